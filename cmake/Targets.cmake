@@ -1,0 +1,39 @@
+# How every target of the project is compiled.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+add_compile_options(-Wall -Wextra $<$<BOOL:${PROFVET_WERROR}>:-Werror>
+  # Designated initialisers leave out fields on purpose.
+  -Wno-missing-field-initializers
+  # g++ 12 reports impossible overlaps inside std::string (GCC bug 105329).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+# Code that runs in the tools takes these options. The libraries that are linked into users'
+# programs do not: they must stay free of sanitizer runtimes.
+add_library(profvet_options INTERFACE)
+target_include_directories(profvet_options INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib>)
+if(PROFVET_SANITIZERS)
+  target_compile_options(profvet_options INTERFACE -fsanitize=${PROFVET_SANITIZERS}
+    -fno-sanitize-recover=all -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  target_link_options(profvet_options INTERFACE -fsanitize=${PROFVET_SANITIZERS})
+endif()
+
+# Adds each folder directly below `parent` that has a CMakeLists.txt.
+function(profvet_add_subdirectories parent)
+  file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# Builds the current folder as the static library profvet_<name>, which links the other arguments.
+function(profvet_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_library(profvet_${name} STATIC ${sources})
+  target_link_libraries(profvet_${name} PUBLIC profvet_options ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY PROFVET_LIBRARIES profvet_${name})
+endfunction()

@@ -1,0 +1,11 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+get_property(libraries GLOBAL PROPERTY PROFVET_LIBRARIES)
+
+add_executable(profvet ${sources})
+target_include_directories(profvet PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(profvet PRIVATE PROFVET_VERSION="${PROJECT_VERSION}")
+target_link_libraries(profvet PRIVATE ${libraries})
+set_target_properties(profvet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(GNUInstallDirs)
+install(TARGETS profvet)

@@ -1,0 +1,43 @@
+// A command of the profvet program. Each file in commands/ defines one and registers it.
+
+#ifndef PROFVET_DEBUGTOOLS_COMMAND_H_
+#define PROFVET_DEBUGTOOLS_COMMAND_H_
+
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+#include "base/status.h"
+
+namespace profvet {
+
+inline constexpr int kExitClean = 0;
+inline constexpr int kExitFindings = 1;
+inline constexpr int kExitFailed = 2;
+
+struct Command {
+  absl::string_view name;      // "check", or two words: "xray dump".
+  absl::string_view selector;  // A switch that picks this over its plain namesake: "sample".
+  absl::string_view usage;     // What follows the name: "[options] PATH...".
+  absl::string_view summary;   // One line.
+  absl::string_view details;   // More help, with examples.
+  std::vector<Option> options;
+  // Gives the exit status. A failure is printed, and the status is then `failure_status`.
+  Result<int> (*run)(const Arguments&) = nullptr;
+  int failure_status = kExitFailed;  // 1 in the commands that stand in for llvm-profdata.
+};
+
+// Define one at namespace scope: `const Registration kCheckCommand({.name = "check", ...});`
+struct Registration {
+  explicit Registration(Command command);
+};
+
+// Sorted by name, then selector.
+const std::vector<Command>& Commands();
+
+std::string Help(const Command& command);
+std::string Overview();
+
+}  // namespace profvet
+
+#endif  // PROFVET_DEBUGTOOLS_COMMAND_H_

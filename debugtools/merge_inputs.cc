@@ -1,0 +1,71 @@
+#include "debugtools/merge_inputs.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/input_file.h"
+#include "base/names.h"
+#include "base/parallel.h"
+#include "base/rules.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+
+std::vector<Option> WithMergeOptions(std::vector<Option> own) {
+  own.insert(own.begin(),
+             {
+                 {"output", "FILE", "Write here (default: standard output)", "o"},
+                 {"input-files", "LIST", "Read lines of FILE or WEIGHT,FILE; - is stdin", "f"},
+                 {"weighted-input", "W,FILE", "Count FILE W times (repeatable)"},
+                 {"num-threads", "N", "Threads to use (default: one for each processor)", "j"},
+                 {"failure-mode", "MODE",
+                  "Fail if `any` (default) or `all` inputs are bad, or just `warn`"},
+             });
+  return own;
+}
+
+Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments) {
+  std::vector<WeightedInput> named;
+  for (std::string& path : arguments.Paths()) named.push_back({std::move(path)});
+  for (const std::string& text : arguments.Values("weighted-input")) {
+    ASSIGN_OR_RETURN(named.emplace_back(), ParseWeightedInput(text));
+  }
+  for (const std::string& path : arguments.Values("input-files")) {
+    ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
+    ASSIGN_OR_RETURN(const std::vector<WeightedInput> listed, ParseInputList(file).In(path));
+    named.insert(named.end(), listed.begin(), listed.end());
+  }
+  ASSIGN_OR_RETURN(std::vector<WeightedInput> files, ExpandFolders(named));
+  if (!files.empty()) return files;
+  return Finding(kUsage,
+                 named.empty() ? "no input files" : "no input files: the folders are empty");
+}
+
+Result<unsigned> ThreadCount(const Arguments& arguments) {
+  constexpr unsigned kMostThreads = 1024;
+  ASSIGN_OR_RETURN(const uint64_t threads, arguments.Number("num-threads", 0, kMostThreads));
+  return threads == 0 ? AvailableThreads() : threads;
+}
+
+Result<FailureMode> ParseFailureMode(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const size_t mode, arguments.Choice("failure-mode", {"any", "all", "warn"}));
+  return static_cast<FailureMode>(mode);
+}
+
+bool MergeFails(FailureMode mode, const InputTally& tally) {
+  if (tally.invalid == 0 || mode == FailureMode::kWarn) return false;
+  return mode == FailureMode::kAny || tally.merged + tally.empty == 0;
+}
+
+void SayOutcome(FailureMode mode, const InputTally& tally) {
+  const std::string total = Plural(tally.merged + tally.empty + tally.invalid, "input");
+  if (MergeFails(mode, tally)) {
+    Say(absl::StrCat("merged 0 of ", total, " and wrote nothing: ", tally.invalid, " invalid",
+                     tally.merged > 0 ? "; --failure-mode=all merges the rest" : ""));
+    return;
+  }
+  std::string line = absl::StrCat("merged ", tally.merged, " of ", total);
+  if (tally.empty > 0) absl::StrAppend(&line, "; ", tally.empty, " empty");
+  if (tally.invalid > 0) absl::StrAppend(&line, "; ", tally.invalid, " invalid and left out");
+  Say(line);
+}
+
+}  // namespace profvet

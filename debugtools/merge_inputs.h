@@ -1,0 +1,39 @@
+// The options by which every kind of merge names its inputs and deals with bad ones.
+
+#ifndef PROFVET_DEBUGTOOLS_MERGE_INPUTS_H_
+#define PROFVET_DEBUGTOOLS_MERGE_INPUTS_H_
+
+#include <vector>
+
+#include "base/input_list.h"
+#include "base/options.h"
+
+namespace profvet {
+
+// `own`, followed by -o, -f, --weighted-input, -j and --failure-mode.
+std::vector<Option> WithMergeOptions(std::vector<Option> own);
+
+// Every input file, sorted. Fails if there is none.
+Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments);
+
+// The value of -j, where 0 or nothing means one for each processor.
+Result<unsigned> ThreadCount(const Arguments& arguments);
+
+enum class FailureMode { kAny, kAll, kWarn };
+Result<FailureMode> ParseFailureMode(const Arguments& arguments);
+
+struct InputTally {
+  uint64_t merged = 0;
+  uint64_t empty = 0;
+  uint64_t invalid = 0;
+};
+
+// Whether that many invalid inputs forbid an output.
+bool MergeFails(FailureMode mode, const InputTally& tally);
+
+// Prints the closing line: how many inputs were merged, or why nothing was written.
+void SayOutcome(FailureMode mode, const InputTally& tally);
+
+}  // namespace profvet
+
+#endif  // PROFVET_DEBUGTOOLS_MERGE_INPUTS_H_

@@ -1,0 +1,130 @@
+#include "base/options.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/lines.h"
+#include "base/rules.h"
+
+namespace profvet {
+namespace {
+
+const Option* FindOption(absl::Span<const Option> options, absl::string_view name) {
+  const auto* found = std::ranges::find_if(
+      options, [&](const Option& option) { return option.name == name || option.alias == name; });
+  return name.empty() || found == options.end() ? nullptr : found;
+}
+
+Finding UnknownOption(absl::Span<const Option> options, absl::string_view word,
+                      absl::string_view name) {
+  Finding finding(kUsage, "unknown option " + Quoted(word));
+  for (const Option& option : options) {
+    if (name.size() > 2 && !option.refused &&
+        (absl::StartsWith(option.name, name) || absl::StartsWith(name, option.name))) {
+      absl::StrAppend(&finding.message, "; did you mean ", Dashed(option.name), "?");
+      break;
+    }
+  }
+  return finding;
+}
+
+Result<std::string> SwitchValue(const Option& option, absl::string_view text) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  if (lower.empty() || lower == "true" || lower == "1") return "true";
+  if (lower == "false" || lower == "0") return "false";
+  return Finding(kUsage,
+                 absl::StrCat(Dashed(option.name), " takes true or false, not ", Quoted(text)));
+}
+
+}  // namespace
+
+std::string Dashed(absl::string_view name) {
+  return absl::StrCat(name.size() == 1 ? "-" : "--", name);
+}
+
+Result<Arguments> Arguments::Parse(absl::Span<const Option> options,
+                                   absl::Span<const std::string> words) {
+  Arguments parsed;
+  for (size_t i = 0; i < words.size(); ++i) {
+    const absl::string_view word = words[i];
+    if (word == "--") {
+      parsed.after_dashes_.assign(words.begin() + i + 1, words.end());
+      break;
+    }
+    if (word.size() < 2 || word[0] != '-') {
+      parsed.positional_.emplace_back(word);
+      continue;
+    }
+    const absl::string_view body = word.substr(word[1] == '-' ? 2 : 1);
+    absl::string_view name = body.substr(0, body.find('='));
+    std::optional<absl::string_view> value;
+    if (name.size() < body.size()) value = body.substr(name.size() + 1);
+    const Option* option = FindOption(options, name);
+    if (option == nullptr && body.size() > 1 && ParseDecimal(body.substr(1))) {  // As in -j2.
+      option = FindOption(options, body.substr(0, 1));
+      value = body.substr(1);
+    }
+    if (option == nullptr) return UnknownOption(options, word, name);
+    if (option->refused) {
+      Finding finding(kUnsupported,
+                      absl::StrCat(Dashed(option->name), " is not supported: ", option->help));
+      finding.remedy = "Use llvm-profdata for this.";
+      return finding;
+    }
+    if (option->value.empty()) {
+      ASSIGN_OR_RETURN(std::string state, SwitchValue(*option, value.value_or("")));
+      parsed.given_.emplace_back(option->name, std::move(state));
+      continue;
+    }
+    if (!value && ++i == words.size()) {
+      return Finding(kUsage, absl::StrCat(word, " needs a value: ", option->value));
+    }
+    parsed.given_.emplace_back(option->name, value ? std::string(*value) : words[i]);
+  }
+  return parsed;
+}
+
+std::optional<std::string> Arguments::Value(absl::string_view name) const {
+  std::vector<std::string> values = Values(name);
+  if (values.empty()) return std::nullopt;
+  return std::move(values.back());
+}
+
+std::vector<std::string> Arguments::Values(absl::string_view name) const {
+  std::vector<std::string> values;
+  for (const auto& [given, value] : given_) {
+    if (given == name) values.push_back(value);
+  }
+  return values;
+}
+
+Result<uint64_t> Arguments::Number(absl::string_view name, uint64_t fallback, uint64_t most) const {
+  const std::optional<std::string> text = Value(name);
+  if (!text) return fallback;
+  const std::optional<uint64_t> number = ParseAnyRadix(*text);
+  if (number && *number <= most) return *number;
+  return Finding(kUsage, absl::StrCat(Dashed(name), " takes a whole number",
+                                      most == UINT64_MAX ? "" : absl::StrCat(" up to ", most),
+                                      ", not ", Quoted(*text)));
+}
+
+Result<size_t> Arguments::Choice(absl::string_view name,
+                                 absl::Span<const absl::string_view> choices) const {
+  const std::optional<std::string> text = Value(name);
+  if (!text) return 0;
+  const auto* found = std::ranges::find(choices, *text);
+  if (found != choices.end()) return found - choices.begin();
+  return Finding(kUsage, absl::StrCat(Dashed(name), " takes one of ", absl::StrJoin(choices, ", "),
+                                      ", not ", Quoted(*text)));
+}
+
+std::vector<std::string> Arguments::Paths() const {
+  std::vector<std::string> paths = positional_;
+  paths.insert(paths.end(), after_dashes_.begin(), after_dashes_.end());
+  return paths;
+}
+
+}  // namespace profvet

@@ -1,0 +1,59 @@
+// Command lines in llvm-profdata's spellings: one dash or two, "=" or a separate word, options
+// after inputs, and @FILE. One table serves parsing, help and shell completion.
+
+#ifndef PROFVET_BASE_OPTIONS_H_
+#define PROFVET_BASE_OPTIONS_H_
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "base/status.h"
+
+namespace profvet {
+
+struct Option {
+  absl::string_view name;
+  absl::string_view value;  // What help calls the value: "FILE". Empty for a switch.
+  absl::string_view help;
+  absl::string_view alias;
+  bool refused = false;  // Known from LLVM but not supported; `help` says why.
+};
+
+// Options are looked up by Option::name, without dashes. Where one is repeated, the last counts.
+class Arguments {
+ public:
+  static Result<Arguments> Parse(absl::Span<const Option> options,
+                                 absl::Span<const std::string> words);
+
+  bool Has(absl::string_view name) const { return Value(name).has_value(); }
+  // A switch: given, and not as "=false" or "=0".
+  bool Flag(absl::string_view name) const { return Value(name) == "true"; }
+  std::optional<std::string> Value(absl::string_view name) const;
+  std::vector<std::string> Values(absl::string_view name) const;
+  Result<uint64_t> Number(absl::string_view name, uint64_t fallback,
+                          uint64_t most = UINT64_MAX) const;
+  // The index of the value among `choices`; 0 if the option is not given.
+  Result<size_t> Choice(absl::string_view name, absl::Span<const absl::string_view> choices) const;
+
+  // The words that are no options, before "--" and after it.
+  const std::vector<std::string>& positional() const { return positional_; }
+  const std::vector<std::string>& after_dashes() const { return after_dashes_; }
+  // Both, for commands that run no other command.
+  std::vector<std::string> Paths() const;
+
+ private:
+  std::vector<std::pair<absl::string_view, std::string>> given_;
+  std::vector<std::string> positional_;
+  std::vector<std::string> after_dashes_;
+};
+
+// "-o" or "--output".
+std::string Dashed(absl::string_view name);
+
+}  // namespace profvet
+
+#endif  // PROFVET_BASE_OPTIONS_H_
