@@ -1,0 +1,160 @@
+#include "debugtools/family.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/input_file.h"
+#include "base/rules.h"
+
+namespace profvet {
+namespace {
+
+std::map<absl::string_view, Family>& FamilyRegistry() {
+  static std::map<absl::string_view, Family> families;
+  return families;
+}
+
+std::vector<RuleTable>& RuleRegistry() {
+  static std::vector<RuleTable> tables;
+  return tables;
+}
+
+std::optional<int> DescriptorNamedBy(absl::string_view path) {
+  if (path == "-" || path == "/dev/stdin") return STDIN_FILENO;
+  int fd = 0;
+  const bool prefixed =
+      absl::ConsumePrefix(&path, "/dev/fd/") || absl::ConsumePrefix(&path, "/proc/self/fd/");
+  return prefixed && absl::SimpleAtoi(path, &fd) ? std::optional(fd) : std::nullopt;
+}
+
+// Puts a file in memory with the pipe's content in the place of its descriptor.
+Status ReplacePipe(const std::string& path, Bytes content) {
+  const std::optional<int> fd = DescriptorNamedBy(path);
+  if (!fd) {
+    Finding finding(kIoError, "is not a regular file");
+    finding.remedy = "Copy it to a file, or give it as standard input with `-`.";
+    return Status(finding).In(path);
+  }
+  const Descriptor copy(memfd_create("profvet-input", MFD_CLOEXEC));
+  while (!content.empty()) {
+    const ssize_t written = write(copy.get(), content.data(), content.size());
+    if (written < 0) return ErrnoFinding(path, "keep a copy");
+    content.remove_prefix(written);
+  }
+  if (dup2(copy.get(), *fd) < 0) return ErrnoFinding(path, "keep a copy");
+  return {};
+}
+
+Result<std::string> ReadHead(const std::string& path) {
+  ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  if (file.seekable()) {
+    std::string head(std::min<uint64_t>(file.size(), kSniffedBytes), '\0');
+    RETURN_IF_ERROR(file.ReadAt(0, head.data(), head.size()));
+    return head;
+  }
+  ASSIGN_OR_RETURN(const std::string content, file.ReadAll());
+  if (!content.empty()) RETURN_IF_ERROR(ReplacePipe(path, content));
+  return content.substr(0, kSniffedBytes);
+}
+
+}  // namespace
+
+FamilyRegistration::FamilyRegistration(const Family& family) {
+  Family& pooled = FamilyRegistry()[family.name];
+  pooled.name = family.name;
+  const auto pool = [&](auto... hooks) {
+    ((pooled.*hooks = family.*hooks != nullptr ? family.*hooks : pooled.*hooks), ...);
+  };
+  pool(&Family::sniff, &Family::check, &Family::explain, &Family::diff, &Family::blame,
+       &Family::salvage, &Family::reduce);
+}
+
+const Family* Sniff(absl::string_view path, Bytes head) {
+  const Family* surest = nullptr;
+  Likeness best = Likeness::kNone;
+  for (const auto& [name, family] : FamilyRegistry()) {
+    const Likeness likeness = family.sniff != nullptr ? family.sniff(path, head) : Likeness::kNone;
+    if (likeness <= best) continue;
+    best = likeness;
+    surest = &family;
+  }
+  return surest;
+}
+
+Result<const Family*> FamilyOf(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string head, ReadHead(path));
+  if (const Family* family = Sniff(path, head)) return family;
+  if (head.empty()) return Status(Finding(kEmptyFile, "the file is empty")).In(path);
+  Finding unknown(kUnknownFormat, "is neither a profile nor a trace", 0);
+  unknown.remedy = "Leave the file out. If it is a damaged raw profile, name it *.profraw.";
+  return Status(unknown).In(path);
+}
+
+Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths) {
+  SortedFiles sorted;
+  std::set<std::string> seen;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(std::vector<std::string> files, ListFiles(path));
+    for (std::string& file : files) {
+      if (!seen.insert(file).second) continue;
+      const Result<const Family*> family = FamilyOf(file);
+      if (!family.ok()) {
+        sorted.unclaimed.push_back(family.finding());
+        continue;
+      }
+      auto group = std::ranges::find(sorted.groups, *family, &SortedFiles::Group::family);
+      if (group == sorted.groups.end()) group = sorted.groups.insert(group, {*family});
+      group->paths.push_back(std::move(file));
+    }
+  }
+  sorted.total = seen.size();
+  if (sorted.total > 0) return sorted;
+  return Finding(kUsage,
+                 paths.empty() ? "no input files" : "no input files: the folders are empty");
+}
+
+Result<SortedFiles::Group> OnlyGroup(const SortedFiles& files) {
+  if (files.groups.empty()) {
+    Finding finding = files.unclaimed.front();
+    finding.severity = Severity::kError;
+    return finding;
+  }
+  if (files.groups.size() == 1) return files.groups.front();
+  const auto example = [&](size_t i) {
+    return absl::StrCat(files.groups[i].family->name, " (", files.groups[i].paths.front(), ")");
+  };
+  Finding mixed(kUsage, absl::StrCat("the inputs mix ", example(0), " with ", example(1)));
+  mixed.remedy = "Give files of one kind.";
+  return mixed;
+}
+
+Finding DoesNotApply(absl::string_view command, const Family& family) {
+  Finding finding(kUnsupported, absl::StrCat(command, " does not apply to ", family.name));
+  finding.remedy = "`profvet --help` lists the other commands.";
+  return finding;
+}
+
+RuleRegistration::RuleRegistration(const RuleTable& table) {
+  std::vector<RuleTable>& tables = RuleRegistry();
+  tables.insert(std::ranges::upper_bound(tables, table.title, {}, &RuleTable::title), table);
+}
+
+const std::vector<RuleTable>& RuleTables() { return RuleRegistry(); }
+
+const Rule* FindRule(absl::string_view name) {
+  for (const RuleTable& table : RuleTables()) {
+    const auto found = std::ranges::find(table.rules, name, &Rule::name);
+    if (found != table.rules.end()) return *found;
+  }
+  return nullptr;
+}
+
+}  // namespace profvet

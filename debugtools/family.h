@@ -1,0 +1,118 @@
+// A family of file formats, as check, explain, diff, blame, salvage and reduce see it. Each file in
+// families/ registers one, or just a table of rules.
+
+#ifndef PROFVET_DEBUGTOOLS_FAMILY_H_
+#define PROFVET_DEBUGTOOLS_FAMILY_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "base/diagnosis.h"
+#include "base/status.h"
+
+namespace profvet {
+
+// The family that is surest gets the file.
+enum class Likeness {
+  kNone,
+  kFaint,   // Only the file name fits, or it is text of some sort.
+  kLikely,  // The format has no magic number, but the first fields or lines make sense.
+  kCertain  // The magic number.
+};
+
+inline constexpr size_t kSniffedBytes = 4096;
+
+// Every path below is a file that can be opened and read more than once, so a family may stream.
+
+struct CheckRequest {
+  std::vector<std::string> paths;     // All of this family, so that they can be compared.
+  std::vector<std::string> binaries;  // --binary
+  unsigned threads = 1;
+};
+
+struct ExplainRequest {
+  std::string path;
+  std::optional<FunctionQuery> function;  // Map only what belongs to it.
+  int depth = 1;                          // Deeper entries are not shown, so need not be made.
+  std::vector<std::string> binaries;
+};
+
+struct SalvageRequest {
+  std::vector<std::string> paths;
+  std::string output;
+  std::vector<std::string> binaries;
+  std::vector<std::string> siblings;  // Intact files that lend their layout, but no counts.
+  unsigned threads = 1;
+};
+
+// A hook that is null makes its command say that it does not apply. Damage in an input goes into
+// `findings`, with the file's name; a failed Status means that the job could not be done.
+struct Family {
+  absl::string_view name;  // Plural, for messages: "sample profiles".
+  // `head` is the first kSniffedBytes, or the whole file if it is shorter.
+  Likeness (*sniff)(absl::string_view path, Bytes head) = nullptr;
+  Status (*check)(const CheckRequest& request, Findings& findings) = nullptr;
+  Status (*explain)(const ExplainRequest& request, MapSink sink, Findings& findings) = nullptr;
+  Status (*diff)(const std::string& left, const std::string& right, DifferenceSink sink) = nullptr;
+  // What one file holds for the matching functions. Called from several threads.
+  Result<std::vector<Share>> (*blame)(const std::string& path,
+                                      const FunctionQuery& function) = nullptr;
+  // Writes the output, unless nothing could be recovered.
+  Result<SalvageReport> (*salvage)(const SalvageRequest& request) = nullptr;
+  // Shrinks `file` by its structure. Returns the last candidate that `still_fails`, or `file`.
+  std::string (*reduce)(std::string file, absl::FunctionRef<bool(Bytes)> still_fails) = nullptr;
+};
+
+// Define one at namespace scope. Registrations with the same name pool their hooks.
+struct FamilyRegistration {
+  explicit FamilyRegistration(const Family& family);
+};
+
+// Null if no family claims the file.
+const Family* Sniff(absl::string_view path, Bytes head);
+
+// Fails with `unknown-format` or `empty-file` if no family claims the file. Makes a pipe, such as
+// "-" or /dev/fd/63, readable again under the same name.
+Result<const Family*> FamilyOf(const std::string& path);
+
+struct SortedFiles {
+  struct Group {
+    const Family* family;
+    std::vector<std::string> paths;
+  };
+
+  std::vector<Group> groups;
+  std::vector<Finding> unclaimed;  // One for each file that has no family.
+  size_t total = 0;
+};
+
+// The files at or below `paths`, by family. Fails if there is none.
+Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths);
+
+// The one group of `files`. Fails if there are none or several.
+Result<SortedFiles::Group> OnlyGroup(const SortedFiles& files);
+
+// "COMMAND does not apply to FAMILY".
+Finding DoesNotApply(absl::string_view command, const Family& family);
+
+struct RuleTable {
+  absl::string_view title;  // A heading of docs/rules.md: "XRay logs".
+  absl::Span<const Rule* const> rules;
+};
+
+// Define one at namespace scope: `const RuleRegistration kXrayTable({"XRay logs", kXrayRules});`
+struct RuleRegistration {
+  explicit RuleRegistration(const RuleTable& table);
+};
+
+// Sorted by title.
+const std::vector<RuleTable>& RuleTables();
+
+// Null if there is no rule of that name.
+const Rule* FindRule(absl::string_view name);
+
+}  // namespace profvet
+
+#endif  // PROFVET_DEBUGTOOLS_FAMILY_H_

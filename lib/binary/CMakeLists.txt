@@ -1,0 +1,1 @@
+profvet_library(binary profvet_base PkgConfig::ELF)

@@ -1,0 +1,19 @@
+// Rules about programs and libraries.
+
+#ifndef PROFVET_BINARY_RULES_H_
+#define PROFVET_BINARY_RULES_H_
+
+#include "base/finding.h"
+
+namespace profvet::binary {
+
+inline constexpr Rule kBadBinary{
+    "bad-binary", Severity::kError, "A program or library cannot be read as an ELF file.",
+    "It is a script, was built for macOS or Windows, or was cut short.",
+    "Name the linked ELF program or shared library itself."};
+
+inline constexpr const Rule* kBinaryRules[] = {&kBadBinary};
+
+}  // namespace profvet::binary
+
+#endif  // PROFVET_BINARY_RULES_H_

@@ -1,0 +1,1 @@
+profvet_test(binary LIBRARIES profvet_binary)
