@@ -1,0 +1,129 @@
+// profvet blame: which inputs gave a function its counts.
+
+#include "check/blame.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/lines.h"
+#include "base/names.h"
+#include "base/parallel.h"
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/family.h"
+#include "debugtools/merge_inputs.h"
+#include "debugtools/reports.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+namespace {
+
+double PercentOfCounter(uint64_t value, const check::BlamedCounter& counter) {
+  return 100.0 * static_cast<double>(value) / static_cast<double>(counter.total);
+}
+
+void PrintBlame(const check::BlamedFunction& function, const std::vector<std::string>& paths,
+                uint64_t top) {
+  Print(Printable(absl::StrCat(Demangle(function.function), function.variant.empty() ? "" : ", ",
+                               function.variant, ": in ", function.inputs, " of ",
+                               Plural(paths.size(), "input"))) +
+        "\n");
+  for (const check::BlamedCounter& counter : function.counters) {
+    Print(absl::StrCat("  ", Printable(counter.label), ": total ", counter.total));
+    if (counter.parts.size() > 1) Print(absl::StrCat(", median ", counter.median));
+    Print("\n");
+    size_t shown = 0;
+    for (const auto& [input, value, outlier] : counter.parts) {
+      if (shown == top) break;
+      ++shown;
+      Print(absl::StrFormat("    %6.2f%% %20d  %s%s\n", PercentOfCounter(value, counter), value,
+                            Printable(paths[input]), outlier ? "  <- outlier" : ""));
+    }
+    if (shown < counter.parts.size()) {
+      Print(absl::StrCat("    and ", Plural(counter.parts.size() - shown, "more input"), "\n"));
+    }
+  }
+}
+
+Json BlameJson(const check::BlamedFunction& function, const std::vector<std::string>& paths,
+               uint64_t top) {
+  Json counters = Json::array();
+  for (const check::BlamedCounter& counter : function.counters) {
+    Json shares = Json::array();
+    for (const auto& [input, value, outlier] : counter.parts) {
+      if (shares.size() == top) break;
+      shares.push_back({{"file", paths[input]},
+                        {"count", value},
+                        {"percent", PercentOfCounter(value, counter)},
+                        {"outlier", outlier}});
+    }
+    counters.push_back({{"counter", counter.label},
+                        {"total", counter.total},
+                        {"median", counter.median},
+                        {"shares", shares}});
+  }
+  return {{"function", function.function},
+          {"demangled", Demangle(function.function)},
+          {"variant", function.variant},
+          {"inputs", function.inputs},
+          {"counters", counters}};
+}
+
+Result<int> RunBlame(const Arguments& arguments) {
+  if (!arguments.Has("function")) return Finding(kUsage, "blame needs --function NAME");
+  const FunctionQuery query(*arguments.Value("function"));
+  const bool json = arguments.Flag("json");
+  ASSIGN_OR_RETURN(uint64_t top, arguments.Number("top", json ? 0 : 5));
+  if (top == 0) top = UINT64_MAX;
+  ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
+  ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
+  ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
+  if (group.family->blame == nullptr) return DoesNotApply("blame", *group.family);
+
+  std::vector<std::vector<Share>> shares(group.paths.size());
+  std::vector<Status> statuses(group.paths.size());
+  ParallelFor(group.paths.size(), threads, [&](size_t input, unsigned) {
+    Result<std::vector<Share>> read = group.family->blame(group.paths[input], query);
+    statuses[input] = read.status().In(group.paths[input]);
+    if (read.ok()) shares[input] = *std::move(read);
+  });
+  Findings findings;
+  for (const Finding& finding : files.unclaimed) findings.Add(finding);
+  for (const Status& status : statuses) {
+    if (!status.ok()) findings.Add(status.finding());
+  }
+
+  const std::vector<check::BlamedFunction> functions = check::Blame(shares);
+  if (!json || functions.empty()) PrintFindings(findings.list());
+  if (functions.empty()) {
+    Finding absent(kUsage, "no input has a function " + Quoted(query.text()));
+    absent.remedy = "`profvet show --all-functions FILE` lists the names.";
+    return absent;
+  }
+  JsonListPrinter list("functions");
+  for (const check::BlamedFunction& function : functions) {
+    json ? list.Add(BlameJson(function, group.paths, top)) : PrintBlame(function, group.paths, top);
+  }
+  if (json) list.Finish({{"files", files.total}, {"findings", ToJson(findings)}});
+  return findings.Count(Severity::kError) > 0 ? kExitFindings : kExitClean;
+}
+
+const Registration kBlameCommand({
+    .name = "blame",
+    .usage = "--function NAME [options] PATH...",
+    .summary = "Show which inputs gave a function its counts",
+    .details = R"(Outliers come first: counts that are implausible or over 100 times the median.
+An input that cannot be read is reported and left out, and the exit status is then 1.
+
+Examples:
+  profvet blame --function parse_header profiles/
+  profvet blame --function 'ns::Parser::Next' --top 0 --json profiles/
+)",
+    .options = {{"function", "NAME", "Name, demangled name or hash"},
+                {"top", "N", "Inputs to list for each counter; 0 is all (default: 5; JSON: all)"},
+                kJsonOption,
+                kThreadsOption},
+    .run = RunBlame,
+});
+
+}  // namespace
+}  // namespace profvet

@@ -1,0 +1,94 @@
+// profvet check: tests every invariant of any profile or trace.
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/lines.h"
+#include "base/names.h"
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/family.h"
+#include "debugtools/merge_inputs.h"
+#include "debugtools/reports.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+namespace {
+
+// Turns the findings of the allowed rules into notes.
+Findings WithAllowances(const Findings& findings, const std::vector<std::string>& allowed) {
+  Findings result(Findings::kUnlimited);
+  for (Finding finding : findings.list()) {
+    if (std::ranges::count(allowed, finding.rule->name) > 0) finding.severity = Severity::kNote;
+    result.Add(std::move(finding));
+  }
+  return result;
+}
+
+Result<int> RunCheck(const Arguments& arguments) {
+  const std::vector<std::string> allowed = arguments.Values("allow");
+  for (const std::string& name : allowed) {
+    if (FindRule(name) != nullptr) continue;
+    Finding unknown(kUsage, "--allow: there is no rule " + Quoted(name));
+    unknown.remedy = "`profvet rules` lists the rules.";
+    return unknown;
+  }
+  ASSIGN_OR_RETURN(const size_t fail_on, arguments.Choice("fail-on", {"error", "warning"}));
+  ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
+  ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
+
+  Findings all = arguments.Flag("all") ? Findings(Findings::kUnlimited) : Findings();
+  for (const Finding& finding : files.unclaimed) all.Add(finding);
+  for (const auto& [family, paths] : files.groups) {
+    if (family->check == nullptr) return DoesNotApply("check", *family);
+    RETURN_IF_ERROR(family->check({paths, arguments.Values("binary"), threads}, all));
+  }
+  const Findings findings = WithAllowances(all, allowed);
+
+  const uint64_t errors = findings.Count(Severity::kError);
+  const uint64_t warnings = findings.Count(Severity::kWarning);
+  if (arguments.Flag("json")) {
+    Print(JsonDocument({{"version", 1},
+                        {"files", files.total},
+                        {"errors", errors},
+                        {"warnings", warnings},
+                        {"notes", findings.Count(Severity::kNote)},
+                        {"findings", ToJson(findings)}}));
+  } else {
+    std::vector<Finding> worst_first;
+    for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
+      std::ranges::copy_if(findings.list(), std::back_inserter(worst_first),
+                           [&](const Finding& finding) { return finding.severity == severity; });
+    }
+    PrintFindings(worst_first, stdout);
+    Print(
+        absl::StrCat("checked ", Plural(files.total, "file"), ": ", CountFindings(findings), "\n"));
+  }
+  if (findings.Count(kIoError) > 0) return kExitFailed;
+  return errors > 0 || (fail_on == 1 && warnings > 0) ? kExitFindings : kExitClean;
+}
+
+const Registration kCheckCommand({
+    .name = "check",
+    .usage = "[options] PATH...",
+    .summary = "Test every invariant of profiles and traces",
+    .details =
+        R"(Folders are searched. Files that are checked together are also compared with each other.
+Exits with 0 if there is no error, 1 if there is one, and 2 if the check could not be done.
+
+Examples:
+  profvet check profiles/
+  profvet check --binary ./tests default.profraw
+  profvet check --fail-on=warning --allow empty-file --json profiles/
+)",
+    .options = {kBinaryOption,
+                {"fail-on", "LEVEL", "Exit with 1 on an `error` (default) or also on a `warning`"},
+                {"allow", "RULE", "Report this rule as a note (repeatable)"},
+                {"all", "", "List every finding, not just the first ten of each rule"},
+                kJsonOption,
+                kThreadsOption},
+    .run = RunCheck,
+});
+
+}  // namespace
+}  // namespace profvet

@@ -1,0 +1,95 @@
+// profvet explain: maps each byte of a file to its field.
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/names.h"
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/family.h"
+#include "debugtools/reports.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+namespace {
+
+std::string MapLine(const MapEntry& entry) {
+  std::string text = absl::StrCat(std::string(2 * entry.depth, ' '), entry.field);
+  if (!entry.value.empty()) absl::StrAppend(&text, " = ", entry.value);
+  if (!entry.note.empty()) absl::StrAppend(&text, "  (", entry.note, ")");
+  return absl::StrFormat("%10d %9d %s %s\n", entry.extent.offset, entry.extent.size,
+                         entry.damaged ? "!!" : "  ", Printable(text));
+}
+
+Json MapEntryJson(const MapEntry& entry) {
+  return {{"offset", entry.extent.offset}, {"size", entry.extent.size}, {"depth", entry.depth},
+          {"field", entry.field},          {"value", entry.value},      {"note", entry.note},
+          {"damaged", entry.damaged}};
+}
+
+Result<int> RunExplain(const Arguments& arguments) {
+  if (arguments.Paths().size() != 1) return Finding(kUsage, "explain takes one file");
+  ExplainRequest request{.path = arguments.Paths()[0], .binaries = arguments.Values("binary")};
+  if (const auto function = arguments.Value("function")) request.function.emplace(*function);
+  constexpr int kDeepest = 99;
+  const bool deep = arguments.Flag("all") || request.function || arguments.Has("offset");
+  ASSIGN_OR_RETURN(request.depth, arguments.Number("depth", deep ? kDeepest : 1, kDeepest));
+  ASSIGN_OR_RETURN(const uint64_t offset, arguments.Number("offset", 0));
+  const bool one_byte = arguments.Has("offset");
+
+  Findings findings;
+  const bool json = arguments.Flag("json");
+  JsonListPrinter list("map");
+  uint64_t shown = 0;
+  const auto show = [&](const MapEntry& entry) {
+    if (entry.depth > request.depth && !entry.damaged) return;
+    if (one_byte && offset - entry.extent.offset >= entry.extent.size) return;
+    if (shown++ == 0 && !json) Print("    offset      size    field\n");
+    json ? list.Add(MapEntryJson(entry)) : Print(MapLine(entry));
+  };
+  const Result<const Family*> family = FamilyOf(request.path);
+  if (family.ok()) {
+    if ((*family)->explain == nullptr) return DoesNotApply("explain", **family);
+    RETURN_IF_ERROR((*family)->explain(request, show, findings));
+  } else if (family.finding().rule == &kEmptyFile) {
+    findings.Add(family.finding());
+  } else {
+    return family.status();
+  }
+  if (shown == 0 && (request.function || one_byte)) {
+    PrintFindings(findings.list());
+    Finding nothing(kUsage, request.function ? "no function matches " + request.function->text()
+                                             : absl::StrCat("there is no byte ", offset));
+    nothing.remedy = "`profvet explain --depth=2` shows what the file holds.";
+    return Status(nothing).In(request.path);
+  }
+
+  if (json) {
+    list.Finish({{"file", request.path}, {"findings", ToJson(findings)}});
+  } else {
+    PrintFindings(findings.list(), stdout);
+  }
+  return findings.Count(Severity::kError) > 0 ? kExitFindings : kExitClean;
+}
+
+const Registration kExplainCommand({
+    .name = "explain",
+    .usage = "[options] FILE",
+    .summary = "Map each byte of a file to its field, through any damage",
+    .details = R"(Damaged fields are marked with !! and are shown at any depth.
+
+Examples:
+  profvet explain default.profraw
+  profvet explain --function parse_header default.profraw
+  profvet explain --offset 4104 default.profraw
+)",
+    .options = {{"function", "NAME", "Only this function: name, demangled name or hash"},
+                {"offset", "N", "Only the fields that hold this byte"},
+                {"depth", "N", "0: sections; 1 (default): also headers; 2 and up: their content"},
+                {"all", "", "Every field"},
+                kBinaryOption,
+                kJsonOption},
+    .run = RunExplain,
+});
+
+}  // namespace
+}  // namespace profvet

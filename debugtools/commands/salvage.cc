@@ -1,0 +1,106 @@
+// profvet salvage: recovers what damaged files still hold.
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "base/names.h"
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/family.h"
+#include "debugtools/merge_inputs.h"
+#include "debugtools/reports.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+namespace {
+
+// What salvage leaves out exists only in the input, so that must survive.
+Status RefuseToReplaceInput(const SalvageRequest& request) {
+  for (const std::string& path : request.paths) {
+    std::error_code absent;
+    if (!std::filesystem::equivalent(path, request.output, absent)) continue;
+    Finding finding(kUsage, "the output is one of the inputs");
+    finding.remedy = "Write to another file, outside the input folders.";
+    return Status(finding).In(request.output);
+  }
+  return {};
+}
+
+void PrintSalvageReport(const SalvageReport& report, const std::string& output, bool json) {
+  uint64_t recovered = 0;
+  uint64_t lost = 0;
+  uint64_t unknown = 0;
+  Json files = Json::array();
+  for (const SalvagedFile& file : report.files) {
+    recovered += file.recovered;
+    lost += file.lost.value_or(0);
+    unknown += file.lost ? 0 : 1;
+    files.push_back(ToJson(file));
+  }
+  if (json) {
+    Print(JsonDocument({{"version", 1},
+                        {"output", report.wrote_output ? Json(output) : Json()},
+                        {"unit", std::string(report.unit)},
+                        {"recovered", recovered},
+                        {"lost", lost},
+                        {"files_with_unknown_loss", unknown},
+                        {"summary", report.summary},
+                        {"files", files},
+                        {"findings", ToJson(report.findings)}}));
+    return;
+  }
+  PrintFindings(report.findings.list());
+  Print(DescribeDamagedFiles(report));
+  Print(absl::StrCat(
+      report.wrote_output ? "wrote " + Printable(output) : "wrote nothing", ": recovered ",
+      Plural(recovered, report.unit), " from ", Plural(report.files.size(), "file"), ", lost ",
+      lost, unknown > 0 ? " and an unknown number in " + Plural(unknown, "file") : "", "\n"));
+  if (!report.summary.empty()) Print(Printable(report.summary) + "\n");
+}
+
+Result<int> RunSalvage(const Arguments& arguments) {
+  SalvageRequest request{.output = arguments.Value("output").value_or("-"),
+                         .binaries = arguments.Values("binary"),
+                         .siblings = arguments.Values("sibling")};
+  if (request.output == "-") return Finding(kUsage, "salvage needs an output file: -o FILE");
+  ASSIGN_OR_RETURN(request.threads, ThreadCount(arguments));
+  ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
+  ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
+  if (group.family->salvage == nullptr) return DoesNotApply("salvage", *group.family);
+  request.paths = group.paths;
+  RETURN_IF_ERROR(RefuseToReplaceInput(request));
+
+  ASSIGN_OR_RETURN(SalvageReport report, group.family->salvage(request));
+  for (const Finding& finding : files.unclaimed) {
+    report.findings.Add(finding);
+    report.files.push_back({.path = finding.file, .state = SalvagedFile::State::kLost});
+  }
+  PrintSalvageReport(report, request.output, arguments.Flag("json"));
+  return report.wrote_output ? kExitClean : kExitFindings;
+}
+
+const Registration kSalvageCommand({
+    .name = "salvage",
+    .usage = "[options] -o OUT PATH...",
+    .summary = "Recover what damaged files still hold",
+    .details =
+        R"(Nothing is guessed, and the inputs are not changed. Intact inputs are included whole.
+Exits with 0 if OUT was written, 1 if nothing could be recovered, and 2 on any other failure.
+To fail when too much is lost, use `profvet merge --salvage --max-loss=PERCENT`.
+
+Examples:
+  profvet salvage -o all.profdata profiles/
+  profvet salvage -o one.profdata --binary ./tests cut.profraw
+  profvet salvage -o one.profdata --sibling intact.profraw cut.profraw
+)",
+    .options = {{"output", "FILE", "Write here", "o"},
+                kBinaryOption,
+                {"sibling", "PATH", "Take lost names and records, but no counts, from here"},
+                kJsonOption,
+                kThreadsOption},
+    .run = RunSalvage,
+});
+
+}  // namespace
+}  // namespace profvet

@@ -1,0 +1,1 @@
+profvet_library(check profvet_base profvet_binary)
