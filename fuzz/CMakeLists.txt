@@ -1,0 +1,20 @@
+# docs/fuzzing.md describes this folder.
+
+# Builds the current folder as profvet_fuzz_<name>: generators, mutators and plain models, which
+# the fuzz targets link and tests may. The other arguments are what it links.
+function(profvet_fuzz_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_library(profvet_fuzz_${name} STATIC EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(profvet_fuzz_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(profvet_fuzz_${name} PUBLIC profvet_base ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY PROFVET_FUZZ_LIBRARIES profvet_fuzz_${name})
+endfunction()
+
+set(PROFVET_FUZZ OFF CACHE STRING
+  "OFF; REPLAY builds the fuzz targets; ENGINES also links them with libFuzzer and AFL++")
+set(PROFVET_FUZZ_ORACLE AUTO CACHE STRING "Compare with libLLVM 22: ON, OFF or AUTO")
+
+profvet_add_subdirectories(.)
+if(PROFVET_FUZZ)
+  include(programs.cmake)
+endif()

@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Shared by the scripts/fuzz* commands, which source it from the root of the tree.
+
+bin=build/asan/fuzz/bin
+export ASAN_SYMBOLIZER_PATH=${ASAN_SYMBOLIZER_PATH:-$(command -v llvm-symbolizer-22 || true)}
+export UBSAN_OPTIONS=print_stacktrace=1
+hang_seconds=25
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 2
+}
+
+# Prints the comment at the top of the running script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "scripts/${0##*/}"; }
+
+need_number() { [[ ${2:-} =~ ^[0-9]+$ ]] || die "$1 takes a whole number, not '${2:-}'"; }
+
+all_targets() { basename -s .cc fuzz/targets/*.cc; }
+
+# Runs a command, and shows what it printed only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || {
+    echo "$output" >&2
+    return 2
+  }
+}
+
+# build PRESET PROGRAM...
+build() {
+  [[ -f build/$1/build.ninja ]] || quietly cmake --preset "$1"
+  quietly cmake --build "build/$1" -j "$(nproc)" --target "${@:2}"
+}
+
+# target_field TARGET 2|3: the largest input, or the sources that it covers.
+target_field() { "$bin/profvet-fuzz" list | awk -v t="$1" -v f="$2" '$1 == t { print $f }'; }
+
+# prepare TARGET FOLDER SEED: writes FOLDER/seeds and FOLDER/dictionary.
+prepare() {
+  rm -rf "$2/seeds"
+  mkdir -p "$2"/{seeds,corpus,failures}
+  "$bin/profvet-fuzz" generate "$1" "$2/seeds" --generated 32 --seed "$3"
+  [[ ! -d corpus/fuzz/$1 ]] || cp -r "corpus/fuzz/$1/." "$2/seeds"
+  { "$bin/profvet-fuzz" dictionary "$1" && echo '"\xff\xff\xff\xff"'; } >"$2/dictionary"
+}
+
+# The engines: run_ENGINE TARGET FOLDER SECONDS SEED. Each grows FOLDER/corpus, leaves failing
+# inputs in FOLDER/failures and its output in FOLDER/log, and prints how many runs it made.
+
+run_libfuzzer() {
+  local status=0
+  PROFVET_FUZZ_TARGET=$1 "$bin/profvet-libfuzzer" -max_total_time="$3" -seed="$4" \
+    -max_len="$(target_field "$1" 2)" -dict="$2/dictionary" -timeout=$hang_seconds \
+    -artifact_prefix="$2/failures/" -report_slow_units=$hang_seconds -print_final_stats=1 \
+    -print_funcs=0 "$2/corpus" "$2/seeds" >"$2/log" 2>&1 || status=$?
+  ((status == 0)) || [[ $(ls "$2/failures") ]] || die "libFuzzer failed on $1: see $2/log"
+  awk '/^stat::number_of_executed_units/ { runs = $2 } END { print runs + 0 }' "$2/log"
+}
+
+run_afl() {
+  local found=$2/afl/default file
+  rm -rf "$2/afl"
+  cp -r "$2/corpus/." "$2/seeds"
+  # AFL++ would set a failing seed aside in silence.
+  if ! "$bin/profvet-fuzz" replay "$1" "$2/seeds" >"$2/log" 2>&1; then
+    file=$(sed -n 's/^Running //p' "$2/log" | tail -n 1)
+    cp "$file" "$2/failures/" || die "cannot replay the seeds of $1: see $2/log"
+    echo 0
+    return
+  fi
+  PROFVET_FUZZ_TARGET=$1 PROFVET_FUZZ_DRIVER=$bin/profvet-fuzz \
+    AFL_CUSTOM_MUTATOR_LIBRARY=$bin/profvet-afl-mutator.so AFL_MAP_SIZE=65536 AFL_NO_UI=1 \
+    AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_FAST_CAL=1 \
+    AFL_NO_STARTUP_CALIBRATION=1 AFL_DISABLE_TRIM=1 AFL_FORKSRV_INIT_TMOUT=60000 \
+    afl-fuzz -i "$2/seeds" -o "$2/afl" -V "$3" -s "$4" -G "$(target_field "$1" 2)" \
+    -x "$2/dictionary" -t $((hang_seconds * 1000)) -- "$bin/profvet-afl" >"$2/log" 2>&1 ||
+    die "AFL++ failed on $1: see $2/log"
+  for file in "$found"/{crashes,hangs}/id*; do
+    [[ ! -f $file ]] || cp "$file" "$2/failures/afl-$(sha1sum <"$file" | cut -c-40)"
+  done
+  find "$found/queue" -maxdepth 1 -type f ! -name '*orig:*' -exec sha1sum {} + |
+    while read -r sum file; do cp "$file" "$2/corpus/$sum"; done
+  awk '$1 == "execs_done" { print $3 }' "$found/fuzzer_stats"
+}
