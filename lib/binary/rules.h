@@ -12,7 +12,12 @@ inline constexpr Rule kBadBinary{
     "It is a script, was built for macOS or Windows, or was cut short.",
     "Name the linked ELF program or shared library itself."};
 
-inline constexpr const Rule* kBinaryRules[] = {&kBadBinary};
+inline constexpr Rule kBadCoverageMap{
+    "bad-coverage-map", Severity::kError, "A program's coverage mapping cannot be decoded.",
+    "The program is damaged, or a tool rewrote its __llvm_covmap or __llvm_covfun section.",
+    "Link the program again."};
+
+inline constexpr const Rule* kBinaryRules[] = {&kBadBinary, &kBadCoverageMap};
 
 }  // namespace profvet::binary
 
