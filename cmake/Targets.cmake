@@ -8,6 +8,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 add_compile_options(-Wall -Wextra $<$<BOOL:${PROFVET_WERROR}>:-Werror>
   # Designated initialisers leave out fields on purpose.
   -Wno-missing-field-initializers
+  # libstdc++ 12's stable_sort calls a function that it deprecates, and clang 22 reports that.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   # g++ 12 reports impossible overlaps inside std::string (GCC bug 105329).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
