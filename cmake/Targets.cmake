@@ -11,7 +11,9 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${PROFVET_WERROR}>:-Werror>
   # libstdc++ 12's stable_sort calls a function that it deprecates, and clang 22 reports that.
   $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   # g++ 12 reports impossible overlaps inside std::string (GCC bug 105329).
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+  # In a unity build, g++ takes each source file for a header.
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
 # Code that runs in the tools takes these options. The libraries that are linked into users'
 # programs do not: they must stay free of sanitizer runtimes.

@@ -1,0 +1,1 @@
+profvet_fuzz_library(reference profvet_instr)

@@ -1,0 +1,150 @@
+#include "fuzz/reference/plain_merge.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "base/bytes.h"
+#include "base/md5.h"
+
+namespace profvet::fuzz {
+namespace {
+
+using instr::Record;
+using Wide = __uint128_t;
+
+struct Part {
+  const Record* record;
+  uint64_t weight;
+};
+
+// sum + count * weight, but no more than `most`.
+uint64_t AddWeighted(uint64_t sum, uint64_t count, uint64_t weight, uint64_t most = UINT64_MAX) {
+  return std::min<Wide>(Wide{count} * weight + sum, most);
+}
+
+template <typename SizeOf>
+std::vector<Part> OnlyLargest(std::vector<Part> parts, SizeOf size_of) {
+  auto largest = size_of(*parts[0].record);
+  for (const Part& part : parts) largest = std::max(largest, size_of(*part.record));
+  std::erase_if(parts, [&](const Part& part) { return size_of(*part.record) != largest; });
+  return parts;
+}
+
+instr::ValueSite SumSite(const std::vector<Part>& parts, uint32_t kind, size_t index) {
+  std::map<std::pair<uint64_t, size_t>, uint64_t> sums;  // By value, and rank among its repeats.
+  for (const auto& [record, weight] : parts) {
+    instr::ValueSite site = record->sites[kind][index];
+    instr::SortByCount(site);
+    std::map<uint64_t, size_t> seen;
+    for (const auto [value, count] : site) {
+      uint64_t& sum = sums[{value, seen[value]++}];
+      sum = AddWeighted(sum, count, weight);
+    }
+  }
+  instr::ValueSite site;
+  for (const auto& [key, count] : sums) site.push_back({key.first, count});
+  instr::SortByCount(site);
+  site.resize(std::min<size_t>(site.size(), 255));
+  return site;
+}
+
+void SumCounters(const std::vector<Part>& parts, Record& sum) {
+  const bool untouched = parts.size() == 1 && parts[0].weight == 1;
+  sum.counters.resize(parts[0].record->counters.size());
+  for (const auto& [record, weight] : parts) {
+    for (size_t i = 0; i < sum.counters.size(); ++i) {
+      sum.counters[i] =
+          record->IsPseudo() || untouched
+              ? std::max(sum.counters[i], record->counters[i])
+              : AddWeighted(sum.counters[i], record->counters[i], weight, UINT64_MAX - 2);
+    }
+    for (size_t i = 0; i < record->uniform_counters.size(); ++i) {
+      if (i == sum.uniform_counters.size()) sum.uniform_counters.push_back(0);
+      sum.uniform_counters[i] =
+          AddWeighted(sum.uniform_counters[i], record->uniform_counters[i], weight);
+    }
+    for (size_t i = 0; i < record->uniformity.size(); ++i) {
+      if (i == sum.uniformity.size()) sum.uniformity.push_back(0xff);
+      sum.uniformity[i] &= record->uniformity[i];
+    }
+  }
+}
+
+Record SumFunction(const std::vector<Part>& all) {
+  const std::vector<Part> parts =
+      OnlyLargest(all, [](const Record& r) { return std::pair(!r.IsPseudo(), r.counters.size()); });
+  Record sum{.name = parts[0].record->name, .hash = parts[0].record->hash};
+  SumCounters(parts, sum);
+  for (const Part& part : OnlyLargest(parts, [](const Record& r) { return r.bitmap.size(); })) {
+    sum.bitmap.resize(part.record->bitmap.size());
+    for (size_t i = 0; i < sum.bitmap.size(); ++i) sum.bitmap[i] |= part.record->bitmap[i];
+  }
+  for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
+    const auto with_most =
+        OnlyLargest(parts, [&](const Record& r) { return r.sites[kind].size(); });
+    for (size_t site = 0; site < with_most[0].record->sites[kind].size(); ++site) {
+      sum.sites[kind].push_back(SumSite(with_most, kind, site));
+    }
+  }
+  return sum;
+}
+
+// One of each distinct trace in the order of their hashes, then a second of each, up to 100.
+std::vector<instr::Trace> SampleTraces(const std::vector<WeightedProfile>& inputs) {
+  std::map<instr::Trace, size_t> seen;
+  std::vector<std::tuple<size_t, uint64_t, instr::Trace>> ranked;
+  for (const auto& [profile, weight] : inputs) {
+    for (instr::Trace trace : profile.traces) {
+      if (profile.origin.encoding == instr::Encoding::kRaw) trace.weight = weight;
+      trace.name_refs.resize(std::min<size_t>(trace.name_refs.size(), 10000));
+      ByteWriter refs;
+      for (const uint64_t ref : trace.name_refs) refs.U64(ref);
+      if (refs.size() > 0) ranked.emplace_back(seen[trace]++, Md5Hash(refs.bytes()), trace);
+    }
+  }
+  std::sort(ranked.begin(), ranked.end());
+  std::vector<instr::Trace> traces;
+  for (size_t i = 0; i < ranked.size() && i < 100; ++i) traces.push_back(std::get<2>(ranked[i]));
+  return traces;
+}
+
+}  // namespace
+
+bool PlainRefuses(const instr::Profile& profile) {
+  return profile.origin.encoding == instr::Encoding::kRaw && profile.origin.version >= 9 &&
+         std::ranges::any_of(profile.records, [](const Record& record) {
+           return std::ranges::max(record.counters) > uint64_t{1} << 56;
+         });
+}
+
+bool PlainConflict(const std::vector<WeightedProfile>& inputs) {
+  uint64_t flags = 0;
+  bool front_end = false;
+  for (const WeightedProfile& input : inputs) {
+    flags |= input.profile.flags;
+    front_end |= input.profile.origin.declares_front_end;
+  }
+  return (front_end && (flags & format::kIrLevel) != 0) ||
+         ((flags & format::kFunctionEntryOnly) != 0 &&
+          (flags & (format::kEntryFirst | format::kLoopEntries)) != 0);
+}
+
+instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs) {
+  instr::Profile merged{.traces = SampleTraces(inputs)};
+  std::map<std::pair<absl::string_view, uint64_t>, std::vector<Part>> functions;
+  for (const auto& [profile, weight] : inputs) {
+    merged.flags |= profile.flags;
+    merged.trace_stream_size = AddWeighted(merged.trace_stream_size, profile.trace_stream_size, 1);
+    for (const std::string& id : profile.binary_ids) merged.binary_ids.push_back(id);
+    for (const instr::Name& name : profile.vtable_names) merged.vtable_names.push_back(name);
+    for (const Record& record : profile.records) {
+      functions[{record.name.text(), record.hash}].push_back({&record, weight});
+    }
+  }
+  for (const auto& [key, parts] : functions) merged.records.push_back(SumFunction(parts));
+  instr::Canonicalize(merged);
+  return merged;
+}
+
+}  // namespace profvet::fuzz

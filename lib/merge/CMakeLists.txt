@@ -1,0 +1,1 @@
+profvet_library(merge profvet_instr)

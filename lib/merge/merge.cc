@@ -1,0 +1,138 @@
+#include "merge/merge.h"
+
+#include <algorithm>
+
+#include "base/input_file.h"
+#include "base/parallel.h"
+#include "base/rules.h"
+#include "instr/read.h"
+#include "instr/text_reader.h"
+#include "merge/overflows.h"
+#include "merge/raw_merger.h"
+
+namespace profvet::merge {
+namespace {
+
+// Reads one file after another into the same memory, which stays mapped and cached.
+class FileBuffer {
+ public:
+  // A pipe can be read only once, so its content goes to `kept`.
+  Result<Bytes> Read(const Input& input, std::unique_ptr<std::string>& kept) {
+    if (input.content) return *input.content;
+    if (kept != nullptr) return Bytes(*kept);
+    ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(input.path));
+    if (!file.seekable() || file.size() > kLargestInputFile) {
+      ASSIGN_OR_RETURN(std::string content, file.ReadAll());
+      kept = std::make_unique<std::string>(std::move(content));
+      return Bytes(*kept);
+    }
+    if (file.size() > capacity_) {
+      bytes_.reset();
+      capacity_ = file.size() + file.size() / 8;
+      bytes_ = std::make_unique_for_overwrite<char[]>(capacity_);
+    }
+    RETURN_IF_ERROR(file.ReadAt(0, bytes_.get(), file.size()));
+    return Bytes(bytes_.get(), file.size());
+  }
+
+ private:
+  std::unique_ptr<char[]> bytes_;
+  size_t capacity_ = 0;
+};
+
+class Merger {
+ public:
+  Merger(absl::Span<const Input> inputs, const Options& options)
+      : inputs_(inputs),
+        options_(options),
+        threads_(std::max(options.threads, 1U)),
+        totals_(options.traces),
+        piped_(inputs.size()) {}
+
+  Merged Run() {
+    const auto path_of = [this](uint32_t input) { return inputs_[input].path; };
+    AddInputs();
+    RecordTable::Finished finished = totals_.records.Finish(threads_, path_of);
+    merged_.profile.records = std::move(finished.records);
+    merged_.status = totals_.metadata.Finish(path_of, merged_.profile, merged_.findings);
+    merged_.versions = totals_.metadata.votes();
+    if (!finished.overflows.empty()) ReportOverflows(std::move(finished.overflows), path_of);
+    for (Finding& finding : finished.findings) merged_.findings.Add(std::move(finding));
+    return std::move(merged_);
+  }
+
+ private:
+  size_t Workers() const { return std::min<size_t>(threads_, inputs_.size()); }
+
+  void AddInputs() {
+    const RawMerger::Settings settings{
+        options_.kernels != nullptr ? options_.kernels : &AvailableKernels().front(), threads_,
+        options_.keep_huge_counters};
+    std::vector<RawMerger> raw_mergers(Workers(), RawMerger(totals_, settings));
+    std::vector<FileBuffer> buffers(Workers());
+    merged_.inputs.resize(inputs_.size());
+    ParallelFor(inputs_.size(), threads_, [&](size_t input, unsigned worker) {
+      InputOutcome& outcome = merged_.inputs[input];
+      const Status status = AddInput(input, buffers[worker], raw_mergers[worker], outcome.findings);
+      if (!status.ok()) {
+        const bool empty = status.finding().rule == &kEmptyFile;
+        outcome = {empty ? InputOutcome::kEmpty : InputOutcome::kInvalid, {status.finding()}};
+      }
+      for (Finding& finding : outcome.findings) finding.file = inputs_[input].path;
+      if (options_.on_input_done) options_.on_input_done();
+    });
+    buffers.clear();
+    RawMerger::Finish(raw_mergers, threads_);
+  }
+
+  Status AddInput(uint32_t index, FileBuffer& buffer, RawMerger& raw_merger,
+                  std::vector<Finding>& warnings) {
+    const Input& input = inputs_[index];
+    if (input.decoded != nullptr) {
+      totals_.AddProfile(*input.decoded, index, input.weight);
+      return {};
+    }
+    ASSIGN_OR_RETURN(const Bytes file, buffer.Read(input, piped_[index]));
+    ASSIGN_OR_RETURN(const instr::Encoding encoding, instr::DetectEncoding(file));
+    if (encoding == instr::Encoding::kRaw)
+      return raw_merger.Add(file, index, input.weight, warnings);
+    if (encoding == instr::Encoding::kIndexed) return totals_.AddIndexed(file, index, input.weight);
+    ASSIGN_OR_RETURN(const instr::Profile profile, instr::ReadText(file));
+    totals_.AddProfile(profile, index, input.weight);
+    return {};
+  }
+
+  void ReportOverflows(std::vector<Overflow> overflows, PathOf path_of) {
+    OverflowTracer tracer(std::move(overflows));
+    std::vector<FileBuffer> buffers(Workers());
+    ParallelFor(inputs_.size(), threads_, [&](size_t index, unsigned worker) {
+      const Input& input = inputs_[index];
+      if (merged_.inputs[index].state != InputOutcome::kMerged) return;
+      if (input.decoded != nullptr) {
+        tracer.Add(*input.decoded, index, input.weight);
+        return;
+      }
+      // A file that has changed since it was merged can only be missing from the message.
+      const Result<Bytes> file = buffers[worker].Read(input, piped_[index]);
+      if (!file.ok()) return;
+      const Result<instr::Profile> profile = instr::ReadProfile(*file);
+      if (profile.ok()) tracer.Add(*profile, index, input.weight);
+    });
+    tracer.Report(path_of, merged_.findings);
+  }
+
+  const absl::Span<const Input> inputs_;
+  const Options& options_;
+  const unsigned threads_;
+  Totals totals_;
+  std::vector<std::unique_ptr<std::string>> piped_;
+  Merged merged_;
+};
+
+}  // namespace
+
+Merged Merge(absl::Span<const Input> inputs, const Options& options) {
+  return Merger(inputs, options).Run();
+}
+
+}  // namespace profvet::merge

@@ -1,0 +1,58 @@
+// The sums of all functions, shared by every thread of a merge.
+
+#ifndef PROFVET_MERGE_RECORD_TABLE_H_
+#define PROFVET_MERGE_RECORD_TABLE_H_
+
+#include <memory>
+#include <vector>
+
+#include "merge/reconcile.h"
+
+namespace profvet::merge {
+
+// One table, not one for each thread, so that memory does not grow with the thread count. It is cut
+// into shards by name ref, each with a lock of its own.
+class RecordTable {
+ public:
+  // Identifies a variant.
+  struct Handle {
+    uint32_t shard = 0;
+    uint32_t index = 0;
+  };
+
+  RecordTable();
+  ~RecordTable();
+
+  // Adds a record of one input. It is left with its counts weighted and its values reordered.
+  void Add(instr::Record& record, uint32_t input, uint64_t weight);
+
+  // Likewise, but its name may be a view with an unproven ref. That is replaced by a name of its
+  // own only if the table lacks the function, which spares hashing a name for every file.
+  void AddWithBorrowedName(instr::Record& record, bool& borrowed, uint32_t input, uint64_t weight);
+
+  // Adds a sum of real counts. Its values follow through AddValue, which ignores `key.owner`.
+  Handle AddSum(instr::Record record, const Sources& sources);
+  void AddValue(Handle variant, ValueKey key, uint64_t count);
+
+  struct Finished {
+    std::vector<instr::Record> records;  // By name ref, then name, then hash.
+    std::vector<Finding> findings;
+    std::vector<Overflow> overflows;
+  };
+  // Empties the table.
+  Finished Finish(unsigned threads, PathOf path_of);
+
+ private:
+  struct Shard;
+
+  static constexpr int kShardBits = 6;
+  static uint32_t ShardOf(const instr::Record& record) {
+    return record.name.ref() >> (64 - kShardBits);
+  }
+
+  std::vector<std::unique_ptr<Shard>> shards_;
+};
+
+}  // namespace profvet::merge
+
+#endif  // PROFVET_MERGE_RECORD_TABLE_H_
