@@ -1,0 +1,1 @@
+profvet_benchmark(merge profvet_merge)
