@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/input_file.h"
 #include "base/parallel.h"
+#include "base/read_buffer.h"
 #include "base/rules.h"
 #include "instr/read.h"
 #include "instr/text_reader.h"
@@ -12,33 +12,6 @@
 
 namespace profvet::merge {
 namespace {
-
-// Reads one file after another into the same memory, which stays mapped and cached.
-class FileBuffer {
- public:
-  // A pipe can be read only once, so its content goes to `kept`.
-  Result<Bytes> Read(const Input& input, std::unique_ptr<std::string>& kept) {
-    if (input.content) return *input.content;
-    if (kept != nullptr) return Bytes(*kept);
-    ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(input.path));
-    if (!file.seekable() || file.size() > kLargestInputFile) {
-      ASSIGN_OR_RETURN(std::string content, file.ReadAll());
-      kept = std::make_unique<std::string>(std::move(content));
-      return Bytes(*kept);
-    }
-    if (file.size() > capacity_) {
-      bytes_.reset();
-      capacity_ = file.size() + file.size() / 8;
-      bytes_ = std::make_unique_for_overwrite<char[]>(capacity_);
-    }
-    RETURN_IF_ERROR(file.ReadAt(0, bytes_.get(), file.size()));
-    return Bytes(bytes_.get(), file.size());
-  }
-
- private:
-  std::unique_ptr<char[]> bytes_;
-  size_t capacity_ = 0;
-};
 
 class Merger {
  public:
@@ -64,12 +37,23 @@ class Merger {
  private:
   size_t Workers() const { return std::min<size_t>(threads_, inputs_.size()); }
 
+  Result<Bytes> ContentOf(size_t index, ReadBuffer& buffer) {
+    if (inputs_[index].content) return *inputs_[index].content;
+    if (piped_[index] == nullptr) {
+      ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(inputs_[index].path));
+      if (file.seekable()) return buffer.Read(file);
+      ASSIGN_OR_RETURN(std::string content, file.ReadAll());
+      piped_[index] = std::make_unique<std::string>(std::move(content));
+    }
+    return Bytes(*piped_[index]);
+  }
+
   void AddInputs() {
     const RawMerger::Settings settings{
         options_.kernels != nullptr ? options_.kernels : &AvailableKernels().front(), threads_,
         options_.keep_huge_counters};
     std::vector<RawMerger> raw_mergers(Workers(), RawMerger(totals_, settings));
-    std::vector<FileBuffer> buffers(Workers());
+    std::vector<ReadBuffer> buffers(Workers());
     merged_.inputs.resize(inputs_.size());
     ParallelFor(inputs_.size(), threads_, [&](size_t input, unsigned worker) {
       InputOutcome& outcome = merged_.inputs[input];
@@ -85,14 +69,14 @@ class Merger {
     RawMerger::Finish(raw_mergers, threads_);
   }
 
-  Status AddInput(uint32_t index, FileBuffer& buffer, RawMerger& raw_merger,
+  Status AddInput(uint32_t index, ReadBuffer& buffer, RawMerger& raw_merger,
                   std::vector<Finding>& warnings) {
     const Input& input = inputs_[index];
     if (input.decoded != nullptr) {
       totals_.AddProfile(*input.decoded, index, input.weight);
       return {};
     }
-    ASSIGN_OR_RETURN(const Bytes file, buffer.Read(input, piped_[index]));
+    ASSIGN_OR_RETURN(const Bytes file, ContentOf(index, buffer));
     ASSIGN_OR_RETURN(const instr::Encoding encoding, instr::DetectEncoding(file));
     if (encoding == instr::Encoding::kRaw)
       return raw_merger.Add(file, index, input.weight, warnings);
@@ -104,7 +88,7 @@ class Merger {
 
   void ReportOverflows(std::vector<Overflow> overflows, PathOf path_of) {
     OverflowTracer tracer(std::move(overflows));
-    std::vector<FileBuffer> buffers(Workers());
+    std::vector<ReadBuffer> buffers(Workers());
     ParallelFor(inputs_.size(), threads_, [&](size_t index, unsigned worker) {
       const Input& input = inputs_[index];
       if (merged_.inputs[index].state != InputOutcome::kMerged) return;
@@ -113,7 +97,7 @@ class Merger {
         return;
       }
       // A file that has changed since it was merged can only be missing from the message.
-      const Result<Bytes> file = buffers[worker].Read(input, piped_[index]);
+      const Result<Bytes> file = ContentOf(index, buffers[worker]);
       if (!file.ok()) return;
       const Result<instr::Profile> profile = instr::ReadProfile(*file);
       if (profile.ok()) tracer.Add(*profile, index, input.weight);
@@ -125,7 +109,7 @@ class Merger {
   const Options& options_;
   const unsigned threads_;
   Totals totals_;
-  std::vector<std::unique_ptr<std::string>> piped_;
+  std::vector<std::unique_ptr<std::string>> piped_;  // A pipe can be read only once.
   Merged merged_;
 };
 
