@@ -7,7 +7,9 @@ namespace {
 
 // The compiler lowers these vectors to whatever the calling function's target offers. They never
 // cross a function boundary, where their ABI would differ by target.
-using Vector = uint64_t __attribute__((vector_size(kMaskAlignment), aligned(1), may_alias));
+// A typedef, because clang ignores `aligned` on an alias and would then emit aligned loads.
+typedef uint64_t Vector __attribute__((vector_size(kMaskAlignment), aligned(1), may_alias));
+static_assert(alignof(Vector) == 1);
 constexpr size_t kLanes = kMaskAlignment / 8;
 
 const Vector* VectorAt(const char* at) { return reinterpret_cast<const Vector*>(at); }
