@@ -1,0 +1,153 @@
+// profvet audit: in-memory against on-file counters, for each process of a command.
+
+#include "audit/audit.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "audit/event_log.h"
+#include "audit/recover.h"
+#include "audit/report.h"
+#include "audit/rules.h"
+#include "audit/tracer.h"
+#include "base/lines.h"
+#include "base/output_file.h"
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/family.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+namespace {
+
+// Opened before the command runs, so that a bad path does not waste the run.
+struct AuditOutputs {
+  std::optional<audit::EventLogWriter> log;
+  std::optional<audit::JsonReport> json;
+  std::optional<OutputFile> report;
+  std::optional<OutputFile> recovered;
+};
+
+Status OpenAuditOutputs(const Arguments& arguments, AuditOutputs& outputs) {
+  for (const auto& [option, file] :
+       {std::pair{"report", &outputs.report}, std::pair{"recover", &outputs.recovered}}) {
+    if (!arguments.Has(option)) continue;
+    ASSIGN_OR_RETURN(OutputFile created, OutputFile::Create(*arguments.Value(option)));
+    file->emplace(std::move(created));
+  }
+  if (arguments.Flag("json") || outputs.report) {
+    ASSIGN_OR_RETURN(outputs.json, audit::JsonReport::Create());
+  }
+  if (arguments.Has("log")) {
+    ASSIGN_OR_RETURN(outputs.log, audit::EventLogWriter::Create(*arguments.Value("log")));
+  }
+  return {};
+}
+
+Result<audit::AuditOptions> AuditOptionsOf(const Arguments& arguments) {
+  audit::AuditOptions options;
+  for (const std::string& name : arguments.Values("function")) options.functions.emplace_back(name);
+  for (const std::string& list : arguments.Values("allow")) {
+    for (const absl::string_view name : absl::StrSplit(list, ',')) {
+      options.allowed.push_back(FindRule(name));
+      if (options.allowed.back() != nullptr) continue;
+      Finding unknown(kUsage, "--allow: there is no rule " + Quoted(name));
+      unknown.remedy = "`profvet rules` lists them.";
+      return unknown;
+    }
+  }
+  return options;
+}
+
+void SayWaiting(const std::vector<audit::Pid>& pids) {
+  const auto first = absl::MakeSpan(pids).subspan(0, 8);
+  Say(absl::StrCat("the command has ended; waiting for pid ", absl::StrJoin(first, ", "),
+                   pids.size() > first.size() ? " and more" : "",
+                   " (Ctrl-C kills them and reports)"));
+}
+
+Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
+                         audit::AuditResult& result, std::optional<int> status) {
+  Status recovery;
+  if (outputs.recovered) {
+    const Result<std::string> profile = audit::RecoverProfile(result.binaries, result.findings);
+    recovery = profile.ok() ? outputs.recovered->Write(*profile) : profile.status();
+    if (recovery.ok()) recovery = outputs.recovered->Commit();
+  }
+  if (arguments.Flag("json")) {
+    RETURN_IF_ERROR(outputs.json->Write(result, status, [](Bytes text) {
+      Print(text);
+      return Status();
+    }));
+  } else {
+    // Standard output belongs to the command, if there is one.
+    FILE* stream = status ? stderr : stdout;
+    fputs(audit::ProcessTree(result).c_str(), stream);
+    PrintFindings(audit::FindingsForPeople(result, arguments.Flag("all")), stream);
+    fputs(audit::VerdictLine(result).c_str(), stream);
+  }
+  if (outputs.report) {
+    RETURN_IF_ERROR(outputs.json->Write(result, status,
+                                        [&](Bytes text) { return outputs.report->Write(text); }));
+    RETURN_IF_ERROR(outputs.report->Commit());
+  }
+  RETURN_IF_ERROR(recovery);
+  return outputs.log ? outputs.log->status() : Status();
+}
+
+Result<int> RunAudit(const Arguments& arguments) {
+  const std::optional<std::string> from_log = arguments.Value("from-log");
+  if (!arguments.positional().empty() || arguments.after_dashes().empty() == !from_log) {
+    return Finding(kUsage, "audit needs either a command after --, or --from-log FILE");
+  }
+  if (from_log && arguments.Has("log")) return Finding(kUsage, "--log needs a command to run");
+  ASSIGN_OR_RETURN(audit::AuditOptions options, AuditOptionsOf(arguments));
+  AuditOutputs outputs;
+  RETURN_IF_ERROR(OpenAuditOutputs(arguments, outputs));
+  if (outputs.log) options.log = [&](const audit::Event& event) { outputs.log->Write(event); };
+  if (outputs.json) options.process_ended = [&](const auto& it) { outputs.json->Add(it); };
+
+  audit::Audit run(std::move(options));
+  const audit::EventSink sink = [&](const audit::Event& event) { run.Add(event); };
+  std::optional<int> status;
+  if (from_log) {
+    RETURN_IF_ERROR(audit::ReadEventLog(*from_log, sink));
+  } else {
+    ASSIGN_OR_RETURN(status,
+                     audit::Trace({arguments.after_dashes(), sink, SayWaiting}, run.images()));
+  }
+  audit::AuditResult result = run.Finish();
+  RETURN_IF_ERROR(WriteAuditOutputs(arguments, outputs, result, status));
+  return result.verdict == audit::Verdict::kFaulty ? kExitFindings : status.value_or(kExitClean);
+}
+
+const RuleRegistration kAuditTable({"Running programs", audit::kAuditRules});
+
+const Registration kAuditCommand({
+    .name = "audit",
+    .usage = "[options] -- COMMAND... | --from-log FILE",
+    .summary = "Run a command, and check that each count reaches a file exactly once",
+    .details = R"(Works on the binaries that you have, with clang's or rustc's own profile runtime.
+The report goes to standard error. The exit status is 1 if counts were lost, doubled
+or damaged, and otherwise that of the command.
+
+Examples:
+  profvet audit -- ./tests
+  profvet audit --allow lost-to-signal --recover true.profdata -- cargo test
+  profvet audit --function parse_header --log events.jsonl -- make -j8 check
+  profvet audit --from-log events.jsonl
+)",
+    .options = {{"function", "NAME",
+                 "List its counters: name, demangled name or hash (repeatable)"},
+                {"allow", "RULE", "Make the rule's findings notes (repeatable)"},
+                {"recover", "OUT", "Write an indexed profile of what the run really earned"},
+                {"all", "", "Print every finding, also notes about single branches"},
+                {"json", "", "Print the whole ledger as JSON, on standard output"},
+                {"report", "FILE", "Write that JSON to a file"},
+                {"log", "FILE", "Write each event as a line of JSON, as it happens"},
+                {"from-log", "FILE", "Judge a log from --log or PROFVET_LOG; run nothing"}},
+    .run = RunAudit,
+});
+
+}  // namespace
+}  // namespace profvet
