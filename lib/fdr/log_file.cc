@@ -1,0 +1,107 @@
+#include "fdr/log_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "fdr/options.h"
+
+namespace profvet::fdr {
+namespace {
+
+bool WriteAll(int file, Piece piece) {
+  for (uint64_t done = 0; done < piece.size;) {
+    const ssize_t written =
+        write(file, static_cast<const char*>(piece.data) + done, piece.size - done);
+    if (written < 0 && errno != EINTR) return false;
+    done += std::max<ssize_t>(written, 0);
+  }
+  return true;
+}
+
+// BASE + program + "." + six random characters + suffix. The path is made absolute, so that it
+// still names the file after a chdir.
+int CreateNamedFile(char (&path)[PATH_MAX], const char* suffix) {
+  const std::string_view base =
+      FindSetting(Environment("XRAY_OPTIONS"), "xray_logfile_base", "xray-log.");
+  const size_t folder =
+      !base.starts_with('/') && getcwd(path, sizeof path) != nullptr ? strlen(path) : 0;
+  const size_t length =
+      snprintf(path + folder, sizeof path - folder, "%s%.*s%s.XXXXXX%s", folder > 1 ? "/" : "",
+               static_cast<int>(base.size()), base.data(), program_invocation_short_name, suffix);
+  errno = ENAMETOOLONG;
+  const int file = folder + length < sizeof path ? mkostemps(path, strlen(suffix), O_CLOEXEC) : -1;
+  if (file < 0) ComplainOfErrno("create", path);
+  return file;
+}
+
+}  // namespace
+
+void Complain(const char* format, ...) {
+  char line[1024] = "profvet-fdr: ";
+  const size_t prefix = strlen(line);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(line + prefix, sizeof line - prefix, format, arguments);
+  va_end(arguments);
+  const size_t length = strlen(line);
+  line[length] = '\n';
+  WriteAll(STDERR_FILENO, {line, length + 1});
+}
+
+void ComplainOfErrno(const char* action, const char* what) {
+  Complain("cannot %s %.800s: %m", action, what);
+}
+
+std::string_view Environment(const char* name) {
+  const char* value = getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool WriteLog(Ring& ring) {
+  char path[PATH_MAX];
+  const int file = CreateNamedFile(path, "");
+  if (file < 0) return false;
+  Piece piece = ring.FirstPiece();
+  uint64_t pieces = 0;
+  for (; piece.data != nullptr && WriteAll(file, piece); piece = ring.NextPiece()) ++pieces;
+  if (close(file) != 0 || piece.data != nullptr) {
+    ComplainOfErrno("write", path);
+    unlink(path);
+    return false;
+  }
+  if (pieces == 1) {
+    Complain("%s has no events; was the code patched (patch_premain=true or __xray_patch)?", path);
+  } else if (FindSetting(Environment("XRAY_OPTIONS"), "verbosity", "0") != "0") {
+    Complain("wrote %s", path);
+  }
+  return true;
+}
+
+int RingFile::Create(uint64_t size) {
+  const int file = CreateNamedFile(path_, ".ring");
+  if (file < 0) {
+    Forget();
+    return -1;
+  }
+  // With a sparse file, a full disk would kill the program with SIGBUS in the middle of an event.
+  errno = posix_fallocate(file, 0, size);
+  if (errno == 0) return file;
+  ComplainOfErrno("make room for", path_);
+  close(file);
+  Remove();
+  return -1;
+}
+
+void RingFile::Remove() {
+  if (path_[0] != '\0') unlink(path_);
+  Forget();
+}
+
+}  // namespace profvet::fdr
