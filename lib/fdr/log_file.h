@@ -1,5 +1,5 @@
-// The files that the recorder writes, and its messages. Nothing here allocates or takes a lock, so a
-// crash handler may flush.
+// The files that the recorder writes, and its messages. Nothing here allocates or takes a lock, so
+// a crash handler may flush.
 
 #ifndef PROFVET_FDR_LOG_FILE_H_
 #define PROFVET_FDR_LOG_FILE_H_

@@ -58,8 +58,8 @@ class ThreadLog {
   }
   void Publish() { Ring::Publish(slot_, writer_.used()); }
 
-  // Every record off the hot path comes through here. It makes room for `size` bytes, and sees to it
-  // that `delta` leads from the buffer's running TSC to `now`. False if the event is dropped.
+  // Every record off the hot path comes through here. It makes room for `size` bytes, and sees to
+  // it that `delta` leads from the buffer's running TSC to `now`. False if the event is dropped.
   bool Prepare(Stamp now, bool representable, uint64_t size, uint64_t& delta);
   bool SwitchBuffer(Stamp now);
   void ReturnBuffer();

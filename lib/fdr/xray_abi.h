@@ -9,7 +9,13 @@
 
 namespace profvet::fdr {
 
-enum class InitStatus : int { kUninitialized, kInitializing, kInitialized, kFinalizing, kFinalized };
+enum class InitStatus : int {
+  kUninitialized,
+  kInitializing,
+  kInitialized,
+  kFinalizing,
+  kFinalized
+};
 enum class FlushStatus : int { kNotFlushing, kFlushing, kFlushed };
 
 struct XRayMode {

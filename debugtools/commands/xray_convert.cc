@@ -1,0 +1,50 @@
+// profvet xray convert: an XRay log in a format that other tools read.
+
+#include "base/names.h"
+#include "debugtools/command.h"
+#include "debugtools/terminal.h"
+#include "debugtools/xray_job.h"
+#include "xray/convert.h"
+#include "xray/writer.h"
+
+namespace profvet {
+namespace {
+
+Result<int> RunXrayConvert(const Arguments& arguments) {
+  enum Format : size_t { kTraceEvent, kYaml, kRaw };
+  ASSIGN_OR_RETURN(const size_t format,
+                   arguments.Choice("output-format", {"trace_event", "yaml", "raw"}));
+  const auto order =
+      arguments.Value("sort") == "false" ? xray::EventOrder::kByThread : xray::EventOrder::kByTime;
+  return RunXrayJob(arguments, [&](const XrayJob& job) {
+    if (format == kTraceEvent) {
+      xray::WriteChromeTrace(job.log, job.program.names, job.findings, job.out);
+    } else if (format == kYaml) {
+      xray::WriteYaml(job.log, order, job.program.names, job.findings, job.out);
+    } else if (const uint64_t left = xray::WriteBasicLog(job.log, order, job.findings, job.out)) {
+      Say("left out " + Plural(left, "custom or typed event") + ": basic mode has no such record");
+    }
+  });
+}
+
+const Registration kXrayConvertCommand({
+    .name = "xray convert",
+    .usage = "[options] LOG",
+    .summary = "Convert an XRay log for Perfetto, to YAML or to basic mode",
+    .details =
+        R"(Open a trace_event file in Perfetto or chrome://tracing. `raw` is a basic-mode log.
+
+Examples:
+  profvet xray convert --instr_map ./server -o trace.json xray-log.server.Ab12Cd
+  profvet xray convert -f yaml xray-log.server.Ab12Cd
+)",
+    .options = WithXrayOptions({
+        {"output-format", "FORMAT", "trace_event (default), yaml or raw", "f"},
+        {"sort", "", "Interleave the threads by time in yaml and raw (default)", "s"},
+        {"symbolize", "", "Always on with --instr_map", "y"},
+    }),
+    .run = RunXrayConvert,
+});
+
+}  // namespace
+}  // namespace profvet

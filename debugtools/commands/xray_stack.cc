@@ -1,0 +1,56 @@
+// profvet xray stack: time by call stack.
+
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/xray_job.h"
+#include "xray/stacks.h"
+
+namespace profvet {
+namespace {
+
+Result<int> RunXrayStack(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const size_t format, arguments.Choice("stack-format", {"human", "flame"}));
+  ASSIGN_OR_RETURN(const size_t type, arguments.Choice("aggregation-type", {"time", "count"}));
+  const bool folded = format == 1 || arguments.Flag("all-stacks");
+  const bool per_thread = arguments.Flag("per-thread-stacks");
+  const bool merged = arguments.Flag("aggregate-threads");
+  if (per_thread && merged) {
+    return Finding(kUsage, "--per-thread-stacks and --aggregate-threads exclude each other");
+  }
+  if (folded && format == 0 && arguments.Has("stack-format")) {
+    return Finding(kUsage, "--all-stacks needs --stack-format=flame");
+  }
+  const auto threads = merged ? xray::Threads::kMerged : xray::Threads::kApart;
+  const auto weight = type == 1 ? xray::StackWeight::kCount : xray::StackWeight::kSelfTime;
+  return RunXrayJob(arguments, [&](const XrayJob& job) {
+    const std::vector<xray::StackNode> nodes = xray::BuildStacks(job.log, threads, job.findings);
+    if (folded) {
+      xray::WriteFoldedStacks(nodes, threads, weight, job.program.names, job.out);
+    } else {
+      xray::WriteTopStacks(job.log, nodes, per_thread, job.program.names, job.out);
+    }
+  });
+}
+
+const Registration kXrayStackCommand({
+    .name = "xray stack",
+    .usage = "[options] LOG",
+    .summary = "Show the heaviest call stacks of an XRay log, or fold all for a flame graph",
+    .details = R"(A folded stack's weight is its self time in ticks, as flame graph tools expect.
+
+Examples:
+  profvet xray stack --instr_map ./server xray-log.server.Ab12Cd
+  profvet xray stack -m ./server --stack-format=flame --aggregate-threads xray-log.server.Ab12Cd
+)",
+    .options = WithXrayOptions({
+        {"stack-format", "FORMAT", "human (default): the top ten; flame: all, folded"},
+        {"all-stacks", "", "The same as --stack-format=flame"},
+        {"aggregation-type", "WEIGHT", "The weight of a folded stack: time (default) or count"},
+        {"aggregate-threads", "", "Add up the same stack of different threads"},
+        {"per-thread-stacks", "", "Show the top ten of each thread"},
+    }),
+    .run = RunXrayStack,
+});
+
+}  // namespace
+}  // namespace profvet

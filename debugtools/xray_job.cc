@@ -1,0 +1,86 @@
+#include "debugtools/xray_job.h"
+
+#include <sys/stat.h>
+
+#include "base/output_file.h"
+#include "base/rules.h"
+#include "binary/xray_map.h"
+#include "debugtools/command.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+namespace {
+
+Result<OutputFile> CreateXrayOutput(const Arguments& arguments) {
+  const std::string output = arguments.Value("output").value_or("-");
+  struct stat target{};
+  if (output == "-" || stat(output.c_str(), &target) != 0) return OutputFile::Create(output);
+  for (const std::string& path :
+       {arguments.Paths()[0], arguments.Value("instr_map").value_or("")}) {
+    struct stat input{};
+    if (stat(path.c_str(), &input) == 0 && input.st_dev == target.st_dev &&
+        input.st_ino == target.st_ino) {
+      return Status(Finding(kUsage, "the output is one of the inputs")).In(output);
+    }
+  }
+  return OutputFile::Create(output);
+}
+
+}  // namespace
+
+Result<XrayProgram> XrayProgram::Open(const std::vector<std::string>& paths, bool demangle) {
+  XrayProgram program;
+  if (paths.empty()) return program;
+  ASSIGN_OR_RETURN(program.file, binary::ElfFile::Open(paths.front()));
+  ASSIGN_OR_RETURN(program.addresses, binary::ReadXrayMap(*program.file));
+  ASSIGN_OR_RETURN(auto symbols, binary::FunctionSymbolsAt(*program.file, program.addresses));
+  program.names = xray::FunctionNames(std::move(symbols), demangle);
+  return program;
+}
+
+std::vector<std::string> XrayProgram::LocationsOf(const std::vector<uint32_t>& functions) const {
+  if (!file) return std::vector<std::string>(functions.size());
+  std::vector<uint64_t> wanted;
+  wanted.reserve(functions.size());
+  for (const uint32_t id : functions) {
+    wanted.push_back(id >= 1 && id <= addresses.size() ? addresses[id - 1] : UINT64_MAX);
+  }
+  return binary::SourceLocationsAt(*file, wanted);
+}
+
+std::vector<Option> WithXrayOptions(std::vector<Option> own) {
+  own.insert(own.end(),
+             {{"instr_map", "EXE", "Take function names from the program that wrote the log", "m"},
+              {"demangle", "", "Demangle the names (default)"},
+              {"no-demangle", "", "Keep the names as the linker has them"},
+              {"output", "FILE", "Write here (default: standard output)", "o"},
+              {"keep-going", "", "Exit with 0 even if part of the log is damaged", "k"}});
+  return own;
+}
+
+Result<int> RunXrayJob(const Arguments& arguments, absl::FunctionRef<void(const XrayJob&)> report) {
+  if (arguments.Paths().size() != 1) {
+    Finding finding(kUsage, absl::StrCat("give one log, not ", arguments.Paths().size()));
+    if (!arguments.Paths().empty()) finding.remedy = "`profvet salvage -o ONE LOG...` joins logs.";
+    return finding;
+  }
+  const bool demangle = !arguments.Flag("no-demangle") && arguments.Value("demangle") != "false";
+  std::vector<std::string> binaries;
+  if (const auto path = arguments.Value("instr_map")) binaries.push_back(*path);
+  ASSIGN_OR_RETURN(XrayProgram program, XrayProgram::Open(binaries, demangle));
+  Findings findings;
+  ASSIGN_OR_RETURN(const xray::Log log, xray::OpenLog(arguments.Paths()[0], findings));
+  ASSIGN_OR_RETURN(OutputFile file, CreateXrayOutput(arguments));
+
+  xray::TextSink out([&](Bytes bytes) { return file.Write(bytes); });
+  report({log, program, findings, out});
+  program.names.ReportUnknown(log, findings);
+  RETURN_IF_ERROR(out.Flush());
+  PrintFindings(findings.list());
+  if (findings.Count(kIoError) > 0) return kExitFailed;
+  RETURN_IF_ERROR(file.Commit());
+  const bool damaged = findings.Count(Severity::kError) > 0;
+  return damaged && !arguments.Flag("keep-going") ? kExitFindings : kExitClean;
+}
+
+}  // namespace profvet

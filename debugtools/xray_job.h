@@ -1,0 +1,47 @@
+// What the `xray` commands share: one log in, one report out.
+
+#ifndef PROFVET_DEBUGTOOLS_XRAY_JOB_H_
+#define PROFVET_DEBUGTOOLS_XRAY_JOB_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "base/options.h"
+#include "binary/elf_file.h"
+#include "xray/function_names.h"
+#include "xray/log.h"
+#include "xray/text_sink.h"
+
+namespace profvet {
+
+// The program that wrote a log, if the user named it.
+struct XrayProgram {
+  // Of several paths, the first is the program and the rest are its libraries.
+  static Result<XrayProgram> Open(const std::vector<std::string>& paths, bool demangle = true);
+
+  // Empty where unknown.
+  std::vector<std::string> LocationsOf(const std::vector<uint32_t>& functions) const;
+
+  std::optional<binary::ElfFile> file;
+  std::vector<uint64_t> addresses;
+  xray::FunctionNames names;
+};
+
+struct XrayJob {
+  const xray::Log& log;
+  XrayProgram& program;
+  Findings& findings;
+  xray::TextSink& out;
+};
+
+// `own`, and then --instr_map, --output, --keep-going and the demangling switches.
+std::vector<Option> WithXrayOptions(std::vector<Option> own);
+
+// Opens what the arguments name, calls `report`, and prints the findings. Gives the exit status.
+Result<int> RunXrayJob(const Arguments& arguments, absl::FunctionRef<void(const XrayJob&)> report);
+
+}  // namespace profvet
+
+#endif  // PROFVET_DEBUGTOOLS_XRAY_JOB_H_

@@ -1,0 +1,1 @@
+profvet_fuzz_library(xray profvet_fuzz_harness profvet_xray)

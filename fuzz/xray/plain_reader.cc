@@ -1,0 +1,101 @@
+#include "fuzz/xray/plain_reader.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "absl/strings/str_join.h"
+#include "base/names.h"
+#include "xray/writer.h"
+
+namespace profvet::fuzz {
+
+DecodedXrayLog DecodeXrayLog(Bytes bytes) {
+  DecodedXrayLog decoded;
+  Findings findings(Findings::kUnlimited);
+  const Result<xray::Log> log = OpenLog(xray::Source(std::string(bytes)), findings);
+  if (log.ok()) {
+    ForEachEvent(*log, xray::EventOrder::kByThread, findings,
+                 [&](const xray::Event& event) { decoded.events.push_back(event); });
+  } else {
+    findings.Add(log.finding());
+  }
+  decoded.findings = findings.list();
+  for (const Finding& finding : decoded.findings) {
+    if (finding.severity == Severity::kError) decoded.errors.push_back(finding);
+  }
+  return decoded;
+}
+
+std::string DescribeEvents(const std::vector<xray::Event>& events) {
+  std::string text;
+  for (const xray::Event& event : events) {
+    absl::StrAppend(&text, event.process, "/", event.thread, " cpu ", event.cpu, " at ", event.tsc,
+                    ": ", KindName(event.kind), " ", event.id);
+    for (const uint64_t argument : event.arguments) absl::StrAppend(&text, " arg ", argument);
+    absl::StrAppend(&text, event.data.empty() ? "" : " ", Printable(event.data), "\n");
+  }
+  return text;
+}
+
+std::string DescribeFindings(const std::vector<Finding>& findings) {
+  std::string text;
+  for (const Finding& finding : findings) {
+    absl::StrAppend(&text, SeverityName(finding.severity), ": ", Describe(finding), "\n");
+  }
+  return text;
+}
+
+std::string CollectText(absl::FunctionRef<void(xray::TextSink&)> write) {
+  std::string text;
+  xray::TextSink sink([&](Bytes bytes) {
+    absl::StrAppend(&text, bytes);
+    return Status();
+  });
+  write(sink);
+  return sink.Flush().ok() ? text : "";
+}
+
+std::string SalvagedBytes(const xray::Log& log) {
+  return CollectText([&](xray::TextSink& out) {
+    Findings findings;
+    WriteHeader(SalvagedHeader(log), out);
+    WriteGoodRecords(log, findings, out);
+  });
+}
+
+std::vector<xray::FunctionAccount> PlainAccount(const std::vector<xray::Event>& events) {
+  struct OpenCall {
+    uint32_t function;
+    uint64_t start;
+    uint64_t in_callees;
+  };
+  std::map<uint32_t, std::vector<OpenCall>> stacks;
+  std::map<uint32_t, std::vector<uint64_t>> durations;
+  std::map<uint32_t, uint64_t> self;
+  for (const xray::Event& event : events) {
+    std::vector<OpenCall>& stack = stacks[event.thread];
+    if (IsEntry(event.kind)) stack.push_back({event.id, event.tsc, 0});
+    if (IsEntry(event.kind) || HasPayload(event.kind)) continue;
+    if (std::ranges::count(stack, event.id, &OpenCall::function) == 0) continue;
+    for (bool done = false; !done;) {
+      const OpenCall call = stack.back();
+      stack.pop_back();
+      durations[call.function].push_back(event.tsc - call.start);
+      self[call.function] += event.tsc - call.start - call.in_callees;
+      if (!stack.empty()) stack.back().in_callees += event.tsc - call.start;
+      done = call.function == event.id;
+    }
+  }
+  std::vector<xray::FunctionAccount> accounts;
+  for (auto& [function, all] : durations) {
+    std::ranges::sort(all);
+    const size_t n = all.size();
+    accounts.push_back({function, n, all.front(), all[n / 2], all[n * 9 / 10], all[n * 99 / 100],
+                        all.back(), std::accumulate(all.begin(), all.end(), uint64_t{0}),
+                        self[function]});
+  }
+  return accounts;
+}
+
+}  // namespace profvet::fuzz

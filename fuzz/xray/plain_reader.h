@@ -1,0 +1,37 @@
+// Whole-log conveniences and plain twins of the streaming reader, for tests and fuzz targets.
+
+#ifndef PROFVET_FUZZ_XRAY_PLAIN_READER_H_
+#define PROFVET_FUZZ_XRAY_PLAIN_READER_H_
+
+#include <string>
+#include <vector>
+
+#include "xray/account.h"
+#include "xray/events.h"
+#include "xray/text_sink.h"
+
+namespace profvet::fuzz {
+
+struct DecodedXrayLog {
+  std::vector<xray::Event> events;  // Thread by thread.
+  std::vector<Finding> findings;    // With the reason if the log could not be opened.
+  std::vector<Finding> errors;      // Those of that severity.
+};
+
+DecodedXrayLog DecodeXrayLog(Bytes bytes);
+
+// One line for each.
+std::string DescribeEvents(const std::vector<xray::Event>& events);
+std::string DescribeFindings(const std::vector<Finding>& findings);
+
+// All that `write` sends to its sink.
+std::string CollectText(absl::FunctionRef<void(xray::TextSink&)> write);
+// What `profvet salvage` writes.
+std::string SalvagedBytes(const xray::Log& log);
+
+// xray::Account, by searching the stack and sorting every duration.
+std::vector<xray::FunctionAccount> PlainAccount(const std::vector<xray::Event>& events);
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_XRAY_PLAIN_READER_H_

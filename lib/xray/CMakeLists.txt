@@ -1,0 +1,1 @@
+profvet_library(xray profvet_base)

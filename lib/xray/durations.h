@@ -1,0 +1,42 @@
+// A multiset of durations with exact quantiles.
+//
+// Hot functions are short, so millions of their calls share a few thousand tick counts. Those are
+// counted in a table; only the rest are listed. The table grows when that would halve the list.
+
+#ifndef PROFVET_XRAY_DURATIONS_H_
+#define PROFVET_XRAY_DURATIONS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace profvet::xray {
+
+class Durations {
+ public:
+  void Add(uint64_t ticks) {
+    ++count_;
+    if (ticks < counted_.size()) {
+      ++counted_[ticks];
+      return;
+    }
+    listed_.push_back(ticks);
+    if (listed_.size() >= next_review_) GrowTable();
+  }
+
+  uint64_t count() const { return count_; }
+  // The duration at this index in rising order. `rank` must be below count().
+  uint64_t At(uint64_t rank);
+
+ private:
+  void GrowTable();
+
+  std::vector<uint64_t> counted_;  // By ticks.
+  std::vector<uint64_t> listed_;   // All beyond the table.
+  uint64_t count_ = 0;
+  size_t next_review_ = 256;
+};
+
+}  // namespace profvet::xray
+
+#endif  // PROFVET_XRAY_DURATIONS_H_

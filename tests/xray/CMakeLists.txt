@@ -1,0 +1,1 @@
+profvet_test(xray PROGRAM LIBRARIES profvet_fuzz_xray profvet_binary)
