@@ -1,0 +1,3 @@
+if(TARGET profvet_fdr_core)
+  profvet_benchmark(xray profvet_fdr_core profvet_xray)
+endif()
