@@ -1,0 +1,81 @@
+#include "reduce/instr_profile.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "instr/indexed_writer.h"
+#include "instr/raw_segment.h"
+#include "instr/raw_writer.h"
+#include "instr/read.h"
+#include "instr/text_writer.h"
+
+namespace profvet::reduce {
+namespace {
+
+// A raw file can refer only to functions and vtables that it has.
+instr::Profile WithoutDanglingNames(instr::Profile profile) {
+  absl::flat_hash_set<uint64_t> known;
+  for (const instr::Record& record : profile.records) known.insert(record.name.ref());
+  for (const instr::Name& name : profile.vtable_names) known.insert(name.ref());
+  for (instr::Record& record : profile.records) {
+    for (const uint32_t kind : {format::kCallTarget, format::kVtableTarget}) {
+      for (instr::ValueSite& site : record.sites[kind]) {
+        for (instr::ValueCount& entry : site) entry.value *= known.count(entry.value);
+      }
+    }
+    if (!record.uniform_counters.empty()) record.uniform_counters.resize(record.counters.size());
+  }
+  for (instr::Trace& trace : profile.traces) {
+    std::erase_if(trace.name_refs, [&](uint64_t ref) { return !known.contains(ref); });
+  }
+  std::erase_if(profile.traces, [](const instr::Trace& trace) { return trace.name_refs.empty(); });
+  profile.trace_stream_size = profile.traces.size();
+  return profile;
+}
+
+Result<std::string> WriteLike(const instr::Profile& profile, Bytes original) {
+  if (const auto raw = instr::RawSegment::Open(original); raw.ok()) {
+    return instr::WriteRaw(WithoutDanglingNames(profile),
+                           {raw->version(), raw->pointer_size(), raw->order()});
+  }
+  if (profile.origin.encoding == instr::Encoding::kText) return instr::WriteText(profile);
+  return instr::WriteIndexed(profile, profile.origin.version);
+}
+
+void ShrinkRecord(instr::Record& record, absl::FunctionRef<bool()> still_fails) {
+  for (std::vector<instr::ValueSite>& sites : record.sites) {
+    DropItems(sites, still_fails);
+    for (instr::ValueSite& site : sites) DropItems(site, still_fails);
+  }
+  DropItems(record.bitmap, still_fails);
+  DropItems(record.uniformity, still_fails);
+  DropItems(record.counters, [&] { return !record.counters.empty() && still_fails(); });
+  // Mangled names run to kilobytes.
+  const instr::Name name = std::exchange(record.name, instr::Name("f"));
+  if (!still_fails()) record.name = name;
+}
+
+}  // namespace
+
+std::string ShrinkInstrProfile(std::string file, StillFails still_fails) {
+  if (instr::HasRawMagic(file)) file = ShrinkRawLayout(std::move(file), still_fails);
+  Result<instr::Profile> profile = instr::ReadProfile(file);
+  if (!profile.ok()) return file;
+  const auto try_profile = [&] {
+    Result<std::string> candidate = WriteLike(*profile, file);
+    if (!candidate.ok() || !still_fails(*candidate)) return false;
+    file = *std::move(candidate);
+    return true;
+  };
+  // If writing it again cures the file, the fault is in its bytes and not in its content.
+  if (!try_profile()) return file;
+  DropItems(profile->records, try_profile);
+  DropItems(profile->binary_ids, try_profile);
+  DropItems(profile->vtable_names, try_profile);
+  DropItems(profile->traces, try_profile);
+  for (instr::Trace& trace : profile->traces) DropItems(trace.name_refs, try_profile);
+  for (instr::Record& record : profile->records) ShrinkRecord(record, try_profile);
+  return file;
+}
+
+}  // namespace profvet::reduce

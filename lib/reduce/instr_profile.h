@@ -1,0 +1,22 @@
+// Shrinking an instrumentation profile by its structure.
+
+#ifndef PROFVET_REDUCE_INSTR_PROFILE_H_
+#define PROFVET_REDUCE_INSTR_PROFILE_H_
+
+#include <string>
+
+#include "reduce/shrink.h"
+
+namespace profvet::reduce {
+
+// Drops profiles, functions, value sites, values and counters, and keeps the encoding and version.
+// A raw file need not be valid. Returns the last candidate that `still_fails`, or `file`.
+std::string ShrinkInstrProfile(std::string file, StillFails still_fails);
+
+// The first step for raw files. It moves bytes without judging them, so a damaged record stays
+// damaged while the profiles and functions around it go.
+std::string ShrinkRawLayout(std::string file, StillFails still_fails);
+
+}  // namespace profvet::reduce
+
+#endif  // PROFVET_REDUCE_INSTR_PROFILE_H_

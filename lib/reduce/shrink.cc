@@ -1,0 +1,46 @@
+#include "reduce/shrink.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/lines.h"
+
+namespace profvet::reduce {
+
+bool DropRuns(size_t count, absl::FunctionRef<bool(size_t, size_t)> remove) {
+  const size_t before = count;
+  // Powers of two keep the fields of a binary file aligned.
+  for (size_t run = std::bit_ceil(count); run > 0; run /= 2) {
+    for (size_t begin = 0; begin < count;) {
+      const size_t end = std::min(count, begin + run);
+      if (remove(begin, end)) {
+        count -= end - begin;
+      } else {
+        begin = end;
+      }
+    }
+  }
+  return count < before;
+}
+
+std::string ShrinkBytes(std::string file, StillFails still_fails,
+                        absl::FunctionRef<bool()> give_up) {
+  if (TextContent(file).ok()) {
+    std::vector<Bytes> lines = absl::StrSplit(file, '\n');
+    DropItems(lines, [&] { return !give_up() && still_fails(absl::StrJoin(lines, "\n")); });
+    file = absl::StrJoin(lines, "\n");
+  }
+  const auto remove = [&](size_t begin, size_t end) {
+    if (give_up()) return false;
+    std::string candidate = file;
+    if (!still_fails(candidate.erase(begin, end - begin))) return false;
+    file = std::move(candidate);
+    return true;
+  };
+  while (!give_up() && DropRuns(file.size(), remove)) {
+  }
+  return file;
+}
+
+}  // namespace profvet::reduce
