@@ -11,7 +11,7 @@ function(profvet_fuzz_library name)
 endfunction()
 
 set(PROFVET_FUZZ OFF CACHE STRING
-  "OFF; REPLAY builds the fuzz targets; ENGINES also links them with libFuzzer and AFL++")
+  "OFF; REPLAY builds the fuzz targets; ENGINES adds libFuzzer and AFL++; COVERAGE measures them")
 set(PROFVET_FUZZ_ORACLE AUTO CACHE STRING "Compare with libLLVM 22: ON, OFF or AUTO")
 
 profvet_add_subdirectories(.)

@@ -51,6 +51,21 @@ foreach(extra IN LISTS extras)
   include(${extra})
 endforeach()
 
+# scripts/fuzz-planted keeps the files that it patches out of the unity build, so that each planted
+# bug costs one small compile.
+foreach(source IN LISTS PROFVET_FUZZ_SEPARATE)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/${source} TARGET_DIRECTORY ${product}
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endforeach()
+
+if(PROFVET_FUZZ STREQUAL "COVERAGE")
+  foreach(library IN LISTS product)
+    target_compile_options(${library} PRIVATE
+      -fprofile-instr-generate -fcoverage-mapping -fprofile-update=atomic)
+    target_link_options(${library} INTERFACE -fprofile-instr-generate)
+  endforeach()
+endif()
+
 if(NOT PROFVET_FUZZ STREQUAL "ENGINES")
   return()
 endif()

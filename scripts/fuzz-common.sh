@@ -14,9 +14,39 @@ die() {
 # Prints the comment at the top of the running script.
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "scripts/${0##*/}"; }
 
-need_number() { [[ ${2:-} =~ ^[0-9]+$ ]] || die "$1 takes a whole number, not '${2:-}'"; }
+need_number() { [[ ${2:-} =~ ^[1-9][0-9]*$ ]] || die "$1 takes a number from 1, not '${2:-}'"; }
+
+milliseconds() { date +%s%3N; }
 
 all_targets() { basename -s .cc fuzz/targets/*.cc; }
+
+# Fills the array `targets` from names and patterns such as 'instr_*'. None means all.
+choose_targets() {
+  local pattern target before
+  targets=()
+  for pattern in "${@:-*}"; do
+    before=${#targets[@]}
+    for target in $(all_targets); do
+      # shellcheck disable=SC2053 # It is a pattern.
+      [[ $target != $pattern ]] || targets+=("$target")
+    done
+    ((${#targets[@]} > before)) || die "no target or option '$pattern': try --help or --list"
+  done
+}
+
+# Runs a command in the background, once fewer than $jobs are running. `finish` waits for them all.
+# Either fails if one of the commands did.
+running=0
+spawn() {
+  ((running < ${jobs:-1})) || finish $((${jobs:-1} - 1))
+  "$@" &
+  running=$((running + 1))
+}
+finish() {
+  for (( ; running > ${1:-0}; running--)); do
+    wait -n || { wait && exit 2; }
+  done
+}
 
 # Runs a command, and shows what it printed only if it fails.
 quietly() {
@@ -29,7 +59,10 @@ quietly() {
 
 # build PRESET PROGRAM...
 build() {
-  [[ -f build/$1/build.ninja ]] || quietly cmake --preset "$1"
+  [[ -f build/$1/build.ninja ]] || {
+    scripts/setup build fuzz
+    quietly cmake --preset "$1"
+  }
   quietly cmake --build "build/$1" -j "$(nproc)" --target "${@:2}"
 }
 
@@ -41,19 +74,29 @@ prepare() {
   rm -rf "$2/seeds"
   mkdir -p "$2"/{seeds,corpus,failures}
   "$bin/profvet-fuzz" generate "$1" "$2/seeds" --generated 32 --seed "$3"
-  [[ ! -d corpus/fuzz/$1 ]] || cp -r "corpus/fuzz/$1/." "$2/seeds"
-  { "$bin/profvet-fuzz" dictionary "$1" && echo '"\xff\xff\xff\xff"'; } >"$2/dictionary"
+  if ${stored_seeds:-true} && [[ -d corpus/fuzz/$1 ]]; then cp -r "corpus/fuzz/$1/." "$2/seeds"; fi
+  { "$bin/profvet-fuzz" dictionary "$1" && printf '%s\n' '"\xff\xff\xff\xff"'; } >"$2/dictionary"
 }
 
-# The engines: run_ENGINE TARGET FOLDER SECONDS SEED. Each grows FOLDER/corpus, leaves failing
-# inputs in FOLDER/failures and its output in FOLDER/log, and prints how many runs it made.
+# cause_in FILE: why the run that printed FILE failed, in words that are the same for one bug.
+cause_in() {
+  local cause
+  cause=$(sed -n 's/^PROPERTY VIOLATED: //p' "$1" | head -n 1)
+  [[ $cause ]] || cause=$(grep -am 1 'Assertion .* failed' "$1" | sed 's/.*Assertion/assertion/') || true
+  [[ $cause ]] || cause=$(sed -n 's/^SUMMARY: //p' "$1" | head -n 1 | cut -c-200 |
+    sed -E 's/[0-9]+ byte.*leaked.*/leak/; s/ [^ ]*\/(lib|fuzz)\// \1\//; s/ in .*//; s/ +$//')
+  echo "${cause:-a crash without a report}"
+}
+
+# The engines: run_ENGINE TARGET FOLDER SECONDS SEED [RUNS]. Each grows FOLDER/corpus, leaves
+# failing inputs in FOLDER/failures and its output in FOLDER/log, and prints how many runs it made.
 
 run_libfuzzer() {
   local status=0
   PROFVET_FUZZ_TARGET=$1 "$bin/profvet-libfuzzer" -max_total_time="$3" -seed="$4" \
     -max_len="$(target_field "$1" 2)" -dict="$2/dictionary" -timeout=$hang_seconds \
     -artifact_prefix="$2/failures/" -report_slow_units=$hang_seconds -print_final_stats=1 \
-    -print_funcs=0 "$2/corpus" "$2/seeds" >"$2/log" 2>&1 || status=$?
+    -print_funcs=0 -runs="${5:--1}" -reload=0 "$2/corpus" "$2/seeds" >"$2/log" 2>&1 || status=$?
   ((status == 0)) || [[ $(ls "$2/failures") ]] || die "libFuzzer failed on $1: see $2/log"
   awk '/^stat::number_of_executed_units/ { runs = $2 } END { print runs + 0 }' "$2/log"
 }
@@ -62,6 +105,7 @@ run_afl() {
   local found=$2/afl/default file
   rm -rf "$2/afl"
   cp -r "$2/corpus/." "$2/seeds"
+  find "$2/seeds" -type f -empty -delete
   # AFL++ would set a failing seed aside in silence.
   if ! "$bin/profvet-fuzz" replay "$1" "$2/seeds" >"$2/log" 2>&1; then
     file=$(sed -n 's/^Running //p' "$2/log" | tail -n 1)
@@ -73,7 +117,7 @@ run_afl() {
     AFL_CUSTOM_MUTATOR_LIBRARY=$bin/profvet-afl-mutator.so AFL_MAP_SIZE=65536 AFL_NO_UI=1 \
     AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_FAST_CAL=1 \
     AFL_NO_STARTUP_CALIBRATION=1 AFL_DISABLE_TRIM=1 AFL_FORKSRV_INIT_TMOUT=60000 \
-    afl-fuzz -i "$2/seeds" -o "$2/afl" -V "$3" -s "$4" -G "$(target_field "$1" 2)" \
+    afl-fuzz -i "$2/seeds" -o "$2/afl" -V "$3" ${5:+-E "$5"} -s "$4" -G "$(target_field "$1" 2)" \
     -x "$2/dictionary" -t $((hang_seconds * 1000)) -- "$bin/profvet-afl" >"$2/log" 2>&1 ||
     die "AFL++ failed on $1: see $2/log"
   for file in "$found"/{crashes,hangs}/id*; do

@@ -12,6 +12,8 @@
 #include "base/rules.h"
 #include "fuzz/engines/frames.h"
 #include "fuzz/harness/run.h"
+#include "reduce/child.h"
+#include "reduce/shrink.h"
 
 namespace profvet::fuzz {
 namespace {
@@ -22,12 +24,14 @@ constexpr char kDriverUsage[] = R"(usage: profvet-fuzz COMMAND [TARGET] [options
       --corpus FOLDER       Also FOLDER/fuzz/TARGET and FOLDER/regressions/TARGET
       --generated N         Also N generated inputs, and a few mutations of each
   generate TARGET FOLDER    Write --generated N inputs
+  minimize TARGET IN OUT    Shrink a failing input, for at most --seconds N (default 20)
   dictionary TARGET         Print the dictionary, in the syntax of both engines
   mutate TARGET             Serve the AFL++ plug-in on standard input
       --seed N              For everything random (default 1)
 )";
 
-constexpr Option kDriverOptions[] = {{"corpus", "FOLDER"}, {"generated", "N"}, {"seed", "N"}};
+constexpr Option kDriverOptions[] = {
+    {"corpus", "FOLDER"}, {"generated", "N"}, {"seed", "N"}, {"seconds", "N"}};
 
 struct Job {
   const Target& target;
@@ -72,6 +76,32 @@ Status WriteGenerated(Job& job) {
   return {};
 }
 
+// The violated property or the sanitizer's summary, if the input fails.
+std::optional<std::string> CauseOfFailure(const Target& target, Bytes input) {
+  const auto ending = reduce::RunInChild([&] { Run(target, input); }, std::chrono::seconds(10));
+  if (!ending.ok() || ending->succeeded()) return std::nullopt;
+  for (const absl::string_view mark : {kViolationMark, absl::string_view("SUMMARY: ")}) {
+    const size_t start = ending->err.find(mark.data());
+    if (start != std::string::npos) {
+      return ending->err.substr(start, ending->err.find('\n', start) - start);
+    }
+  }
+  return absl::StrCat("status ", ending->code);
+}
+
+Status Minimize(Job& job) {
+  if (job.paths.size() != 2) return Finding(kUsage, "minimize takes an input and an output");
+  ASSIGN_OR_RETURN(const uint64_t seconds, job.arguments.Number("seconds", 20, 1 << 30));
+  ASSIGN_OR_RETURN(const std::string input, ReadFile(job.paths[0]));
+  const auto deadline = reduce::Clock::now() + std::chrono::seconds(seconds);
+  const std::optional<std::string> cause = CauseOfFailure(job.target, input);
+  const auto same_cause = [&](Bytes smaller) {
+    return CauseOfFailure(job.target, smaller) == cause;
+  };
+  const auto give_up = [&] { return !cause || reduce::Clock::now() >= deadline; };
+  return WriteFile(job.paths[1], reduce::ShrinkBytes(input, same_cause, give_up));
+}
+
 Status PrintDictionary(Job& job) {
   for (const std::string& word : job.target.dictionary) {
     std::string escaped;
@@ -109,6 +139,7 @@ Status Drive(const std::vector<std::string>& words) {
   Job job{*target, arguments, {given.begin() + 2, given.end()}, generated, Random(seed)};
   if (given[0] == "replay") return Replay(job);
   if (given[0] == "generate") return WriteGenerated(job);
+  if (given[0] == "minimize") return Minimize(job);
   if (given[0] == "dictionary") return PrintDictionary(job);
   if (given[0] == "mutate") return ServeMutations(job);
   return Finding(kUsage, "there is no command " + given[0]);

@@ -1,0 +1,1 @@
+profvet_fuzz_library(generate profvet_fuzz_harness profvet_fuzz_reference profvet_merge)

@@ -1,0 +1,57 @@
+#include "fuzz/generate/losses.h"
+
+#include <set>
+
+#include "format/indexed.h"
+
+namespace profvet::fuzz {
+
+instr::Profile AsIndexedKeepsIt(instr::Profile profile, uint32_t version) {
+  if (version < format::kIndexedBinaryIds) profile.binary_ids.clear();
+  for (instr::Record& record : profile.records) {
+    record.uniformity = instr::UniformityBits(record);
+    record.uniform_counters.clear();
+  }
+  return profile;
+}
+
+instr::Profile AsTextKeepsIt(instr::Profile profile) {
+  std::set<uint64_t> named;
+  for (const instr::Record& record : profile.records) named.insert(record.name.ref());
+  for (const instr::Name& name : profile.vtable_names) named.insert(name.ref());
+  std::vector<instr::Name> names = profile.vtable_names;
+  for (instr::Record& record : profile.records) {
+    names.push_back(record.name);
+    record.uniform_counters.clear();
+    record.uniformity.clear();
+    for (const uint32_t kind : {format::kCallTarget, format::kVtableTarget}) {
+      for (instr::ValueSite& site : record.sites[kind]) {
+        for (instr::ValueCount& entry : site) {
+          if (!named.contains(entry.value)) entry.value = 0;
+        }
+      }
+    }
+  }
+  for (instr::Trace& trace : profile.traces) {
+    std::erase_if(trace.name_refs, [&](uint64_t ref) { return !named.contains(ref); });
+  }
+  profile.vtable_names = std::move(names);
+  DropUnusedVtables(profile);
+  profile.binary_ids.clear();
+  profile.flags &= ~format::kFunctionEntryOnly;
+  if ((profile.flags & format::kContextSensitive) != 0) profile.flags |= format::kIrLevel;
+  return profile;
+}
+
+void DropUnusedVtables(instr::Profile& profile) {
+  std::set<uint64_t> used;
+  for (const instr::Record& record : profile.records) {
+    for (const instr::ValueSite& site : record.sites[format::kVtableTarget]) {
+      for (const instr::ValueCount& entry : site) used.insert(entry.value);
+    }
+  }
+  std::erase_if(profile.vtable_names,
+                [&](const instr::Name& name) { return !used.contains(name.ref()); });
+}
+
+}  // namespace profvet::fuzz
