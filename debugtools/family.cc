@@ -98,6 +98,8 @@ Result<const Family*> FamilyOf(const std::string& path) {
   return Status(unknown).In(path);
 }
 
+Status MakeRereadable(const std::string& path) { return ReadHead(path).status(); }
+
 Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths) {
   SortedFiles sorted;
   std::set<std::string> seen;

@@ -77,6 +77,9 @@ const Family* Sniff(absl::string_view path, Bytes head);
 // "-" or /dev/fd/63, readable again under the same name.
 Result<const Family*> FamilyOf(const std::string& path);
 
+// Does only the latter.
+Status MakeRereadable(const std::string& path);
+
 struct SortedFiles {
   struct Group {
     const Family* family;

@@ -84,7 +84,7 @@ Examples:
     .options = {kBinaryOption,
                 {"fail-on", "LEVEL", "Exit with 1 on an `error` (default) or also on a `warning`"},
                 {"allow", "RULE", "Report this rule as a note (repeatable)"},
-                {"all", "", "List every finding, not just the first ten of each rule"},
+                {"all", "", "Go on past ten findings of each rule"},
                 kJsonOption,
                 kThreadsOption},
     .run = RunCheck,

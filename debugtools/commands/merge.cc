@@ -12,6 +12,7 @@
 #include "debugtools/merge_inputs.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
+#include "debugtools/vetting.h"
 #include "format/releases.h"
 #include "merge/encode.h"
 #include "merge/rules.h"
@@ -33,18 +34,6 @@ Result<merge::OutputFormat> MergeOutputFormat(const Arguments& arguments) {
   return output;
 }
 
-Result<merge::Merged> MergeNamedInputs(const Arguments& arguments, FailureMode mode) {
-  merge::Options options{.keep_huge_counters = mode == FailureMode::kWarn};
-  ASSIGN_OR_RETURN(options.threads, ThreadCount(arguments));
-  ASSIGN_OR_RETURN(std::vector<WeightedInput> files, GatherInputs(arguments));
-  std::vector<merge::Input> inputs;
-  inputs.reserve(files.size());
-  for (WeightedInput& file : files) inputs.push_back({std::move(file.path), file.weight});
-  Progress progress("merging", inputs.size());
-  options.on_input_done = [&progress] { progress.Advance(); };
-  return merge::Merge(inputs, options);
-}
-
 // Every invalid input is listed; only warnings fold.
 InputTally ReportMergeInputs(const std::vector<merge::InputOutcome>& outcomes) {
   InputTally tally;
@@ -64,28 +53,55 @@ InputTally ReportMergeInputs(const std::vector<merge::InputOutcome>& outcomes) {
   return tally;
 }
 
-Result<int> RunMerge(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
-  ASSIGN_OR_RETURN(const merge::OutputFormat output, MergeOutputFormat(arguments));
-  const std::string path = arguments.Value("output").value_or("-");
-  if (path == "-" && !output.text && isatty(STDOUT_FILENO) != 0) {
-    return Finding(kUsage, "will not write a binary profile to a terminal; give -o FILE or --text");
-  }
-  ASSIGN_OR_RETURN(merge::Merged merged, MergeNamedInputs(arguments, mode));
-  const InputTally tally = ReportMergeInputs(merged.inputs);
+// Returns whether the output was written. If not, the bad inputs have been listed.
+Result<bool> FinishMerge(const Arguments& arguments, FailureMode mode, const Vetting& vetting,
+                         const merge::OutputFormat& output, check::VettedMerge& vetted) {
+  merge::Merged& merged = vetted.merged;
+  const Status vetting_status = ConcludeVetting(vetted, vetting);
+  InputTally tally = ReportMergeInputs(merged.inputs);
   if (MergeFails(mode, tally)) {
     SayOutcome(mode, tally);
-    return kExitFindings;
+    return false;
   }
+  RETURN_IF_ERROR(vetting_status);
   RETURN_IF_ERROR(merged.status);
   if (!arguments.Flag("keep-vtable-symbols")) merged.profile.vtable_names.clear();
   if (arguments.Flag("sparse")) instr::MakeSparse(merged.profile);
   const Result<std::string> file = merge::Encode(merged, output);
   PrintFindings(merged.findings.list());
   RETURN_IF_ERROR(file.status());
+  const std::string path = arguments.Value("output").value_or("-");
   RETURN_IF_ERROR(output.text ? WriteTextOutput(path, *file) : WriteFile(path, *file));
-  SayOutcome(mode, tally);
-  return kExitClean;
+  // What salvage could make nothing of was left out, though that is no failure.
+  if (vetting.policy.salvage) tally.invalid += std::exchange(tally.empty, 0);
+  SayOutcome(FailureMode::kWarn, tally);
+  return true;
+}
+
+Result<int> RunMerge(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
+  ASSIGN_OR_RETURN(const Vetting vetting, Vetting::Parse(arguments));
+  ASSIGN_OR_RETURN(const merge::OutputFormat output, MergeOutputFormat(arguments));
+  const std::string path = arguments.Value("output").value_or("-");
+  if (path == "-" && !output.text && isatty(STDOUT_FILENO) != 0) {
+    return Finding(kUsage, "will not write a binary profile to a terminal; give -o FILE or --text");
+  }
+  const std::optional<std::string> report = arguments.Value("report");
+  if (report == path) return Finding(kUsage, "the report and the output need different files");
+  merge::Options options{.keep_huge_counters = mode == FailureMode::kWarn};
+  ASSIGN_OR_RETURN(options.threads, ThreadCount(arguments));
+  ASSIGN_OR_RETURN(const std::vector<WeightedInput> files, GatherInputs(arguments));
+
+  ASSIGN_OR_RETURN(check::VettedMerge vetted, VetAndMerge(files, vetting, options));
+  const Result<bool> written = FinishMerge(arguments, mode, vetting, output, vetted);
+  const bool ok = written.ok() && *written;
+  if (report) {
+    RETURN_IF_ERROR(WriteFile(
+        *report,
+        MergeReport(files, vetted, ok ? std::optional(path) : std::nullopt, written.status())));
+  }
+  RETURN_IF_ERROR(written.status());
+  return ok ? kExitClean : kExitFindings;
 }
 
 const RuleRegistration kMergeRuleTable({"Merging instrumentation profiles", merge::kMergeRules});
@@ -94,22 +110,24 @@ const Registration kMergeCommand({
     .name = "merge",
     .usage = "[options] PATH...",
     .summary = "Merge instrumentation profiles of any LLVM release",
-    .details = "Inputs are raw, indexed or text profiles, or folders of them. Without "
-               "--llvm-version, the\n"
-               "output has the version that the compiler behind the inputs needs.\n\n"
-               "Examples:\n"
-               "  profvet merge -sparse profiles/ -o coverage.profdata\n"
-               "  profvet merge --failure-mode=all -f inputs.txt -o pgo.profdata\n"
-               "  profvet merge --llvm-version=16 old.profraw --weighted-input=3,new.profdata -o "
-               "all.profdata\n",
-    .options = WithMergeOptions({
+    .details =
+        "Inputs are raw, indexed or text profiles, or folders of them. Without "
+        "--llvm-version, the\n"
+        "output has the version that the compiler behind the inputs needs.\n\n"
+        "Examples:\n"
+        "  profvet merge -sparse profiles/ -o coverage.profdata\n"
+        "  profvet merge --failure-mode=all -f inputs.txt -o pgo.profdata\n"
+        "  profvet merge --salvage --max-loss=1 --report merge.json profiles/ -o all.profdata\n"
+        "  profvet merge --llvm-version=16 old.profraw --weighted-input=3,new.profdata -o "
+        "all.profdata\n",
+    .options = WithMergeOptions(WithVettingOptions({
         {"sparse", "", "Leave out functions that never ran"},
         {"text", "", "Write text instead of an indexed profile"},
         {"llvm-version", "N", "Write the indexed version of LLVM release N"},
         {"keep-vtable-symbols", "", "Keep the names of vtables in the output"},
         {"instr", "", "Merge instrumentation profiles (the default)"},
         {"binary", "", "Write an indexed profile (the default)"},
-    }),
+    })),
     .run = RunMerge,
     .failure_status = kExitFindings,
 });

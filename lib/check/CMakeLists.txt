@@ -1,1 +1,3 @@
-profvet_library(check profvet_base profvet_binary)
+# libdeflate gives nothing for a damaged stream; zlib gives what precedes the damage.
+find_package(ZLIB REQUIRED)
+profvet_library(check profvet_binary profvet_merge ZLIB::ZLIB)

@@ -79,6 +79,27 @@ void IndexedRecord::DecodeInto(Record& record) const {
   });
 }
 
+Status ReadIndexedItem(Cursor& items, uint32_t version, IndexedRecord& record,
+                       absl::FunctionRef<void(const IndexedRecord&)> visit) {
+  record.item_offset = items.offset();
+  record.stored_name_ref = items.U64();
+  const uint64_t name_size = items.U64();
+  const uint64_t data_size = items.U64();
+  record.name = items.Take(name_size);
+  Cursor data = items.Sub(data_size);
+  RETURN_IF_ERROR(data.status());
+  do {
+    ReadPayload(data, version, record);
+    if (!data.ok()) {
+      Finding finding = data.status().finding();
+      finding.function = std::string(record.name);
+      return finding;
+    }
+    visit(record);
+  } while (!data.AtEnd());
+  return {};
+}
+
 Result<IndexedFile> IndexedFile::Open(Bytes file) {
   IndexedFile indexed;
   indexed.file_ = file;
@@ -153,22 +174,8 @@ Status IndexedFile::ForEachRecord(absl::FunctionRef<void(const IndexedRecord&)> 
         buckets.Fail(kMalformed, record.bucket_offset, "a bucket has no items");
     }
     --left_in_bucket;
-    record.item_offset = buckets.offset();
-    record.stored_name_ref = buckets.U64();
-    const uint64_t name_size = buckets.U64();
-    const uint64_t data_size = buckets.U64();
-    record.name = buckets.Take(name_size);
-    Cursor data = buckets.Sub(data_size);
-    if (!data.ok()) return directory.ok() ? data.status() : directory.status();
-    do {
-      ReadPayload(data, version(), record);
-      if (!data.ok()) {
-        Finding finding = data.status().finding();
-        finding.function = std::string(record.name);
-        return finding;
-      }
-      visit(record);
-    } while (!data.AtEnd());
+    const Status status = ReadIndexedItem(buckets, version(), record, visit);
+    if (!status.ok()) return buckets.ok() || directory.ok() ? status : directory.status();
   }
   if (buckets.rest().find_first_not_of('\0') != Bytes::npos) {
     return Finding(kMalformed,

@@ -37,6 +37,10 @@ struct IndexedRecord {
   void DecodeInto(Record& record) const;
 };
 
+// Reads the item at the cursor into `record`, and visits that once for each of its records.
+Status ReadIndexedItem(Cursor& items, uint32_t version, IndexedRecord& record,
+                       absl::FunctionRef<void(const IndexedRecord&)> visit);
+
 // Views `file`, which must outlive it. Each step stands alone, so a tool can go on past damage.
 class IndexedFile {
  public:

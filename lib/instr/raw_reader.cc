@@ -7,8 +7,8 @@ namespace profvet::instr {
 Record DecodeRecord(const RawSegment& segment, const RawFunction& function) {
   const RawSections& sections = segment.sections();
   Record record{.name = function.name, .hash = function.hash};
-  Cursor counters = segment.CursorOver(sections.counters);
-  counters.Skip(function.counters_offset);
+  Cursor counters = segment.CursorOver({sections.counters.offset + function.counters_offset,
+                                        uint64_t{function.num_counters} * segment.counter_size()});
   record.counters.resize(function.num_counters);
   for (uint64_t& counter : record.counters) {
     // A one-byte counter starts at 0xff and is cleared when it is reached.

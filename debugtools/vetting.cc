@@ -1,0 +1,118 @@
+#include "debugtools/vetting.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/lines.h"
+#include "base/rules.h"
+#include "check/rules.h"
+#include "debugtools/family.h"
+#include "debugtools/reports.h"
+#include "debugtools/terminal.h"
+
+namespace profvet {
+
+std::vector<Option> WithVettingOptions(std::vector<Option> own) {
+  own.insert(
+      own.end(),
+      {
+          {"salvage", "", "Merge what can be proved of damaged inputs, and say what is lost"},
+          {"max-loss", "PERCENT", "With --salvage: fail if more of the counts are or may be lost"},
+          {"unknown-loss", "MODE",
+           "Unreadable counts `fail` --max-loss (default) or get an `estimate`"},
+          {"strict", "", "Treat an input as invalid if `profvet check` finds an error in it"},
+          {"report", "FILE", "Write the outcome as JSON, also if the merge fails"},
+      });
+  return own;
+}
+
+Result<Vetting> Vetting::Parse(const Arguments& arguments) {
+  Vetting vetting{.policy = {arguments.Flag("salvage"), arguments.Flag("strict")}};
+  ASSIGN_OR_RETURN(const size_t mode, arguments.Choice("unknown-loss", {"fail", "estimate"}));
+  vetting.guess_unknown_loss = mode == 1;
+  const std::optional<std::string> limit = arguments.Value("max-loss");
+  if (!limit) return vetting;
+  if (!vetting.policy.salvage) return Finding(kUsage, "--max-loss needs --salvage");
+  double& percent = vetting.most_loss;
+  if (absl::SimpleAtod(absl::StripSuffix(*limit, "%"), &percent) && percent >= 0 && percent <= 100)
+    return vetting;
+  return Finding(kUsage, "--max-loss takes a percentage from 0 to 100, not " + Quoted(*limit));
+}
+
+Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
+                                       const Vetting& vetting, merge::Options options,
+                                       std::vector<std::string> binaries) {
+  if (!vetting.active()) {
+    std::vector<merge::Input> inputs;
+    inputs.reserve(files.size());
+    for (const WeightedInput& file : files) inputs.push_back({file.path, file.weight});
+    Progress progress("merging", inputs.size());
+    options.on_input_done = [&progress] { progress.Advance(); };
+    check::VettedMerge plain;
+    plain.merged = merge::Merge(inputs, options);
+    return plain;
+  }
+  std::vector<std::string> paths;
+  std::vector<uint64_t> weights;
+  for (const auto& [path, weight] : files) {
+    std::ignore = MakeRereadable(path);  // The survey reports a file that it cannot read.
+    paths.push_back(path);
+    weights.push_back(weight);
+  }
+  Progress progress("checking and merging", 2 * files.size());
+  options.on_input_done = [&progress] { progress.Advance(); };
+  ASSIGN_OR_RETURN(
+      const check::Survey survey,
+      check::Survey::Run(paths, {std::move(binaries), {}, options.threads, options.on_input_done}));
+  return check::MergeVetted(survey, weights, vetting.policy, options);
+}
+
+Status ConcludeVetting(const check::VettedMerge& vetted, const Vetting& vetting) {
+  PrintFindings(vetted.report.findings.list());
+  if (!vetting.policy.salvage) return {};
+  const std::string damaged = DescribeDamagedFiles(vetted.report);
+  if (damaged.empty()) return {};
+  for (const absl::string_view line : absl::StrSplit(damaged, '\n', absl::SkipEmpty())) Say(line);
+  Say(vetted.report.summary);
+  RETURN_IF_ERROR(vetted.loss.Within(vetting.most_loss, vetting.guess_unknown_loss));
+  const auto gave_nothing = [](const SalvagedFile& file) {
+    return file.state == SalvagedFile::State::kLost;
+  };
+  if (!std::ranges::all_of(vetted.report.files, gave_nothing)) return {};
+  Finding finding(check::kTooMuchLoss, "nothing could be recovered");
+  finding.remedy = "Add an intact profile of the same program, or use `profvet salvage --binary`.";
+  return finding;
+}
+
+std::string MergeReport(const std::vector<WeightedInput>& files, const check::VettedMerge& vetted,
+                        const std::optional<std::string>& output, const Status& failure) {
+  const bool measured = !vetted.report.files.empty();
+  Json inputs = Json::array();
+  Json findings = ToJson(vetted.report.findings);
+  for (size_t i = 0; i < files.size(); ++i) {
+    const merge::InputOutcome& outcome = vetted.merged.inputs[i];
+    constexpr const char* kOutcomes[] = {"merged", "empty", "invalid"};
+    Json input = measured ? ToJson(vetted.report.files[i]) : Json{{"file", files[i].path}};
+    input["weight"] = files[i].weight;
+    input["outcome"] = kOutcomes[outcome.state];
+    inputs.push_back(std::move(input));
+    for (const Finding& finding : outcome.findings) findings.push_back(ToJson(finding));
+  }
+  for (const Finding& finding : vetted.merged.findings.list()) findings.push_back(ToJson(finding));
+  if (!failure.ok()) findings.push_back(ToJson(failure.finding()));
+  const check::Loss& loss = vetted.loss;
+  const Json loss_json = {{"percent", loss.unknown_in.empty() ? Json(loss.Percent()) : Json()},
+                          {"known_percent", loss.Percent()},
+                          {"estimated", loss.estimated > 0},
+                          {"unknown_in", loss.unknown_in}};
+  return JsonDocument({{"version", 1},
+                       {"ok", output.has_value()},
+                       {"output", output ? Json(*output) : Json()},
+                       {"loss", measured ? loss_json : Json()},
+                       {"inputs", inputs},
+                       {"findings", findings}});
+}
+
+}  // namespace profvet

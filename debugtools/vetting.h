@@ -1,0 +1,39 @@
+// The options by which a merge of instrumentation profiles checks, salvages and reports.
+
+#ifndef PROFVET_DEBUGTOOLS_VETTING_H_
+#define PROFVET_DEBUGTOOLS_VETTING_H_
+
+#include "check/vetted_merge.h"
+#include "debugtools/merge_inputs.h"
+
+namespace profvet {
+
+// `own`, followed by --salvage, --max-loss, --unknown-loss, --strict and --report.
+std::vector<Option> WithVettingOptions(std::vector<Option> own);
+
+struct Vetting {
+  static Result<Vetting> Parse(const Arguments& arguments);
+
+  bool active() const { return policy.salvage || policy.strict; }
+
+  check::VetPolicy policy;
+  double most_loss = 100;  // Percent.
+  bool guess_unknown_loss = false;
+};
+
+// Checks the files and merges them as the policy says. If that is not active, it only merges, and
+// the report and the loss stay empty. `binaries` lend names and records.
+Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
+                                       const Vetting& vetting, merge::Options options,
+                                       std::vector<std::string> binaries = {});
+
+// Prints the findings and the damaged files. Fails if too much, or everything, is lost.
+Status ConcludeVetting(const check::VettedMerge& vetted, const Vetting& vetting);
+
+// The document of --report. `failure` is why nothing was written, if there is one reason.
+std::string MergeReport(const std::vector<WeightedInput>& files, const check::VettedMerge& vetted,
+                        const std::optional<std::string>& output, const Status& failure);
+
+}  // namespace profvet
+
+#endif  // PROFVET_DEBUGTOOLS_VETTING_H_

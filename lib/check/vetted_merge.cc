@@ -1,0 +1,143 @@
+#include "check/vetted_merge.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "base/parallel.h"
+#include "base/rules.h"
+#include "check/rules.h"
+#include "merge/rules.h"
+
+namespace profvet::check {
+namespace {
+
+enum class Treatment { kAsItIs, kSalvage, kRefuse };
+
+Treatment TreatmentOf(const Examination& file, VetPolicy policy) {
+  if (file.findings.Count(kIoError) > 0) return Treatment::kRefuse;
+  if (policy.strict && file.findings.Count(kMixedKinds) > 0) return Treatment::kRefuse;
+  if (policy.salvage && file.needs_salvage) return Treatment::kSalvage;
+  return policy.strict && HasError(file.findings) ? Treatment::kRefuse : Treatment::kAsItIs;
+}
+
+// Damage that has been dealt with is no reason to fail, nor to be told to salvage.
+Finding AsHandled(Finding finding) {
+  finding.severity = std::min(finding.severity, Severity::kWarning);
+  if (absl::StrContains(finding.Remedy(), "profvet salvage")) {
+    finding.remedy = "`profvet explain` shows the damage, and `profvet audit` often its cause.";
+  }
+  return finding;
+}
+
+class VettedMerger {
+ public:
+  VettedMerger(const Survey& survey, const std::vector<uint64_t>& weights, VetPolicy policy)
+      : survey_(survey), weights_(weights), policy_(policy), plans_(survey.files().size()) {}
+
+  VettedMerge Run(const merge::Options& options) {
+    ParallelFor(plans_.size(), options.threads, [&](size_t i, unsigned) { MakePlan(i); });
+    std::vector<merge::Input> inputs;
+    for (Plan& plan : plans_) {
+      plan.first_input = inputs.size();
+      inputs.insert(inputs.end(), plan.inputs.begin(), plan.inputs.end());
+    }
+    result_.merged = merge::Merge(inputs, options);
+    const std::vector<merge::InputOutcome> outcomes = std::exchange(result_.merged.inputs, {});
+    for (size_t i = 0; i < plans_.size(); ++i) {
+      Conclude(i, absl::MakeSpan(outcomes).subspan(plans_[i].first_input, plans_[i].inputs.size()));
+    }
+    if (policy_.salvage) DropRepeatedKindWarning();
+    result_.report.unit = "function";
+    result_.report.summary = result_.loss.Describe();
+    return std::move(result_);
+  }
+
+ private:
+  struct Plan {
+    Treatment treatment = Treatment::kAsItIs;
+    std::vector<merge::Input> inputs;  // A salvaged raw file gives one for each of its profiles.
+    size_t first_input = 0;
+    Status status;
+  };
+
+  uint64_t WeightOf(size_t index) const { return weights_.empty() ? 1 : weights_[index]; }
+
+  void MakePlan(size_t index) {
+    Plan& plan = plans_[index];
+    const std::string& path = survey_.paths()[index];
+    plan.treatment = TreatmentOf(survey_.files()[index], policy_);
+    if (plan.treatment == Treatment::kAsItIs) plan.inputs.push_back({path, WeightOf(index)});
+    if (plan.treatment != Treatment::kSalvage || survey_.files()[index].yield.records_kept == 0)
+      return;
+    plan.status = survey_.Recover(index, [&](instr::Profile profile) {
+      if (profile.records.empty()) return;
+      plan.inputs.push_back(
+          {.path = path,
+           .weight = WeightOf(index),
+           .decoded = std::make_shared<const instr::Profile>(std::move(profile))});
+    });
+    if (!plan.status.ok()) plan.inputs.clear();
+  }
+
+  void Conclude(size_t index, absl::Span<const merge::InputOutcome> outcomes) {
+    const Plan& plan = plans_[index];
+    const std::string& path = survey_.paths()[index];
+    Examination file = survey_.files()[index];
+    merge::InputOutcome& outcome = result_.merged.inputs.emplace_back();
+    if (plan.treatment == Treatment::kAsItIs) outcome = outcomes[0];
+    if (plan.treatment == Treatment::kSalvage && outcomes.empty())
+      outcome.state = merge::InputOutcome::kEmpty;
+    if (plan.treatment == Treatment::kRefuse) outcome.state = merge::InputOutcome::kInvalid;
+    if (!plan.status.ok()) outcome = {merge::InputOutcome::kInvalid, {plan.status.finding()}};
+    // The survey has said more exactly what the merger warns of.
+    if (outcome.state != merge::InputOutcome::kInvalid) outcome.findings.clear();
+
+    for (const Finding& unplaced : file.findings.list()) {
+      const Finding finding = Status(unplaced).In(path).finding();
+      if (plan.treatment == Treatment::kRefuse && finding.severity == Severity::kError) {
+        outcome.findings.push_back(finding);
+      } else if (finding.severity != Severity::kNote) {
+        result_.report.findings.Add(policy_.salvage ? AsHandled(finding) : finding);
+      }
+    }
+    if (outcome.state == merge::InputOutcome::kInvalid) {
+      Yield& yield = file.yield;
+      yield.counts_lost += std::exchange(yield.counts_kept, 0);
+      yield.records_lost += std::exchange(yield.records_kept, 0);
+      yield.details = {"invalid"};
+      yield.extras_lost = file.needs_salvage = true;
+    } else if (plan.treatment == Treatment::kAsItIs &&
+               outcome.state == merge::InputOutcome::kMerged) {
+      // Suspects went in with the rest.
+      file.yield = {.records_kept = file.yield.records_kept + file.yield.records_lost,
+                    .counts_kept = file.yield.counts_kept + file.yield.counts_lost};
+      file.needs_salvage = false;
+    }
+    result_.report.files.push_back(DescribeYield(path, file));
+    result_.loss.Add(path, file.yield, WeightOf(index));
+  }
+
+  // The survey names the odd files, which the merger's own warning would only repeat.
+  void DropRepeatedKindWarning() {
+    if (result_.report.findings.Count(kMixedKinds) == 0) return;
+    const Findings all = std::exchange(result_.merged.findings, Findings());
+    for (const Finding& finding : all.list()) {
+      if (finding.rule != &merge::kMixedInstrumentation) result_.merged.findings.Add(finding);
+    }
+  }
+
+  const Survey& survey_;
+  const std::vector<uint64_t>& weights_;
+  const VetPolicy policy_;
+  std::vector<Plan> plans_;
+  VettedMerge result_;
+};
+
+}  // namespace
+
+VettedMerge MergeVetted(const Survey& survey, const std::vector<uint64_t>& weights,
+                        VetPolicy policy, const merge::Options& options) {
+  return VettedMerger(survey, weights, policy).Run(options);
+}
+
+}  // namespace profvet::check
