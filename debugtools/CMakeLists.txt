@@ -7,5 +7,12 @@ target_compile_definitions(profvet PRIVATE PROFVET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(profvet PRIVATE ${libraries})
 set_target_properties(profvet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# The sanitizers bring an allocator of their own.
+if(NOT PROFVET_SANITIZERS)
+  find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
+  target_link_libraries(profvet PRIVATE ${MIMALLOC_LIBRARY})
+  target_compile_definitions(profvet PRIVATE PROFVET_MIMALLOC)
+endif()
+
 include(GNUInstallDirs)
 install(TARGETS profvet)

@@ -24,15 +24,6 @@ void Cursor::Seek(uint64_t file_offset) {
   position_ = file_offset - start_;
 }
 
-Cursor Cursor::Sub(uint64_t size) {
-  const uint64_t start = offset();
-  Cursor sub(Take(size), order_, start);
-  sub.nested_ = true;
-  sub.part_ = part_;
-  sub.status_ = status_;
-  return sub;
-}
-
 void Cursor::Fail(const Rule& rule, uint64_t file_offset, std::string message) {
   if (ok()) Fail(Finding(rule, std::move(message), file_offset));
 }

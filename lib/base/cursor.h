@@ -38,13 +38,13 @@ class Cursor {
   Bytes CString();
 
   // Whether `count` items of `item_size` bytes are left; fails if not. Call it before allocating.
-  bool Holds(uint64_t count, uint64_t item_size = 1) {
+  [[gnu::always_inline]] bool Holds(uint64_t count, uint64_t item_size = 1) {
     uint64_t size = 0;
     if (!__builtin_mul_overflow(count, item_size, &size) && size <= remaining()) return ok();
     Overrun();
     return false;
   }
-  Bytes Take(uint64_t count, uint64_t item_size = 1) {
+  [[gnu::always_inline]] Bytes Take(uint64_t count, uint64_t item_size = 1) {
     if (!Holds(count, item_size)) return {};
     const Bytes taken(bytes_.data() + position_, count * item_size);
     position_ += taken.size();
@@ -58,7 +58,14 @@ class Cursor {
 
   // Takes `size` bytes as a cursor of their own. Reading past those is `malformed`, not
   // `truncated`, and does not fail this cursor.
-  Cursor Sub(uint64_t size);
+  Cursor Sub(uint64_t size) {
+    const uint64_t start = offset();
+    Cursor sub(Take(size), order_, start);
+    sub.nested_ = true;
+    sub.part_ = part_;
+    if (!ok()) sub.status_ = status_;
+    return sub;
+  }
 
   // Records a failure, unless there is one already.
   void Fail(const Rule& rule, uint64_t file_offset, std::string message);
@@ -74,7 +81,7 @@ class Cursor {
 
  private:
   template <typename T>
-  T Read() {
+  [[gnu::always_inline]] T Read() {
     if (remaining() < sizeof(T)) [[unlikely]] {
       Overrun();
       return 0;
@@ -83,7 +90,7 @@ class Cursor {
     return Load<T>(bytes_.data() + position_ - sizeof(T), order_);
   }
   uint64_t LongUleb();
-  void Overrun();
+  [[gnu::cold]] void Overrun();
 
   Bytes bytes_;
   uint64_t start_;

@@ -25,6 +25,10 @@ class Name {
   Name(const std::shared_ptr<const std::string>& storage, absl::string_view text, uint64_t ref)
       : text_(storage, text.data()), size_(text.size()), ref_(ref) {}
 
+  // A view, with a ref that nobody has verified. Good only for looking up a real name.
+  static Name Borrow(absl::string_view text, uint64_t ref) { return {nullptr, text, ref}; }
+  bool is_borrowed() const { return text_ != nullptr && text_.use_count() == 0; }
+
   absl::string_view text() const { return {text_.get(), size_}; }
   // What LLVM calls the NameRef.
   uint64_t ref() const { return ref_; }

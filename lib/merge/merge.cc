@@ -1,17 +1,35 @@
 #include "merge/merge.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/parallel.h"
 #include "base/read_buffer.h"
 #include "base/rules.h"
 #include "instr/read.h"
 #include "instr/text_reader.h"
+#include "merge/indexed_merger.h"
 #include "merge/overflows.h"
 #include "merge/raw_merger.h"
 
 namespace profvet::merge {
 namespace {
+
+// Like ParallelFor, but each thread starts on a stretch of its own and only then helps the others.
+// Neighbouring files tend to come from one binary, so fewer threads need to learn each layout.
+void ForEachInStretches(size_t items, unsigned threads,
+                        absl::FunctionRef<void(size_t, unsigned)> work) {
+  const size_t stretches = std::min<size_t>(threads, items);
+  const auto start_of = [&](size_t stretch) { return items * stretch / stretches; };
+  std::vector<std::atomic<size_t>> taken(stretches);
+  ParallelFor(stretches, threads, [&](size_t own, unsigned worker) {
+    for (size_t i = 0; i < stretches; ++i) {
+      const size_t stretch = (own + i) % stretches;
+      const auto take = [&] { return start_of(stretch) + taken[stretch]++; };
+      for (size_t item = take(); item < start_of(stretch + 1); item = take()) work(item, worker);
+    }
+  });
+}
 
 class Merger {
  public:
@@ -53,11 +71,13 @@ class Merger {
         options_.kernels != nullptr ? options_.kernels : &AvailableKernels().front(), threads_,
         options_.keep_huge_counters};
     std::vector<RawMerger> raw_mergers(Workers(), RawMerger(totals_, settings));
+    std::vector<IndexedMerger> indexed_mergers(Workers(), IndexedMerger(totals_));
     std::vector<ReadBuffer> buffers(Workers());
     merged_.inputs.resize(inputs_.size());
-    ParallelFor(inputs_.size(), threads_, [&](size_t input, unsigned worker) {
+    ForEachInStretches(inputs_.size(), threads_, [&](size_t input, unsigned worker) {
       InputOutcome& outcome = merged_.inputs[input];
-      const Status status = AddInput(input, buffers[worker], raw_mergers[worker], outcome.findings);
+      const Status status = AddInput(input, buffers[worker], raw_mergers[worker],
+                                     indexed_mergers[worker], outcome.findings);
       if (!status.ok()) {
         const bool empty = status.finding().rule == &kEmptyFile;
         outcome = {empty ? InputOutcome::kEmpty : InputOutcome::kInvalid, {status.finding()}};
@@ -67,10 +87,11 @@ class Merger {
     });
     buffers.clear();
     RawMerger::Finish(raw_mergers, threads_);
+    IndexedMerger::Finish(indexed_mergers, threads_);
   }
 
   Status AddInput(uint32_t index, ReadBuffer& buffer, RawMerger& raw_merger,
-                  std::vector<Finding>& warnings) {
+                  IndexedMerger& indexed_merger, std::vector<Finding>& warnings) {
     const Input& input = inputs_[index];
     if (input.decoded != nullptr) {
       totals_.AddProfile(*input.decoded, index, input.weight);
@@ -80,7 +101,7 @@ class Merger {
     ASSIGN_OR_RETURN(const instr::Encoding encoding, instr::DetectEncoding(file));
     if (encoding == instr::Encoding::kRaw)
       return raw_merger.Add(file, index, input.weight, warnings);
-    if (encoding == instr::Encoding::kIndexed) return totals_.AddIndexed(file, index, input.weight);
+    if (encoding == instr::Encoding::kIndexed) return indexed_merger.Add(file, index, input.weight);
     ASSIGN_OR_RETURN(const instr::Profile profile, instr::ReadText(file));
     totals_.AddProfile(profile, index, input.weight);
     return {};

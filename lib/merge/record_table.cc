@@ -1,6 +1,5 @@
 #include "merge/record_table.h"
 
-#include <mutex>
 #include <optional>
 
 #include "absl/container/flat_hash_set.h"
@@ -81,37 +80,31 @@ RecordTable::RecordTable() : shards_(1 << kShardBits) {
 
 RecordTable::~RecordTable() = default;
 
-void RecordTable::Add(instr::Record& record, uint32_t input, uint64_t weight) {
-  bool borrowed = false;
-  AddWithBorrowedName(record, borrowed, input, weight);
-}
-
-void RecordTable::AddWithBorrowedName(instr::Record& record, bool& borrowed, uint32_t input,
-                                      uint64_t weight) {
-  const bool pseudo = record.IsPseudo();
-  const Sources sources(input, weight);
-  ApplyWeight(record, weight);
+std::pair<RecordTable::Handle, std::unique_lock<std::mutex>> RecordTable::Accumulate(
+    instr::Record& record, bool pseudo, const Sources& sources, bool may_move) {
   while (true) {
-    Shard& shard = *shards_[ShardOf(record)];
+    const uint32_t number = ShardOf(record);
+    Shard& shard = *shards_[number];
     std::unique_lock lock(shard.mutex);
     std::optional<uint32_t> index = shard.AddIfPresent(record, pseudo, sources);
-    if (!index && !borrowed) index = shard.Insert(record, pseudo, sources);
-    if (index) {
-      shard.AddValues(*index, record, weight);
-      return;
+    if (!index && !record.name.is_borrowed()) {
+      index = shard.Insert(may_move ? std::exchange(record, {}) : record, pseudo, sources);
     }
+    if (index) return {Handle{number, *index}, std::move(lock)};
     lock.unlock();
     record.name = instr::Name(record.name.text());
-    borrowed = false;
   }
 }
 
+void RecordTable::Add(instr::Record& record, uint32_t input, uint64_t weight) {
+  const bool pseudo = record.IsPseudo();
+  ApplyWeight(record, weight);
+  const auto [variant, lock] = Accumulate(record, pseudo, Sources(input, weight), false);
+  shards_[variant.shard]->AddValues(variant.index, record, weight);
+}
+
 RecordTable::Handle RecordTable::AddSum(instr::Record record, const Sources& sources) {
-  const uint32_t number = ShardOf(record);
-  Shard& shard = *shards_[number];
-  const std::scoped_lock lock(shard.mutex);
-  const std::optional<uint32_t> index = shard.AddIfPresent(record, false, sources);
-  return {number, index ? *index : shard.Insert(std::move(record), false, sources)};
+  return Accumulate(record, false, sources, true).first;
 }
 
 void RecordTable::AddValue(Handle variant, ValueKey key, uint64_t count) {

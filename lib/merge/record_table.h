@@ -4,6 +4,7 @@
 #define PROFVET_MERGE_RECORD_TABLE_H_
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "merge/reconcile.h"
@@ -12,6 +13,9 @@ namespace profvet::merge {
 
 // One table, not one for each thread, so that memory does not grow with the thread count. It is cut
 // into shards by name ref, each with a lock of its own.
+//
+// A record's name may be borrowed. It is then copied and hashed only if the table lacks the
+// function.
 class RecordTable {
  public:
   // Identifies a variant.
@@ -25,10 +29,6 @@ class RecordTable {
 
   // Adds a record of one input. It is left with its counts weighted and its values reordered.
   void Add(instr::Record& record, uint32_t input, uint64_t weight);
-
-  // Likewise, but its name may be a view with an unproven ref. That is replaced by a name of its
-  // own only if the table lacks the function, which spares hashing a name for every file.
-  void AddWithBorrowedName(instr::Record& record, bool& borrowed, uint32_t input, uint64_t weight);
 
   // Adds a sum of real counts. Its values follow through AddValue, which ignores `key.owner`.
   Handle AddSum(instr::Record record, const Sources& sources);
@@ -44,6 +44,10 @@ class RecordTable {
 
  private:
   struct Shard;
+
+  // Adds all but the values. Returns the variant, and the lock on its shard.
+  std::pair<Handle, std::unique_lock<std::mutex>> Accumulate(instr::Record& record, bool pseudo,
+                                                             const Sources& sources, bool may_move);
 
   static constexpr int kShardBits = 6;
   static uint32_t ShardOf(const instr::Record& record) {

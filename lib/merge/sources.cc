@@ -6,9 +6,7 @@
 
 namespace profvet::merge {
 
-void Sources::Add(const Sources& other) {
-  records_ += other.records_;
-  weighted_ |= other.weighted_;
+void Sources::KeepLowest(const Sources& other) {
   for (const uint32_t input : other.lowest_) {
     if (input >= lowest_.back()) break;
     auto* place = std::ranges::lower_bound(lowest_, input);

@@ -22,7 +22,11 @@ class Sources {
     lowest_[0] = input;
   }
 
-  void Add(const Sources& other);
+  void Add(const Sources& other) {
+    records_ += other.records_;
+    weighted_ |= other.weighted_;
+    if (other.lowest_[0] < lowest_.back()) KeepLowest(other);
+  }
 
   bool empty() const { return records_ == 0; }
   // Whether there was arithmetic: more than one record, or a weight.
@@ -33,6 +37,8 @@ class Sources {
 
  private:
   static constexpr uint32_t kNone = UINT32_MAX;
+
+  void KeepLowest(const Sources& other);
 
   uint64_t records_ = 0;
   std::array<uint32_t, 4> lowest_ = {kNone, kNone, kNone, kNone};

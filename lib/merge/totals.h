@@ -1,9 +1,8 @@
-// What the threads of a merge share, and the ways to add a whole input to it.
+// What the threads of a merge share.
 
 #ifndef PROFVET_MERGE_TOTALS_H_
 #define PROFVET_MERGE_TOTALS_H_
 
-#include "base/bytes.h"
 #include "merge/layout.h"
 #include "merge/metadata.h"
 #include "merge/record_table.h"
@@ -14,8 +13,6 @@ struct Totals {
   explicit Totals(TraceLimits limits) : metadata(limits) {}
 
   void AddProfile(const instr::Profile& profile, uint32_t input, uint64_t weight);
-  // Adds nothing unless all of the file is valid.
-  Status AddIndexed(Bytes file, uint32_t input, uint64_t weight);
 
   RecordTable records;
   Metadata metadata;

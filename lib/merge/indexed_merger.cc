@@ -1,0 +1,125 @@
+#include "merge/indexed_merger.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/parallel.h"
+
+namespace profvet::merge {
+namespace {
+
+// Above this, a thread hands its sums over, so that many threads do not multiply a large profile.
+constexpr size_t kMostWords = (size_t{32} << 20) / 8;
+
+// An item's records share its name. Copying that for each would take memory out of proportion.
+bool IsPlain(const instr::IndexedRecord& record, bool first_of_item) {
+  return first_of_item && record.bitmap.empty() && record.uniformity.empty() &&
+         record.values.kinds[0].site_sizes.empty() && record.values.kinds[1].site_sizes.empty() &&
+         record.values.kinds[2].site_sizes.empty() &&
+         Load<uint64_t>(record.counters.data()) <= instr::kLargestCount;
+}
+
+}  // namespace
+
+Status IndexedMerger::Add(Bytes file, uint32_t input, uint64_t weight) {
+  ASSIGN_OR_RETURN(const instr::IndexedFile indexed, instr::IndexedFile::Open(file));
+  plain_.clear();
+  others_.clear();
+  Clues clues;
+  uint64_t item = 0;
+  RETURN_IF_ERROR(indexed.ForEachRecord([&](const instr::IndexedRecord& stored) {
+    clues.Add(stored.name, stored.hash, !stored.bitmap.empty());
+    if (IsPlain(stored, std::exchange(item, stored.item_offset) != stored.item_offset)) {
+      plain_.push_back({stored.stored_name_ref, stored.hash, stored.name, stored.counters});
+    } else {
+      others_.push_back(stored);
+    }
+  }));
+  ASSIGN_OR_RETURN(const instr::Profile rest, indexed.ReadAllButRecords());
+
+  totals_.metadata.AddInput(rest, clues, input, weight);
+  // Only address space until it is used, and it spares moving the sums as they grow.
+  if (words_.empty()) words_.reserve(std::min(file.size(), kMostWords));
+  for (const Plain& record : plain_) AddPlain(record, input, weight);
+  AddOthers(input, weight);
+  return {};
+}
+
+Bytes IndexedMerger::NameOf(const Sum& sum) const {
+  return {reinterpret_cast<const char*>(words_.data() + sum.words + sum.num_counters),
+          sum.name_size};
+}
+
+IndexedMerger::Sum& IndexedMerger::SumFor(const Plain& record) {
+  const size_t num_counters = record.counters.size() / 8;
+  const auto fits = [&](size_t index) {
+    if (index >= sums_.size()) return false;
+    const Sum& sum = sums_[index];
+    return sum.name_ref == record.name_ref && sum.hash == record.hash &&
+           sum.num_counters == num_counters && NameOf(sum) == record.name;
+  };
+  if (previous_ < sums_.size() && fits(sums_[previous_].successor)) {
+    previous_ = sums_[previous_].successor;
+    __builtin_prefetch(&sums_[sums_[previous_].successor]);
+    return sums_[previous_];
+  }
+  if (words_.size() > kMostWords) Flush(0);
+  size_t& index = index_.try_emplace({record.name_ref, record.hash}, sums_.size()).first->second;
+  if (!fits(index)) {
+    index = sums_.size();
+    sums_.push_back(
+        {record.name_ref, record.hash, record.name.size(), num_counters, words_.size()});
+    const size_t name_start = words_.size() + num_counters;
+    words_.resize(name_start + (record.name.size() + 7) / 8);
+    std::memcpy(words_.data() + name_start, record.name.data(), record.name.size());
+  }
+  if (previous_ < sums_.size()) sums_[previous_].successor = index;
+  previous_ = index;
+  return sums_[index];
+}
+
+void IndexedMerger::AddPlain(const Plain& record, uint32_t input, uint64_t weight) {
+  Sum& sum = SumFor(record);
+  uint64_t* counters = words_.data() + sum.words;
+  for (size_t i = 0; i < sum.num_counters; ++i) {
+    const uint64_t count = SaturatingMultiply(Load<uint64_t>(&record.counters[i * 8]), weight);
+    counters[i] = SaturatingAdd(counters[i], count);
+  }
+  sum.sources.Add(Sources(input, weight));
+}
+
+void IndexedMerger::AddOthers(uint32_t input, uint64_t weight) {
+  instr::Record record;
+  uint64_t item = 0;
+  for (const instr::IndexedRecord& stored : others_) {
+    if (std::exchange(item, stored.item_offset) != stored.item_offset) {
+      record.name = instr::Name::Borrow(stored.name, stored.stored_name_ref);
+    }
+    stored.DecodeInto(record);
+    totals_.records.Add(record, input, weight);
+  }
+}
+
+void IndexedMerger::Finish(std::vector<IndexedMerger>& mergers, unsigned threads) {
+  // Each starts at another place, or all would hash the same new names at the same moment.
+  ParallelFor(mergers.size(), threads, [&](size_t i, unsigned) {
+    mergers[i].Flush(mergers[i].sums_.size() * i / mergers.size());
+  });
+  mergers.clear();
+}
+
+void IndexedMerger::Flush(size_t first) {
+  for (size_t n = 0; n < sums_.size(); ++n) {
+    const Sum& sum = sums_[(first + n) % sums_.size()];
+    const uint64_t* counters = words_.data() + sum.words;
+    totals_.records.AddSum({.name = instr::Name::Borrow(NameOf(sum), sum.name_ref),
+                            .hash = sum.hash,
+                            .counters = {counters, counters + sum.num_counters}},
+                           sum.sources);
+  }
+  sums_.clear();
+  words_.clear();
+  index_.clear();
+}
+
+}  // namespace profvet::merge

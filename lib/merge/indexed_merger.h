@@ -1,0 +1,66 @@
+// One thread's part in merging indexed files.
+//
+// Shards of one test run list the same functions in the same order. So each thread keeps its sums
+// in one block of memory, and remembers which record followed which. That takes no lock, no hash
+// of a name, and seldom a lookup.
+
+#ifndef PROFVET_MERGE_INDEXED_MERGER_H_
+#define PROFVET_MERGE_INDEXED_MERGER_H_
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "instr/indexed_reader.h"
+#include "merge/totals.h"
+
+namespace profvet::merge {
+
+class IndexedMerger {
+ public:
+  explicit IndexedMerger(Totals& totals) : totals_(totals) {}
+
+  // Adds nothing unless all of the file is valid.
+  Status Add(Bytes file, uint32_t input, uint64_t weight);
+
+  // Moves the sums of all `mergers` into the totals.
+  static void Finish(std::vector<IndexedMerger>& mergers, unsigned threads);
+
+ private:
+  // A record that has nothing but real counts, as views into the file.
+  struct Plain {
+    uint64_t name_ref;
+    uint64_t hash;
+    Bytes name;
+    Bytes counters;
+  };
+
+  struct Sum {
+    uint64_t name_ref;  // As stored, unproven.
+    uint64_t hash;
+    size_t name_size;
+    size_t num_counters;
+    size_t words;  // Where its counters, and then its name, start in words_.
+    Sources sources;
+    size_t successor = 0;
+  };
+
+  void Flush(size_t first);
+  Bytes NameOf(const Sum& sum) const;
+  Sum& SumFor(const Plain& record);
+  void AddPlain(const Plain& record, uint32_t input, uint64_t weight);
+  void AddOthers(uint32_t input, uint64_t weight);
+
+  Totals& totals_;
+  std::vector<Sum> sums_;
+  std::vector<uint64_t> words_;
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, size_t> index_;  // By name ref and hash.
+  size_t previous_ = 0;
+
+  // Kept from file to file, for their memory.
+  std::vector<Plain> plain_;
+  std::vector<instr::IndexedRecord> others_;
+};
+
+}  // namespace profvet::merge
+
+#endif  // PROFVET_MERGE_INDEXED_MERGER_H_
