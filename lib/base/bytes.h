@@ -26,7 +26,7 @@ struct Extent {
 
 // Converts between `order` and the host's byte order.
 template <typename T>
-T Reorder(T value, std::endian order) {
+[[gnu::always_inline]] inline T Reorder(T value, std::endian order) {
   if (order == std::endian::native) return value;
   if constexpr (sizeof(T) == 8) return __builtin_bswap64(value);
   if constexpr (sizeof(T) == 4) return __builtin_bswap32(value);
@@ -36,7 +36,7 @@ T Reorder(T value, std::endian order) {
 
 // Unchecked: only for bytes that a Cursor has handed out.
 template <typename T>
-T Load(const char* at, std::endian order = std::endian::little) {
+[[gnu::always_inline]] inline T Load(const char* at, std::endian order = std::endian::little) {
   T value;
   std::memcpy(&value, at, sizeof value);
   return Reorder(value, order);

@@ -27,8 +27,8 @@ class Cursor {
 
   uint8_t U8() { return Read<uint8_t>(); }
   uint16_t U16() { return Read<uint16_t>(); }
-  uint32_t U32() { return Read<uint32_t>(); }
-  uint64_t U64() { return Read<uint64_t>(); }
+  [[gnu::always_inline]] uint32_t U32() { return Read<uint32_t>(); }
+  [[gnu::always_inline]] uint64_t U64() { return Read<uint64_t>(); }
   uint64_t Pointer(uint32_t size) { return size == 8 ? U64() : U32(); }
   uint64_t Uleb() {
     if (remaining() > 0 && static_cast<uint8_t>(bytes_[position_]) < 0x80) return U8();

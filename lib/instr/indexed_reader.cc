@@ -174,6 +174,10 @@ Status IndexedFile::ForEachRecord(absl::FunctionRef<void(const IndexedRecord&)> 
         buckets.Fail(kMalformed, record.bucket_offset, "a bucket has no items");
     }
     --left_in_bucket;
+    // Each item's place depends on the one before, so the processor cannot run ahead by itself.
+    for (const size_t ahead : {1024, 1088, 1152, 1216}) {
+      if (ahead < buckets.remaining()) __builtin_prefetch(buckets.rest().data() + ahead);
+    }
     const Status status = ReadIndexedItem(buckets, version(), record, visit);
     if (!status.ok()) return buckets.ok() || directory.ok() ? status : directory.status();
   }

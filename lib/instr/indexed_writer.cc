@@ -87,13 +87,21 @@ Status WritePayload(const Record& record, uint32_t version, ByteWriter& out) {
 class HashTableWriter {
  public:
   explicit HashTableWriter(const std::vector<Record>& records) {
-    for (const Record& record : records) slots_.push_back({record.name.ref(), &record});
+    slots_.reserve(records.size());
+    for (const Record& record : records) {
+      slots_.push_back({record.name.ref(), &record});
+      estimated_size_ += 96 + record.counters.size() * 8;
+    }
     const auto before = [](const Slot& a, const Slot& b) {
       if (a.ref != b.ref) return a.ref < b.ref;
       return std::tie(a.record->name, a.record->hash) < std::tie(b.record->name, b.record->hash);
     };
     if (!std::ranges::is_sorted(slots_, before)) std::ranges::stable_sort(slots_, before);
-    for (size_t i = 0; i < slots_.size(); ++i) num_names_ += StartsItem(i) ? 1 : 0;
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      if (!StartsItem(i)) continue;
+      ++num_names_;
+      estimated_size_ += slots_[i].record->name.text().size();
+    }
     // The size that LLVM chooses: at most three quarters full.
     bucket_offsets_.resize(num_names_ <= 2 ? 1 : std::bit_ceil(num_names_ * 4 / 3 + 1));
     GroupByBucket();
@@ -105,6 +113,7 @@ class HashTableWriter {
     size_t data_start = 0;
     size_t data_size_field = 0;
     for (size_t i = 0; i < slots_.size(); ++i) {
+      PrefetchAhead(i);
       const Record& record = *slots_[i].record;
       if (StartsItem(i)) {
         uint64_t& bucket = bucket_offsets_[BucketOf(slots_[i])];
@@ -135,14 +144,7 @@ class HashTableWriter {
   }
 
   // Enough for all but value data and bitmaps, so that the output is rarely moved.
-  size_t EstimateSize() const {
-    size_t size = bucket_offsets_.size() * 8;
-    for (size_t i = 0; i < slots_.size(); ++i) {
-      const Record& record = *slots_[i].record;
-      size += 72 + record.counters.size() * 8 + (StartsItem(i) ? record.name.text().size() : 0);
-    }
-    return size;
-  }
+  size_t estimated_size() const { return estimated_size_; }
 
  private:
   struct Slot {
@@ -155,6 +157,18 @@ class HashTableWriter {
   bool StartsItem(size_t i) const {
     return i == 0 || slots_[i].ref != slots_[i - 1].ref ||
            slots_[i].record->name != slots_[i - 1].record->name;
+  }
+
+  // Bucket order jumps all over memory: first to a record, then to what that points at.
+  void PrefetchAhead(size_t i) const {
+    constexpr size_t kDistance = 8;
+    if (i + 2 * kDistance >= slots_.size()) return;
+    const char* far = reinterpret_cast<const char*>(slots_[i + 2 * kDistance].record);
+    for (size_t at = 0; at < sizeof(Record); at += 64) __builtin_prefetch(far + at);
+    const Record& near = *slots_[i + kDistance].record;
+    __builtin_prefetch(near.counters.data());
+    const absl::string_view name = near.name.text().substr(0, 256);
+    for (size_t at = 0; at < name.size(); at += 64) __builtin_prefetch(name.data() + at);
   }
 
   // A counting sort, which keeps the order within each bucket.
@@ -170,6 +184,7 @@ class HashTableWriter {
   std::vector<Slot> slots_;
   std::vector<uint64_t> bucket_offsets_;
   uint64_t num_names_ = 0;
+  size_t estimated_size_ = 0;
 };
 
 uint64_t WriteSized(Bytes section, ByteWriter& out) {
@@ -200,7 +215,7 @@ Result<std::string> WriteIndexed(const Profile& profile, uint32_t version) {
   RETURN_IF_ERROR(CheckVersion(profile, version));
   HashTableWriter table(profile.records);
   ByteWriter out;
-  out.Reserve(table.EstimateSize() * 9 / 8 + 4096);
+  out.Reserve(table.estimated_size() + 4096);
   for (const auto& field : format::kIndexedHeaderFields) out.Zeros(field.since <= version ? 8 : 0);
   WriteSummary(Summarize(profile, false), out);
   if ((profile.flags & format::kContextSensitive) != 0) WriteSummary(Summarize(profile, true), out);

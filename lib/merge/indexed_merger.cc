@@ -63,7 +63,7 @@ IndexedMerger::Sum& IndexedMerger::SumFor(const Plain& record) {
     __builtin_prefetch(&sums_[sums_[previous_].successor]);
     return sums_[previous_];
   }
-  if (words_.size() > kMostWords) Flush(0);
+  if (words_.size() > kMostWords) Flush();
   size_t& index = index_.try_emplace({record.name_ref, record.hash}, sums_.size()).first->second;
   if (!fits(index)) {
     index = sums_.size();
@@ -101,22 +101,27 @@ void IndexedMerger::AddOthers(uint32_t input, uint64_t weight) {
 }
 
 void IndexedMerger::Finish(std::vector<IndexedMerger>& mergers, unsigned threads) {
-  // Each starts at another place, or all would hash the same new names at the same moment.
-  ParallelFor(mergers.size(), threads, [&](size_t i, unsigned) {
-    mergers[i].Flush(mergers[i].sums_.size() * i / mergers.size());
-  });
+  if (std::ranges::any_of(mergers, [](const IndexedMerger& one) { return !one.sums_.empty(); })) {
+    ParallelFor(threads, threads, [&](size_t part, unsigned) {
+      for (const IndexedMerger& merger : mergers) merger.AddToTotals(part, threads);
+    });
+  }
   mergers.clear();
 }
 
-void IndexedMerger::Flush(size_t first) {
-  for (size_t n = 0; n < sums_.size(); ++n) {
-    const Sum& sum = sums_[(first + n) % sums_.size()];
+void IndexedMerger::AddToTotals(size_t part, size_t parts) const {
+  for (const Sum& sum : sums_) {
+    if (RecordTable::PartOf(sum.name_ref, parts) != part) continue;
     const uint64_t* counters = words_.data() + sum.words;
     totals_.records.AddSum({.name = instr::Name::Borrow(NameOf(sum), sum.name_ref),
                             .hash = sum.hash,
                             .counters = {counters, counters + sum.num_counters}},
                            sum.sources);
   }
+}
+
+void IndexedMerger::Flush() {
+  AddToTotals(0, 1);
   sums_.clear();
   words_.clear();
   index_.clear();

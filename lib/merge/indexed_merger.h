@@ -44,7 +44,8 @@ class IndexedMerger {
     size_t successor = 0;
   };
 
-  void Flush(size_t first);
+  void AddToTotals(size_t part, size_t parts) const;
+  void Flush();
   Bytes NameOf(const Sum& sum) const;
   Sum& SumFor(const Plain& record);
   void AddPlain(const Plain& record, uint32_t input, uint64_t weight);

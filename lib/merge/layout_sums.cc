@@ -72,11 +72,13 @@ instr::Record LayoutSums::RecordOf(const instr::RawFunction& function) const {
 
 void LayoutSums::AddTo(RecordTable& table, unsigned threads) const {
   if (empty()) return;
-  constexpr size_t kBatch = 4096;
   const std::vector<instr::RawFunction>& functions = layout_->table().functions;
+  constexpr size_t kWorthAThread = 100000;
+  const size_t parts = std::min<size_t>(threads, 1 + functions.size() / kWorthAThread);
   std::vector<RecordTable::Handle> handles(functions.size());
-  ParallelFor((functions.size() + kBatch - 1) / kBatch, threads, [&](size_t batch, unsigned) {
-    for (size_t i = batch * kBatch; i < std::min(functions.size(), (batch + 1) * kBatch); ++i) {
+  ParallelFor(parts, parts, [&](size_t part, unsigned) {
+    for (size_t i = 0; i < functions.size(); ++i) {
+      if (RecordTable::PartOf(functions[i].name.ref(), parts) != part) continue;
       handles[i] = table.AddSum(RecordOf(functions[i]), sources_);
     }
   });

@@ -34,6 +34,12 @@ class RecordTable {
   Handle AddSum(instr::Record record, const Sources& sources);
   void AddValue(Handle variant, ValueKey key, uint64_t count);
 
+  // Which of `parts` threads should add the function with this name ref. Threads that keep to their
+  // own shards do not pass locks and cache lines back and forth.
+  static size_t PartOf(uint64_t name_ref, size_t parts) {
+    return (name_ref >> (64 - kShardBits)) * parts >> kShardBits;
+  }
+
   struct Finished {
     std::vector<instr::Record> records;  // By name ref, then name, then hash.
     std::vector<Finding> findings;
