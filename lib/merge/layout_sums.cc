@@ -23,7 +23,7 @@ void LayoutSums::Add(const instr::RawSegment& segment, const instr::RawValues& v
          ++value) {
       site.push_back(value->entry);
     }
-    values_.AddSite(first.function, first.kind, first.site, absl::MakeSpan(site), weight);
+    values_.AddSite(first.function, first.kind, first.site, site, weight);
   }
   sources_.Add(Sources(input, weight));
 }
@@ -53,7 +53,7 @@ void LayoutSums::Absorb(const LayoutSums& other, const Kernels& kernels) {
   kernels.add(absl::MakeSpan(counters_),
               {reinterpret_cast<const char*>(other.counters_.data()), other.counters_.size() * 8});
   AddBitmapSection(other.bitmaps_);
-  for (const auto& [key, count] : other.values_) values_.Add(key, count);
+  for (const auto& [key, sum] : other.values_) values_.Add(key, sum);
   sources_.Add(other.sources_);
 }
 
@@ -82,7 +82,7 @@ void LayoutSums::AddTo(RecordTable& table, unsigned threads) const {
       handles[i] = table.AddSum(RecordOf(functions[i]), sources_);
     }
   });
-  for (const auto& [key, count] : values_) table.AddValue(handles[key.owner], key, count);
+  for (const auto& [key, sum] : values_) table.AddValue(handles[key.owner], key, sum);
 }
 
 }  // namespace profvet::merge

@@ -124,21 +124,25 @@ class Reconciler {
   }
 
   void FillSites(const ValueSums& values) {
-    const auto place = [this](const ValueKey& key, uint64_t count) {
-      variants_[key.owner].record.sites[key.kind][key.site].push_back({key.value, count});
+    const auto place = [this](const ValueKey& key, ValueSum sum) {
+      Variant& variant = variants_[key.owner];
+      instr::ValueSite& site = variant.record.sites[key.kind][key.site];
+      const size_t position = variant.sources.summed() ? site.size() : sum.position;
+      if (position >= site.size()) site.resize(position + 1);
+      site[position] = {key.value, sum.count};
     };
     ValueSums inherited;
-    for (const auto& [key, count] : values) {
+    for (const auto& [key, sum] : values) {
       const auto heir = heirs_.find(key.owner);
       if (heir == heirs_.end()) {
-        place(key, count);
+        place(key, sum);
       } else if (heir->second[key.kind] != kDropped) {
         ValueKey moved = key;
         moved.owner = heir->second[key.kind];
-        inherited.Add(moved, count);
+        inherited.Add(moved, sum);
       }
     }
-    for (const auto& [key, count] : inherited) place(key, count);
+    for (const auto& [key, sum] : inherited) place(key, sum);
   }
 
   void Finish(Variant& variant) {
@@ -162,7 +166,12 @@ class Reconciler {
   void FinishSite(Variant& variant, uint32_t kind, size_t index) {
     instr::ValueSite& site = variant.record.sites[kind][index];
     if (site.empty()) return;
-    instr::SortByCount(site);
+    if (variant.sources.summed() || site.size() > format::kMaxValuesPerSite) {
+      instr::SortByCount(site);
+    } else {
+      // As in LLVM, ties stay in the file's order, which decides what the compiler promotes first.
+      std::ranges::stable_sort(site, std::greater(), &instr::ValueCount::count);
+    }
     if (variant.sources.summed() && site[0].count == UINT64_MAX) {
       Report(kCounterOverflow, variant,
              absl::StrCat("a count at ", kSiteNouns[kind], " ", index, " overflows; it comes from ",

@@ -65,10 +65,10 @@ struct RecordTable::Shard {
     return index;
   }
 
-  void AddValues(uint32_t index, instr::Record& record, uint64_t weight) {
+  void AddValues(uint32_t index, const instr::Record& record, uint64_t weight) {
     for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
       for (uint32_t site = 0; site < record.sites[kind].size(); ++site) {
-        values.AddSite(index, kind, site, absl::MakeSpan(record.sites[kind][site]), weight);
+        values.AddSite(index, kind, site, record.sites[kind][site], weight);
       }
     }
   }
@@ -107,11 +107,11 @@ RecordTable::Handle RecordTable::AddSum(instr::Record record, const Sources& sou
   return Accumulate(record, false, sources, true).first;
 }
 
-void RecordTable::AddValue(Handle variant, ValueKey key, uint64_t count) {
+void RecordTable::AddValue(Handle variant, ValueKey key, ValueSum sum) {
   Shard& shard = *shards_[variant.shard];
   const std::scoped_lock lock(shard.mutex);
   key.owner = variant.index;
-  shard.values.Add(key, count);
+  shard.values.Add(key, sum);
 }
 
 RecordTable::Finished RecordTable::Finish(unsigned threads, PathOf path_of) {

@@ -27,12 +27,12 @@ class RecordTable {
   RecordTable();
   ~RecordTable();
 
-  // Adds a record of one input. It is left with its counts weighted and its values reordered.
+  // Adds a record of one input. It is left with its counts weighted.
   void Add(instr::Record& record, uint32_t input, uint64_t weight);
 
   // Adds a sum of real counts. Its values follow through AddValue, which ignores `key.owner`.
   Handle AddSum(instr::Record record, const Sources& sources);
-  void AddValue(Handle variant, ValueKey key, uint64_t count);
+  void AddValue(Handle variant, ValueKey key, ValueSum sum);
 
   // Which of `parts` threads should add the function with this name ref. Threads that keep to their
   // own shards do not pass locks and cache lines back and forth.

@@ -4,7 +4,9 @@
 #define PROFVET_MERGE_VALUE_SUMS_H_
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
@@ -32,23 +34,32 @@ struct ValueKey {
   }
 };
 
+struct ValueSum {
+  uint64_t count = 0;
+  uint32_t position = 0;  // In its site, in the file. It means something only if there is one file.
+};
+
 class ValueSums {
  public:
-  void Add(const ValueKey& key, uint64_t count) {
-    uint64_t& sum = sums_[key];
-    sum = SaturatingAdd(sum, count);
+  void Add(const ValueKey& key, ValueSum more) {
+    ValueSum& sum = sums_[key];
+    sum = {SaturatingAdd(sum.count, more.count), more.position};
   }
 
-  // Adds all values of one site, and reorders them on the way.
-  void AddSite(uint64_t owner, uint32_t kind, uint32_t site, absl::Span<instr::ValueCount> values,
-               uint64_t weight) {
-    std::sort(values.begin(), values.end(), [](const auto& a, const auto& b) {
-      return std::tie(a.value, b.count) < std::tie(b.value, a.count);
+  // Adds all values of one site.
+  void AddSite(uint64_t owner, uint32_t kind, uint32_t site,
+               absl::Span<const instr::ValueCount> values, uint64_t weight) {
+    order_.resize(values.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    std::sort(order_.begin(), order_.end(), [&](uint32_t a, uint32_t b) {
+      return std::tie(values[a].value, values[b].count, a) <
+             std::tie(values[b].value, values[a].count, b);
     });
     uint32_t rank = 0;
-    for (size_t i = 0; i < values.size(); ++i) {
-      rank = i > 0 && values[i].value == values[i - 1].value ? rank + 1 : 0;
-      Add({owner, values[i].value, site, rank, kind}, SaturatingMultiply(values[i].count, weight));
+    for (size_t i = 0; i < order_.size(); ++i) {
+      const auto [value, count] = values[order_[i]];
+      rank = i > 0 && value == values[order_[i - 1]].value ? rank + 1 : 0;
+      Add({owner, value, site, rank, kind}, {SaturatingMultiply(count, weight), order_[i]});
     }
   }
 
@@ -57,7 +68,8 @@ class ValueSums {
   auto end() const { return sums_.end(); }
 
  private:
-  absl::flat_hash_map<ValueKey, uint64_t> sums_;
+  absl::flat_hash_map<ValueKey, ValueSum> sums_;
+  std::vector<uint32_t> order_;  // Kept for its memory.
 };
 
 }  // namespace profvet::merge

@@ -1,0 +1,1 @@
+profvet_test(merge LABEL threads LIBRARIES profvet_merge profvet_fuzz_generate)
