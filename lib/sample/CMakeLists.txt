@@ -1,0 +1,1 @@
+profvet_library(sample profvet_base)
