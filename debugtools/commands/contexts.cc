@@ -1,0 +1,200 @@
+// profvet contexts: inspects and transforms the context trie of a sample profile.
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/lines.h"
+#include "base/names.h"
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/sample_options.h"
+#include "debugtools/terminal.h"
+#include "sample/context_views.h"
+#include "sample/fields.h"
+#include "sample/losses.h"
+#include "sample/preinliner.h"
+
+namespace profvet {
+namespace {
+
+Status CheckContextsUsage(const Arguments& arguments) {
+  if (arguments.Paths().size() != 1) return Finding(kUsage, "contexts takes one sample profile");
+  const int writes =
+      arguments.Flag("base") + arguments.Flag("preinline") + arguments.Flag("replay");
+  const int graphs = arguments.Flag("call-graph") + arguments.Flag("order");
+  if (writes + graphs + arguments.Has("function") + arguments.Has("context") > 1) {
+    return Finding(kUsage,
+                   "give only one of --function, --context, --call-graph, --order, --base, "
+                   "--preinline and --replay");
+  }
+  if (arguments.Flag("json") && writes + graphs > 0) {
+    return Finding(kUsage, "--json is for the trie, --function and --context");
+  }
+  return {};
+}
+
+Result<sample::Profile> LoadContexts(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> in_modules,
+                   FunctionsOfBinaries(arguments.Values("module")));
+  if (arguments.Has("module") && in_modules.empty()) {
+    return Finding(kUsage, "--module names a file that defines no functions");
+  }
+  std::set<sample::Guid> wanted;
+  for (const std::string& name : in_modules) wanted.insert(sample::GuidOf(name));
+  for (const std::string& name : arguments.Values("only")) {
+    for (const auto spelling : sample::SpellingsOf(name)) wanted.insert(sample::GuidOf(spelling));
+  }
+  ASSIGN_OR_RETURN(const sample::Remapping remapping, RemappingOf(arguments));
+  ASSIGN_OR_RETURN(const sample::Names names, BorrowedNames(arguments, kSampleBinaryOption.name));
+  ASSIGN_OR_RETURN(
+      sample::ParsedFile file,
+      ReadSampleProfile(arguments.Paths()[0], {.only = remapping.WithOldNames(wanted)}));
+  file.profile.names.Add(names);
+  sample::ForgetOverflows(file.profile);
+  if (arguments.Has(kSampleRemappingOption.name)) {
+    remapping.Apply(file.profile);
+    sample::Conflicts conflicts;
+    sample::Settle(file.profile.records, conflicts);
+    PrintSampleLosses(file.profile, conflicts);
+  }
+  return std::move(file.profile);
+}
+
+Status WritePromotedProfile(const Arguments& arguments, sample::Profile profile) {
+  using Policy = sample::PreInlineOptions::Policy;
+  sample::PreInlineOptions options;
+  if (arguments.Flag("base")) options.policy = Policy::kNothing;
+  if (arguments.Flag("replay")) options.policy = Policy::kReplay;
+  ASSIGN_OR_RETURN(options.cold_count, OptionalNumber(arguments, kSampleColdCountOption.name));
+  ASSIGN_OR_RETURN(options.hot_threshold,
+                   arguments.Number("sample-profile-hot-inline-threshold", options.hot_threshold));
+  sample::Conflicts conflicts;
+  sample::PreInline(profile, options, conflicts);
+  PrintSampleLosses(profile, conflicts);
+
+  const auto encoding =
+      arguments.Flag("text") ? sample::Encoding::kText : sample::Encoding::kExtBinary;
+  Findings warnings;
+  ASSIGN_OR_RETURN(const std::string file,
+                   sample::Write(profile, {encoding, arguments.Flag("use-md5")}, warnings));
+  PrintFindings(warnings.list());
+  return WriteSampleOutput(arguments, encoding, file);
+}
+
+Result<std::string> ShowCallsOfContexts(const Arguments& arguments, sample::Profile profile,
+                                        const sample::Names& shown) {
+  ASSIGN_OR_RETURN(const uint64_t cold,
+                   arguments.Number(kSampleColdCountOption.name,
+                                    sample::Summarize(profile).Threshold(sample::kColdCutoff)));
+  const sample::CallGraph graph =
+      profile.traits.contexts ? sample::CallGraphOf(sample::ContextTrie(std::move(profile.records)))
+                              : sample::CallGraphOf(profile.records);
+  if (arguments.Flag("call-graph")) return sample::ShowAsDot(graph, shown);
+  std::string text;
+  for (const sample::Guid function : sample::TopDownOrder(graph, cold)) {
+    absl::StrAppend(&text, Printable(Demangle(shown.Spell(function))), "\n");
+  }
+  return text;
+}
+
+// The hottest first. A symbol's suffixes are stripped only if it is not found with them.
+Result<sample::NodeList> ContextsOfFunction(const sample::ContextTrie& trie,
+                                            const std::string& symbol, const sample::Names& names) {
+  for (const absl::string_view spelling : sample::SpellingsOf(symbol)) {
+    const FunctionQuery query{std::string(spelling)};
+    sample::NodeList nodes = sample::Subtree(trie.root());
+    std::erase_if(nodes, [&](const auto* node) {
+      return node->profile == nullptr || !sample::Matches(query, node->function, names);
+    });
+    std::ranges::stable_sort(nodes, {}, [](const auto* node) { return ~node->samples()->total; });
+    if (!nodes.empty()) return nodes;
+  }
+  Finding absent(kUsage, "the profile has no context of a function " + Quoted(symbol));
+  absent.remedy = "`profvet contexts FILE` shows them all.";
+  return absent;
+}
+
+Result<std::string> ShowContextNodes(const Arguments& arguments, sample::Profile profile,
+                                     const sample::Names& shown) {
+  const sample::ContextTrie trie(std::move(profile.records));
+  const auto show = [&](const sample::NodeList& nodes, auto as_text) {
+    return arguments.Flag("json") ? sample::ShowNodesAsJson(nodes, shown) : as_text(nodes, shown);
+  };
+  if (const auto function = arguments.Value("function")) {
+    ASSIGN_OR_RETURN(const sample::NodeList nodes,
+                     ContextsOfFunction(trie, *function, profile.names));
+    return show(nodes, sample::ShowContexts);
+  }
+  const sample::ContextTrie::Node* top = &trie.root();
+  if (const auto text = arguments.Value("context")) {
+    absl::string_view frames = *text;
+    if (absl::ConsumePrefix(&frames, "[")) absl::ConsumeSuffix(&frames, "]");
+    ASSIGN_OR_RETURN(const sample::Context context, sample::ParseContext(frames, profile.names));
+    top = trie.Find(context);
+    if (top == nullptr) return Finding(kUsage, "the profile has no context " + Quoted(*text));
+  }
+  return show(sample::Subtree(*top), sample::ShowTree);
+}
+
+Result<int> RunContexts(const Arguments& arguments) {
+  RETURN_IF_ERROR(CheckContextsUsage(arguments));
+  ASSIGN_OR_RETURN(sample::Profile profile, LoadContexts(arguments));
+  const bool calls = arguments.Flag("call-graph") || arguments.Flag("order");
+  if (!profile.traits.contexts && !calls) {
+    Finding finding(kUsage, "the profile has no calling contexts");
+    finding.remedy = "--call-graph and --order work without. `profvet show --sample` prints it.";
+    return Status(finding).In(arguments.Paths()[0]);
+  }
+  if (arguments.Flag("base") || arguments.Flag("preinline") || arguments.Flag("replay")) {
+    RETURN_IF_ERROR(WritePromotedProfile(arguments, std::move(profile)));
+    return kExitClean;
+  }
+  const sample::Names shown = arguments.Flag("use-md5") ? sample::Names() : profile.names;
+  ASSIGN_OR_RETURN(const std::string text, (calls ? ShowCallsOfContexts : ShowContextNodes)(
+                                               arguments, std::move(profile), shown));
+  RETURN_IF_ERROR(WriteSampleOutput(arguments, sample::Encoding::kText, text));
+  return kExitClean;
+}
+
+const Registration kContextsCommand({
+    .name = "contexts",
+    .usage = "[options] FILE",
+    .summary = "Inspect and transform the calling contexts of a sample profile",
+    .details =
+        R"(Without options, prints the context trie. Named and MD5 profiles give the same result.
+
+Examples:
+  profvet contexts --context 'main:3 @ parse' all.prof
+  profvet contexts --function parse --binary ./server small.prof
+  profvet contexts --call-graph all.prof | dot -Tsvg > calls.svg
+  profvet contexts --preinline -o preinlined.prof small.prof
+)",
+    .options =
+        {
+            {"function", "NAME",
+             "List the contexts of this function: name, demangled name or GUID"},
+            {"context", "FRAMES", "Print the trie from this context down"},
+            {"call-graph", "", "Print the profiled call graph for Graphviz"},
+            {"order", "", "List the functions top-down, as the pre-inliner visits them"},
+            {"base", "", "Write a profile with every context promoted to its base"},
+            {"preinline", "", "Write a profile with only the contexts that are worth inlining"},
+            {"replay", "", "Write a profile with only the contexts that were inlined"},
+            {"only", "NAME", "Load only the contexts of this symbol and its callees (repeatable)"},
+            {"module", "OBJECT", "The same, for each function that this ELF file defines"},
+            kSampleColdCountOption,
+            {"sample-profile-hot-inline-threshold", "N",
+             "Scales the size that is inlined (default: 1500)"},
+            {"output", "FILE", "Write here (default: standard output)", "o"},
+            {"text", "", "Write profiles as text, not extbinary"},
+            {"use-md5", "", "Print and write GUIDs for names"},
+            {"json", "", "Print the contexts as JSON"},
+            kSampleBinaryOption,
+            kSampleNamesOption,
+            kSampleRemappingOption,
+        },
+    .run = RunContexts,
+});
+
+}  // namespace
+}  // namespace profvet

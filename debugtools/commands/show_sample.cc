@@ -1,0 +1,106 @@
+// profvet show --sample
+
+#include "base/lines.h"
+#include "base/output_file.h"
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/sample_options.h"
+#include "debugtools/terminal.h"
+#include "sample/fields.h"
+#include "sample/show.h"
+
+namespace profvet {
+namespace {
+
+// `text` is a function, which selects all of its contexts, or one whole context.
+sample::Profile SelectSampleFunction(const sample::Profile& profile, const std::string& text) {
+  const FunctionQuery query(text);
+  sample::Profile selected{.traits = profile.traits, .names = profile.names};
+  sample::Names unused;
+  const Result<sample::Context> context = sample::ParseContext(text, unused);
+  for (const sample::Record& record : profile.records) {
+    if ((context.ok() && *context == record.context) ||
+        sample::Matches(query, record.function(), profile.names)) {
+      selected.records.push_back(record);
+    }
+  }
+  return selected;
+}
+
+Result<std::string> SampleReport(const Arguments& arguments, const sample::ParsedFile& file,
+                                 bool json) {
+  if (arguments.Flag("show-sec-info-only")) {
+    if (file.encoding == sample::Encoding::kExtBinary)
+      return sample::ShowSections(file.sections, file.size);
+    Say("--show-sec-info-only shows nothing: only extbinary profiles have sections");
+    return "";
+  }
+  const auto show = json ? sample::ShowAsJson : sample::ShowFunctions;
+  const std::string function = arguments.Value("function").value_or("");
+  std::string text;
+  if (function.empty() || arguments.Flag("all-functions")) {
+    text = show(file.profile);
+  } else {
+    const sample::Profile selected = SelectSampleFunction(file.profile, function);
+    if (selected.records.empty()) Say("the profile has no function " + Quoted(function));
+    text = show(selected);
+  }
+  if (arguments.Flag("show-prof-sym-list")) text += sample::ShowSymbolList(file.profile);
+  if (arguments.Flag("detailed-summary")) text += sample::ShowSummary(file.summary());
+  ASSIGN_OR_RETURN(const uint64_t most, arguments.Number("topn", 0));
+  if (most != 0 || arguments.Flag("hot-func-list")) {
+    text += sample::ShowHotFunctions(file.profile, file.summary(), most);
+  }
+  return text;
+}
+
+Result<int> RunSampleShow(const Arguments& arguments) {
+  if (arguments.Paths().size() != 1) return Finding(kUsage, "show takes one file");
+  ASSIGN_OR_RETURN(const size_t format, arguments.Choice("show-format", {"text", "json"}));
+  ASSIGN_OR_RETURN(const sample::Names names, BorrowedNames(arguments, kSampleBinaryOption.name));
+  ASSIGN_OR_RETURN(sample::ParsedFile file, ReadSampleProfile(arguments.Paths()[0]));
+  file.profile.names.Add(names);
+  ASSIGN_OR_RETURN(const std::string text,
+                   SampleReport(arguments, file, format == 1 || arguments.Flag("json")));
+  RETURN_IF_ERROR(WriteFile(arguments.Value("output").value_or("-"), text));
+  return kExitClean;
+}
+
+const Registration kSampleShowCommand({
+    .name = "show",
+    .selector = "sample",
+    .usage = "[options] FILE",
+    .summary = "Print a sample profile",
+    .details = R"(Examples:
+  profvet show --sample --function=main all.prof
+  profvet show --sample --topn=10 --binary=./server small.prof
+  profvet show --sample --show-sec-info-only all.prof
+)",
+    .options = RefusingInstrOptions(
+        {
+            kSampleSelector,
+            {"output", "FILE", "Write here (default: standard output)", "o"},
+            {"function", "NAME", "Only this function (name, demangled name or GUID) or context"},
+            {"all-functions", "", "Every function (default)"},
+            {"counts", "", "The counts of each line (always shown)"},
+            {"detailed-summary", "", "Add the summary"},
+            {"hot-func-list", "", "Add a table of the hot functions"},
+            {"topn", "N", "The same, with only the N hottest"},
+            {"show-prof-sym-list", "", "Add the symbol list"},
+            {"show-sec-info-only", "", "Only the sections of an extbinary profile"},
+            {"show-format", "FORMAT", "`text` (default) or `json`"},
+            {"json", "", "The same as --show-format=json"},
+            kSampleBinaryOption,
+            kSampleNamesOption,
+            kSamplePassOption,
+        },
+        {"instr", "memory", "binary-ids", "covered", "debug-info", "detailed-summary-cutoffs",
+         "ic-targets", "list-below-cutoff", "max-debug-info-correlation-warnings", "memop-sizes",
+         "profile-version", "show-vtables", "showcs", "temporal-profile-traces", "text",
+         "value-cutoff"}),
+    .run = RunSampleShow,
+    .failure_status = 1,
+});
+
+}  // namespace
+}  // namespace profvet

@@ -1,0 +1,70 @@
+// Sample profiles.
+
+#include "absl/strings/match.h"
+#include "base/input_file.h"
+#include "debugtools/family.h"
+#include "debugtools/sample_options.h"
+#include "sample/byte_map.h"
+#include "sample/check.h"
+#include "sample/fields.h"
+#include "sample/rules.h"
+
+namespace profvet {
+namespace {
+
+Likeness SniffSamples(absl::string_view /*path*/, Bytes head) {
+  if (sample::HasMagic(head)) return Likeness::kCertain;
+  if (sample::StartsWithHeaderLine(head)) return Likeness::kLikely;
+  // A deep context can be longer than what is sniffed.
+  return head.size() == kSniffedBytes && head[0] == '[' && absl::StrContains(head, " @ ")
+             ? Likeness::kLikely
+             : Likeness::kNone;
+}
+
+Status CheckSamples(const CheckRequest& request, Findings& findings) {
+  ASSIGN_OR_RETURN(const sample::Names functions, NamesOfBinaries(request.binaries));
+  sample::Checker checker(findings, request.binaries.empty() ? nullptr : &functions);
+  for (const std::string& path : request.paths) {
+    const Result<std::string> file = ReadFile(path);
+    file.ok() ? checker.Check(path, *file) : findings.Add(file.finding());
+  }
+  return {};
+}
+
+Status ExplainSamples(const ExplainRequest& request, MapSink sink, Findings& findings) {
+  ASSIGN_OR_RETURN(const sample::Names names, NamesOfBinaries(request.binaries));
+  ASSIGN_OR_RETURN(const std::string file, ReadFile(request.path));
+  Findings damage;
+  sample::MapBytes(file, request.function, request.depth, names, sink, damage);
+  for (const Finding& finding : damage.list())
+    findings.Add(Status(finding).In(request.path).finding());
+  return {};
+}
+
+Status DiffSamples(const std::string& left, const std::string& right, DifferenceSink sink) {
+  ASSIGN_OR_RETURN(const sample::ParsedFile a, ReadSampleProfile(left));
+  ASSIGN_OR_RETURN(const sample::ParsedFile b, ReadSampleProfile(right));
+  sample::Diff(a.profile, b.profile, sink);
+  return {};
+}
+
+// Unsettled, so that a version that a merge would drop is shown too.
+Result<std::vector<Share>> BlameSamples(const std::string& path, const FunctionQuery& function) {
+  ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
+  ASSIGN_OR_RETURN(const sample::ParsedFile parsed, sample::Parse(file));
+  return sample::SharesOf(parsed.profile, function);
+}
+
+const FamilyRegistration kSampleFamily({
+    .name = "sample profiles",
+    .sniff = SniffSamples,
+    .check = CheckSamples,
+    .explain = ExplainSamples,
+    .diff = DiffSamples,
+    .blame = BlameSamples,
+});
+
+const RuleRegistration kSampleTable({"Sample profiles", sample::kSampleRules});
+
+}  // namespace
+}  // namespace profvet

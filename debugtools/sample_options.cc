@@ -1,0 +1,87 @@
+#include "debugtools/sample_options.h"
+
+#include <unistd.h>
+
+#include "base/output_file.h"
+#include "base/rules.h"
+#include "binary/function_names.h"
+#include "debugtools/terminal.h"
+#include "sample/losses.h"
+
+namespace profvet {
+
+std::vector<Option> RefusingInstrOptions(std::vector<Option> own,
+                                         std::initializer_list<absl::string_view> names) {
+  for (const absl::string_view name : names) {
+    own.push_back({.name = name, .help = "it does not apply to sample profiles", .refused = true});
+  }
+  return own;
+}
+
+Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,
+                                             const sample::ReadOptions& options) {
+  Findings warnings;
+  Result<sample::ParsedFile> parsed = sample::ReadPath(path, warnings, options);
+  PrintFindings(warnings.list());
+  return parsed;
+}
+
+void PrintSampleLosses(sample::Profile& profile, const sample::Conflicts& conflicts) {
+  Findings warnings;
+  sample::LossReport(profile, conflicts).AddTo(warnings);
+  sample::ForgetOverflows(profile);
+  PrintFindings(warnings.list());
+}
+
+Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths) {
+  std::vector<std::string> functions;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const binary::ElfFile file, binary::ElfFile::Open(path));
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, binary::FunctionNames(file));
+    for (const std::string& name : names) {
+      for (const absl::string_view spelling : sample::SpellingsOf(name))
+        functions.emplace_back(spelling);
+    }
+  }
+  return functions;
+}
+
+Result<sample::Names> NamesOfBinaries(const std::vector<std::string>& paths) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> functions, FunctionsOfBinaries(paths));
+  sample::Names names;
+  for (const std::string& function : functions) names.Add(function);
+  return names;
+}
+
+Result<sample::Names> BorrowedNames(const Arguments& arguments, absl::string_view binary_option) {
+  ASSIGN_OR_RETURN(sample::Names names, NamesOfBinaries(arguments.Values(binary_option)));
+  for (const std::string& path : arguments.Values(kSampleNamesOption.name)) {
+    ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
+    ASSIGN_OR_RETURN(const sample::ParsedFile parsed, sample::Parse(file).In(path));
+    names.Add(parsed.profile.names);
+    for (const std::string& symbol : parsed.profile.symbol_list) names.Add(symbol);
+  }
+  return names;
+}
+
+Result<sample::Remapping> RemappingOf(const Arguments& arguments) {
+  const std::optional<std::string> path = arguments.Value(kSampleRemappingOption.name);
+  if (!path) return sample::Remapping();
+  ASSIGN_OR_RETURN(const std::string file, ReadFile(*path));
+  return sample::Remapping::Parse(file).In(*path);
+}
+
+Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, absl::string_view name) {
+  ASSIGN_OR_RETURN(const uint64_t number, arguments.Number(name, 0));
+  return arguments.Has(name) ? std::optional(number) : std::nullopt;
+}
+
+Status WriteSampleOutput(const Arguments& arguments, sample::Encoding encoding, Bytes file) {
+  const std::string path = arguments.Value("output").value_or("-");
+  if (path == "-" && encoding != sample::Encoding::kText && isatty(STDOUT_FILENO) != 0) {
+    return Finding(kUsage, "a binary profile is not written to a terminal; give -o FILE or --text");
+  }
+  return WriteFile(path, file);
+}
+
+}  // namespace profvet

@@ -1,0 +1,57 @@
+// What the commands for sample profiles have in common.
+
+#ifndef PROFVET_DEBUGTOOLS_SAMPLE_OPTIONS_H_
+#define PROFVET_DEBUGTOOLS_SAMPLE_OPTIONS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+#include "sample/reader.h"
+#include "sample/record_sum.h"
+#include "sample/remapping.h"
+#include "sample/writer.h"
+
+namespace profvet {
+
+inline constexpr Option kSampleSelector{"sample", "", "The files are sample profiles"};
+inline constexpr Option kSampleNamesOption{
+    "names-from", "PROFILE", "Take the names of GUIDs from this sample profile (repeatable)"};
+inline constexpr Option kSampleBinaryOption{
+    "binary", "EXE", "Take the names of GUIDs from this program (repeatable)", "profiled-binary"};
+inline constexpr Option kSampleRemappingOption{"remapping-file", "FILE",
+                                               "Rename functions; each line is OLD NEW", "r"};
+inline constexpr Option kSampleColdCountOption{"profile-summary-cold-count", "N",
+                                               "The cold threshold (default: from the summary)"};
+inline constexpr Option kSamplePassOption{"fs-discriminator-pass", "PASS",
+                                          "profvet keeps every bit of a discriminator", "", true};
+
+// `own`, followed by each of `names` as an option that is only for instrumentation profiles.
+std::vector<Option> RefusingInstrOptions(std::vector<Option> own,
+                                         std::initializer_list<absl::string_view> names);
+
+// Prints the warnings.
+Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,
+                                             const sample::ReadOptions& options = {});
+
+// Prints what a transformation lost, once.
+void PrintSampleLosses(sample::Profile& profile, const sample::Conflicts& conflicts);
+
+// The functions of these programs or objects, as a profile may spell them.
+Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths);
+Result<sample::Names> NamesOfBinaries(const std::vector<std::string>& paths);
+// From --names-from and the option `binary_option`.
+Result<sample::Names> BorrowedNames(const Arguments& arguments, absl::string_view binary_option);
+
+Result<sample::Remapping> RemappingOf(const Arguments& arguments);
+
+// Absent if the option is not given.
+Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, absl::string_view name);
+
+// Writes to --output. Keeps binary data off a terminal.
+Status WriteSampleOutput(const Arguments& arguments, sample::Encoding encoding, Bytes file);
+
+}  // namespace profvet
+
+#endif  // PROFVET_DEBUGTOOLS_SAMPLE_OPTIONS_H_
