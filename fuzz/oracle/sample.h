@@ -1,0 +1,42 @@
+// A sample profile in the hands of libLLVM.
+
+#ifndef PROFVET_FUZZ_ORACLE_SAMPLE_H_
+#define PROFVET_FUZZ_ORACLE_SAMPLE_H_
+
+#include <memory>
+
+#include "base/bytes.h"
+#include "sample/summary.h"
+#include "sample/transforms.h"
+#include "sample/writer.h"
+
+namespace profvet::fuzz {
+
+// LLVM keeps a profile's kind in globals, so only one of these may be in use at a time.
+class LlvmSampleProfile {
+ public:
+  explicit LlvmSampleProfile(Bytes file);
+  ~LlvmSampleProfile();
+
+  // Whether it could be read. Nothing else may be called if not.
+  const Status& status() const { return status_; }
+
+  std::vector<sample::Record> Records() const;
+  sample::Summary Summarize() const;
+  std::string WriteExtBinary(const sample::WriteOptions& options) const;
+  std::vector<sample::Guid> TopDownOrder(uint64_t cold) const;
+
+  void Nest();
+  void Flatten();
+  void ReduceColdContexts(const sample::ColdContexts& cold);
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+  Status status_;
+};
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_ORACLE_SAMPLE_H_

@@ -1,0 +1,46 @@
+// Random sample profiles. They draw on few functions and locations, so that keys often meet.
+
+#ifndef PROFVET_FUZZ_SAMPLE_GENERATOR_H_
+#define PROFVET_FUZZ_SAMPLE_GENERATOR_H_
+
+#include <string>
+
+#include "fuzz/harness/random.h"
+#include "sample/profile.h"
+#include "sample/writer.h"
+
+namespace profvet::fuzz {
+
+// With all of `oddities` off, a profile has nothing that LLVM 22 gets wrong, and its names sort as
+// their GUIDs do.
+struct SampleShape {
+  bool contexts = false;
+  bool probes = false;
+  bool attributes = false;
+  bool vtables = false;
+  size_t most_records = 8;
+
+  struct {
+    bool names = false;      // With spaces, colons, digits and suffixes.
+    bool nameless = false;   // GUIDs alone, which collide in LLVM's keys.
+    bool huge = false;       // Counts and locations near their limits.
+    bool checksums = false;  // One function has several.
+    bool recursion = false;  // A function is in one context twice.
+    bool anywhere = false;   // Inlinees in contexts; vtables with or without a line.
+  } oddities;
+};
+
+SampleShape PlainSampleShape(Random& random);
+SampleShape AnySampleShape(Random& random);
+
+sample::Profile GenerateSampleProfile(Random& random, const SampleShape& shape);
+
+// Options under which a profile of this kind can be written.
+sample::WriteOptions GenerateWriteOptions(Random& random, const sample::Traits& traits);
+
+// Text with the same content, in spellings and an order that no writer chooses.
+std::string ScrambledText(const sample::Profile& profile, Random& random);
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_SAMPLE_GENERATOR_H_

@@ -1,0 +1,75 @@
+// Property: libLLVM and profvet read each other's sample profiles alike, and agree on summaries,
+// nesting, flattening, cold contexts and the top-down order.
+
+#include "fuzz/harness/target.h"
+#include "fuzz/oracle/sample.h"
+#include "fuzz/sample/generator.h"
+#include "fuzz/sample/plain.h"
+#include "sample/call_graph.h"
+#include "sample/transforms.h"
+
+namespace profvet::fuzz::sample_llvm {
+namespace {
+
+using sample::Profile;
+
+void CheckTransformation(Profile profile, LlvmSampleProfile& llvm, const SampleShape& shape,
+                         Random& random) {
+  sample::Conflicts conflicts;
+  const uint64_t choice = random.Below(3);
+  if (choice == 0 && shape.contexts) {
+    const uint64_t cold = random.Below(50);
+    Require(
+        llvm.TopDownOrder(cold) ==
+            sample::TopDownOrder(sample::CallGraphOf(sample::ContextTrie(profile.records)), cold),
+        "the top-down order is LLVM's");
+    sample::Nest(profile, false, conflicts);
+    llvm.Nest();
+  } else if (shape.attributes || (shape.vtables && !shape.contexts)) {
+    return;  // Where records meet, LLVM keeps these of whichever its hash table has first.
+  } else if (choice == 1 && shape.contexts) {
+    const sample::ColdContexts cold{random.Below(600), !random.OneIn(3), random.OneIn(2),
+                                    random.Between(1, 3)};
+    sample::ReduceColdContexts(profile, cold, conflicts);
+    llvm.ReduceColdContexts(cold);
+  } else {
+    sample::Flatten(profile, conflicts);
+    llvm.Flatten();
+  }
+  RequireSame(SampleFacts(profile.records), SampleFacts(llvm.Records()),
+              "a transformation gives LLVM's result");
+}
+
+void Check(Bytes input) {
+  Random random = Random::Replaying(input);
+  Random steps(random.U64());
+  SampleShape shape = PlainSampleShape(random);
+  shape.oddities.recursion = shape.contexts && random.OneIn(2);
+  shape.most_records = 16;
+  sample::WriteOptions options = GenerateWriteOptions(random, {shape.contexts, shape.probes});
+  options.md5 &= options.encoding == sample::Encoding::kExtBinary;
+  Profile profile = GenerateSampleProfile(random, shape);
+  const std::string file = MustWriteSamples(profile, options);
+  profile.records = WhatSurvives(profile, options);
+
+  LlvmSampleProfile llvm(file);
+  RequireOk(llvm.status(), "LLVM reads what profvet writes");
+  RequireSame(SampleFacts(llvm.Records()), SampleFacts(profile.records),
+              "LLVM reads the same content");
+  Require(llvm.Summarize() == sample::Summarize(profile), "the summary is LLVM's");
+
+  // LLVM's extbinary keeps attributes only in these two kinds of profile.
+  if (shape.contexts || profile.traits.pre_inlined || !shape.attributes) {
+    const sample::WriteOptions theirs{.md5 = options.md5 || steps.OneIn(2),
+                                      .compress = steps.OneIn(2)};
+    RequireSame(SampleFacts(MustReadSamples(llvm.WriteExtBinary(theirs)).records),
+                SampleFacts(WhatSurvives(profile, theirs)), "profvet reads what LLVM writes");
+  }
+  CheckTransformation(std::move(profile), llvm, shape, steps);
+}
+
+const Registration kTarget(
+    {.name = "sample_llvm", .covers = "lib/sample/", .run = Check, .largest_input = 1024});
+
+}  // namespace
+}  // namespace profvet::fuzz::sample_llvm

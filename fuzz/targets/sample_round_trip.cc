@@ -1,0 +1,63 @@
+// Property: a sample profile keeps its content in each encoding and in any spelling of the text.
+// What is left out is warned of, and writing what was read gives the same bytes.
+
+#include "fuzz/harness/target.h"
+#include "fuzz/sample/generator.h"
+#include "fuzz/sample/plain.h"
+#include "sample/check.h"
+#include "sample/fields.h"
+#include "sample/rules.h"
+
+namespace profvet::fuzz::sample_round_trip {
+namespace {
+
+void CheckSizeLimit(const sample::Profile& profile, const sample::WriteOptions& options,
+                    uint64_t limit) {
+  Findings warnings;
+  const Result<std::string> file = sample::WriteWithin(limit, profile, options, warnings);
+  if (!file.ok()) return;
+  Require(file->size() <= limit, "the output keeps to its size limit");
+  const sample::Profile kept = MustReadSamples(*file);
+  for (const sample::Record& record : profile.records) {
+    if (kept.Find(record.context) != nullptr) continue;
+    Require(warnings.Count(sample::kNotWritten) > 0, "what a size limit drops is warned of");
+    for (const sample::Record& hotter : kept.records) {
+      Require(hotter.samples.total >= record.samples.total, "a size limit drops the coldest");
+    }
+  }
+}
+
+void Check(Bytes input) {
+  Random random = Random::Replaying(input);
+  const SampleShape shape = AnySampleShape(random);
+  const sample::WriteOptions options = GenerateWriteOptions(random, {shape.contexts, shape.probes});
+  const sample::Profile profile = GenerateSampleProfile(random, shape);
+  RequireSame(SampleFacts(MustReadSamples(ScrambledText(profile, random)).records),
+              SampleFacts(profile.records), "any spelling of the text has the same content");
+
+  Findings warnings;
+  const std::string file =
+      RequireOk(sample::Write(profile, options, warnings), "a profile can be written");
+  const sample::Profile read = MustReadSamples(file);
+  RequireSame(SampleFacts(read.records), SampleFacts(WhatSurvives(profile, options)),
+              "a profile survives each encoding");
+  const bool lost = read.records != profile.records;
+  Require(lost == (warnings.Count(sample::kNotWritten) > 0), "just what is lost is warned of");
+  bool differs = false;
+  sample::Diff(profile, read, [&](const Difference& found) { differs |= !found.function.empty(); });
+  Require(differs == lost, "diff sees just what is lost");
+
+  if (lost) return;
+  Require(MustWriteSamples(read, options) == file, "writing what was read gives the same bytes");
+  Findings findings;
+  sample::Checker(findings).Check("output", file);
+  Require(findings.Count(Severity::kError) + findings.Count(sample::kStaleSummary) == 0,
+          "check passes what was written");
+  CheckSizeLimit(profile, options, file.size() - random.Below(file.size()));
+}
+
+const Registration kTarget(
+    {.name = "sample_round_trip", .covers = "lib/sample/", .run = Check, .largest_input = 1024});
+
+}  // namespace
+}  // namespace profvet::fuzz::sample_round_trip

@@ -1,0 +1,1 @@
+profvet_test(sample LIBRARIES profvet_fuzz_sample)

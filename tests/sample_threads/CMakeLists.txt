@@ -1,0 +1,1 @@
+profvet_test(sample_threads LABEL threads LIBRARIES profvet_fuzz_sample)
