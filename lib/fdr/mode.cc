@@ -15,6 +15,11 @@
 namespace profvet::fdr {
 namespace {
 
+static_assert(uint32_t{PROFVET_FDR_NO_BUFFER} == wire::kNoBuffer &&
+              uint32_t{PROFVET_FDR_REENTRY} == wire::kReentry &&
+              uint32_t{PROFVET_FDR_UNFIT} == wire::kUnfit &&
+              uint32_t{PROFVET_FDR_THREAD_ENDED} == wire::kThreadEnded);
+
 // Whoever moves the state to kInitializing or kFinalizing owns the variables below it until they
 // move it on. Nobody waits: a call that finds the wrong state returns that state.
 constinit std::atomic<InitStatus> mode_state = InitStatus::kUninitialized;

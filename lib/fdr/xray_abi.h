@@ -37,7 +37,7 @@ int __xray_log_register_mode(const char* name, XRayMode mode);
 int __xray_log_select_mode(const char* name);
 int __xray_set_handler_arg1(void (*handler)(int32_t id, int kind, uint64_t argument));
 int __xray_set_customevent_handler(void (*handler)(void* data, size_t size));
-// `type` is a uint16_t before release 17, so only its low 16 bits can be trusted.
+// `type` is a uint16_t in releases 14 and 16, so only its low 16 bits can be trusted.
 int __xray_set_typedevent_handler(void (*handler)(size_t type, const void* data, size_t size));
 void __xray_log_set_buffer_iterator(XRayBuffer (*next)(XRayBuffer previous));
 }

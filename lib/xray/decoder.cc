@@ -123,6 +123,7 @@ bool Decoder::DecodeOne(Record& record) {
 }
 
 void Decoder::ReadMetadata(Record& record) {
+  saw_typed_event_ |= cursor_.rest()[0] == wire::kTypedEvent;
   Cursor fields(cursor_.In("a metadata record").Take(wire::kMetadataRecordSize));
   switch (const uint8_t tag = fields.U8()) {
     case wire::kNewBuffer:
@@ -181,10 +182,7 @@ void Decoder::ReadEvent(Cursor& fields, Record& record) {
     record.tsc = fields.U64();
     if (version_ == 4) record.cpu = fields.U16();
   }
-  if (record.kind == Kind::kTypedEvent) {
-    record.id = fields.U16();
-    saw_typed_event_ = true;
-  }
+  if (record.kind == Kind::kTypedEvent) record.id = fields.U16();
   if (size <= 0) {
     cursor_.Fail(kBadRecord, record.offset, absl::StrCat("an event has a size of ", size));
     return;

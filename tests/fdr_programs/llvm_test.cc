@@ -38,7 +38,7 @@ TEST_P(EachClang, LlvmReadsWhatTheProgramDidAcrossThousandsOfBufferSwitches) {
   const TracedProgram program(GetParam(), "-DEVENTS");
   program.Must(TracedProgram::Command("walk 150", "buffer_size=160 buffer_max=10000") + " > made");
   EXPECT_GT(std::stoi(program.Must("profvet xray dump xray-log.* | grep -c NewBuffer")), 2000);
-  EXPECT_THAT(program.Read("made"), HasSubstr("custom-event"));
+  EXPECT_THAT(program.Read("made"), HasSubstr("typed-event"));
   program.Must(Prelude() + R"sh(
     sort -s -k1,1n made > expected
     $xray fdr-dump --verify xray-log.* > /dev/null
@@ -89,6 +89,8 @@ TEST(XrayErrata, ATypedEventSledDoesNotSpoilTheMap) {
   EXPECT_NE(program.Run("llvm-xray-22 extract traced").status, 0);
   EXPECT_THAT(program.Must("profvet xray account -m traced xray-log.*"),
               testing::ContainsRegex("WithEvents\\(unsigned int\\)  traced.cc:[0-9]+"));
+  EXPECT_THAT(program.Must("profvet xray convert --no-demangle -m traced xray-log.*"),
+              HasSubstr("_Z10WithEventsj"));
 }
 
 TEST(XrayErrata, TheToolsDisagreeOnWhatIsDamage) {

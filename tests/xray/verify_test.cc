@@ -142,6 +142,13 @@ TEST(Verify, RejectsUnknownKindsAndImpossibleSizes) {
               HasSubstr("inside an event's payload [xray-bad-extents]\n1"));
 }
 
+TEST(Verify, BlamesTheStockLoggerForABufferCutAfterATypedEvent) {
+  std::string log = OneCall().Typed(1, "typed!").Exit(1).Finish();
+  log.resize(log.size() - 16);
+  Store(&log[33], uint64_t{log.size() - 48});
+  EXPECT_THAT(fuzz::DecodeXrayLog(log).errors.at(0).cause, HasSubstr("16 bytes short"));
+}
+
 TEST(Verify, WarnsWhenTimeRunsBackwards) {
   EXPECT_THAT(Verdict(OneCall().NewCpu(1, 91).Exit(1).Finish()),
               HasSubstr("time goes back by 10 ticks [xray-bad-time]\n2"));

@@ -69,10 +69,8 @@ TRACED void WithEvents(unsigned size) {
   Note("enter", WithEvents);
   __xray_customevent(kText, size);
   printf("%d custom-event %.*s\n", gettid(), size, kText);
-#if __clang_major__ >= 17  // Earlier releases do not pass the arguments on.
   __xray_typedevent(size + 300, kText, size);
   printf("%d typed-event %u %.*s\n", gettid(), size + 300, size, kText);
-#endif
   Note("exit", WithEvents);
   asm volatile("");
 }

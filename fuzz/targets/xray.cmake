@@ -1,0 +1,11 @@
+# These two drive the logger, which is built for x86-64 only.
+if(NOT TARGET profvet_fdr_core)
+  get_target_property(sources profvet_fuzz_targets SOURCES)
+  list(FILTER sources EXCLUDE REGEX "xray_(logger|llvm)\\.cc$")
+  set_target_properties(profvet_fuzz_targets PROPERTIES SOURCES "${sources}")
+  foreach(name IN ITEMS xray_logger xray_llvm)
+    if(TEST fuzz.${name})
+      set_tests_properties(fuzz.${name} PROPERTIES DISABLED ON)
+    endif()
+  endforeach()
+endif()
