@@ -84,8 +84,8 @@ TEST_F(Clang22, OneByteCounters) {
 
 TEST_F(Clang22, ContextSensitiveProfilesJoinTheFirstStage) {
   EXPECT_THAT(Must(R"(
-      record -fprofile-generate; mv theirs first; rm -r raw
-      clang-22 -O1 example.c -o example -fprofile-use=first -fcs-profile-generate
+      record -O2 -fprofile-generate; mv theirs first; rm -r raw
+      clang-22 -O2 example.c -o example -fprofile-use=first -fcs-profile-generate
       merge first; same; same_code -fprofile-use; cat expected)"),
               HasSubstr(":csir"));
 }
@@ -118,7 +118,7 @@ TEST_F(Clang22, ShowPrintsWhatLlvmPrints) {
           "--function=l --detailed-summary --binary-ids --hot-func-list --temporal-profile-traces" \
           "--value-cutoff=50" "--value-cutoff=50 --list-below-cutoff" "--covered" \
           "--text --all-functions" "--detailed-summary --detailed-summary-cutoffs=900000,123456"; do
-        for file in theirs raw/40.profraw "$SOURCE/corpus/compilers/clang18-fe.proftext"; do
+        for file in theirs raw/40.profraw "$SOURCE/corpus/compilers/clang18-ir.proftext"; do
           llvm-profdata-22 show $options "$file" >expected
           profvet show $options "$file" | diff expected - >&2
         done
