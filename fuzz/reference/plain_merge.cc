@@ -138,8 +138,13 @@ instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs) {
     merged.trace_stream_size = AddWeighted(merged.trace_stream_size, profile.trace_stream_size, 1);
     for (const std::string& id : profile.binary_ids) merged.binary_ids.push_back(id);
     for (const instr::Name& name : profile.vtable_names) merged.vtable_names.push_back(name);
+    std::map<std::pair<absl::string_view, uint64_t>, size_t> first_size;
     for (const Record& record : profile.records) {
-      functions[{record.name.text(), record.hash}].push_back({&record, weight});
+      const std::pair key(record.name.text(), record.hash);
+      first_size.emplace(key, record.counters.size());
+      const bool is_text = profile.origin.encoding == instr::Encoding::kText;
+      if (is_text && first_size[key] != record.counters.size()) continue;
+      functions[key].push_back({&record, weight});
     }
   }
   for (const auto& [key, parts] : functions) merged.records.push_back(SumFunction(parts));

@@ -17,6 +17,8 @@ class TextReader {
 
   Result<Profile> Read() {
     while (absl::StartsWith(lines_.Peek().value_or(""), ":")) RETURN_IF_ERROR(ReadFlag());
+    // In one file, :ir outweighs :fe.
+    profile_.origin.declares_front_end &= (profile_.flags & format::kIrLevel) == 0;
     while (const auto name = lines_.Next()) {
       Record& record = profile_.records.emplace_back(Record{.name = Name(*name)});
       if (const Status status = ReadRecord(record); !status.ok()) {

@@ -94,7 +94,7 @@ class Merger {
                   IndexedMerger& indexed_merger, std::vector<Finding>& warnings) {
     const Input& input = inputs_[index];
     if (input.decoded != nullptr) {
-      totals_.AddProfile(*input.decoded, index, input.weight);
+      totals_.AddProfile(*input.decoded, index, input.weight, warnings);
       return {};
     }
     ASSIGN_OR_RETURN(const Bytes file, ContentOf(index, buffer));
@@ -103,7 +103,7 @@ class Merger {
       return raw_merger.Add(file, index, input.weight, warnings);
     if (encoding == instr::Encoding::kIndexed) return indexed_merger.Add(file, index, input.weight);
     ASSIGN_OR_RETURN(const instr::Profile profile, instr::ReadText(file));
-    totals_.AddProfile(profile, index, input.weight);
+    totals_.AddProfile(profile, index, input.weight, warnings);
     return {};
   }
 

@@ -51,7 +51,7 @@ Status RawMerger::Add(Bytes file, uint32_t input, uint64_t weight, std::vector<F
   ForgetOldLayouts(segments.size());
   if (!by_section.ok() || *by_section) return by_section.status();
   ASSIGN_OR_RETURN(const instr::Profile profile, instr::ReadRaw(file));
-  totals_.AddProfile(profile, input, weight);
+  totals_.AddProfile(profile, input, weight, warnings);
   return {};
 }
 

@@ -23,7 +23,7 @@ inline constexpr Rule kCounterOverflow{
     "`profvet blame --function NAME` shows each input's share."};
 inline constexpr Rule kCounterMismatch{
     "counter-mismatch", Severity::kWarning,
-    "Records of one name and hash have different counters. Those with the most are kept.",
+    "Records of one name and hash have different counters. Only one size is kept.",
     "The inputs come from different builds, or one function is compiled in two ways.",
     "Remove stale profiles, or merge each build's profiles by themselves."};
 inline constexpr Rule kBitmapMismatch{

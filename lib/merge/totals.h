@@ -12,7 +12,8 @@ namespace profvet::merge {
 struct Totals {
   explicit Totals(TraceLimits limits) : metadata(limits) {}
 
-  void AddProfile(const instr::Profile& profile, uint32_t input, uint64_t weight);
+  void AddProfile(const instr::Profile& profile, uint32_t input, uint64_t weight,
+                  std::vector<Finding>& warnings);
 
   RecordTable records;
   Metadata metadata;

@@ -43,6 +43,12 @@ TEST(Mismatch, TheMostCountersWinAndBothSidesAreNamed) {
             "f: kept 2 counters from b, c; dropped 1 counter from a [counter-mismatch]");
 }
 
+TEST(Mismatch, WithinOneTextFileTheFirstRecordWins) {
+  const Merged merged = MergeFiles({"f\n1\n1\n9\nf\n1\n2\n1\n2\n"});
+  EXPECT_THAT(merged.profile.records.at(0).counters, ElementsAre(9));
+  EXPECT_THAT(Describe(merged.inputs[0].findings.at(0)), HasSubstr("a: f: kept the first record"));
+}
+
 TEST(Mismatch, OfValueSitesKeepsAllCounters) {
   const Merged merged = MergeFiles({"f\n1\n1\n9\n", "f\n1\n1\n1\n1\n1\n1\n1\n8:5\n"});
   EXPECT_THAT(merged.profile.records.at(0).counters, ElementsAre(10));
@@ -103,6 +109,7 @@ TEST(BadInputs, AKnownLayoutIsStillValidated) {
 }
 
 TEST(Kinds, FrontEndWithIrWarnsUnlessItIsDeclared) {
+  EXPECT_TRUE(MergeFiles({":fe\n:ir\n"}).status.ok());
   EXPECT_THAT(Messages(MergeFiles({":ir\n", "f\n1\n1\n1\n"})),
               HasSubstr("[mixed-instrumentation]"));
   EXPECT_THAT(Complaint(MergeFiles({":ir\n", ":fe\n"}).status),
