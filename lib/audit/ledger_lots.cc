@@ -12,8 +12,8 @@
 namespace profvet::audit {
 namespace {
 
-// Past this many lots, a process no longer tells apart which child first wrote each.
-constexpr size_t kLotsKeptApart = 16;
+// Past this many lots, a process no longer tells apart which child first wrote each, and where.
+constexpr size_t kLotsKeptApart = 128;
 
 void Hold(Instance& instance, std::shared_ptr<Lot> lot, bool written = false) {
   lot->holders += instance.mark;

@@ -67,7 +67,9 @@ bool IncludesCall(const Layout* layout, const Counts& counts) {
   for (const FunctionShare& share : shares) {
     if (share.calls != 0) return true;
     if (layout->CountsCalls(*share.function)) continue;
-    if (share.largest > 1 || ++with_edges > 2) return true;
+    // A loop's count can be kept in a register across the fork, and added all at once.
+    const bool is_main = share.function->name_ref == Md5Hash("main");
+    if ((share.largest > 1 && !is_main) || ++with_edges > 2) return true;
   }
   return shares.empty();
 }

@@ -1,0 +1,1 @@
+profvet_fuzz_library(audit profvet_fuzz_harness profvet_audit)

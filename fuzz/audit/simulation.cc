@@ -1,0 +1,216 @@
+#include "fuzz/audit/simulation.h"
+
+#include <map>
+
+#include "audit/ledger.h"
+#include "audit/rules.h"
+
+namespace profvet::fuzz {
+namespace {
+
+using audit::Counts;
+using audit::Event;
+using audit::EventKind;
+using audit::Pid;
+using Tokens = std::vector<size_t>;
+
+constexpr uint64_t kSimulatedModule = 0x1000;
+constexpr uint64_t kSimulatedCounters = 4;
+
+class Simulation {
+ public:
+  explicit Simulation(Random& random) : random_(random), traced_(!random.OneIn(2)) {}
+
+  SimulatedRun Run() {
+    Start(next_pid_++);
+    for (uint64_t steps = random_.Below(60); steps > 0 && !memory_.empty(); --steps) Step();
+    while (!memory_.empty()) End(random_.Pick(memory_).first, random_.OneIn(4));
+
+    std::vector<size_t> copies(tokens_.size());
+    for (const auto& [path, file] : files_) {
+      for (const size_t token : file.tokens) ++copies[token];
+    }
+    for (size_t token = 0; token < tokens_.size(); ++token) {
+      const auto add = [&](Counts& counts, size_t times) {
+        counts = audit::Sum(counts, {{tokens_[token].counter, times}});
+      };
+      add(run_.earned, 1);
+      add(run_.on_file, copies[token]);
+      copies[token] == 0 ? add(run_.lost, 1) : add(run_.doubled, copies[token] - 1);
+      if (copies[token] == 0) run_.losers.insert(tokens_[token].earner);
+    }
+    return std::move(run_);
+  }
+
+ private:
+  struct Token {
+    uint64_t counter;
+    Pid earner;
+  };
+  struct File {
+    Tokens tokens;
+    uint64_t size = 0;
+  };
+
+  Counts Add(const Tokens& tokens) const {
+    uint64_t values[kSimulatedCounters] = {};
+    for (const size_t token : tokens) ++values[tokens_[token].counter];
+    return audit::CountsOfWords({reinterpret_cast<const char*>(values), sizeof values});
+  }
+
+  Event& Emit(EventKind kind, Pid pid) {
+    return run_.events.emplace_back(Event{.kind = kind, .pid = pid});
+  }
+
+  Event& Look(EventKind kind, Pid pid) {
+    Event& event = Emit(kind, pid);
+    event.module = kSimulatedModule;
+    event.path = "/program";
+    event.counters = kSimulatedCounters;
+    event.memory = Add(memory_[pid]);
+    return event;
+  }
+
+  void Step() {
+    const Pid pid = random_.Pick(memory_).first;
+    switch (random_.Below(12)) {
+      case 4:
+      case 5:
+        return Fork(pid);
+      case 6:
+      case 7:
+        return Write(pid);
+      case 8:
+        Look(EventKind::kReset, pid);
+        return memory_[pid].clear();
+      case 9:
+        return End(pid, random_.OneIn(2));
+      case 10:
+        if (traced_) Look(EventKind::kSnapshot, pid);
+        if (traced_) Start(pid);
+        return;
+      case 11:
+        if (traced_ && random_.OneIn(3)) Truncate(pid);
+        return;
+      default:
+        return Earn(pid);
+    }
+  }
+
+  void Start(Pid pid) {
+    if (traced_) Emit(EventKind::kStart, pid);
+    memory_[pid].clear();
+    Look(EventKind::kLoad, pid);
+  }
+
+  void Earn(Pid pid) {
+    for (uint64_t left = random_.Between(1, 3); left > 0; --left) {
+      memory_[pid].push_back(tokens_.size());
+      tokens_.push_back({random_.Below(kSimulatedCounters), pid});
+    }
+  }
+
+  // Another thread counts, and is looked at, before this one's event comes through.
+  void MaybeOvertake(Pid pid) {
+    if (!traced_ || !random_.OneIn(4)) return;
+    Earn(pid);
+    Look(EventKind::kSnapshot, pid);
+  }
+
+  void Fork(Pid parent) {
+    const Pid child = next_pid_++;
+    memory_[child] = traced_ ? memory_[parent] : Tokens();
+    MaybeOvertake(parent);
+    if (traced_) Emit(EventKind::kFork, child).parent = parent;
+    Look(EventKind::kInherit, child).parent = parent;
+  }
+
+  void Write(Pid pid) {
+    const std::string path = random_.Pick({"/pool-0", "/pool-1", "/appended"});
+    Look(EventKind::kOpen, pid).path = path;
+    Event write{.kind = EventKind::kWrite, .pid = pid, .module = kSimulatedModule, .path = path};
+    // Each merge into memory can double the tokens, so stop before they are too many.
+    if (random_.OneIn(8) || memory_[pid].size() + files_[path].tokens.size() > 2000) {
+      write.outcome = random_.Pick({audit::WriteOutcome::kOpenFailed, audit::WriteOutcome::kRefused});
+      return run_.events.push_back(write);
+    }
+    if (random_.OneIn(4)) Earn(pid);
+    const Tokens written = memory_[pid];
+    MaybeOvertake(pid);
+    File& file = files_[path];
+    write.appended = path == "/appended";
+    const Tokens before = write.appended ? Tokens() : file.tokens;
+    file.tokens.insert(file.tokens.end(), written.begin(), written.end());
+    write.before = Add(before);
+    write.after = Add(write.appended ? written : file.tokens);
+    write.offset = 64 + (write.appended ? file.size : 0);
+    write.size = file.size = write.offset + 64;
+    write.effect = traced_ ? audit::WriteEffect::kMerged : audit::WriteEffect::kCleared;
+    memory_[pid].insert(memory_[pid].end(), before.begin(), before.end());
+    if (!traced_) memory_[pid].clear();
+    run_.events.push_back(write);
+  }
+
+  void Truncate(Pid pid) {
+    const std::string path = random_.Pick({"/pool-0", "/appended"});
+    run_.file_emptied |= !files_[path].tokens.empty();
+    files_.erase(path);
+    Emit(EventKind::kTruncate, pid).path = path;
+  }
+
+  void End(Pid pid, bool abruptly) {
+    if (!abruptly && traced_) Emit(EventKind::kExit, pid);
+    if (!abruptly) Write(pid);
+    Look(traced_ ? EventKind::kSnapshot : EventKind::kUnload, pid);
+    if (traced_) Emit(EventKind::kEnd, pid).signal = abruptly ? random_.Pick({0, 9}) : 0;
+    memory_.erase(pid);
+  }
+
+  Random& random_;
+  const bool traced_;
+  SimulatedRun run_;
+  std::vector<Token> tokens_;
+  std::map<Pid, Tokens> memory_;
+  std::map<std::string, File> files_;
+  Pid next_pid_ = 100;
+};
+
+}  // namespace
+
+SimulatedRun SimulateRun(Random& random) { return Simulation(random).Run(); }
+
+std::string LedgerMistake(const SimulatedRun& run) {
+  std::set<Pid> losers;
+  bool doubling_found = false;
+  std::string stray;
+  const auto report = [&](const Finding& finding) {
+    if (finding.rule == &audit::kDoubledByFork || finding.rule == &audit::kDoubledByRewrite) {
+      doubling_found = true;
+    } else if (finding.message.find(" lost ") != std::string::npos) {
+      losers.insert(*finding.pid);
+    } else {
+      stray = Describe(finding);
+    }
+  };
+  audit::Ledger ledger({.find_layout = [](const Event&) { return nullptr; },
+                        .report = report,
+                        .process_ended = [](const audit::ProcessAccount&) {}});
+  for (const Event& event : run.events) ledger.Add(event);
+  if (ledger.Footprint() > 3) return "more than the files is remembered after the last process";
+  const audit::BinaryAccount totals = ledger.Finish().at(0);
+
+  if (!stray.empty()) return "a finding has no cause: " + stray;
+  if (totals.earned != run.earned) return "the earnings are wrong";
+  if (audit::Sum(run.on_file, totals.lost) != audit::Sum(totals.earned, totals.doubled)) {
+    return "earnings, losses and doublings do not add up to what is on file";
+  }
+  if (doubling_found == totals.doubled.empty() || losers.empty() != totals.lost.empty()) {
+    return "the findings disagree with the totals";
+  }
+  if (run.file_emptied) return "";
+  if (totals.lost != run.lost) return "the losses are wrong";
+  if (totals.doubled != run.doubled) return "the doublings are wrong";
+  return losers == run.losers ? "" : "the wrong processes are blamed for the losses";
+}
+
+}  // namespace profvet::fuzz

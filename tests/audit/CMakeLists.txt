@@ -1,0 +1,1 @@
+profvet_test(audit PROGRAM LIBRARIES profvet_audit profvet_fuzz_audit)

@@ -1,0 +1,1 @@
+profvet_test(audit_programs PROGRAM LABEL toolchain LIBRARIES profvet_audit)
