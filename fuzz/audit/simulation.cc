@@ -131,7 +131,8 @@ class Simulation {
     Event write{.kind = EventKind::kWrite, .pid = pid, .module = kSimulatedModule, .path = path};
     // Each merge into memory can double the tokens, so stop before they are too many.
     if (random_.OneIn(8) || memory_[pid].size() + files_[path].tokens.size() > 2000) {
-      write.outcome = random_.Pick({audit::WriteOutcome::kOpenFailed, audit::WriteOutcome::kRefused});
+      write.outcome =
+          random_.Pick({audit::WriteOutcome::kOpenFailed, audit::WriteOutcome::kRefused});
       return run_.events.push_back(write);
     }
     if (random_.OneIn(4)) Earn(pid);

@@ -78,8 +78,8 @@ TEST_F(AuditCommandTest, JobControlStopsAndResumesBoth) {
 }
 
 TEST_F(AuditCommandTest, TheCommandKeepsItsTerminal) {
-  const Outcome outcome =
-      Run(R"(script -qec "profvet audit -- sh -c 'test -t 0 -a -t 1 && stty -echo && exit 4'" /dev/null)");
+  const Outcome outcome = Run(
+      R"(script -qec "profvet audit -- sh -c 'test -t 0 -a -t 1 && stty -echo && exit 4'" /dev/null)");
   EXPECT_EQ(outcome.status, 4) << outcome;
 }
 
@@ -110,7 +110,8 @@ TEST_F(AuditCommandTest, TheLogSurvivesTheAuditsDeath) {
     await '[[ -e ready ]]'
     kill -KILL $!
     profvet audit --from-log log --json)");
-  EXPECT_THAT(outcome.out, HasSubstr(R"("command":"true","parent_death_signal":null,"ending":"exit 0")"));
+  EXPECT_THAT(outcome.out,
+              HasSubstr(R"("command":"true","parent_death_signal":null,"ending":"exit 0")"));
   EXPECT_THAT(outcome.out, HasSubstr(R"("verdict": "not-audited")"));
 }
 

@@ -54,8 +54,9 @@ TEST_F(EventLogTest, IgnoresEventsAndFieldsOfLaterReleases) {
 }
 
 TEST_F(EventLogTest, ACutLineIsUnobservedAndTheNextOneIsKept) {
-  EXPECT_EQ(Read(std::string(R"({"version":1,"event":"open","memory":[[1,)") + kForkLine + "\n{\"ver"),
-            "ok");
+  EXPECT_EQ(
+      Read(std::string(R"({"version":1,"event":"open","memory":[[1,)") + kForkLine + "\n{\"ver"),
+      "ok");
   ASSERT_EQ(events_.size(), 3);
   EXPECT_EQ(events_[0].reason, "line 1 of the log was cut short");
   EXPECT_TRUE(events_[1] == fork_);
@@ -69,13 +70,15 @@ TEST_F(EventLogTest, RefusalsNameTheLineAndTheCause) {
   EXPECT_THAT(Read(first + R"({"version":1,"event":"fork","pid":-1})"), HasSubstr("\"pid\""));
   EXPECT_THAT(Read(first + R"({"version":1,"event":"open","memory":[[2,1],[1,1]]})"),
               HasSubstr("\"memory\""));
-  EXPECT_THAT(Read(first + R"({"version":1,"event":"write","effect":"x"})"), HasSubstr("\"effect\""));
+  EXPECT_THAT(Read(first + R"({"version":1,"event":"write","effect":"x"})"),
+              HasSubstr("\"effect\""));
   EXPECT_THAT(Read(std::string("\xff\xfe{\0", 4)), HasSubstr("UTF-16"));
   EXPECT_THAT(Read(std::string(100000, '[')), HasSubstr("line 1: expected a JSON object"));
 }
 
 TEST_F(EventLogTest, TheStoredLogOfVersion1IsJudgedWithoutItsProgram) {
-  const Outcome outcome = workspace_.Run("profvet audit --from-log $SOURCE/corpus/logs/version-1.jsonl");
+  const Outcome outcome =
+      workspace_.Run("profvet audit --from-log $SOURCE/corpus/logs/version-1.jsonl");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, HasSubstr("[doubled-by-fork]"));
   EXPECT_THAT(outcome.out, HasSubstr("counters: it called _exit [lost-to-exit]"));

@@ -16,11 +16,12 @@ inline constexpr char kAudit[] = "profvet audit --report report --log log --reco
 
 class AuditedTest : public testing::Test {
  protected:
-  // Runs a script that uses kAudit once. Gives the errors and warnings as corpus/scenarios/audit.tsv
-  // spells them, and checks that the exit status and `--from-log` agree.
+  // Runs a script that uses kAudit once. Gives the errors and warnings as
+  // corpus/scenarios/audit.tsv spells them, and checks that the exit status and `--from-log` agree.
   std::string Findings(const std::string& script, int command_status = 0);
 
-  // The first counter of the function whose name ends in `part`, in the recovered profile; -1 if none.
+  // The first counter of the function whose name ends in `part`, in the recovered profile; -1 if
+  // none.
   int64_t Recovered(const std::string& part = "work") const;
 
   Workspace workspace_;

@@ -16,7 +16,8 @@ class KindsTest : public AuditedTest {
     workspace_.Write("plugin.c", "void plugin_call(void) {}");
     workspace_.Must(absl::StrCat(
         "cc='clang-22 -fprofile-instr-generate -fcoverage-mapping -fprofile-update=atomic ", flags,
-        "'\n$cc $SOURCE/tests/audit_programs/kinds.c -o kinds\n$cc -shared -fPIC plugin.c -o plugin.so"));
+        "'\n$cc $SOURCE/tests/audit_programs/kinds.c -o kinds\n$cc -shared -fPIC plugin.c -o "
+        "plugin.so"));
   }
 
   std::string Try(const std::string& command, const std::string& pattern = "p-%m.profraw",
@@ -163,7 +164,8 @@ TEST_F(KindsTest, GoogleTestDeathTestsAndGlobalDestructors) {
 }
 
 TEST_F(KindsTest, CargoTest) {
-  workspace_.Write("Cargo.toml", "[package]\nname = 'sample'\nversion = '0.1.0'\nedition = '2021'\n");
+  workspace_.Write("Cargo.toml",
+                   "[package]\nname = 'sample'\nversion = '0.1.0'\nedition = '2021'\n");
   workspace_.Write("src/lib.rs", R"(
     pub fn work() {}
     #[test] fn passes() { for _ in 0..100 { work() } }

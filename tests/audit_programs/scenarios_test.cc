@@ -1,5 +1,7 @@
 // Every program of corpus/scenarios gets the answer in audit.tsv.
 
+#include <gmock/gmock.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -51,22 +53,29 @@ TEST_P(ScenarioTest, GetsItsRuleAndProcessAndTrueCount) {
   const ScenarioRun& run = GetParam();
   const std::string script = "$SOURCE/corpus/scenarios/run ";
   workspace_.Must(absl::StrCat("CC=clang-", run.clang, " ", script, "build ", run.name));
-  EXPECT_EQ(Findings(absl::StrCat(script, "exec ", run.name, " ", kAudit)), run.findings) << outcome_;
+  EXPECT_EQ(Findings(absl::StrCat(script, "exec ", run.name, " ", kAudit)), run.findings)
+      << outcome_;
   if (absl::StartsWith(run.name, "ok_")) {
     EXPECT_EQ(outcome_.status, 0);
   }
   if (run.true_calls.empty()) return;
   // By the compiler's own tool, which must accept the file.
-  EXPECT_EQ(workspace_.Must(absl::StrCat("llvm-profdata-", run.clang,
-                                         " show --function=work recovered | grep -A3 '^  work:' |"
-                                         " awk '/Function count/ { printf $3 }'")),
-            run.true_calls);
+  EXPECT_EQ(workspace_.Must(
+                absl::StrCat("PROFDATA=llvm-profdata-", run.clang, " ", script, "calls recovered")),
+            run.true_calls + "\n");
 }
 
 INSTANTIATE_TEST_SUITE_P(Corpus, ScenarioTest, testing::ValuesIn(ScenarioRuns()),
                          [](const testing::TestParamInfo<ScenarioRun>& info) {
                            return absl::StrCat(info.param.name, "_clang", info.param.clang);
                          });
+
+TEST(ReproScript, ShowsTheStockAnswerAndThenTheAudits) {
+  const std::string shown =
+      Workspace().Must("PROFVET=$BUILD/bin/profvet $SOURCE/scripts/repro fork_no_reset");
+  EXPECT_THAT(shown, testing::ContainsRegex(
+                         "on file: 211 .true: 111.*doubled 100 calls of work.*recovered: 111 "));
+}
 
 struct BuildVariant {
   const char* name;
@@ -86,7 +95,8 @@ constexpr char kTemporal[] =
 
 constexpr BuildVariant kBuildVariants[] = {
     {"Static", "", "fork_errors_cancel", "-static", "doubled-by-fork:2 lost-to-exit:3", 30},
-    {"StaticLateDestructor", "", "late_destructor", "-static", "warning:earned-after-exit-write:1", 110},
+    {"StaticLateDestructor", "", "late_destructor", "-static", "warning:earned-after-exit-write:1",
+     110},
     {"NotPie", "", "write_twice", "-no-pie -fno-pic", "doubled-by-rewrite:1", 111},
     {"LldWithGc", "", "lib_fork_reset", "-fuse-ld=lld -Wl,--gc-sections", "doubled-by-fork:2", 111},
     {"StrippedReset", "", "ok_fork_reset", "-s", "warning:not-audited:1", 111},
@@ -95,7 +105,8 @@ constexpr BuildVariant kBuildVariants[] = {
     {"StrippedLibrary", "", "lib_fork_reset", "-s", "doubled-by-fork:2 warning:not-audited:1", 111},
     {"StrippedDlclose", "", "ok_dlopen_dlclose", "-s", "warning:not-audited:1", 110},
     {"StrippedStatic", "", "no_space", "-s -static", "warning:not-audited:1 write-failed:2", 110},
-    {"StrippedClang14", "CC=clang-14", "child_abort", "-s", "lost-to-signal:2 warning:not-audited:1", 110},
+    {"StrippedClang14", "CC=clang-14", "child_abort", "-s",
+     "lost-to-signal:2 warning:not-audited:1", 110},
     {"Clang13", "CC=clang-13", "fork_no_reset", "", "doubled-by-fork:2", 111},
     {"Clang16", "CC=clang-16", "ok_continuous_kill", "", "-", 110},
     {"IrDoubled", kIr, "fork_no_reset", "", "doubled-by-fork:2", 111},
@@ -112,15 +123,16 @@ class BuildVariantTest : public AuditedTest, public testing::WithParamInterface<
 
 TEST_P(BuildVariantTest, GetsTheAnswerOfItsKind) {
   const BuildVariant& variant = GetParam();
-  EXPECT_EQ(Findings(absl::StrCat("export CC=clang-22 ", variant.environment,
-                                  "\nrun=$SOURCE/corpus/scenarios/run\n$run build ",
-                                  variant.scenario, " ", variant.flags, "\n$run exec ",
-                                  variant.scenario, " ", kAudit)),
-            variant.findings)
+  EXPECT_EQ(
+      Findings(absl::StrCat("export CC=clang-22 ", variant.environment,
+                            "\nrun=$SOURCE/corpus/scenarios/run\n$run build ", variant.scenario,
+                            " ", variant.flags, "\n$run exec ", variant.scenario, " ", kAudit)),
+      variant.findings)
       << outcome_;
   EXPECT_EQ(Recovered(), variant.recovered);
   const bool is_ir = absl::StrContains(variant.environment, "-fprofile-generate");
-  EXPECT_EQ(absl::StrContains(workspace_.Must("llvm-profdata-22 show recovered"), "level: IR"), is_ir);
+  EXPECT_EQ(absl::StrContains(workspace_.Must("llvm-profdata-22 show recovered"), "level: IR"),
+            is_ir);
 }
 
 INSTANTIATE_TEST_SUITE_P(Corpus, BuildVariantTest, testing::ValuesIn(kBuildVariants),

@@ -1,0 +1,1 @@
+profvet_benchmark(audit profvet_audit)
