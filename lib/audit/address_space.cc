@@ -52,13 +52,6 @@ std::optional<uint64_t> LoadBias(const Image& image, const CodeMapping& mapping)
   return std::nullopt;
 }
 
-// Large sections are read often, and a fresh buffer would fault in every page each time.
-char* ScratchSpace(size_t size) {
-  thread_local std::string scratch;
-  if (scratch.size() < size) scratch.resize(size);
-  return scratch.data();
-}
-
 }  // namespace
 
 std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
@@ -139,6 +132,7 @@ void AddressSpace::Rescan(Tid tid) {
     if (module->armed || locked_out_ || (!audited && module->image->loader_state == 0)) continue;
     module->armed = true;
     for (const Hook& hook : module->image->hooks) {
+      if (hook.kind == Hook::Kind::kClose) continue;
       WriteCodeByte(tid, module->bias + hook.address, kTrapInstruction);
     }
   }
@@ -211,6 +205,18 @@ std::optional<AddressSpace::Breakpoint> AddressSpace::BreakpointAt(uint64_t addr
 void AddressSpace::Rearm(Tid tid, uint64_t address) const {
   const std::optional<Breakpoint> breakpoint = BreakpointAt(address);
   if (breakpoint && breakpoint->module->armed) WriteCodeByte(tid, address, kTrapInstruction);
+}
+
+bool AddressSpace::StopAtClose(Tid tid, bool stop) const {
+  bool done = false;
+  for (const auto& module : modules_) {
+    for (const Hook& hook : module->image->hooks) {
+      if (hook.kind != Hook::Kind::kClose || !module->armed) continue;
+      done |=
+          WriteCodeByte(tid, module->bias + hook.address, stop ? kTrapInstruction : hook.original);
+    }
+  }
+  return done;
 }
 
 bool AddressSpace::Read(Tid tid, uint64_t address, char* into, size_t size) const {

@@ -70,6 +70,8 @@ class AddressSpace {
 
   std::optional<Breakpoint> BreakpointAt(uint64_t address) const;
   void Rearm(Tid tid, uint64_t address) const;
+  // Arms or lifts the breakpoint on fclose. False if there is none.
+  bool StopAtClose(Tid tid, bool stop) const;
 
   bool Read(Tid tid, uint64_t address, char* into, size_t size) const;
   std::string ReadString(Tid tid, uint64_t address) const;

@@ -66,8 +66,8 @@ struct FileBook {
   BinaryBook* binary = nullptr;
   uint64_t size = 0;
   uint64_t first_offset = 0;
-  std::optional<uint64_t> digest;  // Of a pool file's counts.
-  std::optional<Counts> counts;    // The same in full, for the latest files and mapped ones.
+  std::optional<Counts> counts;    // Of a pool file that is mapped, or among the latest.
+  std::optional<uint64_t> digest;  // Stands in for them afterwards.
   bool damaged = false;
 };
 

@@ -28,9 +28,13 @@ Counts Gather(Bytes section, Meaning meaning) {
   Counts counts;
   const char* const start = section.data();
   const size_t size = section.size() / sizeof(T);
-  for (size_t i = 0; i < size; ++i) {
-    const uint64_t value = meaning(Load<T>(start + i * sizeof(T)));
-    if (value != 0) counts.push_back({i, value});
+  const auto at = [&](size_t i) -> uint64_t { return meaning(Load<T>(start + i * sizeof(T))); };
+  for (size_t block = 0; block < size; block += 4) {
+    if (size - block >= 4 && (at(block) | at(block + 1) | at(block + 2) | at(block + 3)) == 0)
+      continue;
+    for (size_t i = block; i < std::min(block + 4, size); ++i) {
+      if (at(i) != 0) counts.push_back({i, at(i)});
+    }
   }
   return counts;
 }
@@ -50,10 +54,12 @@ Counts CountsOfBitmap(Bytes section) {
 }
 
 Counts Sum(const Counts& a, const Counts& b) {
+  if (a.empty()) return b;
   return Combine(a, b, [](uint64_t x, uint64_t y) { return SaturatingAdd(x, y); });
 }
 
 Counts Excess(const Counts& a, const Counts& b) {
+  if (a == b) return {};
   return Combine(a, b, [](uint64_t x, uint64_t y) { return x - std::min(x, y); });
 }
 

@@ -15,6 +15,7 @@ namespace {
 constexpr std::pair<absl::string_view, Hook::Kind> kHookedFunctions[] = {
     {"_dl_debug_state", Hook::Kind::kLoader},
     {"exit", Hook::Kind::kExit},
+    {"fclose", Hook::Kind::kClose},
     {"__llvm_profile_write_file", Hook::Kind::kWrite},
     {"__llvm_profile_dump", Hook::Kind::kDump},
     {"__llvm_profile_set_dumped", Hook::Kind::kSetDumped},

@@ -20,6 +20,7 @@ struct Hook {
   enum class Kind : uint8_t {
     kLoader,  // The dynamic linker is about to change the list of libraries, or has done so.
     kExit,
+    kClose,  // fclose. Armed only while a write is skipped over.
     kWrite,
     kDump,
     kSetDumped,

@@ -111,12 +111,18 @@ Result<std::shared_ptr<Layout>> Layout::Read(const binary::ElfFile& file, uint64
       break;
     }
   }
+  layout->has_value_sites = std::ranges::any_of(
+      layout->functions, [](const Function& it) { return it.sites != instr::SiteCounts{}; });
   layout->counters = linked.counters.size / layout->counter_size();
   return layout;
 }
 
 Counts Layout::CountsOf(Bytes section) const {
-  Counts counts = counter_size() == 1 ? CountsOfCoverageBytes(section) : CountsOfWords(section);
+  return WithoutTimestamps(counter_size() == 1 ? CountsOfCoverageBytes(section)
+                                               : CountsOfWords(section));
+}
+
+Counts Layout::WithoutTimestamps(Counts counts) const {
   if ((flags & format::kTemporal) != 0 && !functions.empty()) {
     std::erase_if(counts, [&](const Count& count) { return FunctionAt(count.index) == nullptr; });
   }

@@ -34,6 +34,7 @@ class Layout {
   uint32_t counter_size() const { return (flags & format::kOneByteCounters) != 0 ? 1 : 8; }
   // The counts in the bytes of the counter section, from memory or from a file.
   Counts CountsOf(Bytes section) const;
+  Counts WithoutTimestamps(Counts counts) const;
 
   // Null if no record claims the counter.
   const Function* FunctionAt(uint64_t index) const;
@@ -50,6 +51,7 @@ class Layout {
   uint64_t counters = 0;
   // In order of their counters. Empty if the records were left out for correlation.
   std::vector<Function> functions;
+  bool has_value_sites = false;
   std::string encoded_names;
 
  private:

@@ -14,7 +14,12 @@ namespace {
 // Older files keep a digest of their counts, and the largest of them to name in a finding.
 constexpr size_t kFilesKeptInFull = 16;
 
+bool Holds(const FileBook& file, const Counts& counts) {
+  return file.counts ? *file.counts == counts : file.digest == Digest(counts);
+}
+
 void Abridge(FileBook& file) {
+  if (file.counts) file.digest = Digest(*file.counts);
   file.counts.reset();
   for (auto& [binary, earnings] : file.deposit->settled) {
     earnings.counts = {*std::ranges::max_element(earnings.counts, {}, &Count::value)};
@@ -118,7 +123,7 @@ std::shared_ptr<FileBook> Ledger::Books::FileBeforeWrite(const Event& event, Ins
   } else if (file != nullptr) {
     const bool starts_over = event.appended
                                  ? event.size < file->size || event.offset == file->first_offset
-                                 : event.before && !had_counts && file->digest != Digest({});
+                                 : event.before && !had_counts && !Holds(*file, {});
     if (starts_over) {
       Destroy(*file,
               {&kFileRemoved,
@@ -139,8 +144,7 @@ std::shared_ptr<FileBook> Ledger::Books::FileBeforeWrite(const Event& event, Ins
 
 // `reader` is the process that found `now` in the file, or 0 at the end of the run.
 void Ledger::Books::CompareWithLastWrite(const FileBook& file, const Counts& now, Pid reader) {
-  if (!file.digest || file.damaged) return;
-  if (file.counts ? *file.counts == now : file.digest == Digest(now)) return;
+  if ((!file.counts && !file.digest) || file.damaged || Holds(file, now)) return;
   std::string change = "its counts changed";
   if (file.counts) {
     const uint64_t index = FirstDifference(*file.counts, now);
@@ -206,13 +210,8 @@ void Ledger::Books::JudgeWrite(const Event& event, Instance& instance, const Cou
 void Ledger::Books::RememberWrite(const Event& event, const std::shared_ptr<FileBook>& file) {
   file->last_writer = event.pid;
   file->size = event.size;
-  if (event.appended || !event.after) {
-    file->digest.reset();
-    file->counts.reset();
-  } else {
-    file->digest = Digest(*event.after);
-    file->counts = event.after;
-  }
+  file->digest.reset();
+  file->counts = event.appended ? std::nullopt : event.after;
   std::erase_if(files_in_full_, [&](const auto& it) { return it.expired() || it.lock() == file; });
   files_in_full_.push_back(file);
   if (files_in_full_.size() > kFilesKeptInFull) {
@@ -233,7 +232,6 @@ void Ledger::Books::OnSample(const Event& event, Instance& instance) {
   const Counts gained = Excess(*event.after, *file->counts);
   Credit(instance, gained);
   file->counts = Greatest(*file->counts, *event.after);
-  file->digest = Digest(*file->counts);
   if (instance.binary->IsCoverageOnly() && !file->deposit->destroyed) {
     instance.binary->reached_on_file = Greatest(instance.binary->reached_on_file, gained);
   }

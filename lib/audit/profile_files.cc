@@ -10,6 +10,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "audit/tracee.h"
 #include "base/input_file.h"
 #include "instr/raw_segment.h"
 #include "instr/sections.h"
@@ -17,10 +18,10 @@
 namespace profvet::audit {
 namespace {
 
-std::string ReadPiece(int fd, uint64_t offset, uint64_t size) {
-  std::string bytes(size, '\0');
-  bytes.resize(std::max<ssize_t>(pread(fd, bytes.data(), size, offset), 0));
-  return bytes;
+// Valid until the next call.
+Bytes ReadPiece(int fd, uint64_t offset, uint64_t size) {
+  char* bytes = ScratchSpace(size);
+  return {bytes, static_cast<size_t>(std::max<ssize_t>(pread(fd, bytes, size, offset), 0))};
 }
 
 }  // namespace
@@ -30,7 +31,7 @@ StoredProfile StoredProfile::Read(int fd, uint64_t start) {
   struct stat status = {};
   if (fstat(fd, &status) != 0) return stored;
   stored.file_size = status.st_size;
-  const std::string head = ReadPiece(fd, start, 512);
+  const std::string head(ReadPiece(fd, start, 512));
   const Result<instr::RawSegment> segment = instr::RawSegment::Open(head);
   if (!segment.ok()) return stored;
   const instr::RawSections& sections = segment->sections();
@@ -42,15 +43,17 @@ StoredProfile StoredProfile::Read(int fd, uint64_t start) {
   // Old releases leave out the padding after the last section.
   const uint64_t end = std::max(sections.counters.end(), sections.names.end());
   if (start + end <= stored.file_size) {
-    stored.counters = ReadPiece(fd, stored.counters_offset, sections.counters.size);
+    const Bytes counters = ReadPiece(fd, stored.counters_offset, sections.counters.size);
+    stored.counts =
+        segment->counter_size() == 1 ? CountsOfCoverageBytes(counters) : CountsOfWords(counters);
   }
   return stored;
 }
 
 std::optional<Counts> StoredProfile::CountsFor(const Layout& layout) const {
   if (file_size == 0) return Counts();
-  if (!counters || counters->size() != layout.counters * layout.counter_size()) return std::nullopt;
-  return layout.CountsOf(*counters);
+  if (!counts || header->num_counters != layout.counters) return std::nullopt;
+  return layout.WithoutTimestamps(*counts);
 }
 
 void ProfileFiles::Add(const std::string& path, std::shared_ptr<const Layout> layout) {

@@ -25,7 +25,7 @@ struct StoredProfile {
   std::optional<format::RawHeader> header;
   std::string build_id;  // In hex.
   uint64_t counters_offset = 0;
-  std::optional<std::string> counters;
+  std::optional<Counts> counts;
 };
 
 class ProfileFiles {

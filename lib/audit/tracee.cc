@@ -19,6 +19,13 @@
 
 namespace profvet::audit {
 
+char* ScratchSpace(size_t size) {
+  constexpr size_t kAlignment = 4096;
+  thread_local std::string scratch;
+  if (scratch.size() < size + kAlignment) scratch.resize(size + kAlignment);
+  return scratch.data() + (-reinterpret_cast<uintptr_t>(scratch.data()) % kAlignment);
+}
+
 std::string ProcPath(Tid tid, absl::string_view name) {
   return absl::StrCat("/proc/", tid, "/", name);
 }

@@ -24,9 +24,14 @@ struct SystemCall {
 
 struct Registers {
   uint64_t instruction = 0;
+
   uint64_t first_argument = 0;
   uint64_t system_call = 0;
 };
+
+// Page-aligned, and valid until the next call. Large sections are read often, and a fresh buffer
+// would fault in every page each time.
+char* ScratchSpace(size_t size);
 
 std::string ProcPath(Tid tid, absl::string_view name);
 std::string ReadProcFile(Tid tid, absl::string_view name);

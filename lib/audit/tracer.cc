@@ -132,7 +132,8 @@ class Tracer {
     } else if (event == 0) {
       deliver = OnSignal(tid, thread, signal, stepped_over != 0);
     }
-    const bool follows_calls = thread.watch != nullptr || thread.if_it_works;
+    const bool follows_calls =
+        (thread.watch != nullptr && !thread.watch->skipping()) || thread.if_it_works;
     ptrace(thread.stepping_over != 0 ? PTRACE_SINGLESTEP
            : follows_calls           ? PTRACE_SYSCALL
                                      : PTRACE_CONT,
@@ -283,7 +284,11 @@ class Tracer {
     OnHook(tid, thread, *breakpoint, registers.first_argument);
     WriteCodeByte(tid, address, breakpoint->hook->original);
     SetInstructionPointer(tid, address);
-    thread.stepping_over = address;
+    // These two have done their work, which saves the stop to put them back.
+    const Hook::Kind kind = breakpoint->hook->kind;
+    const bool is_last_exit =
+        kind == Hook::Kind::kExit && SpaceOf(thread).owner() == thread.process;
+    if (kind != Hook::Kind::kClose && !is_last_exit) thread.stepping_over = address;
     return 0;
   }
 
@@ -296,6 +301,7 @@ class Tracer {
     if (kind == Hook::Kind::kExit) {
       return sink_({.kind = EventKind::kExit, .pid = static_cast<Pid>(thread.process)});
     }
+    if (kind == Hook::Kind::kClose && thread.watch != nullptr) return thread.watch->OnClosing();
     if (!module.IsAudited()) return;
     if ((kind == Hook::Kind::kWrite || kind == Hook::Kind::kDump) && !module.dumped &&
         module.mapping == nullptr) {
@@ -374,8 +380,9 @@ class Tracer {
     }
     // A signal handler may open a file in the middle of a write.
     if (directory != AT_FDCWD || (thread.watch != nullptr && thread.watch->opened())) return;
-    thread.watch = WriteWatch::Begin({tid, std::move(name), flags, thread.writer}, space, files_,
-                                     expectation_);
+    thread.watch = WriteWatch::Begin({tid, std::move(name), flags, thread.writer,
+                                      processes_.at(thread.process).running.size() == 1},
+                                     space, files_, expectation_);
   }
 
   void EndMappingsOf(const std::string& path) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -40,11 +41,6 @@ bool IsWriteCall(const SystemCall& call) {
 
 // The kernel's own codes for a call that it will run again after a signal.
 bool WillRestart(int64_t result) { return result <= -512 && result >= -516; }
-
-bool HasValueSites(const Layout& layout) {
-  return std::ranges::any_of(layout.functions,
-                             [](const Function& it) { return it.sites != instr::SiteCounts{}; });
-}
 
 }  // namespace
 
@@ -86,6 +82,7 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
     Event event = watch->space_->Look(
         open.tid, watch->is_profile_ ? EventKind::kOpen : EventKind::kSnapshot, *module);
     if (watch->is_profile_) event.path = watch->path_;
+    watch->has_counts_ = event.memory && !event.memory->empty();
     watch->space_->Emit(event);
   }
   return watch;
@@ -157,6 +154,27 @@ void WriteWatch::OnLocked() {
   before_ = StoredProfile::Read(file_.get(), 0);
   if (!before_->header) return;
   for (const auto& module : candidates_) module->merging = true;
+  if (!IsPlainRewrite() || !space_->StopAtClose(opening_.tid, true)) return;
+  skipping_ = skipped_ = tried_to_write_ = truncated_ = true;
+  files_.Add(path_, module_->image->layout);
+}
+
+// Most writes replace a pool file of their own with one of the same size. Reading that back says
+// all there is to say, and the twenty system calls on the way would cost more than the rest of the
+// audit. Another thread could lift the breakpoint that ends the skip, so there must be none.
+bool WriteWatch::IsPlainRewrite() const {
+  if (opening_.writer == nullptr || !opening_.alone) return false;
+  const Image& image = *module_->image;
+  rlimit limit{};
+  return !image.layout->has_value_sites && before_->counts &&
+         before_->header->num_counters == image.layout->counters &&
+         before_->header->names_size == image.names.size &&
+         prlimit(opening_.tid, RLIMIT_FSIZE, nullptr, &limit) == 0 &&
+         limit.rlim_cur == RLIM_INFINITY;
+}
+
+void WriteWatch::OnClosing() {
+  if (std::exchange(skipping_, false)) space_->StopAtClose(opening_.tid, false);
 }
 
 bool WriteWatch::OnFirstWrite(const SystemCall& call) {
@@ -232,7 +250,10 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
   event.signal = fatal_signal.value_or(0);
   if (module_ != nullptr && (changed || (tried_to_write_ && before_))) {
     ReadBack(event);
-    if (!fatal_signal && event.before && !event.before->empty())
+    if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
+        has_counts_ && module_->image->layout->counter_size() != 1) {
+      event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
+    } else if (!fatal_signal && event.before && !event.before->empty())
       event.effect = WriteEffect::kMerged;
     if (!fatal_signal) space_->InspectForDamage(opening_.tid, *module_);
   }
@@ -272,7 +293,7 @@ void WriteWatch::OnMapped() {
   event.build_id = now.build_id;
   event.offset = now.counters_offset;
   event.size = now.file_size;
-  event.damaged = HasValueSites(layout) && !FileIsReadable();
+  event.damaged = layout.has_value_sites && !FileIsReadable();
   NoteMisplacement(event);
   files_.Add(path_, module_->image->layout);
   module_->mapping =

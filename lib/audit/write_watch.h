@@ -35,6 +35,7 @@ class WriteWatch {
     std::string name;
     int flags;
     std::shared_ptr<Module> writer;  // The module whose write function the thread is in, if known.
+    bool alone;                      // The process has no other thread.
   };
 
   // Null if the open cannot be a runtime's.
@@ -49,12 +50,17 @@ class WriteWatch {
   // `signal` is 0 if the thread is not dying of one.
   void OnDeath(int signal);
 
+  // While it is skipping, it needs to see no system call, but only the call of fclose.
+  bool skipping() const { return skipping_; }
+  void OnClosing();
+
   bool opened() const { return fd_ >= 0; }
 
  private:
   bool OnOpened(int64_t result);
   bool OnFirstWrite(const SystemCall& call);
   void OnLocked();
+  bool IsPlainRewrite() const;
   void OnMapped();
   void Announce();
   void Identify(const format::RawHeader& header);
@@ -73,6 +79,7 @@ class WriteWatch {
   std::vector<std::shared_ptr<Module>> candidates_;
   std::shared_ptr<Module> module_;  // Null while there are several candidates.
   bool is_profile_ = false;
+  bool has_counts_ = false;
   int calls_seen_ = 0;
 
   int fd_ = -1;      // The thread's.
@@ -84,6 +91,8 @@ class WriteWatch {
   uint64_t written_ = 0;
   uint64_t start_ = 0;
   int error_ = 0;
+  bool skipping_ = false;
+  bool skipped_ = false;
   bool concluded_ = false;
 };
 

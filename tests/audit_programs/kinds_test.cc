@@ -77,6 +77,15 @@ TEST_F(KindsTest, Files) {
   Expect("sh -c 'cp kinds copy; ./copy ten; rm copy'", "-", 10);
 }
 
+TEST_F(KindsTest, APoolFileOfTheRightSizeCanStillBeRefused) {
+  Build();
+  // Byte 170 is in the hash of the first record.
+  workspace_.Write("spoil", "echo x >x; dd if=x of=$(echo p-*) bs=1 seek=170 conv=notrunc");
+  EXPECT_THAT(Try("sh -c \"./kinds ten; . ./spoil; ./kinds ten; :\""),
+              testing::MatchesRegex("incompatible-pool:[0-9]+"));
+  EXPECT_EQ(Recovered(), 20);
+}
+
 TEST_F(KindsTest, Plugins) {
   Build();
   Expect("./kinds plugin", "-", 100);
