@@ -96,7 +96,9 @@ void Ledger::Books::OnWrite(const Event& event, const ProcessBook& process, Inst
 // Judges what became of the file since its last write.
 std::shared_ptr<FileBook> Ledger::Books::FileBeforeWrite(const Event& event, Instance& instance) {
   const std::string name = BaseName(event.path);
-  std::shared_ptr<FileBook>& file = files_.Use(event.path);
+  // profvet's runtime adds to its own profile in a file of several, so each has a book.
+  std::shared_ptr<FileBook>& file = files_.Use(
+      event.index == 0 ? event.path : absl::StrCat(event.path, Bytes("\0", 1), event.index));
   const bool had_counts = event.before && !event.before->empty();
   const std::string& build_id = instance.binary->build_id;
   if (had_counts && !event.build_id.empty() && !build_id.empty() && event.build_id != build_id) {

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/cursor.h"
 #include "base/input_file.h"
 #include "binary/rules.h"
 
@@ -67,6 +68,27 @@ Result<ElfFile> ElfFile::FromBytes(std::string bytes) {
   return ReadHeaders(std::move(storage), "");
 }
 
+// profvet's runtime pads two sections to whole pages, and leaves that padding out of its profiles.
+// See lib/runtime/pages.cc.
+static Status CutOffRuntimePadding(const ElfFile& file, std::vector<Section>& sections) {
+  const Section* marks = file.FindSection(".profvet_marks");
+  if (marks == nullptr) return {};
+  ASSIGN_OR_RETURN(const Bytes distances, file.Read(*marks));
+  const uint64_t page = file.machine() == EM_X86_64 ? 4096 : 65536;
+  Cursor cursor(distances, file.order());
+  for (const absl::string_view name : {"__llvm_prf_cnts", "__llvm_prf_bits"}) {
+    const uint64_t place = marks->address + cursor.offset();
+    const uint64_t mark = place + static_cast<int32_t>(cursor.U32());
+    const auto section = std::ranges::find(sections, name, &Section::name);
+    if (!cursor.ok() || section == sections.end()) continue;
+    const uint64_t used = mark - section->address;
+    if (used != 0 && used < section->size && section->size == (used + page - 1) / page * page) {
+      section->size = used;
+    }
+  }
+  return {};
+}
+
 Result<ElfFile> ElfFile::ReadHeaders(std::unique_ptr<Storage> storage, const std::string& path) {
   ElfFile file;
   file.storage_ = std::move(storage);
@@ -91,6 +113,7 @@ Result<ElfFile> ElfFile::ReadHeaders(std::unique_ptr<Storage> storage, const std
                               section.sh_addr, section.sh_offset, section.sh_size, section.sh_type,
                               (section.sh_flags & SHF_ALLOC) != 0, elf_ndxscn(at)});
   }
+  RETURN_IF_ERROR(CutOffRuntimePadding(file, file.sections_));
   // libelf takes a table that lies past the end of the file for an absent one.
   if (header.e_shnum > 1 && file.sections_.empty()) {
     return Status(Finding(kBadBinary, "ends before its section headers")).In(path);
@@ -124,7 +147,7 @@ Result<Bytes> ElfFile::Read(const Section& section) const {
   if (section.type == SHT_NOBITS || section.size == 0) return Bytes();
   const Elf_Data* data = elf_rawdata(elf_getscn(handle(), section.index), nullptr);
   if (data == nullptr || data->d_buf == nullptr) return Unreadable(section.name);
-  return Bytes(static_cast<const char*>(data->d_buf), data->d_size);
+  return Bytes(static_cast<const char*>(data->d_buf), data->d_size).substr(0, section.size);
 }
 
 Result<Bytes> ElfFile::Read(absl::string_view section_name) const {

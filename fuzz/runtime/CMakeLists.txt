@@ -1,0 +1,1 @@
+profvet_fuzz_library(runtime profvet_fuzz_harness profvet_instr profvet_runtime_core)

@@ -1,0 +1,78 @@
+// Profile sections as a compiler would lay them out, with a plain model of what they have counted.
+
+#ifndef PROFVET_FUZZ_RUNTIME_MADE_MODULE_H_
+#define PROFVET_FUZZ_RUNTIME_MADE_MODULE_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fuzz/harness/random.h"
+#include "instr/profile.h"
+#include "runtime/core/file_update.h"
+#include "runtime/core/tally.h"
+
+namespace profvet::fuzz {
+
+struct FunctionShape {
+  uint32_t counters = 1;
+  uint32_t bitmap_bytes = 0;
+  std::array<uint16_t, format::kValueKinds> sites = {};
+};
+
+struct ModuleShape {
+  uint64_t version = 10;  // With flags.
+  std::vector<FunctionShape> functions;
+  uint32_t vtables = 0;
+  std::string build_id;
+};
+
+ModuleShape GenerateModuleShape(Random& random);
+
+// One run of a module. Each section is its own allocation, so that ASan sees any overrun.
+class MadeModule {
+ public:
+  // `layout` decides where the functions and vtables are. A site holds `site_limit` values.
+  MadeModule(const ModuleShape& shape, uint64_t layout, uint32_t site_limit);
+  MadeModule(const MadeModule&) = delete;
+  ~MadeModule();
+
+  // Each of these changes the sections and the model alike.
+  void Count(size_t function, size_t counter, uint64_t count);
+  // `target` is a function, a size or a vtable. Past the last, it is an address in another module.
+  void CountValue(size_t function, uint32_t kind, size_t site, uint64_t target, uint64_t count);
+  void CountAtRandom(Random& random);
+
+  const runtime::Module& module() const { return module_; }
+  runtime::ValueStore& store() { return store_; }
+  runtime::Tally& tally() { return tally_; }
+  // What a reader should find, if everything counted so far is written once.
+  const instr::Profile& model() const { return model_; }
+
+  // By `WriteWithValues`.
+  std::string Write() const;
+  // Writes what is new: into the profile at `start` of the file, or else at the file's end.
+  runtime::Update WriteTo(int fd, std::optional<uint64_t>& start);
+
+ private:
+  uint64_t AddressOf(uint32_t kind, uint64_t target) const;
+  void MakeRecords(const ModuleShape& shape);
+
+  uint64_t layout_;
+  std::vector<char> records_, counters_, bitmap_, names_, vtables_, vtable_names_, binary_ids_;
+  std::vector<char> value_nodes_;
+  std::vector<std::vector<runtime::ValueGroup*>> sites_;
+  std::vector<size_t> first_counter_, first_bitmap_byte_;
+  runtime::Module module_;
+  runtime::ValueStore store_;
+  runtime::Tally tally_;
+  instr::Profile model_;
+};
+
+// The records as text, in a form that does not depend on how their counts were split up: equal
+// values at a site are summed, and one-byte counters stop at 1.
+std::string DescribeCounts(instr::Profile profile);
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_RUNTIME_MADE_MODULE_H_

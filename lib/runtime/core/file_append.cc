@@ -1,0 +1,157 @@
+// A kill can cut a write short at any page boundary, and readers reject a torn profile together
+// with the whole file. They do accept zeros after a profile, and profiles without functions. So a
+// large profile is first hidden as the padding of an empty one:
+//
+//   1. earlier profiles | 0 0 0 0 0 0 0 0 0 0 0      the file grows
+//   2. earlier profiles | empty header | body ...    however far this gets, the body is padding
+//   3. earlier profiles | true header  | body        one write within one page
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+
+#include "runtime/core/file_update.h"
+
+namespace profvet::runtime {
+namespace {
+
+// The least that any system writes without a break.
+constexpr uint64_t kWholeWrite = 4096;
+constexpr char kZeroPage[kWholeWrite] = {};
+
+// Gathers pieces into few system calls. A long gap stays a hole, which reads as zeros.
+class GatheredWrites {
+ public:
+  explicit GatheredWrites(int fd) : fd_(fd) {}
+
+  void Put(uint64_t offset, View bytes) {
+    if (bytes.empty()) return;
+    if (offset < end_ || offset - end_ > kWholeWrite || count_ + 2 > kMostPieces) Flush();
+    if (count_ == 0) start_ = end_ = offset;
+    if (offset != end_) Push(View(kZeroPage, offset - end_));
+    Push(bytes);
+  }
+
+  // Returns the first errno value so far, or 0. Nothing is written after a failure.
+  int Flush() {
+    for (iovec* next = pieces_; error_ == 0 && count_ > 0;) {
+      ssize_t done = pwritev(fd_, next, count_, static_cast<off_t>(start_));
+      if (done < 0 && errno == EINTR) continue;
+      if (done <= 0) return error_ = done < 0 ? errno : ENOSPC;
+      start_ += done;
+      for (; count_ > 0 && static_cast<size_t>(done) >= next->iov_len; --count_) {
+        done -= static_cast<ssize_t>(next++->iov_len);
+      }
+      if (count_ > 0) *next = {static_cast<char*>(next->iov_base) + done, next->iov_len - done};
+    }
+    count_ = 0;
+    return error_;
+  }
+
+ private:
+  static constexpr int kMostPieces = 64;
+
+  void Push(View bytes) {
+    end_ += bytes.size();
+    if (count_ > 0) {
+      iovec& last = pieces_[count_ - 1];
+      if (static_cast<char*>(last.iov_base) + last.iov_len == bytes.data()) {
+        last.iov_len += bytes.size();
+        return;
+      }
+    }
+    pieces_[count_++] = {const_cast<char*>(bytes.data()), bytes.size()};
+  }
+
+  int fd_;
+  int error_ = 0;
+  int count_ = 0;
+  uint64_t start_ = 0;
+  uint64_t end_ = 0;
+  iovec pieces_[kMostPieces];
+};
+
+int WriteInSteps(int fd, const Module& module, const Counts& counts, const Placement& placement) {
+  const auto& [start, image] = placement;
+  GatheredWrites writes(fd);
+  char bytes[kLargestHeader];
+  const auto put_header = [&](const format::RawHeader& header) {
+    writes.Put(start, View(bytes, EncodeHeader(header, bytes)));
+  };
+  format::RawHeader empty{.magic = image.header.magic,
+                          .version = image.header.version,
+                          .last_value_kind = image.header.last_value_kind};
+  // Zeros alone are no profile.
+  if (start == 0) put_header(empty);
+  writes.Flush();
+  writes.Put(start + image.end - 8, View(kZeroPage, 8));
+  writes.Flush();
+
+  empty.padding_before_counters = image.end - image.binary_ids;
+  put_header(empty);
+  ForEachPiece(module, image, counts,
+               [&](uint64_t offset, View piece) { writes.Put(placement.start + offset, piece); });
+  writes.Flush();
+  put_header(image.header);
+  return writes.Flush();
+}
+
+int WriteAtOnce(int fd, const Module& module, const Counts& counts, const Placement& placement) {
+  char bytes[kWholeWrite];
+  WriteImage(module, placement.image, counts, bytes);
+  GatheredWrites writes(fd);
+  writes.Put(placement.start, View(bytes, placement.image.end));
+  return writes.Flush();
+}
+
+}  // namespace
+
+bool MayGrowTo(uint64_t size) {
+  rlimit limit;
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+}
+
+Update AppendProfile(LockedFile file, const Module& module, const Counts& counts,
+                     uint64_t alignment, Placement& placement) {
+  const auto fits_in_page = [&](uint64_t size) {
+    return placement.start % kWholeWrite + size <= kWholeWrite;
+  };
+  placement.start = RoundUp(file.size, alignment);
+  if (!fits_in_page(kLargestHeader)) placement.start = RoundUp(placement.start, kWholeWrite);
+  if (!MayGrowTo(placement.start + placement.image.end)) return {EFBIG};
+
+  const int error = fits_in_page(placement.image.end)
+                        ? WriteAtOnce(file.fd, module, counts, placement)
+                        : WriteInSteps(file.fd, module, counts, placement);
+  if (error != 0) {
+    // Should this fail too, what stays is an empty profile.
+    [[maybe_unused]] const int ignored = ftruncate(file.fd, static_cast<off_t>(file.size));
+  } else if (counts.shared()) {
+    counts.ValuesStored();
+    memset(counts.used, 0, NumChunks(module));
+  }
+  return {error};
+}
+
+bool HoldsOnlyRemains(LockedFile file, const Module& module) {
+  char bytes[kLargestHeader];
+  const ssize_t size = pread(file.fd, bytes, sizeof bytes, 0);
+  format::RawHeader header;
+  if (size < 0 || !DecodeHeader(module.raw_version(), View(bytes, size), header)) return false;
+  if (header.magic != format::kRawMagic64 || header.version != module.version ||
+      header.num_records != 0 || header.num_counters != 0) {
+    return false;
+  }
+  // Whatever follows the padding must be zeros.
+  char rest[kWholeWrite];
+  uint64_t offset = format::RawHeaderSize(module.raw_version());
+  if (header.padding_before_counters > file.size - offset) return false;
+  for (offset += header.padding_before_counters; offset < file.size;) {
+    const ssize_t got = pread(file.fd, rest, sizeof rest, static_cast<off_t>(offset));
+    if (got <= 0 || !IsAll(View(rest, got), '\0')) return false;
+    offset += got;
+  }
+  return true;
+}
+
+}  // namespace profvet::runtime

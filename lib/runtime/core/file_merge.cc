@@ -1,0 +1,210 @@
+// Merging in place. Counters are easy: each goes from its old value to its new one in one store.
+// Value data changes size, so its blocks must move. They are rewritten in batches, from the last to
+// the first, and each step also stretches the block before the batch over the gap:
+//
+//   A B C 0 0 0    the file grows by zeros
+//   A B . . . C'   B's size now covers the dots
+//   A . B'... C'
+//   A'... B'. C'
+//
+// A step must be whole or nothing, which a write to a file is not. Reading a filled pipe is: the
+// kernel does not stop for signals while there is data. So each step reads from a pipe into a
+// shared mapping of the file, whose pages are made present first.
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "runtime/core/file_update.h"
+#include "runtime/core/value_blocks.h"
+
+namespace profvet::runtime {
+namespace {
+
+// Small enough for a pipe of the default size, and for the processor's cache.
+constexpr uint64_t kBatchSize = 60 << 10;
+
+class MappedProfile {
+ public:
+  // `size` may reach past the end of the file.
+  MappedProfile(int fd, uint64_t start, uint64_t size)
+      : fd_(fd), first_page_(RoundDown(start, PageSize())), lead_(start - first_page_) {
+    void* pages = mmap(nullptr, lead_ + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                       static_cast<off_t>(first_page_));
+    if (pages != MAP_FAILED) pages_ = {static_cast<char*>(pages), lead_ + size};
+  }
+  MappedProfile(const MappedProfile&) = delete;
+  ~MappedProfile() { Unmap(pages_); }
+
+  bool ok() const { return !pages_.empty(); }
+  char* at(uint64_t offset) const { return pages_.data() + lead_ + offset; }
+
+  // Finds disk space for a range now, with an errno value for a full disk instead of SIGBUS later.
+  int Prepare(uint64_t begin, uint64_t end) const {
+    if (begin == end) return 0;
+    const uint64_t first = RoundDown(lead_ + begin, PageSize());
+    const uint64_t size = lead_ + end - first;
+    if (Populate(&pages_[first], size)) return 0;
+    if (errno == EFAULT) return ENOSPC;
+    const bool reserved =
+        fallocate(fd_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(first_page_ + first),
+                  static_cast<off_t>(size)) == 0;
+    return reserved || (errno != ENOSPC && errno != EDQUOT) ? 0 : errno;
+  }
+
+ private:
+  int fd_;
+  uint64_t first_page_;
+  uint64_t lead_;
+  Region pages_;
+};
+
+class Pipe {
+ public:
+  Pipe() = default;
+  Pipe(const Pipe&) = delete;
+  ~Pipe() {
+    if (ends_[0] < 0) return;
+    close(ends_[0]);
+    close(ends_[1]);
+  }
+
+  bool Open(uint64_t capacity) {
+    if (capacity > INT32_MAX || pipe2(ends_, O_CLOEXEC | O_NONBLOCK) != 0) return false;
+    return capacity <= PageSize() || fcntl(ends_[0], F_SETPIPE_SZ, static_cast<int>(capacity)) > 0;
+  }
+
+  // Copies two pieces at once. Returns an errno value, or 0.
+  int CopyWhole(const iovec (&from)[2], const iovec (&to)[2]) const {
+    const auto size = static_cast<ssize_t>(from[0].iov_len + from[1].iov_len);
+    errno = EIO;
+    return writev(ends_[1], from, 2) == size && readv(ends_[0], to, 2) == size ? 0 : errno;
+  }
+
+ private:
+  int ends_[2] = {-1, -1};
+};
+
+struct Batch {
+  uint64_t old_before;  // Where the block before the batch starts, before it moves.
+  uint64_t old_start;
+  uint64_t new_start;
+  uint64_t size;
+};
+
+// Any two batches in a row exceed kBatchSize together, which bounds their number.
+uint64_t MostBatches(uint64_t size) { return 2 * (size / kBatchSize) + 2; }
+
+std::span<Batch> PlanBatches(const char* stored, View merged, Batch* batches) {
+  size_t count = 0;
+  uint64_t old_before = 0;
+  for (uint64_t old_at = 0, new_at = 0; new_at < merged.size();) {
+    const uint64_t size = Load<uint32_t>(&merged[new_at]);
+    if (count == 0 || batches[count - 1].size + size > kBatchSize) {
+      batches[count++] = {old_before, old_at, new_at, 0};
+    }
+    batches[count - 1].size += size;
+    old_before = old_at;
+    old_at += Load<uint32_t>(stored + old_at);
+    new_at += size;
+  }
+  return {batches, count};
+}
+
+int MoveBlocks(const Pipe& pipe, std::span<Batch> batches, Region merged, char* stored) {
+  for (size_t index = batches.size(); index-- > 0;) {
+    const Batch& batch = batches[index];
+    const Region bytes = merged.subspan(batch.new_start, batch.size);
+    const bool moves = batch.new_start != batch.old_start;
+    if (!moves && Equal(stored + batch.new_start, bytes)) continue;
+    auto stretched = static_cast<uint32_t>(batch.new_start - batch.old_before);
+    const size_t field = moves ? sizeof stretched : 0;
+    const int error = pipe.CopyWhole(
+        {{&stretched, field}, {bytes.data(), bytes.size()}},
+        {{stored + batch.old_before, field}, {stored + batch.new_start, bytes.size()}});
+    if (error != 0) return error;
+  }
+  return 0;
+}
+
+Update MergeValues(LockedFile file, const Module& module, View added, const MappedProfile& mapped,
+                   Placement& placement) {
+  Image& image = placement.image;
+  const View stored(mapped.at(image.values), mapped.at(image.end));
+  const AddressMap map(module, {module.records.data(), module.vtables.data()},
+                       {mapped.at(image.records), mapped.at(image.vtables)});
+  Scratch memory(stored.size() + added.size());
+  Scratch batch_memory(MostBatches(stored.size() + added.size()) * sizeof(Batch));
+  if (!map.ok() || !memory.ok() || !batch_memory.ok()) return {ENOMEM};
+  const Region merged(memory.data(), MergeValueData(module, stored, added, &map,
+                                                    format::kMaxValuesPerSite, memory.data()));
+
+  const uint64_t end = image.values + merged.size();
+  const View rest(mapped.at(image.end), mapped.at(file.size - placement.start));
+  if (end > image.end && !IsAll(rest, '\0')) return {.refusal = "other data follows its profile"};
+  const std::span<Batch> batches = PlanBatches(stored.data(), merged, batch_memory.As<Batch>());
+  uint64_t largest = 0;
+  for (const Batch& batch : batches) largest = batch.size > largest ? batch.size : largest;
+  Pipe pipe;
+  if (merged.size() > UINT32_MAX || !pipe.Open(sizeof(uint32_t) + largest)) {
+    return {.refusal = "no pipe is to be had that holds a function's value data"};
+  }
+
+  if (const uint64_t size = placement.start + end; size > file.size) {
+    if (!MayGrowTo(size)) return {EFBIG};
+    if (ftruncate(file.fd, static_cast<off_t>(size)) != 0) return {errno};
+  }
+  if (const int error = mapped.Prepare(image.values, end)) return {error};
+  if (const int error = MoveBlocks(pipe, batches, merged, mapped.at(image.values))) return {error};
+  image.end = end;
+  return {};
+}
+
+int PrepareCounters(const Module& module, const Counts& counts, const MappedProfile& mapped,
+                    const Image& image) {
+  const auto offset = [&](uint64_t chunk) {
+    return image.counters +
+           (chunk < NumChunks(module) ? chunk * kChunkSize : module.counters.size());
+  };
+  for (uint64_t first = 0, last = 0; first < NumChunks(module); first = last + 1) {
+    for (last = first; last < NumChunks(module) && counts.Uses(last);) ++last;
+    if (const int error = mapped.Prepare(offset(first), offset(last))) return error;
+  }
+  return mapped.Prepare(image.bitmap, image.bitmap + module.bitmap.size());
+}
+
+}  // namespace
+
+Update MergeIntoProfile(LockedFile file, const Module& module, const Counts& counts,
+                        MergeOptions options, Placement& placement) {
+  if (placement.start >= file.size) return {.refusal = "it is cut short"};
+  const uint64_t size = file.size - placement.start;
+  const MappedProfile mapped(file.fd, placement.start, size + counts.values.bytes.size());
+  if (!mapped.ok()) return {errno, "it cannot be mapped"};
+  const Image& image = placement.image;
+  const bool no_sites = counts.values.bytes.empty();
+  if (const char* problem =
+          CheckImage(module, View(mapped.at(0), size), no_sites, placement.image)) {
+    return {.refusal = problem};
+  }
+  if (options.page != 0) {
+    for (const uint64_t offset : {image.counters, image.bitmap, image.names}) {
+      if ((placement.start + offset) % options.page == 0) continue;
+      return {.refusal = "it is not laid out for continuous mode"};
+    }
+  }
+  if (options.counters_before != nullptr) {
+    Copy(options.counters_before, View(mapped.at(image.counters), module.counters.size()));
+  }
+  // All that can fail comes before the first count is added.
+  if (const int error = PrepareCounters(module, counts, mapped, image)) return {error};
+  if (counts.values.has_values) {
+    const Update update = MergeValues(file, module, counts.values.bytes, mapped, placement);
+    if (!update.ok()) return update;
+  }
+  counts.ValuesStored();
+  AddCounters(module, counts, mapped.at(image.counters), mapped.at(image.bitmap), options.in_use);
+  return {};
+}
+
+}  // namespace profvet::runtime

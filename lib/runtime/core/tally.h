@@ -1,0 +1,89 @@
+// Keeps track of which counts have not reached a file yet, so that each does so once.
+//
+//   live counters - baseline  -->  pending  -->  file
+//   (this process)                 (shared with the processes that it forks, and they with theirs)
+//
+// The live counters cannot just be cleared: another thread may be in the middle of an increment,
+// and would put the old value back. The baseline is a copy of what has been passed on.
+//
+// Before a fork, the parent passes its counts on to the pending ones, and whichever process writes
+// first takes them along. What a failed or killed writer leaves there, the next one writes.
+
+#ifndef PROFVET_RUNTIME_CORE_TALLY_H_
+#define PROFVET_RUNTIME_CORE_TALLY_H_
+
+#include <errno.h>
+
+#include "runtime/core/counts.h"
+
+namespace profvet::runtime {
+
+// One thread at a time may call it, while any others count.
+class Tally {
+ public:
+  constexpr Tally() = default;
+  void Start(const Module& module, const ValueStore& store);
+
+  // From now on these sections are mapped from a file, and need no writing.
+  void LeaveOutSections() { sections_mapped_ = true; }
+
+  // Whether the live counts have changed since they were last passed on.
+  bool HasNewCounts();
+  bool HasPendingCounts() const;
+
+  // Calls `store(counts)` with all that is unwritten. If that returns false, the counts wait for
+  // the next write. Returns an errno value if it could not be called. `may_clear` promises that
+  // nothing counts meanwhile, which saves the baseline.
+  template <typename StoreCounts>
+  int Write(const StoreCounts& store, bool may_clear = false) {
+    Scratch values(ValueRoom());
+    Counts counts;
+    if (!values.ok() || !BeginWrite(values.region(), may_clear, counts)) return ENOMEM;
+    EndWrite(counts, store(counts));
+    return 0;
+  }
+
+  void BeforeFork();
+  void AfterForkInChild();
+
+  // Clears the live counts, and gives up this process's claim to the pending ones.
+  void Reset();
+  // Frees the memory. The live counts would then be written again.
+  void Release();
+
+  // What this process has counted at `index` and not passed on. A one-byte counter gives 0 or 1.
+  uint64_t NewCount(uint64_t index) const;
+  uint64_t PendingCount(uint64_t index) const;
+
+ private:
+  struct Pending;
+
+  // Counters, a flag for each chunk of them, and a bitmap.
+  Counts CountsAt(char* memory) const;
+  uint64_t CountsSize() const;
+  const SiteCensus& Census();
+  uint64_t ValueRoom();
+  bool ChunkChanged(uint64_t chunk) const;
+  bool MakeBaseline();
+  bool MakePending();
+  bool LockPending(bool patient) const;
+  Counts PendingCounts() const;
+  void Rebase();
+  void ClearSections();
+  void PassOnCounters();
+  void PassOnValues(ValueData values);
+  bool BeginWrite(Region value_room, bool may_clear, Counts& counts);
+  void EndWrite(const Counts& counts, bool stored);
+
+  const Module* module_ = nullptr;
+  const ValueStore* store_ = nullptr;
+  SiteCensus census_;
+  bool census_taken_ = false;
+  bool sections_mapped_ = false;
+  Region baseline_;
+  Region pending_;
+};
+
+}  // namespace profvet::runtime
+
+#endif  // PROFVET_RUNTIME_CORE_TALLY_H_

@@ -1,0 +1,35 @@
+#include "runtime/core/text.h"
+
+namespace profvet::runtime {
+
+Text& Text::operator<<(View text) {
+  const size_t room = buffer_.size() - 1 - size_;
+  if (text.size() > room) {
+    overflowed_ = true;
+    text = text.first(room);
+  }
+  Copy(&buffer_[size_], text);
+  size_ += text.size();
+  buffer_[size_] = '\0';
+  return *this;
+}
+
+Text& Text::operator<<(uint64_t number) {
+  char digits[20];
+  size_t first = sizeof digits;
+  do {
+    digits[--first] = static_cast<char>('0' + number % 10);
+    number /= 10;
+  } while (number != 0);
+  return *this << View(digits).subspan(first);
+}
+
+Text& Text::Hex(View bytes) {
+  const View digits = "0123456789abcdef";
+  for (const unsigned char byte : bytes) {
+    *this << digits.subspan(byte >> 4, 1) << digits.subspan(byte & 15, 1);
+  }
+  return *this;
+}
+
+}  // namespace profvet::runtime

@@ -1,0 +1,218 @@
+#include "runtime/core/value_sites.h"
+
+#include "runtime/core/value_blocks.h"
+
+namespace profvet::runtime {
+namespace {
+
+template <typename T>
+bool Exchange(T& place, T& expected, T desired) {
+  return __atomic_compare_exchange_n(&place, &expected, desired, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE);
+}
+
+ValueGroup**& SitesField(const Module& module, char* record) {
+  return *reinterpret_cast<ValueGroup***>(record + module.fields.values_ptr);
+}
+
+// Takes `size` bytes from a buffer that several threads use up.
+char* Bump(char* buffer, size_t capacity, size_t& used, size_t size) {
+  if (Relaxed(used) + size > capacity) return nullptr;
+  const size_t start = __atomic_fetch_add(&used, size, __ATOMIC_RELAXED);
+  return start + size <= capacity ? buffer + start : nullptr;
+}
+
+template <typename Visit>
+void ForEachValue(ValueGroup* const& site, const Visit& visit) {
+  for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next)) {
+    for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
+      if (Relaxed(group->values[slot]) != ValueGroup::kVacant) visit(*group, slot);
+    }
+  }
+}
+
+template <typename Visit>
+void ForEachValue(const Module& module, const Visit& visit) {
+  for (uint64_t index = 0, end = module.num_records(); index < end; ++index) {
+    ValueGroup** sites = Acquire(SitesField(module, module.record(index)));
+    const uint32_t count = sites == nullptr ? 0 : module.NumSites(module.record(index));
+    for (uint32_t site = 0; site < count; ++site) ForEachValue(sites[site], visit);
+  }
+}
+
+// The rarest value pays for the newcomer, and is replaced once it has nothing left.
+void Displace(ValueGroup* first, uint32_t limit, uint64_t value, uint64_t count) {
+  uint64_t* rarest = first->counts;
+  uint64_t least = UINT64_MAX;
+  for (ValueGroup* group = first; group != nullptr; group = Acquire(group->next)) {
+#pragma GCC unroll 4
+    for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
+      const uint64_t held = Relaxed(group->counts[slot]);
+      if (held < least && slot < limit) {
+        least = held;
+        rarest = &group->counts[slot];
+        first = group;
+      }
+    }
+    limit = limit > ValueGroup::kSlots ? limit - ValueGroup::kSlots : 0;
+  }
+  if (least > count) return SetRelaxed(*rarest, least - count);
+  SetRelaxed(first->values[rarest - first->counts], value);
+  SetRelaxed(first->taken[rarest - first->counts], 0);
+  SetRelaxed(*rarest, count);
+}
+
+}  // namespace
+
+struct ValueStore::Arena {
+  Arena* older;
+  size_t size;
+  size_t used;
+};
+
+void ValueStore::Provide(Region section) {
+  __atomic_store_n(&section_size_, section.size(), __ATOMIC_RELAXED);
+  __atomic_store_n(&section_, section.data(), __ATOMIC_RELEASE);
+}
+
+void ValueStore::SetLimit(uint32_t limit) {
+  if (limit > format::kMaxValuesPerSite) limit = format::kMaxValuesPerSite;
+  __atomic_store_n(&limit_, limit, __ATOMIC_RELAXED);
+}
+
+uint32_t ValueStore::limit() const {
+  if (const uint32_t chosen = Relaxed(limit_)) return chosen;
+  return Relaxed(sites_made_here_) ? format::kMaxValuesPerSite : kDefaultLimit;
+}
+
+char* ValueStore::Allocate(size_t size) {
+  if (char* section = Acquire(section_)) {
+    if (char* piece = Bump(section, Relaxed(section_size_), section_used_, size)) return piece;
+  }
+  for (Arena* arena = Acquire(arena_);;) {
+    if (arena != nullptr) {
+      char* piece = Bump(reinterpret_cast<char*>(arena), arena->size, arena->used, size);
+      if (piece != nullptr) return piece;
+    }
+    Region pages = MapZeros(size + (256 << 10));
+    if (pages.empty()) return nullptr;
+    auto* fresh = reinterpret_cast<Arena*>(pages.data());
+    *fresh = {arena, pages.size(), sizeof(Arena)};
+    if (Exchange(arena_, arena, fresh)) {
+      arena = fresh;
+    } else {
+      Unmap(pages);
+    }
+  }
+}
+
+void ValueStore::Release() {
+  while (arena_ != nullptr) {
+    Region pages(reinterpret_cast<char*>(arena_), arena_->size);
+    arena_ = arena_->older;
+    Unmap(pages);
+  }
+}
+
+ValueGroup** ValueStore::SitesOf(const Module& module, char* record) {
+  ValueGroup** sites = Acquire(SitesField(module, record));
+  if (sites != nullptr) return sites;
+  const size_t size = module.NumSites(record) * sizeof(void*);
+  auto* fresh = reinterpret_cast<ValueGroup**>(Allocate(size));
+  if (fresh == nullptr) return nullptr;
+  memset(static_cast<void*>(fresh), 0, size);
+  __atomic_store_n(&sites_made_here_, true, __ATOMIC_RELAXED);
+  return Exchange(SitesField(module, record), sites, fresh) ? fresh : sites;
+}
+
+ValueGroup* ValueStore::GroupAt(ValueGroup*& link) {
+  ValueGroup* group = Acquire(link);
+  if (group != nullptr) return group;
+  auto* fresh = reinterpret_cast<ValueGroup*>(Allocate(sizeof(ValueGroup)));
+  if (fresh == nullptr) return nullptr;
+  *fresh = {};
+  for (uint64_t& value : fresh->values) value = ValueGroup::kVacant;
+  __atomic_fetch_add(&slots_, ValueGroup::kSlots, __ATOMIC_RELAXED);
+  return Exchange(link, group, fresh) ? fresh : group;
+}
+
+void ValueStore::Add(ValueGroup*& site, uint64_t value, uint64_t count) {
+  if (value == ValueGroup::kVacant || count == 0) return;
+  uint64_t* held = FindValue(site, value);
+  if (held == nullptr) return AddNew(site, value, count);
+  SetRelaxed(*held, AddValueCounts(Relaxed(*held), count));
+}
+
+void ValueStore::AddNew(ValueGroup*& site, uint64_t value, uint64_t count) {
+  const uint32_t most = limit();
+  ValueGroup** link = &site;
+  for (uint32_t first = 0; first < most; first += ValueGroup::kSlots) {
+    ValueGroup* group = GroupAt(*link);
+    if (group == nullptr) return;
+    link = &group->next;
+    // Slots fill in order. If another thread has just put the value here, it comes twice.
+    if (Relaxed(group->values[ValueGroup::kSlots - 1]) != ValueGroup::kVacant) continue;
+    for (uint32_t slot = 0; slot < ValueGroup::kSlots && first + slot < most; ++slot) {
+      uint64_t held = Relaxed(group->values[slot]);
+      if (held == value || (held == ValueGroup::kVacant &&
+                            (Exchange(group->values[slot], held, value) || held == value))) {
+        __atomic_fetch_add(&group->counts[slot], count, __ATOMIC_RELAXED);
+        return;
+      }
+    }
+  }
+  Displace(Acquire(site), most, value, count);
+}
+
+SiteCensus CountSites(const Module& module) {
+  SiteCensus census;
+  for (uint64_t index = 0, end = module.num_records(); index < end; ++index) {
+    const uint32_t sites = module.NumSites(module.record(index));
+    if (sites == 0) continue;
+    census.sites += sites;
+    census.empty_size += EmptyBlockSize(module, module.record(index));
+  }
+  return census;
+}
+
+ValueData ReadSites(const Module& module, const SiteCensus& census, Reading reading, Region out) {
+  // Other threads may add values after the caller has chosen the size.
+  const uint64_t capacity = (out.size() - census.empty_size) / sizeof(ValuePair);
+  uint64_t room = capacity;
+  char* place = out.data();
+  for (uint64_t index = 0, end = census.sites == 0 ? 0 : module.num_records(); index < end;
+       ++index) {
+    char* record = module.record(index);
+    if (module.NumSites(record) == 0) continue;
+    ValueGroup** next_site = Acquire(SitesField(module, record));
+    place = WriteBlock(module, record, place, 0, [&](uint32_t /*kind*/, SiteWriter& site) {
+      if (next_site == nullptr) return;
+      ForEachValue(*next_site++, [&](ValueGroup& group, uint32_t slot) {
+        const uint64_t count = Relaxed(group.counts[slot]);
+        const uint64_t taken = reading == Reading::kTakeNew ? Relaxed(group.taken[slot]) : 0;
+        if (count <= taken || room == 0) return;
+        --room;
+        site.Add({Relaxed(group.values[slot]), count - taken}, format::kMaxValuesPerSite);
+        if (reading == Reading::kTakeNew) SetRelaxed(group.taken[slot], count);
+      });
+    });
+  }
+  return {View(out.data(), place), room != capacity};
+}
+
+bool SitesHaveNewCounts(const Module& module) {
+  bool found = false;
+  ForEachValue(module, [&](ValueGroup& group, uint32_t slot) {
+    found |= Relaxed(group.counts[slot]) > Relaxed(group.taken[slot]);
+  });
+  return found;
+}
+
+void ResetSites(const Module& module) {
+  ForEachValue(module, [](ValueGroup& group, uint32_t slot) {
+    SetRelaxed(group.counts[slot], 0);
+    SetRelaxed(group.taken[slot], 0);
+  });
+}
+
+}  // namespace profvet::runtime

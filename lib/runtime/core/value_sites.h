@@ -1,0 +1,128 @@
+// Value profiles in memory. The compiler gives each site one pointer, and what it points to is the
+// runtime's own business. Here that is a chain of groups of four values, so that a search follows
+// a quarter as many pointers as in a list, and a new value claims its slot with one exchange.
+//
+// Nothing takes a lock. As with the compiler's own counters, two threads that count the same
+// value in the same instant may count it once.
+
+#ifndef PROFVET_RUNTIME_CORE_VALUE_SITES_H_
+#define PROFVET_RUNTIME_CORE_VALUE_SITES_H_
+
+#include "runtime/core/module.h"
+
+namespace profvet::runtime {
+
+template <typename T>
+T Relaxed(const T& place) {
+  return __atomic_load_n(&place, __ATOMIC_RELAXED);
+}
+template <typename T>
+T Acquire(const T& place) {
+  return __atomic_load_n(&place, __ATOMIC_ACQUIRE);
+}
+inline void SetRelaxed(uint64_t& place, uint64_t value) {
+  __atomic_store_n(&place, value, __ATOMIC_RELAXED);
+}
+
+struct ValueGroup {
+  static constexpr uint32_t kSlots = 4;
+  // Neither an address nor a size.
+  static constexpr uint64_t kVacant = 0xf1e2d3c4b5a69788;
+
+  uint64_t values[kSlots];
+  ValueGroup* next;
+  uint64_t counts[kSlots];
+  uint64_t taken[kSlots];  // The part of each count that has been passed on.
+};
+
+// Memory for the sites of one module: first the section that the compiler set aside, then as much
+// as is needed.
+class ValueStore {
+ public:
+  static constexpr uint32_t kDefaultLimit = 24;
+
+  constexpr ValueStore() = default;
+  void Provide(Region section);
+  // The most values that a site holds. Without a call, the stock runtime's defaults apply.
+  void SetLimit(uint32_t limit);
+  uint32_t limit() const;
+  // Never less than the number of values in all sites.
+  uint64_t slots() const { return Relaxed(slots_); }
+
+  // The record's site pointers, made now if the compiler made none. Null without memory.
+  ValueGroup** SitesOf(const Module& module, char* record);
+  // Adds `count` to `value` at a site. A full site gives way as the stock runtime's does.
+  void Add(ValueGroup*& site, uint64_t value, uint64_t count);
+  // The same, for a value that a search has not found.
+  void AddNew(ValueGroup*& site, uint64_t value, uint64_t count);
+  // Only once no site is in use.
+  void Release();
+
+ private:
+  struct Arena;
+  char* Allocate(size_t size);
+  ValueGroup* GroupAt(ValueGroup*& link);
+
+  char* section_ = nullptr;
+  size_t section_size_ = 0;
+  size_t section_used_ = 0;
+  Arena* arena_ = nullptr;
+  uint64_t slots_ = 0;
+  uint32_t limit_ = 0;
+  bool sites_made_here_ = false;
+};
+
+// The counter of `value` at a site, or null.
+inline uint64_t* FindValue(ValueGroup* const& site, uint64_t value) {
+  for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next)) {
+#pragma GCC unroll 4
+    for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
+      if (Relaxed(group->values[slot]) == value) return &group->counts[slot];
+    }
+  }
+  return nullptr;
+}
+
+inline void CountValue(ValueStore& store, ValueGroup*& site, uint64_t value) {
+  if (uint64_t* count = FindValue(site, value)) [[likely]] {
+    SetRelaxed(*count, Relaxed(*count) + 1);
+  } else {
+    store.AddNew(site, value, 1);
+  }
+}
+
+// The size that stands for `size` at a memory operation: small sizes and powers of two are exact,
+// and the others share one value for each range between them.
+inline uint64_t MemopBucket(uint64_t size) {
+  if (size <= 8) return size;
+  if (size > 512) return 513;
+  const uint64_t power = uint64_t{1} << (63 - __builtin_clzll(size));
+  return power + (power != size ? 1 : 0);
+}
+
+// What a module's records say about its sites.
+struct SiteCensus {
+  uint64_t sites = 0;
+  uint64_t empty_size = 0;  // Of the value data, if no site has a value.
+};
+
+SiteCensus CountSites(const Module& module);
+
+enum class Reading {
+  kEverything,
+  kTakeNew,  // Only what has not been taken yet, which then has been.
+};
+
+struct ValueData {
+  View bytes;
+  bool has_values = false;
+};
+
+// Writes the module's value data. `out` needs the census's empty size, and 16 bytes for each value.
+ValueData ReadSites(const Module& module, const SiteCensus& census, Reading reading, Region out);
+bool SitesHaveNewCounts(const Module& module);
+void ResetSites(const Module& module);
+
+}  // namespace profvet::runtime
+
+#endif  // PROFVET_RUNTIME_CORE_VALUE_SITES_H_

@@ -1,0 +1,30 @@
+// Takes counts to their file: opens and locks it, merges or appends, and turns to a file beside it
+// when a pool cannot be used.
+
+#ifndef PROFVET_RUNTIME_DELIVERY_H_
+#define PROFVET_RUNTIME_DELIVERY_H_
+
+#include <stdio.h>
+
+#include "runtime/core/counts.h"
+
+namespace profvet::runtime {
+
+// With `then_map`, the stored counters become the live ones. Says what went wrong, if anything did.
+bool Deliver(const Counts& counts, bool then_map);
+
+// From now on counts go to this file, or by name again if it is null.
+void DeliverTo(FILE* file, bool merge);
+bool HasFileObject();
+
+// The next write starts a profile of its own, and does not add to the last one.
+void ForgetLastProfile();
+// The file of the last write. Empty if there was none, or it had no name.
+const char* LastFile();
+
+// On the whole file, as the stock runtime locks it.
+bool LockFile(int fd, int command, short type);
+
+}  // namespace profvet::runtime
+
+#endif  // PROFVET_RUNTIME_DELIVERY_H_

@@ -1,0 +1,24 @@
+// When the module's counts are written: at its start, on request, around a fork and at its end.
+// Each function takes the runtime's lock.
+
+#ifndef PROFVET_RUNTIME_LIFECYCLE_H_
+#define PROFVET_RUNTIME_LIFECYCLE_H_
+
+#include <stdio.h>
+
+namespace profvet::runtime {
+
+// Takes the pattern from the environment or the compiler.
+void InitializeFile();
+void SetPattern(const char* pattern);
+bool SetFileObject(FILE* file, bool merge);
+bool WriteAtExit();
+
+bool WriteNow();
+bool Dump();
+void MarkDumped();
+void ResetCounts();
+
+}  // namespace profvet::runtime
+
+#endif  // PROFVET_RUNTIME_LIFECYCLE_H_

@@ -1,0 +1,42 @@
+#include "runtime/messages.h"
+
+#include <errno.h>
+#include <signal.h>
+
+namespace profvet::runtime {
+
+int WriteQuietly(int fd, View bytes) {
+  sigset_t quiet;
+  sigset_t before;
+  sigemptyset(&quiet);
+  sigaddset(&quiet, SIGPIPE);
+  sigaddset(&quiet, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &quiet, &before);
+  int error = 0;
+  while (error == 0 && !bytes.empty()) {
+    const ssize_t done = write(fd, bytes.data(), bytes.size());
+    if (done > 0) {
+      bytes = bytes.subspan(done);
+    } else if (done == 0 || errno != EINTR) {
+      error = done == 0 ? EIO : errno;
+    }
+  }
+  if (error == EPIPE || error == EFBIG) {
+    sigemptyset(&quiet);
+    sigaddset(&quiet, error == EPIPE ? SIGPIPE : SIGXFSZ);
+    const timespec at_once{};
+    sigtimedwait(&quiet, nullptr, &at_once);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return error;
+}
+
+void PrintLine(char* line, size_t size) {
+  for (char& c : Region(line, size)) {
+    if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') c = '?';
+  }
+  line[size] = '\n';
+  WriteQuietly(STDERR_FILENO, View(line, size + 1));
+}
+
+}  // namespace profvet::runtime

@@ -1,0 +1,30 @@
+// What the runtime says on standard error. The rest of the project returns findings; this code has
+// nobody to return them to.
+
+#ifndef PROFVET_RUNTIME_MESSAGES_H_
+#define PROFVET_RUNTIME_MESSAGES_H_
+
+#include <limits.h>
+
+#include "runtime/core/text.h"
+
+namespace profvet::runtime {
+
+// Writes all of it, and never raises SIGPIPE or SIGXFSZ. Returns an errno value, or 0.
+int WriteQuietly(int fd, View bytes);
+
+// Prints one line, with control characters replaced. `line` has room for one more character.
+void PrintLine(char* line, size_t size);
+
+template <typename... Pieces>
+void Say(const char* severity, Pieces... pieces) {
+  char line[PATH_MAX];
+  Text text(line);
+  text << "profvet runtime: " << severity << ": ";
+  (text << ... << pieces);
+  PrintLine(line, text.view().size());
+}
+
+}  // namespace profvet::runtime
+
+#endif  // PROFVET_RUNTIME_MESSAGES_H_

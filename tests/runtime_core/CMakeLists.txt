@@ -1,0 +1,1 @@
+profvet_test(runtime_core LIBRARIES profvet_fuzz_runtime LABEL threads)
