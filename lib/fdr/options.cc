@@ -16,7 +16,8 @@ struct Setting {
   std::string_view value;
 };
 
-// string_view::substr can throw, which would need the C++ runtime.
+// string_view::substr can throw, which would need the C++ runtime, so views are cut by pointer.
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
 std::string_view TakeUntil(std::string_view& text, std::string_view stops) {
   const std::string_view taken(text.data(), std::min(text.find_first_of(stops), text.size()));
   text.remove_prefix(taken.size());
@@ -68,6 +69,7 @@ const char* ParseValue(std::string_view text, bool& flag) {
   flag = is_one_of({"1", "true", "yes"});
   return flag || is_one_of({"0", "false", "no"}) ? nullptr : "takes true or false";
 }
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 const char* Apply(const Setting& setting, Options& options) {
   const auto [whole, name, value] = setting;

@@ -8,13 +8,13 @@
 namespace profvet::xray {
 namespace {
 
-struct Accountant : CallVisitor {
+struct Accountant final : CallVisitor {
   struct Tally {
     FunctionAccount account;
     Durations durations;
   };
 
-  void Leave(const Call& call) {
+  void Leave(const Call& call) override {
     if (call.unfinished || (recursive_only && !call.recursive)) return;
     if (call.index >= tallies.size()) tallies.resize(call.index + 1);
     auto& [account, durations] = tallies[call.index];
@@ -31,7 +31,8 @@ struct Accountant : CallVisitor {
 }  // namespace
 
 std::vector<FunctionAccount> Account(const Log& log, Findings& findings, CallFilter filter) {
-  Accountant accountant{.recursive_only = filter == CallFilter::kRecursiveOnly};
+  Accountant accountant;
+  accountant.recursive_only = filter == CallFilter::kRecursiveOnly;
   CallWalker(log, findings).Walk(accountant);
   std::vector<FunctionAccount> accounts;
   for (auto& [account, durations] : accountant.tallies) {

@@ -29,14 +29,16 @@ struct Call {
   bool unfinished = false;
 };
 
-// A visitor has the members of this one, which does nothing.
+// Make a visitor `final`, so that the walk calls it directly.
 struct CallVisitor {
-  void StartThread(const Thread& /*thread*/) {}
-  void Enter(const Record& /*entry*/) {}
+  virtual ~CallVisitor() = default;
+
+  virtual void StartThread(const Thread& /*thread*/) {}
+  virtual void Enter(const Record& /*entry*/) {}
   // Exactly one for each Enter, innermost first.
-  void Leave(const Call& /*call*/) {}
+  virtual void Leave(const Call& /*call*/) {}
   // Every record that is neither an entry nor an exit.
-  void Other(const Record& /*record*/, const BufferReader& /*reader*/) {}
+  virtual void Other(const Record& /*record*/, const BufferReader& /*reader*/) {}
 };
 
 class CallWalker {

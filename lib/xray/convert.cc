@@ -34,25 +34,25 @@ uint64_t EarliestTsc(const Log& log) {
 }
 
 // An event is left open until the next one starts, because its arguments come after it.
-class ChromeTraceWriter : public CallVisitor {
+class ChromeTraceWriter final : public CallVisitor {
  public:
   ChromeTraceWriter(const Log& log, FunctionNames& names, TextSink& out)
       : log_(log), names_(names, QuotedText), out_(out), origin_(EarliestTsc(log)) {
     out_.Append(R"({"version":1,"displayTimeUnit":"ns","traceEvents":[)");
   }
 
-  void StartThread(const Thread& thread) {
+  void StartThread(const Thread& thread) override {
     thread_fields_ = absl::StrCat(R"(,"pid":)", thread.process, R"(,"tid":)", thread.id);
   }
 
-  void Enter(const Record& entry) { Begin("B", names_[entry.id], entry.tsc); }
+  void Enter(const Record& entry) override { Begin("B", names_[entry.id], entry.tsc); }
 
-  void Leave(const Call& call) {
+  void Leave(const Call& call) override {
     Begin("E", names_[call.function], call.end_tsc);
     if (call.unfinished) AddArgument("unfinished", "true");
   }
 
-  void Other(const Record& record, const BufferReader& reader) {
+  void Other(const Record& record, const BufferReader& reader) override {
     if (record.kind == Kind::kArgument) {
       // As a string: JSON readers round numbers above 2^53.
       AddArgument(absl::StrCat("arg", arguments_), absl::StrCat("\"", record.value, "\""));

@@ -66,7 +66,7 @@ class FdrIndexer {
   }
 
   static bool HasBufferTags(Bytes bytes, size_t records) {
-    constexpr uint8_t kTags[] = {wire::kBufferExtents, wire::kNewBuffer, wire::kWallTime};
+    constexpr char kTags[] = {wire::kBufferExtents, wire::kNewBuffer, wire::kWallTime};
     for (size_t i = 0; i < records; ++i) {
       if (i * kMetadata >= bytes.size() || bytes[i * kMetadata] != kTags[i]) return false;
     }

@@ -11,21 +11,21 @@
 namespace profvet::xray {
 namespace {
 
-struct StackBuilder : CallVisitor {
-  void StartThread(const Thread& started) {
+struct StackBuilder final : CallVisitor {
+  void StartThread(const Thread& started) override {
     if (threads == Threads::kMerged) return;
     thread = started.id;
     children = {};
   }
 
-  void Enter(const Record& entry) {
+  void Enter(const Record& entry) override {
     if (++depth > kDeepestStack) return;
     const auto [child, added] = children.try_emplace({current, entry.id}, nodes.size());
     if (added) nodes.push_back({.parent = current, .function = entry.id, .thread = thread});
     current = child->second;
   }
 
-  void Leave(const Call& call) {
+  void Leave(const Call& call) override {
     StackNode& node = nodes[current];
     node.self = SaturatingAdd(node.self, call.self_ticks);
     if (depth-- > kDeepestStack) return;
@@ -78,7 +78,8 @@ void WriteStack(const Log& log, const StackList& frames, FunctionNames& names, T
 }  // namespace
 
 std::vector<StackNode> BuildStacks(const Log& log, Threads threads, Findings& findings) {
-  StackBuilder builder{.threads = threads};
+  StackBuilder builder;
+  builder.threads = threads;
   CallWalker(log, findings).Walk(builder);
   return std::move(builder.nodes);
 }
