@@ -169,6 +169,16 @@ class IndexedExaminer {
     return CheckSummary(indexed_->cs_summary(), true) && plain;
   }
 
+  // Before there were context-sensitive profiles, their bit of the hash meant nothing.
+  instr::Summary SummaryOfRecords(const instr::Summary& stored, bool context_sensitive) const {
+    if (indexed_->cs_summary() || stored.num_records != profile_.records.size()) {
+      return instr::Summarize(profile_, context_sensitive);
+    }
+    instr::SummaryBuilder builder;
+    for (const instr::Record& record : profile_.records) builder.Add(record);
+    return builder.Finish();
+  }
+
   bool CheckSummary(const std::optional<instr::Summary>& stored, bool context_sensitive) {
     if (!stored) return true;
     // Releases disagree on how to sum up the all-ones marks for hot and warm functions.
@@ -178,7 +188,7 @@ class IndexedExaminer {
         return true;
       }
     }
-    const instr::Summary actual = instr::Summarize(profile_, context_sensitive);
+    const instr::Summary actual = SummaryOfRecords(*stored, context_sensitive);
     const auto report = [&](absl::string_view what, uint64_t said, uint64_t found) {
       Finding finding(
           kSummaryMismatch,

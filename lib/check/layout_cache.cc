@@ -2,6 +2,7 @@
 
 #include "absl/hash/hash.h"
 #include "check/raw_layout.h"
+#include "merge/kernels.h"
 
 namespace profvet::check {
 namespace {
@@ -27,24 +28,20 @@ bool SameRecords(const instr::RawSegment& a, const instr::RawSegment& b) {
   const uint32_t first_address = absolute ? layout.counter_ptr : layout.function_ptr;
   std::fill(&kept[first_address], &kept[layout.num_counters], '\0');
 
-  const Bytes left = a.BytesOf(a.sections().records);
-  const Bytes right = b.BytesOf(b.sections().records);
-  uint64_t different = 0;
-  for (size_t record = 0; record < left.size(); record += layout.stride) {
-    for (size_t word = 0; word < layout.stride; word += 8) {
-      const size_t at = record + word;
-      different |=
-          (Load<uint64_t>(&left[at]) ^ Load<uint64_t>(&right[at])) & Load<uint64_t>(&kept[word]);
-    }
+  std::string mask;
+  for (size_t i = 0; i < merge::kMaskAlignment / 8; ++i) mask += kept;
+  if (!merge::AvailableKernels().front().equal_under_mask(a.BytesOf(a.sections().records),
+                                                          b.BytesOf(b.sections().records), mask)) {
+    return false;
   }
   const auto counters_at = [](const instr::RawSegment& segment, uint64_t index) {
     const instr::RawRecord record = segment.RecordAt(index);
     return segment.SectionOffset(record, record.counter_ptr, segment.header().counters_delta);
   };
   for (uint64_t i = 0; absolute && i < a.header().num_records; ++i) {
-    different |= counters_at(a, i) ^ counters_at(b, i);
+    if (counters_at(a, i) != counters_at(b, i)) return false;
   }
-  return different == 0;
+  return true;
 }
 
 bool HasLayout(const instr::RawSegment& segment, const RawLayout& layout) {

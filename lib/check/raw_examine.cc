@@ -1,6 +1,7 @@
 #include "check/raw_examine.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
@@ -11,6 +12,7 @@
 #include "check/plausibility.h"
 #include "check/rules.h"
 #include "instr/rules.h"
+#include "merge/kernels.h"
 
 namespace profvet::check {
 namespace {
@@ -21,16 +23,22 @@ constexpr size_t kMostHeaderSearches = 16;
 // The sum of the counters, if they are plain numbers and none is large enough to be suspect.
 std::optional<uint64_t> SumOfSmallCounters(const RawPart& part) {
   const instr::RawSegment& segment = *part.segment;
-  if (segment.counter_size() != 8 || segment.timestamp_counters() != 0) return std::nullopt;
+  if (segment.counter_size() != 8 || segment.timestamp_counters() != 0 ||
+      segment.order() != std::endian::native)
+    return std::nullopt;
   const Bytes counters = segment.BytesOf(segment.sections().counters);
-  const std::endian order = segment.order();
-  uint64_t sum = 0;
-  uint64_t bits = 0;
-  for (size_t at = 0; at < counters.size(); at += 8) {
-    const auto count = Load<uint64_t>(counters.data() + at, order);
-    sum += count;
-    bits |= count;
+  // Separate sums for eight lanes let the compiler use vector instructions.
+  std::array<uint64_t, 8> lanes{};
+  size_t at = 0;
+  for (; at + sizeof lanes <= counters.size(); at += sizeof lanes) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < lanes.size(); ++i)
+      lanes[i] += Load<uint64_t>(counters.data() + at + 8 * i, std::endian::native);
   }
+  for (; at < counters.size(); at += 8)
+    lanes[0] += Load<uint64_t>(counters.data() + at, std::endian::native);
+  const uint64_t sum = std::accumulate(lanes.begin(), lanes.end(), uint64_t{0});
+  uint64_t bits = merge::AvailableKernels().front().or_all(counters);
   for (const instr::RawValue& value : part.values.values) bits |= value.entry.count;
   return bits < kLeastSuspectCount ? std::optional(sum) : std::nullopt;
 }

@@ -158,8 +158,12 @@ class LayoutExaminer {
          ++index) {
       const uint64_t offset = index * stride_;
       if (!named_at(offset) || named_at(offset + stride_)) continue;
-      for (const uint32_t stride : {stride_of(8), stride_of(10), stride_of(11)}) {
-        if (!named_at(offset + stride)) continue;
+      for (const uint32_t version : {8, 10, 11}) {
+        const uint32_t stride = stride_of(version);
+        const bool last = offset + stride + stride_ > records.size() && index == first_fault;
+        if (stride == stride_ ||
+            !(named_at(offset + stride) || (last && EndsCounters(index, version))))
+          continue;
         return ReportForeign(index, absl::StrCat("takes ", stride, " bytes"),
                              ReleasesWhere([&](uint32_t raw) { return stride_of(raw) == stride; }));
       }
@@ -177,6 +181,16 @@ class LayoutExaminer {
                                     ReleasesWhere([&](uint32_t raw) {
                                       return (raw >= format::kFirstRelativeRawVersion) != relative;
                                     }));
+  }
+
+  // Whether the record, laid out as in that version, would claim the last of the counters.
+  bool EndsCounters(size_t index, uint32_t version) const {
+    const instr::RawRecord record = segment_.RecordAt(index);
+    const uint32_t field = format::RecordLayoutOf(version, segment_.pointer_size()).num_counters;
+    const uint64_t count = segment_.CursorOver({record.offset + field, 4}).U32();
+    const uint64_t start =
+        segment_.SectionOffset(record, record.counter_ptr, segment_.header().counters_delta);
+    return count > 0 && start + count * segment_.counter_size() == sections_.counters.size;
   }
 
   bool ReportForeign(size_t index, absl::string_view trait, absl::string_view releases) {

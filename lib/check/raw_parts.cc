@@ -9,6 +9,7 @@
 #include "check/rules.h"
 #include "instr/read.h"
 #include "instr/rules.h"
+#include "instr/sections.h"
 
 namespace profvet::check {
 namespace {
@@ -47,15 +48,40 @@ void CheckGaps(RawPart& part) {
   }
 }
 
+// Readers accept a block with unused bytes at its end. If the blocks then go wrong, that is why.
+std::optional<std::pair<size_t, Finding>> FindSlackBlock(const RawPart& part) {
+  Cursor cursor(part.segment->file(), part.segment->order());
+  cursor.Seek(part.segment->sections().values_offset);
+  for (size_t i = 0; i < part.values.blocks; ++i) {
+    const uint64_t start = cursor.offset();
+    uint64_t used = 8;
+    for (const auto& [site_sizes, values] : instr::ReadValueBlock(cursor).kinds) {
+      if (!site_sizes.empty())
+        used += 8 + site_sizes.size() + format::PaddingTo8(site_sizes.size()) + values.size();
+    }
+    if (start + used == cursor.offset()) continue;
+    return std::pair(part.layout->table.with_values[i],
+                     Finding(kMalformed,
+                             absl::StrCat("a value block claims ", cursor.offset() - start,
+                                          " bytes, but its content takes ", used),
+                             start));
+  }
+  return std::nullopt;
+}
+
 void CheckValues(RawPart& part) {
   const RawLayout& layout = *part.layout;
   const auto name_of = [&](size_t record) {
     return NameIn(layout.Names(), layout.name_refs[record]);
   };
   part.values_status = instr::ReadRawValues(*part.segment, layout.table, part.values);
+  if (part.values_status.ok() && part.values.resized.empty()) return;
   // Damaged records can make sound blocks look wrong, and the first wrong block all after it.
   const bool records_sound = std::ranges::count(layout.sound, false) == 0;
-  if (!part.values.resized.empty() && records_sound) {
+  if (!records_sound) return;
+  if (const auto slack = FindSlackBlock(part)) {
+    part.findings.Add(About(name_of(slack->first), slack->second));
+  } else if (!part.values.resized.empty()) {
     const auto& [record, sites] = part.values.resized.front();
     part.findings.Add(About(
         name_of(record),
@@ -64,7 +90,7 @@ void CheckValues(RawPart& part) {
                       absl::StrJoin(layout.table.functions[record].num_sites, "+"),
                       " value sites, but its value data has ", absl::StrJoin(sites, "+")),
          part.segment->RecordAt(record).offset + part.segment->record_layout().num_value_sites}));
-  } else if (!part.values_status.ok() && records_sound) {
+  } else if (!part.values_status.ok()) {
     const size_t block = std::min(part.values.blocks, layout.table.with_values.size() - 1);
     part.findings.Add(
         About(name_of(layout.table.with_values[block]), part.values_status.finding()));
@@ -177,7 +203,7 @@ void ReportTornWrite(RawPart& part) {
       part.findings.Add(finding);
       continue;
     }
-    part.findings.Add({kTornWrite,
+    part.findings.Add({kTornProfile,
                        absl::StrCat("another profile starts here, inside ",
                                     part.segment ? SectionAt(*part.segment, end) : "the header",
                                     " of the one at byte ", part.extent.offset),
@@ -240,7 +266,7 @@ std::vector<RawPart> SplitRaw(Bytes file, LayoutCache& cache) {
     const uint64_t end = NextMagic(file, start + 1);
     RawPart& part = parts.emplace_back(ExaminePart(file, {start, end - start}, cache));
     part.after_torn_write = torn;
-    torn |= part.findings.Count(kTornWrite) > 0;
+    torn |= part.findings.Count(kTornProfile) > 0;
     start = end;
   }
   return parts;

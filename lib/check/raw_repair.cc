@@ -63,13 +63,12 @@ class Transplant {
     RawRepair repair{.names_in_place = NamesInPlace()};
 
     // Without a build ID, a difference is damage only where no other build could explain it.
-    const bool whole = part_.IsWhole();
     const bool alike = names_equal && repair.names_in_place == true;
-    const bool lone_field = !whole && alike && !header_wrong && wrong_fields == 1 &&
+    const bool lone_field = !was_whole_ && alike && !header_wrong && wrong_fields == 1 &&
                             discrepancies_[before_records].field != "FuncHash";
     const bool restore_all = match_.decisive && (match_.same_build || lone_field);
-    const bool restore_header = restore_all || (!whole && alike && header_wrong);
-    if (!match_.same_build && !whole && !restore_header) return {};
+    const bool restore_header = restore_all || (!was_whole_ && alike && header_wrong);
+    if (!match_.same_build && !was_whole_ && !restore_header) return {};
     if (discrepancies_.empty()) return repair;
     if (!restore_header) {
       for (const Discrepancy& discrepancy : discrepancies_) {
@@ -80,16 +79,14 @@ class Transplant {
     }
 
     RestoreHeader();
+    // What was found with a wrong header says nothing, unless it is that the header was zeroed.
+    if (header_wrong && ZeroedWithin(part_, {start_, front_.sections().header.size}) == nullptr) {
+      part_ = ExaminePart(file_, part_.extent, cache);
+    }
     if (restore_all) RestoreRecordsAndNames();
     RawPart restored = ExaminePart(file_, part_.extent, cache);
-    restored.after_torn_write = part_.after_torn_write;
-    if (header_wrong && part_.zeroed.empty()) {
-      // What was found with a wrong header says nothing.
-      ReportDiscrepancies(restored.findings);
-    } else {
-      restored.findings = std::move(part_.findings);
-      ReportDiscrepancies(restored.findings);
-    }
+    restored.findings = std::move(part_.findings);
+    ReportDiscrepancies(restored.findings);
     if (restore_all) restored.zeroed = ZeroedBefore();
     part_ = std::move(restored);
     repair.detail = absl::StrCat(restore_all ? "layout" : "header", " taken from ", donor_.source);
@@ -195,7 +192,7 @@ class Transplant {
                       start_ + offset);
       if (!match_.decisive) {
         finding.remedy = "The vote is tied. Add --binary or more profiles to tell which is right.";
-      } else if (!match_.same_build && part_.IsWhole()) {
+      } else if (!match_.same_build && was_whole_) {
         finding.severity = Severity::kWarning;
         finding.cause = "This file is corrupted, or comes from another build; it has no build ID.";
         finding.remedy = "Delete old profiles before each run, and link with -Wl,--build-id.";
@@ -265,6 +262,7 @@ class Transplant {
   const bool keeps_geometry_;
   const uint64_t names_offset_;
   const uint64_t counters_delta_offset_ = CountersDeltaOffset(front_.version());
+  const bool was_whole_ = part_.IsWhole();
   std::vector<Discrepancy> discrepancies_;
   Extent names_zeroed_;
 };

@@ -15,8 +15,8 @@ inline constexpr absl::string_view kRecordDamageCause =
 inline constexpr Rule kZeroedRange{
     "zeroed-range", Severity::kError, "Zeros stand where the format needs data.",
     "The machine stopped or the disk filled before these pages reached storage.", kSalvageRemedy};
-inline constexpr Rule kTornWrite{
-    "torn-write", Severity::kError, "A profile starts in the middle of another.",
+inline constexpr Rule kTornProfile{
+    "torn-profile", Severity::kError, "A profile starts in the middle of another.",
     "Two processes wrote to one file at once, or one was killed and the next appended to its file.",
     "Put %p or %m in LLVM_PROFILE_FILE. `profvet salvage` recovers what is not mixed up."};
 inline constexpr Rule kFlippedBit{"flipped-bit", Severity::kError,
@@ -72,7 +72,7 @@ inline constexpr Rule kAppendedProfile{
     "whether there are any."};
 
 inline constexpr const Rule* kStructureRules[] = {
-    &kZeroedRange,     &kTornWrite,       &kFlippedBit,         &kNameHashMismatch,
+    &kZeroedRange,     &kTornProfile,     &kFlippedBit,         &kNameHashMismatch,
     &kCounterOverlap,  &kCounterGap,      &kValueBlockMismatch, &kMixedReleases,
     &kBadHashTable,    &kSummaryMismatch, &kNoFunctions,        &kAllZero,
     &kAppendedProfile,

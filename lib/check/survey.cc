@@ -37,6 +37,8 @@ Examination Unread(const Finding& why) {
 }  // namespace
 
 instr::Encoding LikelyEncoding(Bytes file) {
+  // A big-endian raw magic number is itself just one byte from the indexed one.
+  if (instr::HasRawMagic(file)) return instr::Encoding::kRaw;
   ByteWriter indexed_magic;
   indexed_magic.U64(format::kIndexedMagic);
   size_t equal = 0;

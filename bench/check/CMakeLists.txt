@@ -1,0 +1,3 @@
+add_executable(fault_table fault_table.cc)
+target_link_libraries(fault_table PRIVATE profvet_fuzz_faults)
+set_target_properties(fault_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)

@@ -1,0 +1,161 @@
+// Property: any bytes give an ELF file or a finding; and any ELF file gives its symbols, libraries,
+// blank profile and coverage mapping, or a finding. A mapping that is accepted can be evaluated.
+
+#include <elf.h>
+
+#include "base/compression.h"
+#include "base/md5.h"
+#include "binary/coverage_map.h"
+#include "check/programs.h"
+#include "check/raw_parts.h"
+#include "fuzz/harness/mutators.h"
+#include "fuzz/harness/random.h"
+#include "fuzz/harness/target.h"
+
+namespace profvet::fuzz::binary_parse {
+namespace {
+
+void CheckMapping(const binary::CoverageMap& map) {
+  for (const binary::MappedFunction& function : map.functions) {
+    for (const binary::CountedRegion& region : function.regions) {
+      Require(region.file < map.files.size(), "a region's file is in the list");
+      binary::Formula(function, region.count);
+    }
+    if (function.counters_needed > 1 << 16) continue;
+    const std::vector<uint64_t> zeros(function.counters_needed);
+    for (const int64_t count : binary::CountRegions(function, zeros))
+      Require(count == 0, "no counts give no counts");
+    binary::CountRegions(function, std::vector<uint64_t>(function.counters_needed, UINT64_MAX));
+  }
+}
+
+void Check(Bytes input) {
+  Result<binary::ElfFile> file = binary::ElfFile::FromBytes(std::string(input));
+  if (!file.ok()) return;
+  for (const binary::Section& section : file->sections()) {
+    const Result<Bytes> bytes = file->Read(section);
+    if (bytes.ok() && !bytes->empty())
+      Require(*bytes == input.substr(section.offset, section.size),
+              "a section is what the file holds");
+  }
+  std::ignore = file->Symbols();
+  std::ignore = file->ReadLinkage();
+  Require(file->BuildId().size() <= input.size(), "the build ID lies in the file");
+  if (const auto map = binary::ReadCoverageMap(*file); map.ok()) CheckMapping(*map);
+  const Result<std::string> blank = check::BlankProfileOf({*std::move(file)}, 10);
+  if (!blank.ok()) return;
+  const instr::RawSegment segment =
+      RequireOk(instr::RawSegment::Open(*blank), "a blank profile has a valid header");
+  RequireOk(segment.CheckComplete(), "a blank profile has all its sections");
+  check::ExamineLayout(segment);
+}
+
+std::string GenerateMapping(Random& random) {
+  ByteWriter out;
+  const uint64_t expressions = random.Below(5);
+  const auto term = [&](uint64_t first_expression) {
+    const bool nested = first_expression < expressions && random.OneIn(2);
+    out.Uleb(nested ? random.Between(first_expression, expressions - 1) << 2 | random.Between(2, 3)
+                    : random.Below(4) << 2 | 1);
+  };
+  for (const uint64_t number : {uint64_t{1}, random.Below(2), expressions}) out.Uleb(number);
+  for (uint64_t i = 0; i < 2 * expressions; ++i) term(i / 2 + 1);
+  const uint64_t regions = random.Below(5);
+  out.Uleb(regions);
+  for (uint64_t i = 0; i < regions; ++i) {
+    const int kind = random.Pick({0, 0, 2, 4, 5, 6});
+    kind == 0 ? term(0) : out.Uleb(kind << 3);
+    for (int side = 0; side < (kind == 4 || kind == 6 ? 2 : 0); ++side) term(0);
+    for (int field = kind == 5 ? 6 : kind == 6 ? 7 : 4; field > 0; --field)
+      out.Uleb(random.Below(200));
+  }
+  return out.Take();
+}
+
+std::pair<std::string, std::string> GenerateCoverage(Random& random) {
+  const Bytes names = "\4/src\3a.c";
+  const std::string packed = random.OneIn(2) ? Deflate(names) : "";
+  ByteWriter list;
+  for (const uint64_t number : {size_t{2}, names.size(), packed.size()}) list.Uleb(number);
+  list.Append(packed.empty() ? names : packed);
+  ByteWriter covmap;
+  for (const uint64_t field : {size_t{0}, list.size(), size_t{0}, random.Between(3, 6)})
+    covmap.U32(field);
+  covmap.Append(list.bytes());
+  ByteWriter covfun;
+  for (uint64_t left = random.Between(1, 3); left > 0; --left) {
+    const std::string mapping = GenerateMapping(random);
+    covfun.U64(random.U64());
+    covfun.U32(mapping.size());
+    covfun.U64(random.U64());
+    covfun.U64(Md5Hash(list.bytes()));
+    covfun.Append(mapping);
+    covfun.PadTo8();
+  }
+  return {covmap.Take(), covfun.Take()};
+}
+
+template <typename T>
+std::string Stored(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+std::string Generate(Random& random) {
+  const auto [covmap, covfun] = GenerateCoverage(random);
+  const std::tuple<const char*, uint32_t, std::string> sections[] = {
+      {".symtab", SHT_SYMTAB,
+       Stored(Elf64_Sym{1, STT_FILE}) + Stored(Elf64_Sym{1, STT_FUNC, 0, 1})},
+      {".dynamic", SHT_DYNAMIC,
+       Stored(Elf64_Dyn{DT_NEEDED, {1}}) + Stored(Elf64_Dyn{DT_RUNPATH, {1}})},
+      {".note", SHT_NOTE,
+       Stored(Elf64_Nhdr{4, 8, NT_GNU_BUILD_ID}) + std::string("GNU\0", 4) + random.String(8)},
+      {"__llvm_covmap", SHT_PROGBITS, covmap},
+      {"__llvm_covfun", SHT_PROGBITS, covfun},
+      {"__llvm_prf_data", SHT_PROGBITS, random.String(64)},
+      {"__llvm_prf_cnts", SHT_NOBITS, random.String(16)},
+      {"__llvm_prf_names", SHT_PROGBITS, std::string("\1\0f", 3)},
+  };
+  constexpr uint16_t kNamesIndex = std::size(sections) + 1;
+  ByteWriter body;
+  body.Zeros(sizeof(Elf64_Ehdr));
+  body.Append(Stored(Elf64_Phdr{PT_LOAD, PF_R | PF_X}));
+  std::string names(1, '\0');
+  std::string headers = Stored(Elf64_Shdr{});
+  const auto add = [&](uint32_t name, uint32_t type, Bytes content) {
+    headers += Stored(
+        Elf64_Shdr{name, type, SHF_ALLOC, body.size(), body.size(), content.size(), kNamesIndex});
+    body.Append(content);
+    body.PadTo8();
+  };
+  for (const auto& [name, type, content] : sections) {
+    add(names.size(), type, content);
+    names.append(name).push_back('\0');
+  }
+  add(0, SHT_STRTAB, names);
+  const Elf64_Ehdr header{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                          .e_type = ET_DYN,
+                          .e_version = EV_CURRENT,
+                          .e_phoff = sizeof(Elf64_Ehdr),
+                          .e_shoff = body.size(),
+                          .e_phentsize = sizeof(Elf64_Phdr),
+                          .e_phnum = 1,
+                          .e_shentsize = sizeof(Elf64_Shdr),
+                          .e_shnum = kNamesIndex + 1,
+                          .e_shstrndx = kNamesIndex};
+  const std::string file = (body.Take() + headers).replace(0, sizeof header, Stored(header));
+  const binary::ElfFile elf = RequireOk(binary::ElfFile::FromBytes(file), "a generated file opens");
+  RequireOk(binary::ReadCoverageMap(elf), "a generated mapping decodes");
+  return file;
+}
+
+const Registration kTarget({
+    .name = "binary_parse",
+    .covers = "lib/binary/",
+    .run = Check,
+    .generate = Generate,
+    .mutate = MutateFields,
+    .memory_floor = 128 << 20,  // A counter section takes no room in the file.
+});
+
+}  // namespace
+}  // namespace profvet::fuzz::binary_parse

@@ -1,0 +1,1 @@
+profvet_test(check LIBRARIES profvet_check PROGRAM)
