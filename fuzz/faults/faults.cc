@@ -117,7 +117,11 @@ Injury FlipBit(std::string file, Extent site, Random& random) {
 }
 
 Injury ZeroPage(std::string file, Extent site, Random& random) {
-  const uint64_t page = Within(site, random) / kPage * kPage;
+  // Zeroing a page of zeros would be no fault.
+  uint64_t page = 0;
+  do {
+    page = Within(site, random) / kPage * kPage;
+  } while (check::ZeroRunAt(file, page).end() >= std::min(page + kPage, file.size()));
   std::fill_n(&file[page], std::min(kPage, file.size() - page), '\0');
   const Extent zeros = check::ZeroRunAt(file, page);
   return {std::move(file), zeros};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/hash/hash.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/md5.h"
@@ -274,6 +275,11 @@ void ScanIndexedRecords(Bytes file, absl::FunctionRef<void(const instr::IndexedR
         data_size > head.remaining() - name_size) {
       continue;
     }
+    // Misread counters make long false names, which would use up the budget; they are full of
+    // zeros.
+    constexpr size_t kShortName = 256;
+    if (name_size > kShortName && absl::StrContains(head.rest().substr(0, kShortName), '\0'))
+      continue;
     budget -= name_size;
     if (Md5Hash(head.Take(name_size)) != ref || data_size > budget) continue;
     budget -= data_size;

@@ -25,6 +25,13 @@ Result<instr::Profile> ReadFlagLines(Bytes file) {
   return instr::ReadText(flags);
 }
 
+// A paragraph that starts inside a record has a number, "$SIZE" or "VALUE:COUNT" for a name.
+bool IsMisread(const instr::Record& record) {
+  absl::string_view name = record.name.text();
+  name.remove_prefix(name.find_last_of(":$") + 1);
+  return ParseAnyRadix(absl::StripAsciiWhitespace(name)).has_value();
+}
+
 instr::Profile RescueParagraphs(Bytes file) {
   Result<instr::Profile> profile = ReadFlagLines(file);
   if (!profile.ok()) return {};
@@ -33,11 +40,7 @@ instr::Profile RescueParagraphs(Bytes file) {
     Result<instr::Profile> part = instr::ReadText(text);
     // A last line without its end may be a number that was cut short.
     if (!part.ok() || text.back() != '\n') continue;
-    // A number in the place of a name means that the paragraph starts inside a record.
-    const auto is_number = [](const instr::Record& record) {
-      return ParseAnyRadix(record.name.text()).has_value();
-    };
-    if (std::ranges::any_of(part->records, is_number)) continue;
+    if (std::ranges::any_of(part->records, IsMisread)) continue;
     std::ranges::move(part->records, std::back_inserter(profile->records));
     std::ranges::move(part->vtable_names, std::back_inserter(profile->vtable_names));
   }

@@ -43,6 +43,15 @@ TEST_F(IndexedTest, ADamagedItemCostsNoOther) {
   }
 }
 
+TEST_F(IndexedTest, CountersThatLookLikeLengthsDoNotEndTheSearch) {
+  instr::Profile profile = Specimen();
+  for (instr::Record& record : profile.records) record.counters.assign(2000, 40);
+  const std::string file = Must(instr::WriteIndexed(profile, 12));
+  for (const char* name : {"main", "work", "helper"}) {
+    EXPECT_EQ(Checked(With(file, file.find(name), '?')).kept.size(), 2U) << name;
+  }
+}
+
 TEST_F(IndexedTest, EachBucketIsChecked) {
   for (uint64_t bucket = 0; bucket < Load<uint64_t>(&file_[directory_]); ++bucket) {
     const Checked checked(With(file_, directory_ + 16 + 8 * bucket, uint64_t{77}));
@@ -61,6 +70,10 @@ TEST_F(IndexedTest, HotAndWarmMarksAreNoSuspects) {
   instr::Profile profile = Specimen();
   profile.records[0].counters = {UINT64_MAX, 0};
   EXPECT_EQ(Checked(Must(instr::WriteIndexed(profile, 12))).said, "");
+}
+
+TEST(TextTest, ValueLinesAfterABlankLineAreNoFunction) {
+  EXPECT_THAT(Checked("f\n1\n1\n5\n1\n0\n1\n1\n\ng:68\n1\n1\n7\n\nh\n").kept, IsEmpty());
 }
 
 TEST(TextTest, ABadLineCostsOneFunction) {
