@@ -14,14 +14,26 @@ std::vector<Command>& Registry() {
   return commands;
 }
 
+}  // namespace
+
 std::string FullName(const Command& command) {
   return absl::StrCat(command.name, command.selector.empty() ? "" : " --", command.selector);
 }
 
-}  // namespace
+std::string Spelling(const Option& option) {
+  return absl::StrCat(option.alias.empty() ? "" : Dashed(option.alias) + ", ", Dashed(option.name),
+                      option.value.empty() ? "" : "=", option.value);
+}
 
 Registration::Registration(Command command) {
   command.options.push_back({"help", "", "Print this help", "h"});
+  if (command.StandsIn()) {
+    command.options.push_back({"version", "", "Print the version"});
+    for (const char* name :
+         {"help-hidden", "help-list", "help-list-hidden", "print-all-options", "print-options"}) {
+      command.options.push_back({name, "", "--help lists every option", "", true});
+    }
+  }
   const auto key = [](const Command& c) { return std::tie(c.name, c.selector); };
   const auto place = std::ranges::upper_bound(Registry(), key(command), {}, key);
   Registry().insert(place, std::move(command));
@@ -35,8 +47,7 @@ std::string Help(const Command& command) {
   constexpr size_t kColumn = 30;
   for (const Option& option : command.options) {
     if (option.refused) continue;
-    std::string spelling = option.alias.empty() ? "" : Dashed(option.alias) + ", ";
-    absl::StrAppend(&spelling, Dashed(option.name), option.value.empty() ? "" : "=", option.value);
+    std::string spelling = Spelling(option);
     if (spelling.size() > kColumn) spelling += "\n" + std::string(kColumn + 2, ' ');
     absl::StrAppendFormat(&text, "  %-*s %s\n", kColumn, spelling, option.help);
   }

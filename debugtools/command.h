@@ -25,6 +25,8 @@ struct Command {
   // Gives the exit status. A failure is printed, and the status is then `failure_status`.
   Result<int> (*run)(const Arguments&) = nullptr;
   int failure_status = kExitFailed;  // 1 in the commands that stand in for llvm-profdata.
+
+  bool StandsIn() const { return failure_status == kExitFindings; }
 };
 
 // Define one at namespace scope: `const Registration kCheckCommand({.name = "check", ...});`
@@ -34,6 +36,11 @@ struct Registration {
 
 // Sorted by name, then selector.
 const std::vector<Command>& Commands();
+
+// "merge --sample".
+std::string FullName(const Command& command);
+// "-o, --output=FILE".
+std::string Spelling(const Option& option);
 
 std::string Help(const Command& command);
 std::string Overview();

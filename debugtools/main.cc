@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/input_file.h"
@@ -41,26 +42,42 @@ int Fail(const Finding& finding, int status) {
   return status;
 }
 
-int RunWithoutCommand(const Words& words) {
+// Scripts that probe llvm-profdata look for "LLVM version X.Y.Z", some of them in the first line.
+void PrintVersion(bool as_llvm) {
+  const absl::string_view own = "profvet " PROFVET_VERSION "\n";
+  const absl::string_view llvm = "Stands in for llvm-profdata of LLVM version 22.1.0\n";
+  Print(as_llvm ? absl::StrCat(llvm, own) : absl::StrCat(own, llvm));
+}
+
+int RunWithoutCommand(const Words& words, bool as_llvm) {
+  const int failure = as_llvm ? kExitFindings : kExitFailed;
   if (HasSwitch(words, "version")) {
-    Print("profvet " PROFVET_VERSION "\n");
+    PrintVersion(as_llvm);
     return kExitClean;
+  }
+  if (!words.empty() && words[0] == "order") {
+    Finding finding(kUnsupported, "`order` is not supported: profvet does not lay out functions");
+    finding.remedy =
+        "Run `llvm-profdata order` on the output of `profvet merge`, which keeps the traces.";
+    return Fail(finding, kExitFindings);
   }
   if (words.empty() || HasSwitch(words, "help") || HasSwitch(words, "h")) {
     Print(Overview());
-    return words.empty() ? kExitFailed : kExitClean;
+    return words.empty() ? failure : kExitClean;
   }
   Finding finding(kUsage, "unknown or incomplete command " + Quoted(words[0]));
   finding.remedy = "`profvet --help` lists the commands.";
-  return Fail(finding, kExitFailed);
+  return Fail(finding, failure);
 }
 
-Result<int> RunCommand(const Command& command, const Words& words) {
+Result<int> RunCommand(const Command& command, const Words& words, bool as_llvm) {
   const auto rest = absl::MakeSpan(words).subspan(NameOf(command).size());
   ASSIGN_OR_RETURN(const Arguments arguments, Arguments::Parse(command.options, rest));
   int status = kExitClean;
   if (arguments.Flag("help")) {
     Print(Help(command));
+  } else if (command.StandsIn() && arguments.Flag("version")) {
+    PrintVersion(as_llvm);
   } else {
     ASSIGN_OR_RETURN(status, command.run(arguments));
   }
@@ -68,21 +85,24 @@ Result<int> RunCommand(const Command& command, const Words& words) {
   return status;
 }
 
-int Run(Words given) {
+int Run(absl::string_view program, Words given) {
+  const bool as_llvm = absl::StartsWith(program.substr(program.rfind('/') + 1), "llvm-profdata");
   if (!given.empty() && given[0] == "help") {
     given.erase(given.begin());
     given.emplace_back("--help");
   }
   const Result<Words> words = ExpandResponseFiles(given);
   const Command* command = FindCommand(words.ok() ? *words : given);
-  const int failure = command != nullptr ? command->failure_status : kExitFailed;
+  const int failure = as_llvm              ? kExitFindings
+                      : command != nullptr ? command->failure_status
+                                           : kExitFailed;
   if (!words.ok()) return Fail(words.finding(), failure);
-  if (command == nullptr) return RunWithoutCommand(*words);
-  const Result<int> status = RunCommand(*command, *words);
+  if (command == nullptr) return RunWithoutCommand(*words, as_llvm);
+  const Result<int> status = RunCommand(*command, *words, as_llvm);
   return status.ok() ? *status : Fail(status.finding(), failure);
 }
 
 }  // namespace
 }  // namespace profvet
 
-int main(int argc, char** argv) { return profvet::Run({argv + 1, argv + argc}); }
+int main(int argc, char** argv) { return profvet::Run(argv[0], {argv + 1, argv + argc}); }

@@ -2,36 +2,43 @@
 
 #include "merge/merge.h"
 
-#include <unistd.h>
-
 #include "absl/strings/str_cat.h"
 #include "base/output_file.h"
-#include "base/rules.h"
+#include "correlate/restore.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
+#include "debugtools/merge_output.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
 #include "debugtools/vetting.h"
-#include "format/releases.h"
-#include "merge/encode.h"
 #include "merge/rules.h"
 
 namespace profvet {
 namespace {
 
-Result<merge::OutputFormat> MergeOutputFormat(const Arguments& arguments) {
-  merge::OutputFormat output{.text = arguments.Flag("text")};
-  if (!arguments.Has("llvm-version")) return output;
-  ASSIGN_OR_RETURN(const uint64_t llvm, arguments.Number("llvm-version", 0));
-  const format::Release* release = format::FindRelease(llvm);
-  if (release == nullptr) {
-    return Finding(kUsage, absl::StrCat("--llvm-version takes a release from ",
-                                        std::begin(format::kReleases)->llvm, " to ",
-                                        std::rbegin(format::kReleases)->llvm, ", not ", llvm));
-  }
-  output.indexed_version = release->indexed;
-  return output;
+Result<merge::Options> MergerOptions(const Arguments& arguments, FailureMode mode) {
+  merge::Options options{.keep_huge_counters = mode == FailureMode::kWarn};
+  ASSIGN_OR_RETURN(options.threads, ThreadCount(arguments));
+  auto& [most_traces, longest_trace] = options.traces;
+  ASSIGN_OR_RETURN(most_traces,
+                   arguments.Number("temporal-profile-trace-reservoir-size", most_traces));
+  ASSIGN_OR_RETURN(longest_trace,
+                   arguments.Number("temporal-profile-max-trace-length", longest_trace));
+  ASSIGN_OR_RETURN(std::vector<correlate::Program> programs, CorrelatedPrograms(arguments));
+  if (programs.empty()) return options;
+  options.restore = [programs = std::move(programs)](Bytes file) {
+    return correlate::Restore(file, programs);
+  };
+  return options;
+}
+
+Result<int> ListMergeInputs(const std::vector<WeightedInput>& files) {
+  std::string list;
+  for (const auto& [path, weight] : files) absl::StrAppend(&list, weight, ",", path, "\n");
+  RETURN_IF_ERROR(WriteTextOutput("-", list));
+  return kExitClean;
 }
 
 // Every invalid input is listed; only warnings fold.
@@ -54,8 +61,8 @@ InputTally ReportMergeInputs(const std::vector<merge::InputOutcome>& outcomes) {
 }
 
 // Returns whether the output was written. If not, the bad inputs have been listed.
-Result<bool> FinishMerge(const Arguments& arguments, FailureMode mode, const Vetting& vetting,
-                         const merge::OutputFormat& output, check::VettedMerge& vetted) {
+Result<bool> FinishMerge(FailureMode mode, const Vetting& vetting, const MergeOutput& output,
+                         check::VettedMerge& vetted) {
   merge::Merged& merged = vetted.merged;
   const Status vetting_status = ConcludeVetting(vetted, vetting);
   InputTally tally = ReportMergeInputs(merged.inputs);
@@ -64,14 +71,7 @@ Result<bool> FinishMerge(const Arguments& arguments, FailureMode mode, const Vet
     return false;
   }
   RETURN_IF_ERROR(vetting_status);
-  RETURN_IF_ERROR(merged.status);
-  if (!arguments.Flag("keep-vtable-symbols")) merged.profile.vtable_names.clear();
-  if (arguments.Flag("sparse")) instr::MakeSparse(merged.profile);
-  const Result<std::string> file = merge::Encode(merged, output);
-  PrintFindings(merged.findings.list());
-  RETURN_IF_ERROR(file.status());
-  const std::string path = arguments.Value("output").value_or("-");
-  RETURN_IF_ERROR(output.text ? WriteTextOutput(path, *file) : WriteFile(path, *file));
+  RETURN_IF_ERROR(output.Write(merged));
   // What salvage could make nothing of was left out, though that is no failure.
   if (vetting.policy.salvage) tally.invalid += std::exchange(tally.empty, 0);
   SayOutcome(FailureMode::kWarn, tally);
@@ -81,27 +81,52 @@ Result<bool> FinishMerge(const Arguments& arguments, FailureMode mode, const Vet
 Result<int> RunMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
   ASSIGN_OR_RETURN(const Vetting vetting, Vetting::Parse(arguments));
-  ASSIGN_OR_RETURN(const merge::OutputFormat output, MergeOutputFormat(arguments));
-  const std::string path = arguments.Value("output").value_or("-");
-  if (path == "-" && !output.text && isatty(STDOUT_FILENO) != 0) {
-    return Finding(kUsage, "will not write a binary profile to a terminal; give -o FILE or --text");
-  }
-  const std::optional<std::string> report = arguments.Value("report");
-  if (report == path) return Finding(kUsage, "the report and the output need different files");
-  merge::Options options{.keep_huge_counters = mode == FailureMode::kWarn};
-  ASSIGN_OR_RETURN(options.threads, ThreadCount(arguments));
   ASSIGN_OR_RETURN(const std::vector<WeightedInput> files, GatherInputs(arguments));
+  if (arguments.Flag("dump-input-file-list")) return ListMergeInputs(files);
+  ASSIGN_OR_RETURN(const MergeOutput output, MergeOutput::Parse(arguments));
+  ASSIGN_OR_RETURN(const merge::Options options, MergerOptions(arguments, mode));
 
   ASSIGN_OR_RETURN(check::VettedMerge vetted, VetAndMerge(files, vetting, options));
-  const Result<bool> written = FinishMerge(arguments, mode, vetting, output, vetted);
+  const Result<bool> written = FinishMerge(mode, vetting, output, vetted);
   const bool ok = written.ok() && *written;
-  if (report) {
+  if (const std::optional<std::string> report = arguments.Value("report")) {
     RETURN_IF_ERROR(WriteFile(
-        *report,
-        MergeReport(files, vetted, ok ? std::optional(path) : std::nullopt, written.status())));
+        *report, MergeReport(files, vetted, ok ? std::optional(output.path()) : std::nullopt,
+                             written.status())));
   }
   RETURN_IF_ERROR(written.status());
   return ok ? kExitClean : kExitFindings;
+}
+
+std::vector<Option> InstrMergeOptions() {
+  std::vector<Option> options = WithMergeOptions(WithVettingOptions(WithOutputOptions({})));
+  options.insert(
+      options.end(),
+      {
+          {"temporal-profile-trace-reservoir-size", "N", "Keep at most N traces (default: 100)"},
+          {"temporal-profile-max-trace-length", "N",
+           "Cut each trace at N functions (default: 10000)"},
+          {"dump-input-file-list", "", "List the inputs with their weights, and stop"},
+          {"instr", "", "Merge instrumentation profiles (the default)"},
+          {"binary", "", "Write an indexed profile (the default)"},
+          {"extbinary", "", "The same"},
+          {"remapping-file", "", kOnlyForSamples, "r", true},
+      });
+  return WithRefusals(
+      WithCorrelationOptions(std::move(options)),
+      {{kOnlyForSamples,
+        {"compress-all-sections", "convert-sample-profile-layout", "drop-profile-symbol-list",
+         "gcc", "gen-partial-profile", "output-size-limit", "prof-sym-list",
+         "sample-frame-depth-for-cold-context", "sample-merge-cold-context",
+         "sample-trim-cold-context", "split-layout", "use-md5"}},
+       {kOnlyForMemProf,
+        {"memprof-full-schema", "memprof-random-hotness", "memprof-random-hotness-seed",
+         "memprof-version", "profiled-binary"}},
+       {"profvet does not adjust one kind of profile by another",
+        {"supplement-instr-with-sample", "instr-prof-cold-threshold", "suppl-min-size-threshold",
+         "zero-counter-threshold"}},
+       {"profvet fetches nothing; name each program with --binary-file or --debug-info",
+        {"correlate", "debug-file-directory", "debuginfod"}}});
 }
 
 const RuleRegistration kMergeRuleTable({"Merging instrumentation profiles", merge::kMergeRules});
@@ -120,14 +145,7 @@ const Registration kMergeCommand({
         "  profvet merge --salvage --max-loss=1 --report merge.json profiles/ -o all.profdata\n"
         "  profvet merge --llvm-version=16 old.profraw --weighted-input=3,new.profdata -o "
         "all.profdata\n",
-    .options = WithMergeOptions(WithVettingOptions({
-        {"sparse", "", "Leave out functions that never ran"},
-        {"text", "", "Write text instead of an indexed profile"},
-        {"llvm-version", "N", "Write the indexed version of LLVM release N"},
-        {"keep-vtable-symbols", "", "Keep the names of vtables in the output"},
-        {"instr", "", "Merge instrumentation profiles (the default)"},
-        {"binary", "", "Write an indexed profile (the default)"},
-    })),
+    .options = InstrMergeOptions(),
     .run = RunMerge,
     .failure_status = kExitFindings,
 });

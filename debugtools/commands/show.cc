@@ -2,14 +2,20 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "base/cutoffs.h"
+#include "base/input_file.h"
 #include "base/lines.h"
+#include "base/names.h"
 #include "base/rules.h"
+#include "correlate/restore.h"
 #include "debugtools/command.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/text_output.h"
 #include "instr/read.h"
 #include "instr/report.h"
+#include "instr/sections.h"
 
 namespace profvet {
 namespace {
@@ -51,18 +57,52 @@ Result<instr::ReportOptions> ShowOptions(const Arguments& arguments) {
   return options;
 }
 
-Result<int> RunShow(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const instr::ReportOptions options, ShowOptions(arguments));
-  const std::vector<std::string> paths = arguments.Paths();
-  if (paths.size() != 1) return Finding(kUsage, "show takes one profile");
-  const Result<instr::Profile> profile = instr::ReadProfileFile(paths[0]);
-  if (!profile.ok()) {
-    Finding finding = profile.finding();
-    finding.severity = Severity::kError;  // Even an empty file, which merge only warns of.
-    return finding;
+// What `show --debug-info` says of a program when it is given no profile.
+Result<std::string> ShowDebugInfo(const correlate::Program& program, const Arguments& arguments) {
+  std::string text;
+  if (arguments.Flag("show-prof-sym-list")) {
+    Cursor section(program.names);
+    std::vector<instr::Name> names = instr::ReadNames(section);
+    RETURN_IF_ERROR(section.status());
+    std::ranges::sort(names);
+    names.erase(std::ranges::unique(names).begin(), names.end());
+    for (const instr::Name& name : names) text += Printable(name.text()) + "\n";
   }
-  RETURN_IF_ERROR(
-      WriteTextOutput(arguments.Value("output").value_or("-"), instr::Report(*profile, options)));
+  if (arguments.Flag("detailed-summary")) {
+    text += absl::StrFormat("Counters section size: 0x%x bytes\n", program.counters.size);
+  }
+  return text +
+         absl::StrFormat("Found %d functions\n", program.Probes(format::kNewestRawVersion).size());
+}
+
+Result<instr::Profile> ProfileToShow(const std::string& path,
+                                     const std::vector<correlate::Program>& programs) {
+  ASSIGN_OR_RETURN(std::string file, ReadFile(path));
+  if (!programs.empty()) {
+    ASSIGN_OR_RETURN(file, correlate::Restore(file, programs).In(path));
+  }
+  return instr::ReadProfile(file).In(path);
+}
+
+Result<std::string> ShowText(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const instr::ReportOptions options, ShowOptions(arguments));
+  ASSIGN_OR_RETURN(const std::vector<correlate::Program> programs, CorrelatedPrograms(arguments));
+  const std::vector<std::string> paths = arguments.Paths();
+  if (paths.empty() && programs.size() == 1 && arguments.Has("debug-info")) {
+    return ShowDebugInfo(programs[0], arguments);
+  }
+  if (paths.size() != 1) return Finding(kUsage, "show takes one profile");
+  if (arguments.Flag("show-prof-sym-list")) {
+    return Finding(kUsage, "--show-prof-sym-list needs --sample, or --debug-info and no profile");
+  }
+  const Result<instr::Profile> profile = ProfileToShow(paths[0], programs);
+  if (!profile.ok()) return AsFatal(profile.finding());
+  return instr::Report(*profile, options);
+}
+
+Result<int> RunShow(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const std::string text, ShowText(arguments));
+  RETURN_IF_ERROR(WriteTextOutput(arguments.Value("output").value_or("-"), text));
   return kExitClean;
 }
 
@@ -73,8 +113,8 @@ const Registration kShowCommand({
     .details = "Examples:\n"
                "  profvet show --topn=10 app.profdata\n"
                "  profvet show --function=parse --counts --ic-targets run.profraw\n",
-    .options =
-        {
+    .options = WithRefusals(
+        WithCorrelationOptions({
             {"output", "FILE", "Write here (default: standard output)", "o"},
             {"all-functions", "", "Show every function"},
             {"function", "TEXT", "Show the functions whose name contains TEXT"},
@@ -96,7 +136,10 @@ const Registration kShowCommand({
             {"temporal-profile-traces", "", "Show the temporal traces"},
             {"show-format", "FORMAT", "`text`, the only one for these profiles"},
             {"instr", "", "Show an instrumentation profile (the default)"},
-        },
+            {"show-prof-sym-list", "", "With --debug-info and no profile: list the functions"},
+        }),
+        {{kOnlyForSamples, {"json", "show-sec-info-only"}},
+         {kOnlyForMemProf, {"memory", "profiled-binary"}}}),
     .run = RunShow,
     .failure_status = kExitFindings,
 });

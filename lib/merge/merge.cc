@@ -55,7 +55,14 @@ class Merger {
  private:
   size_t Workers() const { return std::min<size_t>(threads_, inputs_.size()); }
 
-  Result<Bytes> ContentOf(size_t index, ReadBuffer& buffer) {
+  Result<Bytes> ContentOf(size_t index, ReadBuffer& buffer, std::string& restored) {
+    ASSIGN_OR_RETURN(const Bytes stored, StoredContentOf(index, buffer));
+    if (!options_.restore) return stored;
+    ASSIGN_OR_RETURN(restored, options_.restore(stored));
+    return Bytes(restored);
+  }
+
+  Result<Bytes> StoredContentOf(size_t index, ReadBuffer& buffer) {
     if (inputs_[index].content) return *inputs_[index].content;
     if (piped_[index] == nullptr) {
       ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(inputs_[index].path));
@@ -97,7 +104,8 @@ class Merger {
       totals_.AddProfile(*input.decoded, index, input.weight, warnings);
       return {};
     }
-    ASSIGN_OR_RETURN(const Bytes file, ContentOf(index, buffer));
+    std::string restored;
+    ASSIGN_OR_RETURN(const Bytes file, ContentOf(index, buffer, restored));
     ASSIGN_OR_RETURN(const instr::Encoding encoding, instr::DetectEncoding(file));
     if (encoding == instr::Encoding::kRaw)
       return raw_merger.Add(file, index, input.weight, warnings);
@@ -117,8 +125,9 @@ class Merger {
         tracer.Add(*input.decoded, index, input.weight);
         return;
       }
+      std::string restored;
       // A file that has changed since it was merged can only be missing from the message.
-      const Result<Bytes> file = ContentOf(index, buffers[worker]);
+      const Result<Bytes> file = ContentOf(index, buffers[worker], restored);
       if (!file.ok()) return;
       const Result<instr::Profile> profile = instr::ReadProfile(*file);
       if (profile.ok()) tracer.Add(*profile, index, input.weight);

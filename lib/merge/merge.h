@@ -31,6 +31,9 @@ struct Options {
   const Kernels* kernels = nullptr;  // One of AvailableKernels(). Null for the fastest.
   bool keep_huge_counters = false;   // Warn of a raw counter above 2^56, but merge its file.
   TraceLimits traces;
+  // If set, gives the bytes to use for each input's: for correlated profiles. Called from any
+  // thread.
+  std::function<Result<std::string>(Bytes)> restore;
   std::function<void()> on_input_done;  // Called from any thread.
 };
 

@@ -1,0 +1,56 @@
+// profvet overlap: how alike two instrumentation profiles are.
+
+#include "instr/overlap.h"
+
+#include "base/rules.h"
+#include "debugtools/command.h"
+#include "debugtools/stand_in.h"
+#include "debugtools/terminal.h"
+#include "debugtools/text_output.h"
+#include "instr/read.h"
+#include "merge/merge.h"
+
+namespace profvet {
+namespace {
+
+Result<int> RunInstrOverlap(const Arguments& arguments) {
+  const std::vector<std::string> paths = arguments.Paths();
+  if (paths.size() != 2) return Finding(kUsage, "overlap takes two profiles: BASE and TEST");
+  instr::OverlapOptions options{paths[0], paths[1], arguments.Flag("cs"),
+                                arguments.Value("function").value_or("")};
+  ASSIGN_OR_RETURN(options.value_cutoff, arguments.Number("value-cutoff", options.value_cutoff));
+  const merge::Merged base = merge::Merge({merge::Input{paths[0]}});
+  if (base.inputs[0].state != merge::InputOutcome::kMerged) {
+    return AsFatal(base.inputs[0].findings.front());
+  }
+  PrintFindings(base.findings.list());
+  const Result<instr::Profile> test = instr::ReadProfileFile(paths[1]);
+  if (!test.ok()) return AsFatal(test.finding());
+  RETURN_IF_ERROR(WriteTextOutput(arguments.Value("output").value_or("-"),
+                                  instr::OverlapReport(base.profile, *test, options)));
+  return kExitClean;
+}
+
+const Registration kInstrOverlapCommand({
+    .name = "overlap",
+    .usage = "[options] BASE TEST",
+    .summary = "Say how alike two instrumentation profiles are",
+    .details = "100% means that the counts differ only in scale.\n\n"
+               "Examples:\n"
+               "  profvet overlap training.profdata production.profdata\n"
+               "  profvet overlap --value-cutoff=100000 old.profdata new.profdata\n",
+    .options = WithRefusals(
+        {
+            {"output", "FILE", "Write here (default: standard output)", "o"},
+            {"function", "TEXT", "Also compare each function whose name contains TEXT"},
+            {"value-cutoff", "N", "Also compare each function of TEST with a count of N or more"},
+            {"cs", "", "Compare the context-sensitive records instead"},
+            {"instr", "", "Compare instrumentation profiles (the default)"},
+        },
+        {{kOnlyForSamples, {"similarity-cutoff"}}}),
+    .run = RunInstrOverlap,
+    .failure_status = kExitFindings,
+});
+
+}  // namespace
+}  // namespace profvet

@@ -1,0 +1,87 @@
+#include "debugtools/merge_output.h"
+
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "base/output_file.h"
+#include "base/rules.h"
+#include "debugtools/terminal.h"
+#include "debugtools/text_output.h"
+#include "format/releases.h"
+
+namespace profvet {
+namespace {
+
+// --write-prev-version means this release's format in every LLVM that has the option.
+constexpr uint64_t kReleaseOfPreviousVersion = 18;
+
+Result<std::optional<uint32_t>> ChosenIndexedVersion(const Arguments& arguments) {
+  if (!arguments.Has("llvm-version") && !arguments.Flag("write-prev-version")) {
+    return std::optional<uint32_t>();
+  }
+  if (arguments.Has("llvm-version") && arguments.Flag("write-prev-version")) {
+    return Finding(kUsage, "give either --llvm-version or --write-prev-version");
+  }
+  ASSIGN_OR_RETURN(const uint64_t llvm,
+                   arguments.Number("llvm-version", kReleaseOfPreviousVersion));
+  if (const format::Release* release = format::FindRelease(llvm)) return release->indexed;
+  return Finding(kUsage, absl::StrCat("--llvm-version takes a release from ",
+                                      std::begin(format::kReleases)->llvm, " to ",
+                                      std::rbegin(format::kReleases)->llvm, ", not ", llvm));
+}
+
+Result<std::optional<Pattern>> NameFilter(const Arguments& arguments, absl::string_view option) {
+  const std::string text = arguments.Value(option).value_or("");
+  if (text.empty()) return std::optional<Pattern>();
+  ASSIGN_OR_RETURN(Pattern pattern, Pattern::Compile(text));
+  return pattern;
+}
+
+}  // namespace
+
+std::vector<Option> WithOutputOptions(std::vector<Option> own) {
+  own.insert(own.end(), {{"sparse", "", "Leave out functions that never ran"},
+                         {"text", "", "Write text instead of an indexed profile"},
+                         {"llvm-version", "N", "Write the indexed version of LLVM release N"},
+                         {"write-prev-version", "", "The same as --llvm-version=18"},
+                         {"function", "REGEX", "Keep only the functions whose name matches"},
+                         {"no-function", "REGEX", "Leave out the functions whose name matches"},
+                         {"keep-vtable-symbols", "", "Keep the names of vtables in the output"}});
+  return own;
+}
+
+Result<MergeOutput> MergeOutput::Parse(const Arguments& arguments) {
+  MergeOutput output;
+  output.path_ = arguments.Value("output").value_or("-");
+  output.format_.text = arguments.Flag("text");
+  output.sparse_ = arguments.Flag("sparse");
+  output.keep_vtable_names_ = arguments.Flag("keep-vtable-symbols");
+  ASSIGN_OR_RETURN(output.format_.indexed_version, ChosenIndexedVersion(arguments));
+  ASSIGN_OR_RETURN(output.wanted_, NameFilter(arguments, "function"));
+  ASSIGN_OR_RETURN(output.unwanted_, NameFilter(arguments, "no-function"));
+  if (output.path_ == "-" && !output.format_.text && isatty(STDOUT_FILENO) != 0) {
+    return Finding(kUsage, "will not write a binary profile to a terminal; give -o FILE or --text");
+  }
+  if (arguments.Value("report") == output.path_) {
+    return Finding(kUsage, "the report and the output need different files");
+  }
+  return output;
+}
+
+Status MergeOutput::Write(merge::Merged& merged) const {
+  RETURN_IF_ERROR(merged.status);
+  if (wanted_ || unwanted_) {
+    std::erase_if(merged.profile.records, [this](const instr::Record& record) {
+      const std::string name(record.name.text());
+      return (wanted_ && !wanted_->FoundIn(name)) || (unwanted_ && unwanted_->FoundIn(name));
+    });
+  }
+  if (!keep_vtable_names_) merged.profile.vtable_names.clear();
+  if (sparse_) instr::MakeSparse(merged.profile);
+  const Result<std::string> file = merge::Encode(merged, format_);
+  PrintFindings(merged.findings.list());
+  RETURN_IF_ERROR(file.status());
+  return format_.text ? WriteTextOutput(path_, *file) : WriteFile(path_, *file);
+}
+
+}  // namespace profvet

@@ -1,0 +1,44 @@
+#include "debugtools/stand_in.h"
+
+#include "correlate/rules.h"
+#include "debugtools/family.h"
+
+namespace profvet {
+namespace {
+
+const RuleRegistration kCorrelateRuleTable({"Correlated profiles", correlate::kCorrelateRules});
+
+}  // namespace
+
+std::vector<Option> WithRefusals(std::vector<Option> own, const std::vector<Refusal>& refusals) {
+  for (const auto& [reason, names] : refusals) {
+    for (const absl::string_view name : names) own.push_back({name, "", reason, "", true});
+  }
+  return own;
+}
+
+std::vector<Option> WithCorrelationOptions(std::vector<Option> own) {
+  own.insert(own.end(),
+             {{"binary-file", "EXE", "A program built with -profile-correlate=binary (repeatable)"},
+              {"debug-info", "FILE", "The same for -profile-correlate=debug-info"},
+              {"max-debug-info-correlation-warnings", "N", "Has no effect: there are none"}});
+  return own;
+}
+
+Result<std::vector<correlate::Program>> CorrelatedPrograms(const Arguments& arguments) {
+  std::vector<correlate::Program> programs;
+  for (const std::string& path : arguments.Values("binary-file")) {
+    ASSIGN_OR_RETURN(programs.emplace_back(), correlate::Program::FromSections(path));
+  }
+  for (const std::string& path : arguments.Values("debug-info")) {
+    ASSIGN_OR_RETURN(programs.emplace_back(), correlate::Program::FromDebugInfo(path));
+  }
+  return programs;
+}
+
+Finding AsFatal(Finding finding) {
+  finding.severity = Severity::kError;
+  return finding;
+}
+
+}  // namespace profvet
