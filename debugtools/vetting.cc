@@ -28,8 +28,9 @@ std::vector<Option> WithVettingOptions(std::vector<Option> own) {
   return own;
 }
 
-Result<Vetting> Vetting::Parse(const Arguments& arguments) {
-  Vetting vetting{.policy = {arguments.Flag("salvage"), arguments.Flag("strict")}};
+Result<Vetting> Vetting::Parse(const Arguments& arguments, check::VetPolicy always) {
+  Vetting vetting{.policy = {always.salvage || arguments.Flag("salvage"),
+                             always.strict || arguments.Flag("strict")}};
   ASSIGN_OR_RETURN(const size_t mode, arguments.Choice("unknown-loss", {"fail", "estimate"}));
   vetting.guess_unknown_loss = mode == 1;
   const std::optional<std::string> limit = arguments.Value("max-loss");

@@ -12,7 +12,8 @@ namespace profvet {
 std::vector<Option> WithVettingOptions(std::vector<Option> own);
 
 struct Vetting {
-  static Result<Vetting> Parse(const Arguments& arguments);
+  // `always` holds whatever the options say.
+  static Result<Vetting> Parse(const Arguments& arguments, check::VetPolicy always = {});
 
   bool active() const { return policy.salvage || policy.strict; }
 

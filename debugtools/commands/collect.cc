@@ -1,0 +1,193 @@
+// profvet collect: run a command, and fold its raw profiles into one file as they appear.
+
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/names.h"
+#include "base/output_file.h"
+#include "base/rules.h"
+#include "collect/collector.h"
+#include "collect/rules.h"
+#include "collect/supervisor.h"
+#include "debugtools/command.h"
+#include "debugtools/family.h"
+#include "debugtools/merge_output.h"
+#include "debugtools/reports.h"
+#include "debugtools/terminal.h"
+#include "debugtools/vetting.h"
+
+namespace profvet {
+namespace {
+
+struct CollectJob {
+  static Result<CollectJob> Parse(const Arguments& arguments);
+
+  std::vector<std::string> command;
+  bool resume = false;
+  std::string folder, pattern;
+  std::chrono::seconds patience{};
+  std::optional<std::string> report;
+  MergeOutput output;
+  Vetting vetting;
+  collect::CollectorOptions collector;
+};
+
+bool LiesInFolder(const std::string& path, const std::string& folder) {
+  const auto resolved = [](const std::string& given) {
+    std::error_code error;
+    return (std::filesystem::weakly_canonical(std::filesystem::absolute(given, error), error) / "")
+        .string();
+  };
+  return absl::StartsWith(resolved(path), resolved(folder));
+}
+
+Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
+  CollectJob job{.command = arguments.after_dashes(),
+                 .resume = arguments.Flag("resume"),
+                 .pattern = arguments.Value("pattern").value_or("%p.profraw"),
+                 .report = arguments.Value("report")};
+  if (!arguments.positional().empty() || (job.command.empty() && !job.resume)) {
+    return Finding(kUsage, "collect needs a command after --, or --resume");
+  }
+  if (arguments.Value("output").value_or("-") == "-")
+    return Finding(kUsage, "collect needs -o FILE");
+  if (!absl::StartsWith(job.pattern, "%p") || absl::StrContains(job.pattern, '/') ||
+      absl::StrContains(job.pattern, "%t")) {
+    return Finding(kUsage, "--pattern takes a file name that starts with %p");
+  }
+  ASSIGN_OR_RETURN(job.output, MergeOutput::Parse(arguments));
+  ASSIGN_OR_RETURN(job.vetting, Vetting::Parse(arguments, {.salvage = true}));
+  job.folder = arguments.Value("folder").value_or(job.output.path() + ".collect");
+  ASSIGN_OR_RETURN(const uint64_t seconds, arguments.Number("wait", 5, 1'000'000));
+  job.patience = std::chrono::seconds(seconds);
+  ASSIGN_OR_RETURN(const uint64_t mebibytes, arguments.Number("hold", 64, 1'000'000));
+  job.collector = {.most_held_bytes = mebibytes << 20, .binaries = arguments.Values("binary")};
+  ASSIGN_OR_RETURN(job.collector.threads, ThreadCount(arguments));
+  // Better to learn of these now than after hours of tests.
+  RETURN_IF_ERROR(check::LoadModules(job.collector.binaries).status());
+  for (const std::string& path : {job.output.path(), job.report.value_or("-")}) {
+    if (path != "-" && LiesInFolder(path, job.folder)) {
+      return Finding(kUsage, "the output and the report must lie outside --folder");
+    }
+    std::error_code error;
+    if (!std::filesystem::is_fifo(path, error)) RETURN_IF_ERROR(OutputFile::Create(path).status());
+  }
+  return job;
+}
+
+Status WriteCollected(const CollectJob& job, collect::Collected& collected) {
+  if (collected.files == 0) return Finding(collect::kNoProfiles, "no process wrote a profile");
+  RETURN_IF_ERROR(ConcludeVetting(collected.vetted, job.vetting));
+  return job.output.Write(collected.vetted.merged);
+}
+
+Status WriteCollectReport(const CollectJob& job, const collect::Collected& collected,
+                          const Status& written) {
+  if (!job.report) return {};
+  std::vector<WeightedInput> inputs;
+  for (const SalvagedFile& file : collected.vetted.report.files) inputs.push_back({file.path});
+  const auto output = written.ok() ? std::optional(job.output.path()) : std::nullopt;
+  return WriteFile(*job.report, MergeReport(inputs, collected.vetted, output, written));
+}
+
+Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder) {
+  ASSIGN_OR_RETURN(const std::string kept, folder.Remove(job.output.path() + ".damaged"));
+  if (!kept.empty()) Say("the damaged files are kept in " + kept);
+  return {};
+}
+
+// Returns whether the output was written.
+Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
+                              collect::Collector& collector, bool all_ended) {
+  ASSIGN_OR_RETURN(collect::Collected collected, collector.Finish());
+  if (!all_ended) {
+    collected.vetted.report.findings.Add(
+        {collect::kStillRunning, "stopped waiting for processes that the command left running"});
+  }
+  const Status written = WriteCollected(job, collected);
+  RETURN_IF_ERROR(WriteCollectReport(job, collected, written));
+  if (!written.ok() && written.finding().rule == &kIoError) return written;
+  if (written.ok()) {
+    Say(absl::StrCat("collected ", Plural(collected.files, "profile"), " in ", job.output.path()));
+  } else {
+    PrintFindings({written.finding()});
+  }
+  if (written.ok() || collected.files == 0) RETURN_IF_ERROR(RemoveCollectFolder(job, folder));
+  return written.ok();
+}
+
+Result<int> RunCollect(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const CollectJob job, CollectJob::Parse(arguments));
+  ASSIGN_OR_RETURN(collect::Folder folder, job.resume ? collect::Folder::Resume(job.folder)
+                                                      : collect::Folder::Create(job.folder));
+  if (folder.state().finished) {
+    RETURN_IF_ERROR(RemoveCollectFolder(job, folder));
+    if (job.command.empty()) return kExitClean;
+    Finding finding(collect::kCollectFolder, "the run had finished, so the command was not run");
+    finding.remedy = "Collect into another file, then merge the two.";
+    return finding;
+  }
+  collect::Supervisor supervisor(folder.Incoming());
+  if (const Status started =
+          job.command.empty() ? Status() : supervisor.Start(job.command, job.pattern);
+      !started.ok()) {
+    if (!job.resume) RETURN_IF_ERROR(RemoveCollectFolder(job, folder));
+    return started;
+  }
+  collect::Collector collector(folder, job.collector);
+  Status folding;
+  const bool all_ended = supervisor.Watch(job.patience, [&] {
+    if (!folding.ok()) return;
+    folding = collector.Step();
+    if (!folding.ok()) Say("keeping every file until the end: " + Describe(folding.finding()));
+  });
+
+  Result<bool> written = false;
+  if (!all_ended && supervisor.IsEarlierCommandRunning()) {
+    Finding finding(collect::kCollectFolder, "the command of the earlier run is still running");
+    finding.remedy = "Resume once it has ended, or raise --wait.";
+    written = finding;
+  } else {
+    written = FinishCollecting(job, folder, collector, all_ended);
+  }
+  if (!written.ok()) PrintFindings({written.finding()});
+  if (!folder.state().finished) {
+    Say(absl::StrCat("the counts are kept in ", folder.path(), "; --resume tries again"));
+  }
+  if (const int status = supervisor.status().value_or(0); status != 0) return status;
+  return !written.ok() ? kExitFailed : *written ? kExitClean : kExitFindings;
+}
+
+const RuleRegistration kCollectRuleTable({"Collecting profiles", collect::kCollectRules});
+
+const Registration kCollectCommand({
+    .name = "collect",
+    .usage = "-o FILE [options] -- COMMAND...",
+    .summary = "Run a command, and merge its raw profiles as they appear",
+    .details =
+        "Each process writes a file of its own, which is counted and deleted once it is complete.\n"
+        "Damaged files are salvaged. The exit status is the command's, unless that is 0.\n\n"
+        "Examples:\n"
+        "  profvet collect -o coverage.profdata --sparse -- ctest -j8\n"
+        "  profvet collect -o coverage.profdata --max-loss=1 --unknown-loss=estimate -- make test\n"
+        "  profvet collect -o coverage.profdata --resume\n",
+    .options = WithOutputOptions({
+        {"output", "FILE", "Write the merged profile here", "o"},
+        {"resume", "", "Keep the counts of an interrupted run; COMMAND is then optional"},
+        {"folder", "DIR", "The folder for the raw files (default: FILE.collect)"},
+        {"pattern", "NAME", "Their name, starting with %p (default: %p.profraw)"},
+        {"wait", "SECONDS", "How long to wait for what COMMAND leaves running (default: 5)"},
+        {"hold", "MIB", "Merge the files that wait once they take this much (default: 64)"},
+        {"max-loss", "PERCENT", "Fail if more of the counts are or may be lost"},
+        {"unknown-loss", "MODE",
+         "Unreadable counts `fail` --max-loss (default) or get an `estimate`"},
+        {"report", "FILE", "Write the outcome as JSON, as `merge --report` does"},
+        kBinaryOption,
+        kThreadsOption,
+    }),
+    .run = RunCollect,
+});
+
+}  // namespace
+}  // namespace profvet

@@ -1,0 +1,1 @@
+profvet_library(collect profvet_check profvet_merge)

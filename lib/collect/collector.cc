@@ -1,0 +1,184 @@
+#include "collect/collector.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "base/md5.h"
+#include "base/names.h"
+#include "base/output_file.h"
+#include "merge/encode.h"
+
+namespace profvet::collect {
+namespace {
+
+// Bounds the memory and the disk that one commit takes when there is a backlog.
+constexpr uint64_t kMostFilesInCommit = 64;
+
+// An encoding's notes say what the final one will say again.
+Result<std::string> EncodePart(merge::Merged& merged, Findings& findings) {
+  RETURN_IF_ERROR(merged.status);
+  for (const Finding& finding : merged.findings.list()) findings.Add(finding);
+  return merge::Encode(merged);
+}
+
+}  // namespace
+
+Status Collector::Step() { return CountWaiting(false); }
+
+Status Collector::CountWaiting(bool all) {
+  RETURN_IF_ERROR(folder_.Take(all));
+  ASSIGN_OR_RETURN(const std::vector<std::string> waiting, folder_.Waiting());
+  for (auto name = waiting.begin(); name != waiting.end();) {
+    State next = folder_.state();
+    for (; name != waiting.end() && next.files < folder_.state().files + kMostFilesInCommit;
+         ++name) {
+      if (all || HasNoWriter(folder_.Held(*name))) RETURN_IF_ERROR(Count(*name, next));
+    }
+    if (next.files == folder_.state().files) continue;
+    RETURN_IF_ERROR(CommitPools(next));
+    const bool last_merge_follows = all && name == waiting.end();
+    if (!last_merge_follows &&
+        HeldBytes() > std::max(options_.most_held_bytes, 4 * merged_bytes_)) {
+      RETURN_IF_ERROR(MergePartsIntoOne());
+    }
+  }
+  return {};
+}
+
+Status Collector::Count(const std::string& name, State& next) {
+  ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(folder_.Held(name)));
+  ASSIGN_OR_RETURN(const Bytes file, buffer_.Read(input));
+  const check::Examination examined = check::Examine(file, *layouts_, nullptr);
+  if (examined.needs_salvage || check::HasError(examined.findings)) return folder_.SetAside(name);
+  RETURN_IF_ERROR(KeepSample(file, examined.layouts));
+  Place(name, file, examined, next);
+  ++next.files;
+  next.counts += examined.yield.counts_kept;
+  next.largest = std::max(next.largest, examined.yield.counts_kept);
+  return {};
+}
+
+void Collector::Place(const std::string& name, Bytes file, const check::Examination& examined,
+                      State& next) {
+  const double counts = examined.yield.counts_kept;
+  // A profile whose layout drew a finding is not among the layouts, so nothing identifies it.
+  if (examined.is_raw && examined.layouts.size() == examined.version_words.size()) {
+    const auto pool = pools_.find(examined.layouts);
+    if (pool != pools_.end() && pool->second.sum.Add(file, counts)) {
+      pool->second.changed = true;
+      next.spent.insert(name);
+      return;
+    }
+    std::optional<RawSum> sum = pool == pools_.end() ? RawSum::Start(file, counts) : std::nullopt;
+    if (sum) pools_.emplace(examined.layouts, Pool{*std::move(sum), name});
+  }
+  next.parts.insert(name);
+}
+
+Status Collector::KeepSample(Bytes file, const Programs& programs) {
+  for (const auto& layout : programs) {
+    if (!sampled_.insert(layout).second) continue;
+    const std::string path = absl::StrCat(folder_.Samples(), "/", Md5Hash(layout->names));
+    if (sample_bytes_ > options_.most_held_bytes || access(path.c_str(), F_OK) == 0) continue;
+    sample_bytes_ += file.size();
+    sampled_.insert(programs.begin(), programs.end());
+    return WriteFile(path, file);
+  }
+  return {};
+}
+
+Status Collector::CommitPools(State& next) {
+  for (auto& [programs, pool] : pools_) {
+    if (!std::exchange(pool.changed, false)) continue;
+    next.parts.erase(pool.part);
+    next.spent.insert(pool.part);
+    ASSIGN_OR_RETURN(pool.part, folder_.WriteSum(pool.sum.bytes()));
+    next.parts.insert(pool.part);
+  }
+  return folder_.Commit(next);
+}
+
+uint64_t Collector::HeldBytes() const {
+  uint64_t total = 0;
+  for (const std::string& name : folder_.state().parts) {
+    struct stat file{};
+    if (stat(folder_.Held(name).c_str(), &file) == 0) total += file.st_size;
+  }
+  return total;
+}
+
+Result<merge::Merged> Collector::MergeParts(const std::vector<merge::Input>& more) {
+  std::vector<merge::Input> inputs = more;
+  for (const std::string& name : folder_.state().parts) inputs.push_back({folder_.Held(name)});
+  merge::Merged merged = merge::Merge(inputs, {.threads = options_.threads});
+  for (const merge::InputOutcome& outcome : merged.inputs) {
+    // The part may stand for many files, so it is never just left out.
+    if (outcome.state != merge::InputOutcome::kMerged) {
+      Finding finding = outcome.findings.front();
+      finding.severity = Severity::kError;
+      return finding;
+    }
+    for (const Finding& finding : outcome.findings) merged.findings.Add(finding);
+  }
+  return merged;
+}
+
+Status Collector::MergePartsIntoOne() {
+  ASSIGN_OR_RETURN(merge::Merged merged, MergeParts({}));
+  ASSIGN_OR_RETURN(const std::string file, EncodePart(merged, findings_));
+  ASSIGN_OR_RETURN(const std::string name, folder_.WriteSum(file));
+  State next = folder_.state();
+  next.parts = {name};
+  merged_bytes_ = file.size();
+  pools_.clear();
+  sampled_.clear();
+  layouts_ = std::make_unique<check::LayoutCache>();
+  return folder_.Commit(std::move(next));
+}
+
+Result<Collected> Collector::Finish() {
+  // A step that failed has left the pools ahead of the state.
+  pools_.clear();
+  RETURN_IF_ERROR(folder_.Sweep());
+  RETURN_IF_ERROR(CountWaiting(true));
+  pools_.clear();
+
+  const State& state = folder_.state();
+  ASSIGN_OR_RETURN(const std::vector<std::string> damaged, ListFiles(folder_.Damaged()));
+  Collected collected;
+  collected.files = state.files + damaged.size();
+  check::VettedMerge& vetted = collected.vetted;
+  std::string salvaged;
+  std::vector<merge::Input> more;
+  if (!damaged.empty()) {
+    ASSIGN_OR_RETURN(
+        const check::Survey survey,
+        check::Survey::Run(damaged, {options_.binaries, {folder_.Samples()}, options_.threads}));
+    vetted = check::MergeVetted(survey, {}, {.salvage = true}, {.threads = options_.threads});
+    if (!vetted.merged.profile.records.empty()) {
+      ASSIGN_OR_RETURN(salvaged, EncodePart(vetted.merged, findings_));
+      more.push_back({.path = folder_.Damaged(), .content = salvaged});
+    }
+  }
+  std::vector<merge::InputOutcome> outcomes = std::move(vetted.merged.inputs);
+  ASSIGN_OR_RETURN(vetted.merged, MergeParts(more));
+  for (const Finding& finding : findings_.list()) vetted.merged.findings.Add(finding);
+  if (state.files > 0) {
+    outcomes.insert(outcomes.begin(), merge::InputOutcome());
+    vetted.report.files.insert(vetted.report.files.begin(),
+                               SalvagedFile{.path = folder_.path(),
+                                            .recovered = vetted.merged.profile.records.size(),
+                                            .lost = 0,
+                                            .detail = Plural(state.files, "intact file")});
+  }
+  vetted.merged.inputs = std::move(outcomes);
+  vetted.loss.kept += state.counts;
+  vetted.loss.largest_input = std::max(vetted.loss.largest_input, state.largest);
+  vetted.report.summary = vetted.loss.Describe();
+  return collected;
+}
+
+}  // namespace profvet::collect

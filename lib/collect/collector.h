@@ -1,0 +1,72 @@
+// Folds the files of a run into a few parts while it goes on, and gives their total at its end.
+
+#ifndef PROFVET_COLLECT_COLLECTOR_H_
+#define PROFVET_COLLECT_COLLECTOR_H_
+
+#include <map>
+#include <memory>
+
+#include "base/read_buffer.h"
+#include "check/vetted_merge.h"
+#include "collect/folder.h"
+#include "collect/raw_sum.h"
+
+namespace profvet::collect {
+
+struct CollectorOptions {
+  // Parts that take more than this, and four times the last merge, are merged into one.
+  uint64_t most_held_bytes = uint64_t{64} << 20;
+  unsigned threads = 1;
+  std::vector<std::string> binaries;  // They lend names and records to damaged files.
+};
+
+struct Collected {
+  // Its first input, if there were intact files, stands for all of those; each other is damaged.
+  check::VettedMerge vetted;
+  uint64_t files = 0;
+};
+
+class Collector {
+ public:
+  Collector(Folder& folder, CollectorOptions options)
+      : folder_(folder), options_(std::move(options)) {}
+
+  // Counts and deletes the files whose writers are done. After a failure nothing is lost, but the
+  // only call left to make is Finish.
+  Status Step();
+
+  // Takes every file as it is, and salvages the damaged ones. The folder can still be resumed.
+  Result<Collected> Finish();
+
+ private:
+  // The layouts in a file, which the cache keeps alive.
+  using Programs = std::vector<std::shared_ptr<const check::RawLayout>>;
+  struct Pool {
+    RawSum sum;
+    std::string part;
+    bool changed = false;
+  };
+
+  Status CountWaiting(bool all);
+  Status Count(const std::string& name, State& next);
+  void Place(const std::string& name, Bytes file, const check::Examination& examined, State& next);
+  Status KeepSample(Bytes file, const Programs& programs);
+  Status CommitPools(State& next);
+  uint64_t HeldBytes() const;
+  Result<merge::Merged> MergeParts(const std::vector<merge::Input>& more);
+  Status MergePartsIntoOne();
+
+  Folder& folder_;
+  const CollectorOptions options_;
+  ReadBuffer buffer_;
+  std::unique_ptr<check::LayoutCache> layouts_ = std::make_unique<check::LayoutCache>();
+  std::map<Programs, Pool> pools_;
+  std::set<Programs::value_type> sampled_;
+  uint64_t sample_bytes_ = 0;
+  uint64_t merged_bytes_ = 0;
+  Findings findings_;  // Of the merges so far.
+};
+
+}  // namespace profvet::collect
+
+#endif  // PROFVET_COLLECT_COLLECTOR_H_

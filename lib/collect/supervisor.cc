@@ -1,0 +1,128 @@
+#include "collect/supervisor.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/input_file.h"
+
+namespace profvet::collect {
+namespace {
+
+constexpr timespec kStepInterval{0, 40'000'000};
+
+// Out of the way of the descriptors that shell scripts name.
+constexpr int kLowestInheritedDescriptor = 100;
+
+std::vector<char*> PointersTo(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> EnvironmentWith(const std::string& profile_file) {
+  std::vector<std::string> variables = {"LLVM_PROFILE_FILE=" + profile_file};
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    // With the second, no process would create the empty file that shows that it was killed.
+    if (absl::StartsWith(*variable, "LLVM_PROFILE_FILE=") ||
+        absl::StartsWith(*variable, "__LLVM_PROFILE_RT_INIT_ONCE=")) {
+      continue;
+    }
+    variables.emplace_back(*variable);
+  }
+  return variables;
+}
+
+}  // namespace
+
+Supervisor::Supervisor(std::string incoming)
+    : incoming_(std::move(incoming)), was_in_use_(IsFolderInUse()) {
+  sigemptyset(&blocked_);
+  for (const int signal :
+       {SIGCHLD, SIGIO, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE}) {
+    sigaddset(&blocked_, signal);
+  }
+  sigprocmask(SIG_BLOCK, &blocked_, &original_mask_);
+}
+
+Supervisor::~Supervisor() {
+  const timespec now{};
+  while (sigtimedwait(&blocked_, nullptr, &now) > 0) {
+  }
+  sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+Status Supervisor::Start(const std::vector<std::string>& command, const std::string& pattern) {
+  // The command inherits this lock, which tells a later collector that it is still running.
+  const Descriptor folder(open(incoming_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder.valid() || flock(folder.get(), LOCK_SH) != 0) return ErrnoFinding(incoming_, "lock");
+  const Descriptor inherited(fcntl(folder.get(), F_DUPFD, kLowestInheritedDescriptor));
+
+  signal(SIGCHLD, SIG_DFL);          // If it were ignored, the status would be lost.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans become ours, so that we can wait for them.
+  const std::vector<std::string> variables = EnvironmentWith(absl::StrCat(incoming_, "/", pattern));
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &original_mask_);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  const int error = posix_spawnp(&command_, command[0].c_str(), nullptr, &attributes,
+                                 PointersTo(command).data(), PointersTo(variables).data());
+  posix_spawnattr_destroy(&attributes);
+  if (error == 0) return {};
+  command_ = 0;
+  errno = error;
+  return ErrnoFinding(command[0], "run");
+}
+
+// Returns whether a signal asks for the end, and there is no command left to take it.
+bool Supervisor::Pause() {
+  siginfo_t info;
+  const int signal = sigtimedwait(&blocked_, &info, &kStepInterval);
+  if (signal < 0 || signal == SIGCHLD || signal == SIGIO || signal == SIGPIPE) return false;
+  if (command_ == 0) return signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGALRM;
+  // What the terminal sends has reached the command already.
+  if (info.si_code <= 0 && info.si_pid != command_) kill(command_, signal);
+  return false;
+}
+
+// Returns whether any child is left.
+bool Supervisor::ReapChildren() {
+  int status = 0;
+  pid_t child = 0;
+  while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
+    if (child != command_) continue;
+    command_ = 0;
+    status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  }
+  return child == 0;
+}
+
+bool Supervisor::IsFolderInUse() const {
+  const Descriptor folder(open(incoming_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return folder.valid() && flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+bool Supervisor::Watch(std::chrono::seconds patience, absl::FunctionRef<void()> step) {
+  while (command_ != 0) {
+    Pause();
+    ReapChildren();
+    if (command_ != 0) step();
+  }
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (ReapChildren() || IsFolderInUse()) {
+    if (std::chrono::steady_clock::now() >= deadline || Pause()) return false;
+    step();
+  }
+  return true;
+}
+
+}  // namespace profvet::collect

@@ -1,0 +1,55 @@
+// Runs the command of `profvet collect`, and passes signals on to it.
+
+#ifndef PROFVET_COLLECT_SUPERVISOR_H_
+#define PROFVET_COLLECT_SUPERVISOR_H_
+
+#include <chrono>
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "base/status.h"
+
+namespace profvet::collect {
+
+// While it exists, the signals that would end this process are blocked and waited for instead.
+// Make it before any thread.
+class Supervisor {
+ public:
+  // `incoming` is the folder into which the command writes.
+  explicit Supervisor(std::string incoming);
+  Supervisor(const Supervisor&) = delete;
+  ~Supervisor();
+
+  // `pattern` names each process's file in that folder.
+  Status Start(const std::vector<std::string>& command, const std::string& pattern);
+
+  // Calls `step` every few milliseconds until the command has ended, and then until all that it or
+  // an earlier run's command started has ended too. False if the second wait took longer than
+  // `patience`, or a signal cut it short.
+  bool Watch(std::chrono::seconds patience, absl::FunctionRef<void()> step);
+
+  // Whether the folder was in use, as it still is, when this was made.
+  bool IsEarlierCommandRunning() const { return was_in_use_ && IsFolderInUse(); }
+
+  // As a shell gives it: 128 + N after signal N. Nothing if no command was run.
+  std::optional<int> status() const { return status_; }
+
+ private:
+  bool Pause();
+  bool ReapChildren();
+  bool IsFolderInUse() const;
+
+  const std::string incoming_;
+  const bool was_in_use_;
+  sigset_t blocked_{};
+  sigset_t original_mask_{};
+  pid_t command_ = 0;
+  std::optional<int> status_;
+};
+
+}  // namespace profvet::collect
+
+#endif  // PROFVET_COLLECT_SUPERVISOR_H_

@@ -1,0 +1,1 @@
+profvet_test(collect PROGRAM LIBRARIES profvet_collect)

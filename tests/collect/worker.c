@@ -1,0 +1,27 @@
+// An instrumented process for `profvet collect` to run: worker CALLS [HOW_TO_END]
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void __llvm_profile_reset_counters(void);
+
+static volatile int total;
+__attribute__((noinline)) void Work(void) { ++total; }
+__attribute__((noinline)) void Other(void) { --total; }
+static void (*volatile const kSteps[])(void) = {Work, Other};
+
+int main(int argc, char** argv) {
+  const int calls = atoi(argv[1]);
+  const char* end = argc > 2 ? argv[2] : "";
+  for (int i = 0; i < 2 * calls; ++i) kSteps[i % 2]();
+  if (strcmp(end, "vanish") == 0) _exit(0);
+  if (strcmp(end, "fork") == 0 && fork() == 0) {
+    // The child goes on once its input is closed, and appends to the file named for its parent.
+    __llvm_profile_reset_counters();
+    while (getchar() != EOF) continue;
+    for (int i = 0; i < 100; ++i) Work();
+  }
+  return 0;
+}
