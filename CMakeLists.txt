@@ -16,6 +16,7 @@ include(cmake/Dependencies.cmake)
 
 profvet_add_subdirectories(lib)
 add_subdirectory(debugtools)
+include(cmake/Install.cmake)
 
 if(PROFVET_DEVELOPER_TARGETS)
   enable_testing()

@@ -13,6 +13,3 @@ if(NOT PROFVET_SANITIZERS)
   target_link_libraries(profvet PRIVATE ${MIMALLOC_LIBRARY})
   target_compile_definitions(profvet PRIVATE PROFVET_MIMALLOC)
 endif()
-
-include(GNUInstallDirs)
-install(TARGETS profvet)

@@ -1,0 +1,50 @@
+# What `cmake --install` and the packages carry. The folders are fixed, because the program finds
+# lib/profvet from its own path. The runtimes and the FDR logger install themselves.
+
+include(CMakePackageConfigHelpers)
+
+add_executable(profvet::profvet ALIAS profvet)
+install(TARGETS profvet EXPORT profvet DESTINATION bin)
+
+# Under LLVM's name, in a folder that is on nobody's PATH until they put it there.
+set(stand_in ${PROJECT_BINARY_DIR}/libexec/profvet)
+file(MAKE_DIRECTORY ${stand_in})
+file(CREATE_LINK ../../bin/profvet ${stand_in}/llvm-profdata SYMBOLIC)
+install(DIRECTORY ${stand_in} DESTINATION libexec)
+
+install(TARGETS profvet_api profvet_check profvet_merge profvet_instr profvet_binary profvet_base
+  profvet_options profvet_abseil EXPORT profvet DESTINATION lib/profvet)
+install(FILES include/profvet/profvet.h DESTINATION include/profvet)
+install(EXPORT profvet NAMESPACE profvet:: FILE profvet-targets.cmake DESTINATION lib/cmake/profvet)
+write_basic_package_version_file(profvet-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/profvet-config.cmake ${PROJECT_BINARY_DIR}/profvet-config-version.cmake
+  DESTINATION lib/cmake/profvet)
+
+# Making these two runs the program.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT profvet.1 profvet.bash DEPENDS profvet
+    COMMAND profvet generate man -o profvet.1
+    COMMAND profvet generate bash -o profvet.bash)
+  add_custom_target(profvet_manual ALL DEPENDS profvet.1 profvet.bash)
+  install(FILES ${PROJECT_BINARY_DIR}/profvet.1 DESTINATION share/man/man1)
+  install(FILES ${PROJECT_BINARY_DIR}/profvet.bash RENAME profvet
+    DESTINATION share/bash-completion/completions)
+endif()
+install(FILES LICENSE DESTINATION share/doc/profvet)
+install(FILES README.md DESTINATION share/doc/profvet OPTIONAL)
+install(DIRECTORY docs DESTINATION share/doc/profvet)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_PACKAGE_CONTACT "The profvet maintainers")
+  set(CPACK_PACKAGE_DESCRIPTION "Merges, checks and salvages instrumentation profiles, sample \
+profiles\nand XRay logs, and finds the process that is to blame for a wrong count.")
+  set(CPACK_PACKAGE_FILE_NAME profvet-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # Only programs that link profvet::library need these.
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkg-config, libabsl-dev, libdeflate-dev, libmd-dev, \
+libiberty-dev, nlohmann-json3-dev, libelf-dev, libdw-dev, zlib1g-dev")
+  include(CPack)
+endif()

@@ -1,0 +1,18 @@
+# find_package(profvet) gives profvet::profvet, the program, and profvet::library.
+# The library is static, so this finds what it links too.
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(PkgConfig)
+find_dependency(nlohmann_json)
+find_dependency(ZLIB)
+pkg_check_modules(DEFLATE QUIET IMPORTED_TARGET libdeflate)
+pkg_check_modules(MD QUIET IMPORTED_TARGET libmd)
+pkg_check_modules(ELF QUIET IMPORTED_TARGET libelf libdw)
+if(NOT DEFLATE_FOUND OR NOT MD_FOUND OR NOT ELF_FOUND)
+  set(profvet_FOUND FALSE)
+  set(profvet_NOT_FOUND_MESSAGE
+    "profvet needs the development files of libdeflate, libmd, libelf and libdw.")
+  return()
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/profvet-targets.cmake)
