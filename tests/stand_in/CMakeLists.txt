@@ -1,0 +1,1 @@
+profvet_test(stand_in PROGRAM LABEL toolchain)
