@@ -14,16 +14,20 @@
 namespace profvet::fuzz {
 namespace {
 
+// One that an encoding may take for something else.
+void GiveOddName(instr::Record& record, Random& random) {
+  const std::string odd =
+      random.Pick<std::string>({"", "12", "$3", "$s", "# x", ":ir", "a,b", "a ", " a", "a\nb",
+                                "a\x01z", "\xff", "\t", "\xef\xbb\xbf", "** External Symbol **"});
+  record.name = instr::Name(random.OneIn(2) ? odd : absl::StrCat(odd, record.name.text()));
+}
+
 void MutateRecord(instr::Record& record, Random& random) {
   std::vector<instr::ValueSite>& sites = random.Pick(record.sites);
   switch (random.Below(7)) {
-    case 0: {
-      const std::string odd = random.Pick<std::string>({"", "12", "$3", "$s", "# x", ":ir", "a,b",
-                                                        "a ", " a", "a\nb", "a\x01z", "\xff", "\t",
-                                                        "\xef\xbb\xbf", "** External Symbol **"});
-      record.name = instr::Name(random.OneIn(2) ? odd : absl::StrCat(odd, record.name.text()));
+    case 0:
+      GiveOddName(record, random);
       break;
-    }
     case 1:
       record.hash = random.Interesting();
       break;
@@ -62,6 +66,9 @@ void MutateContent(instr::Profile& profile, Random& random) {
       break;
     case 3:
       profile.vtable_names.push_back(random.Pick(records).name);
+      break;
+    case 4:  // Odd names sort first, so it takes two for one to follow a record.
+      for (int i = 0; i < 2; ++i) GiveOddName(random.Pick(records), random);
       break;
     default:
       MutateRecord(random.Pick(records), random);

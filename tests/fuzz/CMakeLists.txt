@@ -1,0 +1,1 @@
+profvet_test(fuzz LABEL toolchain LIBRARIES profvet_fuzz_errata)

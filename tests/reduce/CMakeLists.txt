@@ -1,0 +1,1 @@
+profvet_test(reduce PROGRAM LIBRARIES profvet_reduce)
