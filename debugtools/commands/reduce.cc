@@ -17,7 +17,7 @@
 namespace profvet {
 namespace {
 
-volatile std::sig_atomic_t reduce_interrupted = 0;
+reduce::StopFlag reduce_interrupted = 0;
 
 Result<reduce::TrialOptions> ParseTrialOptions(const Arguments& arguments) {
   constexpr uint64_t kYear = 365 * 24 * 3600;

@@ -39,7 +39,8 @@ struct Pipe {
 
 // Collects output until the child ends. The pipes never close, since this process holds their
 // write ends too, so a daemon that the child leaves behind makes no difference.
-Result<Ending> Watch(pid_t child, const Pipe& out, const Pipe& err, Clock::time_point deadline) {
+Result<Ending> Watch(pid_t child, const Pipe& out, const Pipe& err, Clock::time_point deadline,
+                     const StopFlag* stop) {
   const Descriptor handle(syscall(SYS_pidfd_open, child, 0));
   if (!handle.valid()) return ErrnoFinding("", "watch a process");
   pollfd watched[] = {
@@ -49,8 +50,11 @@ Result<Ending> Watch(pid_t child, const Pipe& out, const Pipe& err, Clock::time_
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
     if (left <= 0) {
       ending.kind = Ending::Kind::kTimedOut;
-    } else if (poll(watched, std::size(watched), std::min<int64_t>(left, INT32_MAX)) < 0) {
+    } else if (stop != nullptr && *stop != 0) {
       ending.kind = Ending::Kind::kInterrupted;
+    } else if (poll(watched, std::size(watched), std::min<int64_t>(left, 1000)) < 0 &&
+               errno != EINTR) {
+      return ErrnoFinding("", "watch a process");
     }
     out.ReadInto(ending.out);
     err.ReadInto(ending.err);
@@ -60,7 +64,8 @@ Result<Ending> Watch(pid_t child, const Pipe& out, const Pipe& err, Clock::time_
 
 }  // namespace
 
-Result<Ending> RunInChild(absl::FunctionRef<void()> body, Clock::duration timeout) {
+Result<Ending> RunInChild(absl::FunctionRef<void()> body, Clock::duration timeout,
+                          const StopFlag* stop) {
   ASSIGN_OR_RETURN(const Pipe out, Pipe::Open());
   ASSIGN_OR_RETURN(const Pipe err, Pipe::Open());
   std::fflush(nullptr);
@@ -76,7 +81,7 @@ Result<Ending> RunInChild(absl::FunctionRef<void()> body, Clock::duration timeou
     body();
     _exit(0);
   }
-  Result<Ending> ending = Watch(child, out, err, Clock::now() + timeout);
+  Result<Ending> ending = Watch(child, out, err, Clock::now() + timeout, stop);
   kill(-child, SIGKILL);
   kill(child, SIGKILL);  // It may have left its group.
   int status = 0;
@@ -88,7 +93,8 @@ Result<Ending> RunInChild(absl::FunctionRef<void()> body, Clock::duration timeou
   return ending;
 }
 
-Result<Ending> RunProgram(const std::vector<std::string>& words, Clock::duration timeout) {
+Result<Ending> RunProgram(const std::vector<std::string>& words, Clock::duration timeout,
+                          const StopFlag* stop) {
   std::vector<char*> argv(words.size() + 1);
   std::ranges::transform(words, argv.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
@@ -98,7 +104,7 @@ Result<Ending> RunProgram(const std::vector<std::string>& words, Clock::duration
         execvp(argv[0], argv.data());
         _exit(write(failure.write_end.get(), &errno, sizeof errno) < 0 ? 126 : 127);
       },
-      timeout);
+      timeout, stop);
   int reason = 0;
   if (read(failure.read_end.get(), &reason, sizeof reason) <= 0) return ending;
   errno = reason;

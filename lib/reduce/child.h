@@ -4,6 +4,7 @@
 #define PROFVET_REDUCE_CHILD_H_
 
 #include <chrono>
+#include <csignal>
 #include <string>
 #include <vector>
 
@@ -14,11 +15,13 @@ namespace profvet::reduce {
 
 using Clock = std::chrono::steady_clock;
 
+// Set by a signal handler, to end a wait early.
+using StopFlag = volatile std::sig_atomic_t;
+
 // How much of each stream is kept.
 inline constexpr size_t kLongestOutput = 16 << 20;
 
 struct Ending {
-  // kInterrupted: this process caught a signal while it waited.
   enum class Kind { kExited, kSignalled, kTimedOut, kInterrupted };
 
   Kind kind = Kind::kExited;
@@ -31,10 +34,12 @@ struct Ending {
 
 // Forks and calls `body`, with no standard input and no core file. Whatever is left of the child's
 // process group at the end is killed.
-Result<Ending> RunInChild(absl::FunctionRef<void()> body, Clock::duration timeout);
+Result<Ending> RunInChild(absl::FunctionRef<void()> body, Clock::duration timeout,
+                          const StopFlag* stop = nullptr);
 
 // The same for a program, which is looked for on PATH. Fails if it cannot be started.
-Result<Ending> RunProgram(const std::vector<std::string>& words, Clock::duration timeout);
+Result<Ending> RunProgram(const std::vector<std::string>& words, Clock::duration timeout,
+                          const StopFlag* stop = nullptr);
 
 }  // namespace profvet::reduce
 

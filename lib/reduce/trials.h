@@ -3,7 +3,6 @@
 #ifndef PROFVET_REDUCE_TRIALS_H_
 #define PROFVET_REDUCE_TRIALS_H_
 
-#include <csignal>
 #include <map>
 #include <optional>
 #include <string>
@@ -21,8 +20,8 @@ struct TrialOptions {
   std::optional<std::string> match;  // See Symptom.
   // For one run. Without it the first run has a minute, and the rest go by how long that took.
   std::optional<Clock::duration> timeout;
-  Clock::duration budget{};                          // For all runs but the first two.
-  const volatile std::sig_atomic_t* stop = nullptr;  // Set it to end early.
+  Clock::duration budget{};        // For all runs but the first two.
+  const StopFlag* stop = nullptr;  // Set it to end early.
 };
 
 class Trials {

@@ -36,6 +36,17 @@ TEST(ShrinkBytes, LeavesOnlyWhatTheTestNeeds) {
   EXPECT_EQ(ShrinkBytes("a needle\n", holds_needle, [] { return true; }), "a needle\n");
 }
 
+// Such as libFuzzer's alarm clock.
+TEST(RunProgram, KeepsWaitingAfterASignalThatAsksForNoStop) {
+  const auto before = std::signal(SIGUSR1, [](int) {});
+  const Result<Ending> ending = RunProgram(
+      {"sh", "-c", "sleep 0.1; kill -USR1 $PPID; sleep 0.1; echo done"}, std::chrono::minutes(1));
+  std::signal(SIGUSR1, before);
+  ASSERT_TRUE(ending.ok());
+  EXPECT_TRUE(ending->succeeded());
+  EXPECT_EQ(ending->out, "done\n");
+}
+
 TEST(Symptom, IgnoresNumbersButNotWordsOrTheStatus) {
   const auto ending = [](int code, const char* err) { return Ending{.code = code, .err = err}; };
   const Symptom symptom(ending(1, "reading\nerror: f2: byte 512 is 0x7f\n"), std::nullopt);
