@@ -6,6 +6,7 @@
 #include "format/releases.h"
 #include "fuzz/errata/merging.h"
 #include "fuzz/errata/profdata.h"
+#include "fuzz/errata/reading.h"
 #include "fuzz/generate/encode.h"
 #include "fuzz/harness/target.h"
 #include "instr/read.h"
@@ -60,6 +61,8 @@ void Check(Bytes choices) {
                        "each release reads what we wrote");
     return;
   }
+  // Every run has the same shapes, so the first tells whether LLVM misreads the text.
+  if (dialect.encoding == instr::Encoding::kText && !LlvmMergesAsRead(workload[0].file)) return;
   RequireSameButErrata(records,
                        MergeWith(release, workload, "each release accepts generated files"),
                        Decode(workload), "the merge equals each release's");
