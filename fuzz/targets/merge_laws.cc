@@ -60,9 +60,14 @@ void CheckWeights(const Workload& workload, instr::Profile whole) {
 void CheckSaturation(const Workload& workload, const instr::Profile& whole) {
   for (const auto& [profile, weight] : Decode(workload)) {
     for (const instr::Record& part : profile.records) {
-      const auto sum = std::ranges::find_if(whole.records, [&](const instr::Record& record) {
+      const auto same_function = [&](const instr::Record& record) {
         return record.name == part.name && record.hash == part.hash;
-      });
+      };
+      // Within one text file, a function's first record decides its number of counters.
+      const instr::Record& first = *std::ranges::find_if(profile.records, same_function);
+      const bool is_text = profile.origin.encoding == instr::Encoding::kText;
+      if (is_text && first.counters.size() != part.counters.size()) continue;
+      const auto sum = std::ranges::find_if(whole.records, same_function);
       Require(sum != whole.records.end(), "no function is lost");
       if (part.IsPseudo() || sum->counters.size() != part.counters.size()) continue;
       Require(!sum->IsPseudo(), "a sum is never taken for a pseudo count");
