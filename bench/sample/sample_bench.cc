@@ -34,6 +34,7 @@ BENCHMARK_CAPTURE(Writing, extbinary, WriteOptions{});
 
 void Merging(benchmark::State& state) {
   std::vector<Profile> profiles;
+  profiles.reserve(8);
   for (uint64_t number = 0; number < 8; ++number) profiles.push_back(Recording(kContexts, number));
   for (auto _ : state) {
     RecordSum sum;

@@ -41,6 +41,7 @@ std::vector<Path> MakePaths(const std::vector<Function>& functions, size_t count
                             std::mt19937_64& random) {
   std::vector<Path> paths;
   std::vector<Path> frontier;
+  frontier.reserve(count);
   for (size_t entry = 0; entry < 16; ++entry)
     frontier.push_back({{{functions[entry].guid}}, entry});
   while (paths.size() < count && !frontier.empty()) {

@@ -43,9 +43,9 @@ void MapBytes(Bytes file, const std::optional<FunctionQuery>& function, int dept
     if (entry.depth <= depth) (entry.depth == 0 ? sections : entries).push_back(std::move(entry));
   };
   options.on_record = [&](Extent extent, const Context& context) {
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-      if (entry->depth != 2 || entry->extent.offset - extent.offset >= extent.size) break;
-      entry->depth = 3;
+    for (size_t i = entries.size(); i-- > 0;) {
+      if (entries[i].depth != 2 || entries[i].extent.offset - extent.offset >= extent.size) break;
+      entries[i].depth = 3;
     }
     if (depth >= 2 && extent.size > 0) records.emplace_back(extent, context);
   };

@@ -54,7 +54,7 @@ void Checker::Check(const std::string& path, Bytes file) {
   path_ = path;
   bool damaged = false;
   Findings losses;
-  const auto on_damage = [&](Finding finding) {
+  const auto on_damage = [&](const Finding& finding) {
     // In a binary file, later errors only follow from the first.
     if (!damaged || finding.line) Report(finding);
     damaged |= finding.rule != &kBadOffsetTable;

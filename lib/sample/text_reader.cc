@@ -160,7 +160,7 @@ class TextParser {
 
   Status ParseHeader(Text line) {
     kind_ = "header";
-    Text key = line;
+    Text key = absl::StripPrefix(line, "\xef\xbb\xbf");  // As where two files were concatenated.
     if (!SplitHeader(key, current_.samples.total, current_.samples.head)) {
       return Expected("NAME:TOTAL:HEAD", line);
     }

@@ -22,6 +22,9 @@ TEST(SampleText, ReadsAsPeopleSaveIt) {
     const std::string saved = absl::StrReplaceAll(kNestedText, {{"\n", ending}});
     EXPECT_EQ(Rewritten("\xef\xbb\xbf" + saved), kNestedText);
   }
+  EXPECT_EQ(Rewritten("f:1:0\n\xef\xbb\xbf"
+                      "f:2:0\n"),
+            "f:3:0\n");
   EXPECT_EQ(Rewritten("f:1:0\n    1: 1"), "f:1:0\n 1: 1\n");
 }
 
