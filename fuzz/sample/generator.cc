@@ -83,6 +83,12 @@ class SampleGenerator {
     if (!shape_.contexts || profile_.records.empty() || random_.OneIn(5)) return {{Function()}};
     sample::Record& caller = random_.Pick(profile_.records);
     sample::Context context = caller.context;
+    if (shape_.oddities.nameless && context.size() > 1 && random_.OneIn(4)) {
+      // A sibling with the same key in LLVM.
+      context.back().function -= 33;
+      ++context[context.size() - 2].site.offset;
+      return context;
+    }
     if (random_.OneIn(4)) context.erase(context.begin(), context.end() - 1);
     for (bool first = true; first || (context.size() < 8 && random_.OneIn(5)); first = false) {
       const Guid callee = Function();
