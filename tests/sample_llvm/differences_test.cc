@@ -12,6 +12,10 @@ using testing::Not;
 
 class SampleDifference : public SampleAgainstLlvm {
  protected:
+  std::string Profgen(const std::string& input) const {
+    return ProfgenCommand() + "--csspgo-replay-preinline --llvm-sample-profile=" + input;
+  }
+
   void ExpectTexts(const std::string& words, const std::string& theirs,
                    const std::string& ours) const {
     EXPECT_EQ(Llvm("merge --sample --text " + words), theirs);
@@ -99,6 +103,21 @@ TEST_F(SampleDifference, PromotingRecursion) {
            "--use-context-cost-for-preinliner=0 --csspgo-replay-preinline"),
       "f:3:0\n");
   EXPECT_EQ(Ours("contexts --replay --text a"), "[f]:7:0\n");
+}
+
+TEST_F(SampleDifference, TiesInTheTopDownOrder) {
+  // The call is cold, so only the tie decides whether bar is visited in time to keep foo.
+  Write("a", "[bar]:9:0\n 1: 9\n[bar:1 @ foo]:2:1\n !Attributes: 1\n");
+  EXPECT_THAT(Must(Profgen("a")), HasSubstr("[foo]:2:1"));
+  EXPECT_THAT(Ours("contexts --replay --text a"), HasSubstr("[bar:1 @ foo]:2:1"));
+}
+
+TEST_F(SampleDifference, PreInliningMd5) {
+  Ours("merge --sample --use-md5 $SOURCE/corpus/sample/contexts.txt -o md5");
+  EXPECT_GT(
+      Workspace::Run("ulimit -c 0; export LLVM_DISABLE_SYMBOLIZATION=1; " + Profgen("md5")).status,
+      128);
+  EXPECT_THAT(Ours("contexts --replay --text md5"), HasSubstr("]:505:31"));
 }
 
 }  // namespace

@@ -101,8 +101,8 @@ TEST_F(SampleAgainstLlvm, ReshapingAndFilteringAgree) {
 }
 
 TEST_F(SampleAgainstLlvm, PromotionAndPreInliningAgreeWithProfgen) {
-  Must("echo 'int main() {}' | clang-22 -g -x c - -o program");
-  const auto expect_same = [this](const std::string& theirs, const std::string& ours) {
+  const std::string profgen = ProfgenCommand() + "--llvm-sample-profile=in ";
+  const auto expect_same = [&](const std::string& theirs, const std::string& ours) {
     const std::string expected = Must(
         "llvm-profgen-22 --binary=program --llvm-sample-profile=in --format=text --output=- "
         "--gen-cs-nested-profile=0 --use-context-cost-for-preinliner=0 " +

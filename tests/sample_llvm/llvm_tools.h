@@ -17,6 +17,13 @@ class SampleAgainstLlvm : public testing::Test, public Workspace {
   std::string Ours(const std::string& words) const { return Must("profvet " + words); }
   void ExpectSame(const std::string& words) const { EXPECT_EQ(Ours(words), Llvm(words)) << words; }
 
+  // The start of a command that prints a pre-inlined profile. Any program will do for its binary.
+  std::string ProfgenCommand() const {
+    Must("echo 'int main() {}' | clang-22 -g -x c - -o program");
+    return "llvm-profgen-22 --binary=program --format=text --output=- --gen-cs-nested-profile=0 "
+           "--use-context-cost-for-preinliner=0 ";
+  }
+
   // Each tool writes `input` with `options`, and reads what the other wrote.
   void ExpectSameBothWays(const std::string& input, const std::string& options) const {
     const std::string write = "merge --sample " + options + " " + input + " -o ";
