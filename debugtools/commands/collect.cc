@@ -109,7 +109,9 @@ Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
   RETURN_IF_ERROR(WriteCollectReport(job, collected, written));
   if (!written.ok() && written.finding().rule == &kIoError) return written;
   if (written.ok()) {
-    Say(absl::StrCat("collected ", Plural(collected.files, "profile"), " in ", job.output.path()));
+    const uint64_t damaged = collected.files - folder.state().files;
+    Say(absl::StrCat("collected ", Plural(collected.files, "profile"), " in ", job.output.path(),
+                     damaged > 0 ? absl::StrCat("; ", damaged, " damaged or empty") : ""));
   } else {
     PrintFindings({written.finding()});
   }

@@ -103,6 +103,7 @@ TEST_F(Collect, SalvagesACutFileWithTheNamesOfADeletedOne) {
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(outcome.out,
               ::testing::MatchesRegex("6\n.true,0(\\.0)?,.\"intact\",\"repaired\"..\n"));
+  EXPECT_THAT(outcome.err, HasSubstr("collected 2 profiles in out; 1 damaged or empty"));
   EXPECT_THAT(outcome.err, HasSubstr("kept in out.damaged"));
 }
 
