@@ -86,6 +86,7 @@ Status WriteCollectReport(const CollectJob& job, const collect::Collected& colle
                           const Status& written) {
   if (!job.report) return {};
   std::vector<WeightedInput> inputs;
+  inputs.reserve(collected.vetted.report.files.size());
   for (const SalvagedFile& file : collected.vetted.report.files) inputs.push_back({file.path});
   const auto output = written.ok() ? std::optional(job.output.path()) : std::nullopt;
   return WriteFile(*job.report, MergeReport(inputs, collected.vetted, output, written));

@@ -22,7 +22,8 @@ constexpr int64_t kNoLimit = INT64_MAX / 2;
 std::atomic<int64_t> heap_left = kNoLimit;
 
 void OnMalloc(const volatile void*, size_t size) {
-  if ((heap_left -= size) >= 0) return;
+  const auto left = heap_left -= size;
+  if (left >= 0) return;
   heap_left = kNoLimit;
   __sanitizer_print_stack_trace();
   Violated("memory stays in proportion to the input");

@@ -132,7 +132,7 @@ void MadeModule::MakeRecords(const ModuleShape& shape) {
     // The others get their site pointers from the runtime.
     if (index % 2 == 0) {
       Store(record + fields.values_ptr,
-            runtime::AddressOf(sites_.emplace_back(module_.NumSites(record)).data()));
+            reinterpret_cast<uintptr_t>(sites_.emplace_back(module_.NumSites(record)).data()));
     }
   }
   module_.names = names_ = NamesChunk(names);

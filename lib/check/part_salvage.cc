@@ -180,6 +180,7 @@ class PartSalvager {
   // A call target is never called more often than the most counted block runs.
   void DropImplausibleValues(absl::FunctionRef<const NameMap&()> names) {
     std::vector<uint64_t> counts;
+    counts.reserve(part_.values.values.size());
     for (const instr::RawValue& value : part_.values.values) counts.push_back(value.entry.count);
     const size_t values = counts.size();
     counts.insert(counts.end(), counts_.begin(), counts_.end());

@@ -91,7 +91,7 @@ std::optional<Verdict> JudgeCount(uint64_t value, uint64_t believed) {
     return Verdict{&kCounterUnreachable, absl::StrCat("is ", rest, " with bit ", bit, " flipped")};
   }
   // Most addresses start with a byte that is also a letter, so text must be all letters to win.
-  const auto text = AsText(value);
+  auto text = AsText(value);
   const auto address = AsAddress(value);
   const bool letters = (value & 0x6060'6060'6000) == 0x6060'6060'6000;
   if (text && (letters || !address)) return text;

@@ -239,7 +239,7 @@ RawPart ExaminePart(Bytes file, Extent extent, LayoutCache& cache) {
       part.findings.Add({instr::kTrailingData,
                          absl::StrCat("the profile is followed by ", Plural(part.junk.size, "byte"),
                                       " of something else"),
-                         *end});
+                         end});
     }
   }
   if (!part.IsWhole()) FindZeroed(file, part);

@@ -26,8 +26,8 @@ class Reconciler {
     std::ranges::sort(slots, Before);
     std::vector<Variant*> winners;
     for (size_t first = 0, end = 0; first < slots.size(); first = end) {
-      while (++end < slots.size() && SameFunction(slots[first], slots[end])) {
-      }
+      end = first + 1;
+      while (end < slots.size() && SameFunction(slots[first], slots[end])) ++end;
       if (end - first > 1) ReconcileGroup(absl::MakeSpan(slots).subspan(first, end - first));
       winners.push_back(slots[first].variant);
     }

@@ -5,7 +5,7 @@
 
 #include "runtime/core/value_sites.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-dynamic-static-initializers)
 extern "C" {
 [[gnu::visibility("hidden")]] extern const uint32_t profvet_raw_version;
 [[gnu::visibility("hidden")]] extern uint64_t __llvm_profile_raw_version;
@@ -14,7 +14,7 @@ extern "C" {
 [[gnu::weak, gnu::visibility("hidden")]] extern intptr_t __llvm_profile_counter_bias;
 [[gnu::weak, gnu::visibility("hidden")]] extern intptr_t __llvm_profile_bitmap_bias;
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier,bugprone-dynamic-static-initializers)
 
 namespace profvet::runtime {
 

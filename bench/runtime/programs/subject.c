@@ -23,10 +23,11 @@ static void (*volatile indirect)(void) = leaf;
       if (sink) extra;            \
     }                             \
   }
-#define FAMILY(n)                                                                             \
-  FUNCTION(a##n, indirect())                                                                  \
-  FUNCTION(b##n, sink++) FUNCTION(c##n, sink++) FUNCTION(d##n, sink++) FUNCTION(e##n, sink++) \
-      FUNCTION(f##n, sink++) FUNCTION(g##n, sink++) FUNCTION(h##n, sink++)
+// clang-format off
+#define FAMILY(n) \
+  FUNCTION(a##n, indirect()) FUNCTION(b##n, sink++) FUNCTION(c##n, sink++) FUNCTION(d##n, sink++) \
+  FUNCTION(e##n, sink++) FUNCTION(f##n, sink++) FUNCTION(g##n, sink++) FUNCTION(h##n, sink++)
+// clang-format on
 #define CALL(n) a##n(2), e##n(2);
 
 X1024(FAMILY)
