@@ -21,6 +21,7 @@ using ::testing::HasSubstr;
 // The inputs are called a, b, c and so on.
 Merged MergeFiles(const std::vector<std::string>& files, const Options& options = {}) {
   std::vector<Input> inputs;
+  inputs.reserve(files.size());
   for (const std::string& file : files) {
     inputs.push_back({.path = {static_cast<char>('a' + inputs.size())}, .content = file});
   }

@@ -103,7 +103,7 @@ INSTANTIATE_TEST_SUITE_P(Writes, SweepTest,
 
 TEST_F(PoolTest, SixtyFourWritersWithRandomKillsLoseNothingWritten) {
   BuildWriters();
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::string script = "export LLVM_PROFILE_FILE=%2m.profraw\n";
   for (int writer = 0; writer < 64; ++writer) {
     absl::StrAppend(&script, "./ours ", random() % 64, " 3 ",

@@ -89,8 +89,8 @@ TEST_F(SampleAgainstLlvm, ReshapingAndFilteringAgree) {
              "nested --convert-sample-profile-layout=flat",
              "cs --sample-merge-cold-context --profile-summary-cutoff-cold=900000",
              "cs --sample-trim-cold-context --profile-summary-cold-count=300",
-             "cs --sample-merge-cold-context --sample-trim-cold-context "
-             "--sample-frame-depth-for-cold-context=2 --profile-summary-cold-count=9000",
+             ("cs --sample-merge-cold-context --sample-trim-cold-context "
+              "--sample-frame-depth-for-cold-context=2 --profile-summary-cold-count=9000"),
              "cs --function='f[1-5].* @' --no-function=f3",
              "cs --output-size-limit=2000",
              "nested -r map",
@@ -103,10 +103,7 @@ TEST_F(SampleAgainstLlvm, ReshapingAndFilteringAgree) {
 TEST_F(SampleAgainstLlvm, PromotionAndPreInliningAgreeWithProfgen) {
   const std::string profgen = ProfgenCommand() + "--llvm-sample-profile=in ";
   const auto expect_same = [&](const std::string& theirs, const std::string& ours) {
-    const std::string expected = Must(
-        "llvm-profgen-22 --binary=program --llvm-sample-profile=in --format=text --output=- "
-        "--gen-cs-nested-profile=0 --use-context-cost-for-preinliner=0 " +
-        theirs);
+    const std::string expected = Must(profgen + theirs);
     EXPECT_EQ(Ours("contexts --text in " + ours), expected) << ours;
     EXPECT_EQ(Ours("contexts --text --names-from in md5 " + ours), expected) << ours;
   };
