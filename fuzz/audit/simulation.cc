@@ -32,7 +32,8 @@ class Simulation {
     }
     for (size_t token = 0; token < tokens_.size(); ++token) {
       const auto add = [&](Counts& counts, size_t times) {
-        counts = audit::Sum(counts, {{tokens_[token].counter, times}});
+        // Counts holds no zeros.
+        if (times > 0) counts = audit::Sum(counts, {{tokens_[token].counter, times}});
       };
       add(run_.earned, 1);
       add(run_.on_file, copies[token]);
