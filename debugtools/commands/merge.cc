@@ -94,6 +94,9 @@ Result<int> RunMerge(const Arguments& arguments) {
         *report, MergeReport(files, vetted, ok ? std::optional(output.path()) : std::nullopt,
                              written.status())));
   }
+  // The process is about to end, and freeing each record would take a tenth of a short merge.
+  [[maybe_unused]] static auto* volatile kept =
+      new instr::Profile(std::move(vetted.merged.profile));
   RETURN_IF_ERROR(written.status());
   return ok ? kExitClean : kExitFindings;
 }

@@ -109,6 +109,21 @@ TEST(BadInputs, AKnownLayoutIsStillValidated) {
   EXPECT_EQ(MergeFiles(files, {.keep_huge_counters = true}).inputs[1].state, InputOutcome::kMerged);
 }
 
+TEST(IndexedShards, OneThatDiffersFromTheLastInAnyByteIsReadForWhatItIs) {
+  const std::string shard = Must(
+      instr::WriteIndexed(Must(instr::ReadProfile("f\n1\n2\n5\n6\nf\n2\n1\n7\ng\n1\n1\n8\n")), 13));
+  for (size_t at = 0; at < shard.size(); ++at) {
+    std::string other = shard;
+    other[at] ^= 1;
+    // After a file of another size, the merger has nothing to compare with.
+    const std::string spacer = Must(instr::WriteIndexed({}, 13));
+    const Merged next_to = MergeFiles({shard, other, spacer});
+    const Merged apart = MergeFiles({shard, spacer, other});
+    ASSERT_EQ(next_to.inputs[1].state, apart.inputs[2].state) << at;
+    ASSERT_TRUE(instr::SameContent(next_to.profile, apart.profile)) << at;
+  }
+}
+
 TEST(Kinds, FrontEndWithIrWarnsUnlessItIsDeclared) {
   EXPECT_TRUE(MergeFiles({":fe\n:ir\n"}).status.ok());
   EXPECT_THAT(Messages(MergeFiles({":ir\n", "f\n1\n1\n1\n"})),
