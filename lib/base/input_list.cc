@@ -1,6 +1,7 @@
 #include "base/input_list.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -45,7 +46,11 @@ Result<std::vector<WeightedInput>> ExpandFolders(const std::vector<WeightedInput
     ASSIGN_OR_RETURN(std::vector<std::string> paths, ListFiles(input.path));
     for (std::string& path : paths) files.push_back({std::move(path), input.weight});
   }
-  std::sort(files.begin(), files.end());
+  // 9 before 10, which keeps the numbered files of one program together.
+  std::ranges::sort(files, [](const WeightedInput& a, const WeightedInput& b) {
+    const int order = strverscmp(a.path.c_str(), b.path.c_str());
+    return order != 0 ? order < 0 : a.weight < b.weight;
+  });
   return files;
 }
 

@@ -118,19 +118,30 @@ RecordTable::Finished RecordTable::Finish(unsigned threads, PathOf path_of) {
   size_t variants = 0;
   for (const auto& shard : shards_) variants += shard->variants.size();
   constexpr size_t kWorthAThread = 4096;
+  threads = std::min<size_t>(threads, 1 + variants / kWorthAThread);
   std::vector<Reconciled> parts(shards_.size());
-  ParallelFor(parts.size(), std::min<size_t>(threads, 1 + variants / kWorthAThread),
-              [&](size_t i, unsigned) {
-                parts[i] = Reconcile(shards_[i]->variants, shards_[i]->values, path_of);
-              });
   Finished finished;
-  finished.records.reserve(variants);
-  for (size_t i = 0; i < parts.size(); ++i) {
-    for (instr::Record* record : parts[i].records) finished.records.push_back(std::move(*record));
-    std::ranges::move(parts[i].findings, std::back_inserter(finished.findings));
-    std::ranges::move(parts[i].overflows, std::back_inserter(finished.overflows));
-    shards_[i] = std::make_unique<Shard>();
+  // The first item makes room for the records while the other threads start on the shards.
+  ParallelFor(parts.size() + 1, threads, [&](size_t item, unsigned) {
+    if (item == 0) {
+      finished.records.resize(variants);
+    } else {
+      Shard& shard = *shards_[item - 1];
+      parts[item - 1] = Reconcile(shard.variants, shard.values, path_of);
+    }
+  });
+  std::vector<size_t> starts = {0};
+  for (Reconciled& part : parts) {
+    starts.push_back(starts.back() + part.records.size());
+    std::ranges::move(part.findings, std::back_inserter(finished.findings));
+    std::ranges::move(part.overflows, std::back_inserter(finished.overflows));
   }
+  ParallelFor(parts.size(), threads, [&](size_t i, unsigned) {
+    size_t place = starts[i];
+    for (instr::Record* record : parts[i].records) finished.records[place++] = std::move(*record);
+    shards_[i] = std::make_unique<Shard>();
+  });
+  finished.records.resize(starts.back());
   return finished;
 }
 
