@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -8,6 +9,21 @@
 #include <vector>
 
 namespace profvet {
+namespace {
+
+// A new thread may be queued behind its busy parent for milliseconds while another processor idles,
+// which is much of a short merge. This moves it, and leaves it free to run anywhere afterwards.
+void MoveOffThisProcessor(std::jthread& thread) {
+  cpu_set_t allowed;
+  const int here = sched_getcpu();
+  if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(here, &others);
+  pthread_setaffinity_np(thread.native_handle(), sizeof others, &others);
+  pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+}
+
+}  // namespace
 
 unsigned AvailableThreads() {
   cpu_set_t allowed;
@@ -22,7 +38,7 @@ void ParallelFor(size_t items, unsigned threads, absl::FunctionRef<void(size_t, 
   };
   std::vector<std::jthread> helpers;
   for (unsigned worker = 1; worker < std::min<size_t>(threads, items); ++worker) {
-    helpers.emplace_back(drain, worker);
+    MoveOffThisProcessor(helpers.emplace_back(drain, worker));
   }
   drain(0);
 }
