@@ -17,7 +17,12 @@ int main(int argc, char** argv) {
   const char* end = argc > 2 ? argv[2] : "";
   for (int i = 0; i < 2 * calls; ++i) kSteps[i % 2]();
   if (strcmp(end, "vanish") == 0) _exit(0);
-  if (strcmp(end, "fork") == 0 && fork() == 0) {
+  int lifeline[2];
+  if (strcmp(end, "fork") == 0 && pipe(lifeline) == 0 && fork() == 0) {
+    // The stock runtime interleaves two writers of one file, so wait until the parent has gone.
+    char byte = 0;
+    close(lifeline[1]);
+    if (read(lifeline[0], &byte, 1) != 0) return 1;
     // The child goes on once its input is closed, and appends to the file named for its parent.
     __llvm_profile_reset_counters();
     while (getchar() != EOF) continue;
