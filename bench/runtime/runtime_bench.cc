@@ -116,7 +116,7 @@ void Hook(benchmark::State& state, const char* function) {
   });
 }
 
-void Rounds(benchmark::internal::Benchmark* race) { race->UseManualTime()->Iterations(201); }
+void Rounds(benchmark::internal::Benchmark* race) { race->UseManualTime()->Iterations(501); }
 
 BENCHMARK(WriteBuffer)->Apply(Rounds);
 BENCHMARK_CAPTURE(OnlineMerge, coverage, "coverage")->Apply(Rounds);
@@ -128,6 +128,9 @@ BENCHMARK_CAPTURE(Exit, pgo_new_file, "pgo", false, "")->Apply(Rounds);
 BENCHMARK_CAPTURE(Exit, coverage_pool_late, "coverage", true, "late")->Apply(Rounds);
 BENCHMARK_CAPTURE(Exit, coverage_new_file_late, "coverage", false, "late")->Apply(Rounds);
 BENCHMARK_CAPTURE(Exit, coverage_pool_thread, "coverage", true, "thread")->Apply(Rounds);
+BENCHMARK_CAPTURE(Exit, coverage_new_file_thread, "coverage", false, "thread")->Apply(Rounds);
+BENCHMARK_CAPTURE(Exit, coverage_pool_running, "coverage", true, "running")->Apply(Rounds);
+BENCHMARK_CAPTURE(Exit, coverage_new_file_running, "coverage", false, "running")->Apply(Rounds);
 BENCHMARK_CAPTURE(Fork, coverage, "coverage")->UseManualTime()->Iterations(15);
 BENCHMARK_CAPTURE(Fork, pgo, "pgo")->UseManualTime()->Iterations(15);
 BENCHMARK_CAPTURE(Hook, call, "call_targets")->Arg(1)->Arg(4)->Arg(16)->Arg(32)->Apply(Rounds);

@@ -17,7 +17,7 @@ namespace {
 bool IsComparable(const runtime::Module& module, const std::string& good,
                   const std::string& bytes) {
   runtime::Image image;
-  if (CheckImage(module, bytes, false, image) != nullptr || image.end != bytes.size()) return false;
+  if (CheckImage(module, bytes, {}, image) != nullptr || image.end != bytes.size()) return false;
   const runtime::Image planned = PlanImage(module, 0);
   const auto same = [&](uint64_t runtime::Image::* part, size_t offset) {
     return Load<uint64_t>(&bytes[image.*part + offset]) ==

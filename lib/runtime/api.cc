@@ -81,7 +81,9 @@ uint64_t profvet_write_profile(char* buffer, uint64_t capacity) {
 int __llvm_profile_check_compatibility(const char* profile, uint64_t size) {
   Image image;
   if (!ThisModule().version_matches) return 1;
-  return CheckImage(OwnModule(), View(profile, size), true, image) == nullptr ? 0 : 1;
+  return CheckImage(OwnModule(), View(profile, size), {.values_optional = true}, image) == nullptr
+             ? 0
+             : 1;
 }
 
 int __llvm_profile_merge_from_buffer(const char* profile, uint64_t size) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "runtime/core/file_writes.h"
 #include "runtime/naming.h"
 #include "runtime/self.h"
 
@@ -15,11 +16,7 @@ uint64_t mapped_bitmap_distance = 0;
 // `place` may be null. Returns null on failure.
 char* MapRange(int fd, uint64_t offset, uint64_t size, char* place) {
   // A count that lands in a hole on a full disk would raise SIGBUS.
-  if (fallocate(fd, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset), static_cast<off_t>(size)) !=
-          0 &&
-      (errno == ENOSPC || errno == EDQUOT)) {
-    return nullptr;
-  }
+  if (!Reserve(fd, offset, size) && IsDiskFull(errno)) return nullptr;
   void* pages =
       mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | (place == nullptr ? 0 : MAP_FIXED), fd,
            static_cast<off_t>(offset));

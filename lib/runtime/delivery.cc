@@ -25,6 +25,7 @@ struct {
   uint64_t start;
   bool can_be_added_to;
   bool was_stream;
+  struct stat status;  // Of the file, just after the write.
   char path[PATH_MAX];
 } last_profile;
 
@@ -39,6 +40,13 @@ struct Request {
   }
 };
 
+bool IsAsLastLeft(int fd) {
+  struct stat now;
+  const struct stat& then = last_profile.status;
+  return fstat(fd, &now) == 0 && now.st_ino == then.st_ino && now.st_size == then.st_size &&
+         now.st_ctim.tv_sec == then.st_ctim.tv_sec && now.st_ctim.tv_nsec == then.st_ctim.tv_nsec;
+}
+
 Update MergeOrAppend(const Request& request, LockedFile file, LoggedWrite& logged) {
   const Self& self = ThisModule();
   const Mapping mapping = PlannedMapping();
@@ -51,6 +59,7 @@ Update MergeOrAppend(const Request& request, LockedFile file, LoggedWrite& logge
       update = MergeIntoProfile(file, self.module, request.counts,
                                 {.page = request.then_map ? page : 0,
                                  .in_use = self.is_relocatable || mapping != Mapping::kNone,
+                                 .records_known = request.ContinuesLast() && IsAsLastLeft(file.fd),
                                  .counters_before = logged.counters_before()},
                                 placement);
     }
@@ -72,6 +81,7 @@ Update StoreInLockedFile(const Request& request, LockedFile file, LoggedWrite& l
   if (update.ok()) {
     last_profile.start = logged.placement.start;
     last_profile.can_be_added_to = true;
+    if (fstat(file.fd, &last_profile.status) != 0) last_profile.status = {};
     Text(last_profile.path) << request.path;
   }
   if (update.ok() && request.then_map) {

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #if __has_include(<sys/single_threaded.h>)
@@ -45,10 +46,11 @@ RuntimeLock::~RuntimeLock() {
 
 bool IsSingleThreaded() {
 #if __has_include(<sys/single_threaded.h>)
-  return __libc_single_threaded != 0;
-#else
-  return false;
+  if (__libc_single_threaded != 0) return true;
 #endif
+  // libc does not notice when threads end. This folder has two links, and one for each thread.
+  struct stat threads;
+  return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 3;
 }
 
 DeathSignalHold::DeathSignalHold() {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "runtime/core/file_update.h"
+#include "runtime/core/file_writes.h"
 #include "runtime/messages.h"
 #include "runtime/naming.h"
 #include "runtime/self.h"

@@ -1,5 +1,6 @@
 // Each count reaches a file once: around forks, repeated writes, destructors and libraries.
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/md5.h"
 #include "tests/runtime/harness.h"
@@ -123,6 +124,53 @@ TEST_F(OnceTest, AFailedWriteIsMadeUpByTheNext) {
       Run("./app").err,
       "profvet runtime: error: cannot write the profile to /dev/full: No space left on device\n");
   EXPECT_EQ(Calls(), "110");
+}
+
+TEST_F(OnceTest, AMergeThatFailsHalfWayIsFinishedByTheNext) {
+  // The counters take several writes. The first merge is in mid-run, or else at exit.
+  Build(R"(
+    #define TEN(x) x x x x x x x x x x
+    volatile int yes = 1;
+    void wide(void (*f)(void)) { TEN(TEN(TEN(if (yes) yes = 1; if (yes) yes = 1; if (yes) yes = 1;))) f(); }
+    void wider(void) { TEN(TEN(TEN(if (yes) yes = 1; if (yes) yes = 1; if (yes) yes = 1;))) }
+    __attribute__((destructor)) void last(void) { __llvm_profile_write_file(); }
+    int main(int argc, char** argv) {
+      wide(wider);
+      if (argv[1][0] == 'm') __llvm_profile_write_file();
+    })",
+        "-mllvm -enable-value-profiling");
+  for (const char* first : {"mid-run", "exit"}) {
+    const std::string run = absl::StrCat(" ./app ", first);
+    Must("rm -f *.profraw; LLVM_PROFILE_FILE=%m.profraw" + run);
+    const CountTable once = AllCounts();
+    const Outcome outcome = Run(
+        "LLVM_PROFILE_FILE=%m.profraw strace -o trace -e inject=pwritev:error=EIO:when=2" + run);
+    EXPECT_TRUE(absl::StrContains(outcome.err, "Input/output error")) << outcome;
+    EXPECT_TRUE(AllCounts() == Plus(once, once)) << first;
+  }
+}
+
+TEST_F(OnceTest, DestructorsAreCountedOnceWhetherThreadsHaveEndedOrNot) {
+  Build(R"(
+    pthread_t thread;
+    _Atomic int stop;
+    long total;
+    void* count(void* unused) {
+      do work(), ++total; while (!stop);
+      return NULL;
+    }
+    void finish(void) { if (!stop) stop = 1, pthread_join(thread, NULL); }
+    __attribute__((destructor)) void last(void) { finish(), run(10), printf("%ld", total + 10); }
+    int main(int argc, char** argv) {
+      pthread_create(&thread, NULL, count, NULL);
+      usleep(1000);
+      if (argv[1][0] == 'e') finish();
+    })",
+        "-pthread");
+  for (const char* thread : {"ended", "running"}) {
+    const std::string total = Must(absl::StrCat("./app ", thread));
+    EXPECT_EQ(Calls(), total) << thread;
+  }
 }
 
 TEST_F(OnceTest, GlobalDestructorsAreCounted) {

@@ -179,6 +179,19 @@ TEST_F(PoolTest, DamagedPoolIsLeftAloneAndOneFileBesideItTakesTheCounts) {
   }
 }
 
+TEST_F(PoolTest, DamageBetweenTwoWritesOfOneProcessIsNoticed) {
+  Build(R"(
+    int main(void) {
+      run(100);
+      __llvm_profile_write_file();
+      usleep(20000);  // Past a tick of the file system's clock.
+      CHECK(pwrite(open(__llvm_profile_get_filename(), O_WRONLY), "damage", 6, 128 + 32 + 8) == 6);
+      run(10);
+    })");
+  const Outcome outcome = Run("LLVM_PROFILE_FILE=%m.profraw ./app");
+  EXPECT_TRUE(absl::StrContains(outcome.err, "its functions are not this program's")) << outcome;
+}
+
 TEST_F(PoolTest, EachTemporalRunKeepsItsTrace) {
   Build("int main(void) { run(10); }", "-fprofile-generate -mllvm -pgo-temporal-instrumentation");
   Run("export LLVM_PROFILE_FILE=%m.profraw; ./app; ./app; ./app");

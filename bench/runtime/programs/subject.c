@@ -46,10 +46,13 @@ __attribute__((destructor, no_profile_instrument_function)) static void finish(v
   if (counts_late) a00000(2);
 }
 
-static void* idle(void* nothing) { return nothing; }
+static void* idle(void* forever) {
+  if (forever) pause();
+  return NULL;
+}
 
-/* With "late", a destructor counts. With "thread", there has been a second thread. With a number,
- * the program forks that often instead of writing. */
+/* With "late", a destructor counts. With "thread", there has been a second thread, and with
+ * "running" there still is. With a number, the program forks that often instead of writing. */
 int main(int argc, char** argv) {
   run();
   counts_late = argc > 1 && argv[1][0] == 'l';
@@ -57,6 +60,7 @@ int main(int argc, char** argv) {
   if (argc > 1 && argv[1][0] == 't' && pthread_create(&thread, NULL, idle, NULL) == 0) {
     pthread_join(thread, NULL);
   }
+  if (argc > 1 && argv[1][0] == 'r') pthread_create(&thread, NULL, idle, argv);
   const int forks = argc > 1 ? atoi(argv[1]) : 0;
   for (int i = 0; i < forks; i++) {
     if (fork() == 0) _exit(0);

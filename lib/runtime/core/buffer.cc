@@ -10,9 +10,7 @@ Counts LiveCounts(const Module& module, ValueData values) {
 }
 
 void AddToSites(const Module& module, ValueStore& store, View values, const AddressMap& map) {
-  for (uint64_t index = 0; !values.empty(); ++index) {
-    char* record = module.record(index);
-    if (module.NumSites(record) == 0) continue;
+  ForEachRecordWithSites(module, [&](char* record) {
     BlockReader block(values.data());
     values = values.subspan(Load<uint32_t>(values.data()));
     ValueGroup** site = store.SitesOf(module, record);
@@ -23,7 +21,7 @@ void AddToSites(const Module& module, ValueStore& store, View values, const Addr
         });
       }
     }
-  }
+  });
 }
 
 }  // namespace
@@ -45,7 +43,8 @@ uint64_t WriteWithValues(const Module& module, const ValueStore& store, Region o
 const char* MergeFromBuffer(const Module& module, ValueStore& store, View profile) {
   if (module.temporal()) return "the timestamps of temporal profiles cannot be added";
   Image image;
-  if (const char* problem = CheckImage(module, profile, true, image)) return problem;
+  if (const char* problem = CheckImage(module, profile, {.values_optional = true}, image))
+    return problem;
   const char* start = profile.data();
   if (image.end != image.values) {
     const AddressMap map(module, {start + image.records, start + image.vtables},

@@ -10,12 +10,6 @@ struct FilledChunk {
   char bytes[kChunkSize] = {};
 };
 
-void AddWords(char* to, View from) {
-  for (size_t at = 0; at < from.size(); at += 8) {
-    Store(to + at, AddCounts(Load<uint64_t>(to + at), Load<uint64_t>(&from[at])));
-  }
-}
-
 // Word by word, so that a kill or another process can cut in anywhere.
 void AddWordsAtomically(char* to, Region from, bool remove) {
   for (size_t at = 0; at < from.size(); at += 8) {
@@ -38,6 +32,20 @@ View UnreachedChunk(const Module& module) {
   return module.one_byte() ? kOnes.bytes : kZeros.bytes;
 }
 
+void SumWords(const char* stored, View added, char* out) {
+  size_t at = 0;
+  // Two at a time, until a count is so large that its sum could need stopping.
+  for (; at + sizeof(Lane) <= added.size(); at += sizeof(Lane)) {
+    const auto a = Load<Lane>(stored + at);
+    const auto b = Load<Lane>(&added[at]);
+    if (const Lane bits = a | b; (bits[0] | bits[1]) >> 62 != 0) break;
+    Store(out + at, a + b);
+  }
+  for (; at < added.size(); at += 8) {
+    Store(out + at, AddCounts(Load<uint64_t>(stored + at), Load<uint64_t>(&added[at])));
+  }
+}
+
 void AddCounters(const Module& module, const Counts& counts, char* counters, char* bitmap,
                  bool in_use) {
   for (uint64_t chunk = 0; chunk < NumChunks(module); ++chunk) {
@@ -51,10 +59,14 @@ void AddCounters(const Module& module, const Counts& counts, char* counters, cha
     } else if (in_use || counts.shared()) {
       AddWordsAtomically(to, from, counts.shared());
     } else {
-      AddWords(to, from);
+      SumWords(to, from, to);
     }
     if (counts.shared()) counts.used[chunk] = 0;
   }
+  AddBitmap(module, counts, bitmap);
+}
+
+void AddBitmap(const Module& module, const Counts& counts, char* bitmap) {
   for (size_t at = 0; at < module.bitmap.size(); ++at) {
     if ((counts.bitmap[at] & ~bitmap[at]) == 0) continue;
     __atomic_fetch_or(&bitmap[at], counts.bitmap[at], __ATOMIC_RELAXED);

@@ -13,6 +13,12 @@ inline constexpr uint64_t kChunkSize = 4096;
 // The two values above this mark a function as hot or warm, so llvm-profdata stops here too.
 inline constexpr uint64_t kLargestCount = UINT64_MAX - 2;
 
+// What a write had stored when it failed, which the next one must leave out.
+struct Progress {
+  bool values = false;
+  uint64_t chunks = 0;  // From the first.
+};
+
 struct Counts {
   char* counters = nullptr;  // Laid out like the module's.
   // One flag for each chunk. A chunk without it was not reached, whatever its bytes. Null: all set.
@@ -22,11 +28,13 @@ struct Counts {
   // Set if other processes will write whatever stays here. Each part is then removed as soon as
   // it is stored, so that they do not repeat it should this process be killed.
   uint64_t* shared_value_size = nullptr;
+  Progress* progress = nullptr;
 
   bool Uses(uint64_t chunk) const { return used == nullptr || used[chunk] != 0; }
   bool shared() const { return shared_value_size != nullptr; }
   void ValuesStored() const {
     if (shared()) *shared_value_size = 0;
+    if (progress != nullptr) progress->values = true;
   }
 };
 
@@ -54,6 +62,31 @@ inline uint64_t AddCounts(uint64_t stored, uint64_t added) {
   const uint64_t room = stored < kLargestCount ? kLargestCount - stored : 0;
   return stored + (added < room ? added : room);
 }
+
+// Calls `visit(first, end)` for each run of chunks that `selects(chunk)`, of at most `longest`.
+// Stops at the first result that is not 0, and returns that.
+template <typename Selects, typename Visit>
+int ForEachRun(const Module& module, uint64_t longest, const Selects& selects, const Visit& visit) {
+  const uint64_t chunks = NumChunks(module);
+  for (uint64_t first = 0, end = 0; first < chunks; first = end) {
+    while (end < chunks && end - first < longest && selects(end)) ++end;
+    if (end == first) {
+      ++end;
+    } else if (const int result = visit(first, end)) {
+      return result;
+    }
+  }
+  return 0;
+}
+
+// The offset of a chunk in the counters, or their size for the one past the last.
+inline uint64_t ChunkOffset(const Module& module, uint64_t chunk) {
+  return chunk < NumChunks(module) ? chunk * kChunkSize : module.counters.size();
+}
+
+// Writes the sums of 8-byte counters to `out`, which may be `stored`.
+void SumWords(const char* stored, View added, char* out);
+void AddBitmap(const Module& module, const Counts& counts, char* bitmap);
 
 // Adds the counters and the bitmap. With `in_use`, other processes may be counting in the target,
 // which must then be aligned.

@@ -7,69 +7,14 @@
 //   3. earlier profiles | true header  | body        one write within one page
 
 #include <errno.h>
-#include <sys/resource.h>
-#include <sys/uio.h>
 
 #include "runtime/core/file_update.h"
+#include "runtime/core/file_writes.h"
 
 namespace profvet::runtime {
 namespace {
 
-// The least that any system writes without a break.
-constexpr uint64_t kWholeWrite = 4096;
-constexpr char kZeroPage[kWholeWrite] = {};
-
-// Gathers pieces into few system calls. A long gap stays a hole, which reads as zeros.
-class GatheredWrites {
- public:
-  explicit GatheredWrites(int fd) : fd_(fd) {}
-
-  void Put(uint64_t offset, View bytes) {
-    if (bytes.empty()) return;
-    if (offset < end_ || offset - end_ > kWholeWrite || count_ + 2 > kMostPieces) Flush();
-    if (count_ == 0) start_ = end_ = offset;
-    if (offset != end_) Push(View(kZeroPage, offset - end_));
-    Push(bytes);
-  }
-
-  // Returns the first errno value so far, or 0. Nothing is written after a failure.
-  int Flush() {
-    for (iovec* next = pieces_; error_ == 0 && count_ > 0;) {
-      ssize_t done = pwritev(fd_, next, count_, static_cast<off_t>(start_));
-      if (done < 0 && errno == EINTR) continue;
-      if (done <= 0) return error_ = done < 0 ? errno : ENOSPC;
-      start_ += done;
-      for (; count_ > 0 && static_cast<size_t>(done) >= next->iov_len; --count_) {
-        done -= static_cast<ssize_t>(next++->iov_len);
-      }
-      if (count_ > 0) *next = {static_cast<char*>(next->iov_base) + done, next->iov_len - done};
-    }
-    count_ = 0;
-    return error_;
-  }
-
- private:
-  static constexpr int kMostPieces = 64;
-
-  void Push(View bytes) {
-    end_ += bytes.size();
-    if (count_ > 0) {
-      iovec& last = pieces_[count_ - 1];
-      if (static_cast<char*>(last.iov_base) + last.iov_len == bytes.data()) {
-        last.iov_len += bytes.size();
-        return;
-      }
-    }
-    pieces_[count_++] = {const_cast<char*>(bytes.data()), bytes.size()};
-  }
-
-  int fd_;
-  int error_ = 0;
-  int count_ = 0;
-  uint64_t start_ = 0;
-  uint64_t end_ = 0;
-  iovec pieces_[kMostPieces];
-};
+constexpr uint64_t kWorthReserving = 256 << 10;
 
 int WriteInSteps(int fd, const Module& module, const Counts& counts, const Placement& placement) {
   const auto& [start, image] = placement;
@@ -81,6 +26,8 @@ int WriteInSteps(int fd, const Module& module, const Counts& counts, const Place
   format::RawHeader empty{.magic = image.header.magic,
                           .version = image.header.version,
                           .last_value_kind = image.header.last_value_kind};
+  // One request for disk space costs less than one for each page. The writes report a full disk.
+  if (image.end >= kWorthReserving) Reserve(fd, start, image.end);
   // Zeros alone are no profile.
   if (start == 0) put_header(empty);
   writes.Flush();
@@ -105,11 +52,6 @@ int WriteAtOnce(int fd, const Module& module, const Counts& counts, const Placem
 }
 
 }  // namespace
-
-bool MayGrowTo(uint64_t size) {
-  rlimit limit;
-  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
-}
 
 Update AppendProfile(LockedFile file, const Module& module, const Counts& counts,
                      uint64_t alignment, Placement& placement) {

@@ -1,4 +1,4 @@
-// Merging in place. Counters are easy: each goes from its old value to its new one in one store.
+// Merging in place. Counters are easy: each goes from its old value to its new one at once.
 // Value data changes size, so its blocks must move. They are rewritten in batches, from the last to
 // the first, and each step also stretches the block before the batch over the gap:
 //
@@ -15,7 +15,10 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include <algorithm>
+
 #include "runtime/core/file_update.h"
+#include "runtime/core/file_writes.h"
 #include "runtime/core/value_blocks.h"
 
 namespace profvet::runtime {
@@ -23,6 +26,7 @@ namespace {
 
 // Small enough for a pipe of the default size, and for the processor's cache.
 constexpr uint64_t kBatchSize = 60 << 10;
+constexpr uint64_t kChunksPerWrite = 8;
 
 class MappedProfile {
  public:
@@ -46,10 +50,7 @@ class MappedProfile {
     const uint64_t size = lead_ + end - first;
     if (Populate(&pages_[first], size)) return 0;
     if (errno == EFAULT) return ENOSPC;
-    const bool reserved =
-        fallocate(fd_, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(first_page_ + first),
-                  static_cast<off_t>(size)) == 0;
-    return reserved || (errno != ENOSPC && errno != EDQUOT) ? 0 : errno;
+    return Reserve(fd_, first_page_ + first, size) || !IsDiskFull(errno) ? 0 : errno;
   }
 
  private:
@@ -162,15 +163,34 @@ Update MergeValues(LockedFile file, const Module& module, View added, const Mapp
 
 int PrepareCounters(const Module& module, const Counts& counts, const MappedProfile& mapped,
                     const Image& image) {
-  const auto offset = [&](uint64_t chunk) {
-    return image.counters +
-           (chunk < NumChunks(module) ? chunk * kChunkSize : module.counters.size());
-  };
-  for (uint64_t first = 0, last = 0; first < NumChunks(module); first = last + 1) {
-    for (last = first; last < NumChunks(module) && counts.Uses(last);) ++last;
-    if (const int error = mapped.Prepare(offset(first), offset(last))) return error;
-  }
-  return mapped.Prepare(image.bitmap, image.bitmap + module.bitmap.size());
+  const auto used = [&](uint64_t chunk) { return counts.Uses(chunk); };
+  return ForEachRun(module, UINT64_MAX, used, [&](uint64_t first, uint64_t end) {
+    return mapped.Prepare(image.counters + ChunkOffset(module, first),
+                          image.counters + ChunkOffset(module, end));
+  });
+}
+
+// Writing to a page of the file costs a fifth of making it writable in a mapping. But it is no way
+// to add to counters that others are changing, and a full disk must not stop it half way.
+bool CanWriteCounters(int fd, const Module& module, const Counts& counts, uint64_t offset) {
+  return !module.one_byte() && !counts.shared() && MayGrowTo(offset + module.counters.size()) &&
+         Reserve(fd, offset, module.counters.size());
+}
+
+// A kill cuts a write short only between pages, and so between counters.
+int WriteCounters(int fd, const Module& module, const Counts& counts, const char* stored,
+                  uint64_t offset, char* sums) {
+  const auto used = [&](uint64_t chunk) { return counts.Uses(chunk); };
+  return ForEachRun(module, kChunksPerWrite, used, [&](uint64_t first, uint64_t end) {
+    const uint64_t start = ChunkOffset(module, first);
+    const View added(counts.counters + start, ChunkOffset(module, end) - start);
+    SumWords(stored + start, added, sums);
+    GatheredWrites writes(fd);
+    writes.Put(offset + start, View(sums, added.size()));
+    const int error = writes.Flush();
+    if (counts.progress != nullptr) counts.progress->chunks = error == 0 ? end : first;
+    return error;
+  });
 }
 
 }  // namespace
@@ -183,8 +203,8 @@ Update MergeIntoProfile(LockedFile file, const Module& module, const Counts& cou
   if (!mapped.ok()) return {errno, "it cannot be mapped"};
   const Image& image = placement.image;
   const bool no_sites = counts.values.bytes.empty();
-  if (const char* problem =
-          CheckImage(module, View(mapped.at(0), size), no_sites, placement.image)) {
+  if (const char* problem = CheckImage(module, View(mapped.at(0), size),
+                                       {no_sites, options.records_known}, placement.image)) {
     return {.refusal = problem};
   }
   if (options.page != 0) {
@@ -197,14 +217,25 @@ Update MergeIntoProfile(LockedFile file, const Module& module, const Counts& cou
     Copy(options.counters_before, View(mapped.at(image.counters), module.counters.size()));
   }
   // All that can fail comes before the first count is added.
-  if (const int error = PrepareCounters(module, counts, mapped, image)) return {error};
+  const uint64_t counters = placement.start + image.counters;
+  Scratch sums(std::min(kChunksPerWrite * kChunkSize, module.counters.size()));
+  const bool by_writes =
+      !options.in_use && sums.ok() && CanWriteCounters(file.fd, module, counts, counters);
+  if (const int error = by_writes ? 0 : PrepareCounters(module, counts, mapped, image))
+    return {error};
+  if (const int error = mapped.Prepare(image.bitmap, image.bitmap + module.bitmap.size()))
+    return {error};
   if (counts.values.has_values) {
     const Update update = MergeValues(file, module, counts.values.bytes, mapped, placement);
     if (!update.ok()) return update;
   }
   counts.ValuesStored();
-  AddCounters(module, counts, mapped.at(image.counters), mapped.at(image.bitmap), options.in_use);
-  return {};
+  if (!by_writes) {
+    AddCounters(module, counts, mapped.at(image.counters), mapped.at(image.bitmap), options.in_use);
+    return {};
+  }
+  AddBitmap(module, counts, mapped.at(image.bitmap));
+  return {WriteCounters(file.fd, module, counts, mapped.at(image.counters), counters, sums.data())};
 }
 
 }  // namespace profvet::runtime

@@ -40,15 +40,13 @@ bool HoldsOnlyRemains(LockedFile file, const Module& module);
 struct MergeOptions {
   uint64_t page = 0;    // If set, the profile must be laid out for mapping with this page size.
   bool in_use = false;  // Other processes may have mapped the counters.
+  bool records_known = false;       // The file has not changed since they were checked or written.
   char* counters_before = nullptr;  // If set, receives a copy of them.
 };
 
 // Adds the counts to the profile at `placement.start`, and sets `placement.image`.
 Update MergeIntoProfile(LockedFile file, const Module& module, const Counts& counts,
                         MergeOptions options, Placement& placement);
-
-// Whether the file size limit allows this size. Writing past it would raise SIGXFSZ.
-bool MayGrowTo(uint64_t size);
 
 }  // namespace profvet::runtime
 

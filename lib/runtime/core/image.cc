@@ -147,7 +147,7 @@ void WriteImage(const Module& module, const Image& image, const Counts& counts, 
   });
 }
 
-const char* CheckImage(const Module& module, View bytes, bool values_optional, Image& image) {
+const char* CheckImage(const Module& module, View bytes, Leniency leniency, Image& image) {
   RawHeader header;
   if (!DecodeHeader(module.raw_version(), bytes, header)) return kCutShort;
   if (const char* problem = CheckHeader(header, PlanImage(module, 0).header, bytes.size())) {
@@ -160,7 +160,7 @@ const char* CheckImage(const Module& module, View bytes, bool values_optional, I
     return "its build IDs are damaged";
   }
   const char* start = bytes.data();
-  if (!RecordsMatch(module, header, start + image.records) ||
+  if (!(leniency.records_known || RecordsMatch(module, header, start + image.records)) ||
       !VtablesMatch(module.vtables, start + image.vtables)) {
     return "its functions are not this program's";
   }
@@ -168,7 +168,7 @@ const char* CheckImage(const Module& module, View bytes, bool values_optional, I
       !Equal(start + image.vtable_names, module.vtable_names)) {
     return "its names are not this program's";
   }
-  if (values_optional && image.values == bytes.size()) return nullptr;
+  if (leniency.values_optional && image.values == bytes.size()) return nullptr;
   uint64_t value_size = 0;
   if (!MeasureValueData(module, bytes.subspan(image.values), value_size)) {
     return "its value data is damaged or missing";

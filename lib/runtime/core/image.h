@@ -54,9 +54,14 @@ void ForEachPiece(const Module& module, const Image& image, const Counts& counts
 // Writes `image.end` bytes.
 void WriteImage(const Module& module, const Image& image, const Counts& counts, char* out);
 
+struct Leniency {
+  bool values_optional = false;  // The bytes may end where the value data starts.
+  bool records_known = false;    // The records need no comparing.
+};
+
 // Null if `bytes` start with a whole profile of this module, which `image` then describes.
-// Otherwise says why not. With `values_optional`, the bytes may end where the value data starts.
-const char* CheckImage(const Module& module, View bytes, bool values_optional, Image& image);
+// Otherwise says why not.
+const char* CheckImage(const Module& module, View bytes, Leniency leniency, Image& image);
 
 }  // namespace profvet::runtime
 

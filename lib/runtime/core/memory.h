@@ -15,6 +15,8 @@ namespace profvet::runtime {
 
 using View = std::span<const char>;
 using Region = std::span<char>;
+// Two counters, which every 64-bit processor handles at once.
+using Lane = uint64_t __attribute__((vector_size(16)));
 
 template <typename T>
 T Load(const void* place) {

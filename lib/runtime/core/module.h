@@ -67,6 +67,21 @@ struct Module {
   uint64_t bitmap_delta() const { return AddressOf(bitmap.data()) - AddressOf(records.data()); }
 };
 
+// Calls `visit(record)` for each record that has value sites. Most have none.
+template <typename Visit>
+void ForEachRecordWithSites(const Module& module, const Visit& visit) {
+  // The word at this offset ends with the last kind's number of sites.
+  const uint32_t size = 2 * format::RawValueKinds(module.raw_version());
+  const uint32_t word = module.fields.num_value_sites + size - 8;
+  uint64_t mask = 0;
+  memset(reinterpret_cast<char*>(&mask) + 8 - size, 0xff, size);
+  const uint32_t stride = module.fields.stride;
+  for (char *record = module.record(0), *end = module.record(module.num_records()); record != end;
+       record += stride) {
+    if ((Load<uint64_t>(record + word) & mask) != 0) visit(record);
+  }
+}
+
 // Whether the records make sense in the module's version. Front-end objects do not state theirs.
 bool RecordsFitVersion(const Module& module);
 

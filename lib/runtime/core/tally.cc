@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <time.h>
 
+#include <utility>
+
 #include "runtime/core/value_blocks.h"
 
 namespace profvet::runtime {
@@ -11,8 +13,10 @@ namespace {
 
 // Other threads change the live sections meanwhile. If the program has TSan, that would report
 // libc's functions for reading them, so these loops are kept from becoming calls.
-using Lane = uint64_t __attribute__((vector_size(16)));
-constexpr size_t kLine = 4 * sizeof(Lane);
+struct Line {
+  Lane lanes[4];
+};
+constexpr size_t kLine = sizeof(Line);
 
 bool LiveEquals(const char* other, View live) {
   size_t at = 0;
@@ -36,7 +40,7 @@ void CopyLive(char* to, View from) {
       asm volatile("" ::: "memory");
     }
   };
-  copy(Lane{});
+  copy(Line{});
   copy(uint64_t{});
   copy(char{});
 }
@@ -60,7 +64,7 @@ struct Tally::Pending {
   }
 };
 
-void Tally::Start(const Module& module, const ValueStore& store) {
+void Tally::Start(const Module& module, ValueStore& store) {
   module_ = &module;
   store_ = &store;
 }
@@ -101,7 +105,7 @@ bool Tally::HasNewCounts() {
     const int old = baseline_.empty() ? 0 : CountsAt(baseline_.data()).bitmap[at];
     if (Relaxed(module_->bitmap[at]) != old) return true;
   }
-  return store_->slots() != 0 && SitesHaveNewCounts(*module_);
+  return store_->HasNewCounts();
 }
 
 bool Tally::HasPendingCounts() const {
@@ -128,7 +132,8 @@ uint64_t Tally::PendingCount(uint64_t index) const {
 
 bool Tally::MakeBaseline() {
   if (baseline_.empty()) baseline_ = MapZeros(CountsSize());
-  return !baseline_.empty();
+  has_passed_on_ = !baseline_.empty();
+  return has_passed_on_;
 }
 
 bool Tally::MakePending() {
@@ -176,18 +181,16 @@ Counts Tally::PendingCounts() const {
 void Tally::Rebase() {
   if (sections_mapped_) return;
   const Counts baseline = CountsAt(baseline_.data());
-  const uint64_t chunks = NumChunks(*module_);
-  for (uint64_t first = 0, last = 0; first < chunks; first = last + 1) {
-    for (last = first; last < chunks && ChunkChanged(last);) ++last;
-    if (last == first) continue;
-    const uint64_t offset = first * kChunkSize;
-    const View final_chunk = ChunkOf(*module_, module_->counters.data(), last - 1);
-    const View live(&module_->counters[offset], final_chunk.data() + final_chunk.size());
+  const auto changed = [this](uint64_t chunk) { return ChunkChanged(chunk); };
+  ForEachRun(*module_, UINT64_MAX, changed, [&](uint64_t first, uint64_t end) {
+    const uint64_t offset = ChunkOffset(*module_, first);
+    const View live = module_->counters.subspan(offset, ChunkOffset(*module_, end) - offset);
     // One system call costs less than a few page faults.
-    if (last - first > 2) Populate(baseline.counters + offset, live.size());
+    if (end - first > 2) Populate(baseline.counters + offset, live.size());
     CopyLive(baseline.counters + offset, live);
-    memset(baseline.used + first, 1, last - first);
-  }
+    memset(baseline.used + first, 1, end - first);
+    return 0;
+  });
   CopyLive(const_cast<char*>(baseline.bitmap), module_->bitmap);
 }
 
@@ -240,21 +243,22 @@ void Tally::PassOnValues(ValueData values) {
   __atomic_store_n(&pending.current, other, __ATOMIC_RELEASE);
 }
 
-bool Tally::BeginWrite(Region value_room, bool may_clear, Counts& counts) {
+bool Tally::BeginWrite(Region value_room, char* flags, Counts& counts) {
   // The usual run writes once and never forks, and has no use for pending counts.
-  const bool first = baseline_.empty() && pending_.empty();
+  const bool first = !has_passed_on_ && pending_.empty();
   if (!first && !(MakeBaseline() && MakePending() && LockPending(true))) return false;
-  if (first && !MakeBaseline() && sections_mapped_) return false;
+  // Without memory for a baseline, clearing is the only way.
+  const bool clears = first && ((flags != nullptr && !sections_mapped_) || !MakeBaseline());
+  if (clears && sections_mapped_) return false;
   const ValueData values = ReadSites(*module_, Census(), Reading::kTakeNew, value_room);
   if (!first) {
     PassOnCounters();
     PassOnValues(values);
     counts = PendingCounts();
-  } else if (baseline_.empty() || (may_clear && !sections_mapped_)) {
-    // Write the live counters, and clear them afterwards. Without memory there is no other way.
-    counts = {module_->counters.data(), baseline_.data(), module_->bitmap.data(), values};
-    for (uint64_t chunk = 0; counts.used != nullptr && chunk < NumChunks(*module_); ++chunk) {
-      counts.used[chunk] = ChunkChanged(chunk) ? 1 : 0;
+  } else if (clears) {
+    counts = {module_->counters.data(), flags, module_->bitmap.data(), values};
+    for (uint64_t chunk = 0; flags != nullptr && chunk < NumChunks(*module_); ++chunk) {
+      flags[chunk] = ChunkChanged(chunk) ? 1 : 0;
     }
   } else {
     Rebase();
@@ -274,12 +278,12 @@ void Tally::EndWrite(const Counts& counts, bool stored) {
     }
     pthread_mutex_unlock(&pending.mutex);
   } else if (counts.counters == module_->counters.data()) {
-    Release();
-    if (stored) ClearSections();
+    ClearSections(stored ? NumChunks(*module_) : counts.progress->chunks, counts.used);
   } else if (!stored && MakePending()) {
     Copy(pending_.data() + sizeof(Pending), baseline_);
     Pending::In(pending_).has_bits = true;
-    PassOnValues(counts.values);
+    memset(PendingCounts().used, 0, counts.progress->chunks);
+    if (!counts.progress->values) PassOnValues(counts.values);
   }
 }
 
@@ -302,24 +306,34 @@ void Tally::AfterForkInChild() {
   ReadSites(*module_, Census(), Reading::kTakeNew, values.region());
 }
 
-void Tally::ClearSections() {
+// The first `chunks` of the counters, and with the last of them the bitmap.
+void Tally::ClearSections(uint64_t chunks, const char* flags) {
   if (sections_mapped_) return;
-  for (uint64_t chunk = 0; chunk < NumChunks(*module_); ++chunk) {
+  for (uint64_t chunk = 0; chunk < chunks; ++chunk) {
     const Region live = ChunkOf(*module_, module_->counters.data(), chunk);
     // Pages that were never touched stay that way.
     const View unreached = UnreachedChunk(*module_).first(live.size());
-    if (!LiveEquals(unreached.data(), live)) CopyLive(live.data(), unreached);
+    if (flags != nullptr ? flags[chunk] != 0 : !LiveEquals(unreached.data(), live)) {
+      CopyLive(live.data(), unreached);
+    }
   }
+  if (chunks < NumChunks(*module_)) return;
   for (char& byte : module_->bitmap) __atomic_store_n(&byte, 0, __ATOMIC_RELAXED);
 }
 
 void Tally::Reset() {
-  ClearSections();
-  if (store_->slots() != 0) ResetSites(*module_);
-  Release();
+  ClearSections(NumChunks(*module_), nullptr);
+  store_->ResetCounts();
+  Unmap(pending_);
+  if (!std::exchange(has_passed_on_, false)) return;
+  // The baseline keeps its pages, which a program that resets and writes in turn will need again.
+  const Counts baseline = CountsAt(baseline_.data());
+  memset(baseline.used, 0, NumChunks(*module_));
+  memset(const_cast<char*>(baseline.bitmap), 0, module_->bitmap.size());
 }
 
 void Tally::Release() {
+  has_passed_on_ = false;
   Unmap(baseline_);
   Unmap(pending_);
 }

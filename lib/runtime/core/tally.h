@@ -22,7 +22,7 @@ namespace profvet::runtime {
 class Tally {
  public:
   constexpr Tally() = default;
-  void Start(const Module& module, const ValueStore& store);
+  void Start(const Module& module, ValueStore& store);
 
   // From now on these sections are mapped from a file, and need no writing.
   void LeaveOutSections() { sections_mapped_ = true; }
@@ -37,8 +37,13 @@ class Tally {
   template <typename StoreCounts>
   int Write(const StoreCounts& store, bool may_clear = false) {
     Scratch values(ValueRoom());
+    Scratch flags(may_clear ? NumChunks(*module_) : 0);
     Counts counts;
-    if (!values.ok() || !BeginWrite(values.region(), may_clear, counts)) return ENOMEM;
+    Progress progress;
+    if (!values.ok() ||
+        !BeginWrite(values.region(), may_clear && flags.ok() ? flags.data() : nullptr, counts))
+      return ENOMEM;
+    counts.progress = &progress;
     EndWrite(counts, store(counts));
     return 0;
   }
@@ -69,17 +74,19 @@ class Tally {
   bool LockPending(bool patient) const;
   Counts PendingCounts() const;
   void Rebase();
-  void ClearSections();
+  void ClearSections(uint64_t chunks, const char* flags);
   void PassOnCounters();
   void PassOnValues(ValueData values);
-  bool BeginWrite(Region value_room, bool may_clear, Counts& counts);
+  // With `flags`, room for one for each chunk, the live counters may be written and cleared.
+  bool BeginWrite(Region value_room, char* flags, Counts& counts);
   void EndWrite(const Counts& counts, bool stored);
 
   const Module* module_ = nullptr;
-  const ValueStore* store_ = nullptr;
+  ValueStore* store_ = nullptr;
   SiteCensus census_;
   bool census_taken_ = false;
   bool sections_mapped_ = false;
+  bool has_passed_on_ = false;  // Since the start, or the last reset.
   Region baseline_;
   Region pending_;
 };

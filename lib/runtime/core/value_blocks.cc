@@ -35,16 +35,15 @@ uint64_t EmptyBlockSize(const Module& module, const char* record) {
 
 bool MeasureValueData(const Module& module, View bytes, uint64_t& size) {
   size = 0;
-  for (uint64_t index = 0, end = module.num_records(); index < end; ++index) {
-    const char* record = module.record(index);
-    if (module.NumSites(record) == 0) continue;
-    if (bytes.size() - size < 8) return false;
-    const uint64_t block = Load<uint32_t>(&bytes[size]);
-    if (block % 8 != 0 || block > bytes.size() - size) return false;
-    if (!BlockFitsRecord(module, record, bytes.subspan(size, block))) return false;
-    size += block;
-  }
-  return true;
+  bool whole = true;
+  ForEachRecordWithSites(module, [&](const char* record) {
+    const View rest = bytes.subspan(size);
+    const uint64_t block = rest.size() < 8 ? 0 : Load<uint32_t>(rest.data());
+    whole = whole && block % 8 == 0 && block <= rest.size() &&
+            BlockFitsRecord(module, record, rest.first(block));
+    if (whole) size += block;
+  });
+  return whole;
 }
 
 void SiteWriter::Add(ValuePair pair, uint32_t limit) {
@@ -117,9 +116,8 @@ uint64_t AddressMap::Translate(uint32_t kind, uint64_t value) const {
 uint64_t MergeValueData(const Module& module, View stored, View added, const AddressMap* map,
                         uint32_t limit, char* out) {
   char* place = out;
-  for (uint64_t index = 0; !added.empty(); ++index) {
-    const char* record = module.record(index);
-    if (module.NumSites(record) == 0) continue;
+  if (added.empty()) return 0;
+  ForEachRecordWithSites(module, [&](const char* record) {
     const uint32_t stored_size = stored.empty() ? 0 : Load<uint32_t>(stored.data());
     BlockReader old_sites(stored.empty() ? nullptr : stored.data());
     BlockReader new_sites(added.data());
@@ -132,7 +130,7 @@ uint64_t MergeValueData(const Module& module, View stored, View added, const Add
     });
     stored = stored.subspan(stored_size);
     added = added.subspan(Load<uint32_t>(added.data()));
-  }
+  });
   return place - out;
 }
 

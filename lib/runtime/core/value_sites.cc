@@ -31,35 +31,14 @@ void ForEachValue(ValueGroup* const& site, const Visit& visit) {
   }
 }
 
-template <typename Visit>
-void ForEachValue(const Module& module, const Visit& visit) {
-  for (uint64_t index = 0, end = module.num_records(); index < end; ++index) {
-    ValueGroup** sites = Acquire(SitesField(module, module.record(index)));
-    const uint32_t count = sites == nullptr ? 0 : module.NumSites(module.record(index));
-    for (uint32_t site = 0; site < count; ++site) ForEachValue(sites[site], visit);
-  }
-}
-
 // The rarest value pays for the newcomer, and is replaced once it has nothing left.
-void Displace(ValueGroup* first, uint32_t limit, uint64_t value, uint64_t count) {
-  uint64_t* rarest = first->counts;
-  uint64_t least = UINT64_MAX;
-  for (ValueGroup* group = first; group != nullptr; group = Acquire(group->next)) {
-#pragma GCC unroll 4
-    for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
-      const uint64_t held = Relaxed(group->counts[slot]);
-      if (held < least && slot < limit) {
-        least = held;
-        rarest = &group->counts[slot];
-        first = group;
-      }
-    }
-    limit = limit > ValueGroup::kSlots ? limit - ValueGroup::kSlots : 0;
+void Displace(ValueGroup& group, uint32_t slot, uint64_t value, uint64_t count) {
+  if (const uint64_t held = Relaxed(group.counts[slot]); held > count) {
+    return SetRelaxed(group.counts[slot], held - count);
   }
-  if (least > count) return SetRelaxed(*rarest, least - count);
-  SetRelaxed(first->values[rarest - first->counts], value);
-  SetRelaxed(first->taken[rarest - first->counts], 0);
-  SetRelaxed(*rarest, count);
+  SetRelaxed(group.values[slot], value);
+  SetRelaxed(group.taken[slot], 0);
+  SetRelaxed(group.counts[slot], count);
 }
 
 }  // namespace
@@ -106,7 +85,24 @@ char* ValueStore::Allocate(size_t size) {
   }
 }
 
+bool ValueStore::HasNewCounts() const {
+  for (const ValueGroup* group = Acquire(newest_group_); group != nullptr; group = group->older) {
+    for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
+      if (Relaxed(group->counts[slot]) > Relaxed(group->taken[slot])) return true;
+    }
+  }
+  return false;
+}
+
+void ValueStore::ResetCounts() {
+  for (ValueGroup* group = Acquire(newest_group_); group != nullptr; group = group->older) {
+    for (uint64_t& count : group->counts) SetRelaxed(count, 0);
+    for (uint64_t& taken : group->taken) SetRelaxed(taken, 0);
+  }
+}
+
 void ValueStore::Release() {
+  newest_group_ = nullptr;
   while (arena_ != nullptr) {
     Region pages(reinterpret_cast<char*>(arena_), arena_->size);
     arena_ = arena_->older;
@@ -125,14 +121,16 @@ ValueGroup** ValueStore::SitesOf(const Module& module, char* record) {
   return Exchange(SitesField(module, record), sites, fresh) ? fresh : sites;
 }
 
-ValueGroup* ValueStore::GroupAt(ValueGroup*& link) {
-  ValueGroup* group = Acquire(link);
-  if (group != nullptr) return group;
+ValueGroup* ValueStore::AddGroup(ValueGroup*& link) {
   auto* fresh = reinterpret_cast<ValueGroup*>(Allocate(sizeof(ValueGroup)));
   if (fresh == nullptr) return nullptr;
   *fresh = {};
   for (uint64_t& value : fresh->values) value = ValueGroup::kVacant;
   __atomic_fetch_add(&slots_, ValueGroup::kSlots, __ATOMIC_RELAXED);
+  fresh->older = Acquire(newest_group_);
+  while (!Exchange(newest_group_, fresh->older, fresh)) {
+  }
+  ValueGroup* group = nullptr;
   return Exchange(link, group, fresh) ? fresh : group;
 }
 
@@ -145,33 +143,41 @@ void ValueStore::Add(ValueGroup*& site, uint64_t value, uint64_t count) {
 
 void ValueStore::AddNew(ValueGroup*& site, uint64_t value, uint64_t count) {
   const uint32_t most = limit();
+  ValueGroup* rarest = nullptr;
+  uint32_t rarest_slot = 0;
+  uint64_t least = UINT64_MAX;
   ValueGroup** link = &site;
   for (uint32_t first = 0; first < most; first += ValueGroup::kSlots) {
-    ValueGroup* group = GroupAt(*link);
+    ValueGroup* group = Acquire(*link);
+    if (group == nullptr) group = AddGroup(*link);
     if (group == nullptr) return;
     link = &group->next;
-    // Slots fill in order. If another thread has just put the value here, it comes twice.
-    if (Relaxed(group->values[ValueGroup::kSlots - 1]) != ValueGroup::kVacant) continue;
-    for (uint32_t slot = 0; slot < ValueGroup::kSlots && first + slot < most; ++slot) {
+#pragma GCC unroll 2
+    for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
+      if (first + slot == most) break;
       uint64_t held = Relaxed(group->values[slot]);
-      if (held == value || (held == ValueGroup::kVacant &&
-                            (Exchange(group->values[slot], held, value) || held == value))) {
+      // Another thread may have put the value here meanwhile.
+      if ((held == ValueGroup::kVacant && Exchange(group->values[slot], held, value)) ||
+          held == value) {
         __atomic_fetch_add(&group->counts[slot], count, __ATOMIC_RELAXED);
         return;
       }
+      if (const uint64_t its_count = Relaxed(group->counts[slot]); its_count < least) {
+        least = its_count;
+        rarest = group;
+        rarest_slot = slot;
+      }
     }
   }
-  Displace(Acquire(site), most, value, count);
+  if (rarest != nullptr) Displace(*rarest, rarest_slot, value, count);
 }
 
 SiteCensus CountSites(const Module& module) {
   SiteCensus census;
-  for (uint64_t index = 0, end = module.num_records(); index < end; ++index) {
-    const uint32_t sites = module.NumSites(module.record(index));
-    if (sites == 0) continue;
-    census.sites += sites;
-    census.empty_size += EmptyBlockSize(module, module.record(index));
-  }
+  ForEachRecordWithSites(module, [&](const char* record) {
+    census.sites += module.NumSites(record);
+    census.empty_size += EmptyBlockSize(module, record);
+  });
   return census;
 }
 
@@ -180,10 +186,8 @@ ValueData ReadSites(const Module& module, const SiteCensus& census, Reading read
   const uint64_t capacity = (out.size() - census.empty_size) / sizeof(ValuePair);
   uint64_t room = capacity;
   char* place = out.data();
-  for (uint64_t index = 0, end = census.sites == 0 ? 0 : module.num_records(); index < end;
-       ++index) {
-    char* record = module.record(index);
-    if (module.NumSites(record) == 0) continue;
+  if (census.sites == 0) return {};
+  ForEachRecordWithSites(module, [&](char* record) {
     ValueGroup** next_site = Acquire(SitesField(module, record));
     place = WriteBlock(module, record, place, 0, [&](uint32_t /*kind*/, SiteWriter& site) {
       if (next_site == nullptr) return;
@@ -196,23 +200,8 @@ ValueData ReadSites(const Module& module, const SiteCensus& census, Reading read
         if (reading == Reading::kTakeNew) SetRelaxed(group.taken[slot], count);
       });
     });
-  }
+  });
   return {View(out.data(), place), room != capacity};
-}
-
-bool SitesHaveNewCounts(const Module& module) {
-  bool found = false;
-  ForEachValue(module, [&](ValueGroup& group, uint32_t slot) {
-    found |= Relaxed(group.counts[slot]) > Relaxed(group.taken[slot]);
-  });
-  return found;
-}
-
-void ResetSites(const Module& module) {
-  ForEachValue(module, [](ValueGroup& group, uint32_t slot) {
-    SetRelaxed(group.counts[slot], 0);
-    SetRelaxed(group.taken[slot], 0);
-  });
 }
 
 }  // namespace profvet::runtime

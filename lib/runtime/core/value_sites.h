@@ -1,6 +1,6 @@
 // Value profiles in memory. The compiler gives each site one pointer, and what it points to is the
-// runtime's own business. Here that is a chain of groups of four values, so that a search follows
-// a quarter as many pointers as in a list, and a new value claims its slot with one exchange.
+// runtime's own business. Here that is a chain of pairs of values, so that a search follows half as
+// many pointers as in a list, and a new value claims its slot with one exchange.
 //
 // Nothing takes a lock. As with the compiler's own counters, two threads that count the same
 // value in the same instant may count it once.
@@ -25,7 +25,7 @@ inline void SetRelaxed(uint64_t& place, uint64_t value) {
 }
 
 struct ValueGroup {
-  static constexpr uint32_t kSlots = 4;
+  static constexpr uint32_t kSlots = 2;
   // Neither an address nor a size.
   static constexpr uint64_t kVacant = 0xf1e2d3c4b5a69788;
 
@@ -33,7 +33,9 @@ struct ValueGroup {
   ValueGroup* next;
   uint64_t counts[kSlots];
   uint64_t taken[kSlots];  // The part of each count that has been passed on.
+  ValueGroup* older;       // Links all groups of the module.
 };
+static_assert(sizeof(ValueGroup) == 64);
 
 // Memory for the sites of one module: first the section that the compiler set aside, then as much
 // as is needed.
@@ -55,18 +57,24 @@ class ValueStore {
   void Add(ValueGroup*& site, uint64_t value, uint64_t count);
   // The same, for a value that a search has not found.
   void AddNew(ValueGroup*& site, uint64_t value, uint64_t count);
+  // Whether any count is above the part of it that has been taken.
+  bool HasNewCounts() const;
+  void ResetCounts();
+
   // Only once no site is in use.
   void Release();
 
  private:
   struct Arena;
   char* Allocate(size_t size);
-  ValueGroup* GroupAt(ValueGroup*& link);
+  // Returns the group at `link`, which may be another thread's. Null without memory.
+  ValueGroup* AddGroup(ValueGroup*& link);
 
   char* section_ = nullptr;
   size_t section_size_ = 0;
   size_t section_used_ = 0;
   Arena* arena_ = nullptr;
+  ValueGroup* newest_group_ = nullptr;
   uint64_t slots_ = 0;
   uint32_t limit_ = 0;
   bool sites_made_here_ = false;
@@ -75,7 +83,7 @@ class ValueStore {
 // The counter of `value` at a site, or null.
 inline uint64_t* FindValue(ValueGroup* const& site, uint64_t value) {
   for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next)) {
-#pragma GCC unroll 4
+#pragma GCC unroll 2
     for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
       if (Relaxed(group->values[slot]) == value) return &group->counts[slot];
     }
@@ -120,9 +128,6 @@ struct ValueData {
 
 // Writes the module's value data. `out` needs the census's empty size, and 16 bytes for each value.
 ValueData ReadSites(const Module& module, const SiteCensus& census, Reading reading, Region out);
-bool SitesHaveNewCounts(const Module& module);
-void ResetSites(const Module& module);
-
 }  // namespace profvet::runtime
 
 #endif  // PROFVET_RUNTIME_CORE_VALUE_SITES_H_
