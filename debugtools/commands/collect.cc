@@ -16,6 +16,7 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
+#include "instr/rules.h"
 
 namespace profvet {
 namespace {
@@ -50,8 +51,9 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   if (!arguments.positional().empty() || (job.command.empty() && !job.resume)) {
     return Finding(kUsage, "collect needs a command after --, or --resume");
   }
-  if (arguments.Value("output").value_or("-") == "-")
+  if (arguments.Value("output").value_or("-") == "-") {
     return Finding(kUsage, "collect needs -o FILE");
+  }
   if (!absl::StartsWith(job.pattern, "%p") || absl::StrContains(job.pattern, '/') ||
       absl::StrContains(job.pattern, "%t")) {
     return Finding(kUsage, "--pattern takes a file name that starts with %p");
@@ -101,7 +103,12 @@ Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder) {
 // Returns whether the output was written.
 Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
                               collect::Collector& collector, bool all_ended) {
-  ASSIGN_OR_RETURN(collect::Collected collected, collector.Finish());
+  Result<collect::Collected> total = collector.Finish();
+  if (!total.ok()) {
+    RETURN_IF_ERROR(WriteCollectReport(job, collect::Collected(), total.status()));
+    return total.status();
+  }
+  collect::Collected& collected = *total;
   if (!all_ended) {
     collected.vetted.report.findings.Add(
         {collect::kStillRunning, "stopped waiting for processes that the command left running"});
@@ -132,9 +139,9 @@ Result<int> RunCollect(const Arguments& arguments) {
     return finding;
   }
   collect::Supervisor supervisor(folder.Incoming());
-  if (const Status started =
-          job.command.empty() ? Status() : supervisor.Start(job.command, job.pattern);
-      !started.ok()) {
+  const Status started =
+      job.command.empty() ? Status() : supervisor.Start(job.command, job.pattern);
+  if (!started.ok()) {
     if (!job.resume) RETURN_IF_ERROR(RemoveCollectFolder(job, folder));
     return started;
   }
@@ -156,10 +163,13 @@ Result<int> RunCollect(const Arguments& arguments) {
   }
   if (!written.ok()) PrintFindings({written.finding()});
   if (!folder.state().finished) {
-    Say(absl::StrCat("the counts are kept in ", folder.path(), "; --resume tries again"));
+    const bool hopeless = !written.ok() && written.finding().rule == &instr::kNeedsCorrelation;
+    Say(absl::StrCat("the counts are kept in ", folder.path(),
+                     hopeless ? "; delete it once they are merged" : "; --resume tries again"));
   }
   if (const int status = supervisor.status().value_or(0); status != 0) return status;
-  return !written.ok() ? kExitFailed : *written ? kExitClean : kExitFindings;
+  if (!written.ok()) return kExitFailed;
+  return *written ? kExitClean : kExitFindings;
 }
 
 const RuleRegistration kCollectRuleTable({"Collecting profiles", collect::kCollectRules});

@@ -9,6 +9,7 @@
 #include "base/md5.h"
 #include "base/names.h"
 #include "base/output_file.h"
+#include "instr/rules.h"
 #include "merge/encode.h"
 
 namespace profvet::collect {
@@ -24,9 +25,17 @@ Result<std::string> EncodePart(merge::Merged& merged, Findings& findings) {
   return merge::Encode(merged);
 }
 
-}  // namespace
+Finding RefusalOfPart(Finding finding, const Folder& folder) {
+  finding.severity = Severity::kError;
+  if (finding.rule != &instr::kNeedsCorrelation) return finding;
+  finding.message += "; collect does not take correlated profiles";
+  finding.remedy =
+      absl::StrCat("Run `profvet merge ", ShellQuote(folder.Held("")),
+                   " -o FILE` with --binary-file or --debug-info. It holds all intact counts.");
+  return finding;
+}
 
-Status Collector::Step() { return CountWaiting(false); }
+}  // namespace
 
 Status Collector::CountWaiting(bool all) {
   RETURN_IF_ERROR(folder_.Take(all));
@@ -117,9 +126,7 @@ Result<merge::Merged> Collector::MergeParts(const std::vector<merge::Input>& mor
   for (const merge::InputOutcome& outcome : merged.inputs) {
     // The part may stand for many files, so it is never just left out.
     if (outcome.state != merge::InputOutcome::kMerged) {
-      Finding finding = outcome.findings.front();
-      finding.severity = Severity::kError;
-      return finding;
+      return RefusalOfPart(outcome.findings.front(), folder_);
     }
     for (const Finding& finding : outcome.findings) merged.findings.Add(finding);
   }

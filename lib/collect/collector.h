@@ -33,7 +33,7 @@ class Collector {
 
   // Counts and deletes the files whose writers are done. After a failure nothing is lost, but the
   // only call left to make is Finish.
-  Status Step();
+  Status Step() { return CountWaiting(false); }
 
   // Takes every file as it is, and salvages the damaged ones. The folder can still be resumed.
   Result<Collected> Finish();

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/lines.h"
 #include "base/rules.h"
@@ -40,9 +41,7 @@ bool ReadStateField(absl::string_view key, absl::string_view value, State& state
 
 // Lines lose their trailing blanks.
 std::string EscapeStateName(const std::string& name) {
-  std::string escaped;
-  for (const char c : absl::CEscape(name)) escaped += c == ' ' ? "\\040" : std::string(1, c);
-  return escaped;
+  return absl::StrReplaceAll(absl::CEscape(name), {{" ", "\\040"}});
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ class Supervisor {
   // `pattern` names each process's file in that folder.
   Status Start(const std::vector<std::string>& command, const std::string& pattern);
 
-  // Calls `step` every few milliseconds until the command has ended, and then until all that it or
+  // Calls `step` at least every 40 ms until the command has ended, and then until all that it or
   // an earlier run's command started has ended too. False if the second wait took longer than
   // `patience`, or a signal cut it short.
   bool Watch(std::chrono::seconds patience, absl::FunctionRef<void()> step);

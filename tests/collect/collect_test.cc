@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "absl/strings/match.h"
 #include "collect/state.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
@@ -38,9 +39,8 @@ TEST_F(Collect, GivesWhatLlvmGivesForTheSameRuns) {
       for n in 1 2 3 4 5 6; do LLVM_PROFILE_FILE=raw/$n ./worker $n fork; done | cat
       llvm-profdata-22 merge raw -o expected
       for hold in 0 64; do
-        profvet collect -o out --hold=$hold -- bash -c '
-          for n in 1 2 3 4 5 6; do ./worker $n fork | cat; ((n % 3)) || await "counted $n"; done' ||
-          exit
+        profvet collect -o out --hold=$hold -- bash -ec '
+          for n in 1 2 3 4 5 6; do ./worker $n fork | cat; ((n % 3)) || await "counted $n"; done'
         diff <(llvm-profdata-22 merge --text out) <(llvm-profdata-22 merge --text expected)
         test ! -e out.collect
       done)sh");
@@ -58,7 +58,7 @@ TEST_F(Collect, DeletesFilesWhileTheCommandRuns) {
 
 TEST_F(Collect, KeepsAForkedChildThatWritesAfterItsParentsFileIsGone) {
   EXPECT_EQ(Do(R"sh(
-    profvet collect -o out -- bash -ec 'await "counted 1" | ./worker 7 fork | cat'
+    profvet collect -o out -- bash -eo pipefail -c 'await "counted 1" | ./worker 7 fork | cat'
     calls)sh"),
             "107\n");
 }
@@ -118,6 +118,29 @@ TEST_F(Collect, TooMuchLossKeepsTheCountsForAnotherTry) {
   EXPECT_EQ(Try("profvet collect -o out --resume --max-loss=19 --unknown-loss=estimate").status, 1);
   EXPECT_EQ(Do("profvet collect -o out --resume --max-loss=21 --unknown-loss=estimate; calls"),
             "8\n");
+}
+
+TEST_F(Collect, RefusesCorrelatedProfilesAndKeepsEveryCountForMerge) {
+  Do("mv worker plain; build -fprofile-instr-generate -mllvm -profile-correlate=binary");
+  for (const std::string hold : {"0", "64"}) {
+    const Outcome outcome =
+        Try("rm -rf out.collect report; profvet collect --hold=" + hold + R"sh( \
+      -o out --report=report -- bash -ec '
+        ./worker 1; await "counted 1"; ./plain 2; ./plain 4; ./worker 8')sh");
+    EXPECT_EQ(outcome.status, 2) << outcome;
+    EXPECT_THAT(outcome.err, HasSubstr("collect does not take correlated profiles"));
+    EXPECT_THAT(outcome.err, ::testing::ContainsRegex("profvet merge [^ ]*/out.collect/held/"));
+    EXPECT_THAT(outcome.err, ::testing::Not(HasSubstr("--resume")));
+    // With --hold=0 the refusal first comes while the command runs.
+    EXPECT_EQ(absl::StrContains(outcome.err, "keeping every file"), hold == "0");
+    EXPECT_FALSE(Exists("out"));
+    EXPECT_EQ(Do(R"sh(
+      jq -c '[.ok, .findings[].rule]' report
+      profvet merge out.collect/held/ -o out --binary-file=worker
+      calls
+      rm out)sh"),
+              "[false,\"needs-correlation\"]\n15\n");
+  }
 }
 
 TEST_F(Collect, PassesOnTheExitStatusAndStillWrites) {
