@@ -2,6 +2,9 @@
 
 #include "audit/audit.h"
 
+#include <filesystem>
+#include <map>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -15,6 +18,7 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
+#include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 
 namespace profvet {
@@ -28,7 +32,24 @@ struct AuditOutputs {
   std::optional<OutputFile> recovered;
 };
 
+// One would replace the other, and the run that made it may not be repeatable.
+Status RefuseSharedAuditFiles(const Arguments& arguments) {
+  namespace fs = std::filesystem;
+  std::map<fs::path, const char*> option_of;
+  for (const char* option : {"from-log", "log", "report", "recover"}) {
+    const std::string path = arguments.Value(option).value_or("-");
+    std::error_code error;
+    if (path == "-" || fs::is_other(path, error)) continue;
+    const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+    if (error || option_of.emplace(resolved, option).second) continue;
+    return Finding(kUsage, absl::StrCat(Dashed(option_of[resolved]), " and ", Dashed(option),
+                                        " need different files"));
+  }
+  return {};
+}
+
 Status OpenAuditOutputs(const Arguments& arguments, AuditOutputs& outputs) {
+  RETURN_IF_ERROR(RefuseSharedAuditFiles(arguments));
   for (const auto& [option, file] :
        {std::pair{"report", &outputs.report}, std::pair{"recover", &outputs.recovered}}) {
     if (!arguments.Has(option)) continue;
@@ -84,7 +105,7 @@ Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
     FILE* stream = status ? stderr : stdout;
     fputs(audit::ProcessTree(result).c_str(), stream);
     PrintFindings(audit::FindingsForPeople(result, arguments.Flag("all")), stream);
-    fputs(audit::VerdictLine(result).c_str(), stream);
+    fputs(audit::VerdictLine(result, CountFindings(result.findings)).c_str(), stream);
   }
   if (outputs.report) {
     RETURN_IF_ERROR(outputs.json->Write(result, status,
@@ -97,7 +118,8 @@ Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
 
 Result<int> RunAudit(const Arguments& arguments) {
   const std::optional<std::string> from_log = arguments.Value("from-log");
-  if (!arguments.positional().empty() || arguments.after_dashes().empty() == !from_log) {
+  const bool has_command = !arguments.after_dashes().empty();
+  if (!arguments.positional().empty() || has_command == from_log.has_value()) {
     return Finding(kUsage, "audit needs either a command after --, or --from-log FILE");
   }
   if (from_log && arguments.Has("log")) return Finding(kUsage, "--log needs a command to run");

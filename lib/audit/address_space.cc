@@ -7,11 +7,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <climits>
-#include <cstdio>
+#include <cstdlib>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "audit/wording.h"
@@ -85,11 +83,7 @@ bool AddressSpace::SeesExit() const {
 
 void AddressSpace::Rescan(Tid tid) {
   const std::string maps = ReadProcFile(tid, "maps");
-  if (maps.empty()) {
-    return Emit({.kind = EventKind::kUnobserved,
-                 .pid = static_cast<Pid>(owner_),
-                 .reason = "its memory may not be read"});
-  }
+  if (maps.empty()) return EmitUnobserved("its memory may not be read");
   std::vector<std::shared_ptr<Module>> earlier = std::exchange(modules_, {});
   std::vector<std::shared_ptr<Module>> arrived;
   for (const CodeMapping& mapping : CodeMappings(maps)) {
@@ -113,9 +107,7 @@ void AddressSpace::Rescan(Tid tid) {
       // Code made at run time lives in nameless files, which are no ELF and hold no counters.
       if (access(source.c_str(), R_OK) == 0 || std::ranges::count(unreadable_, path) != 0) continue;
       unreadable_.push_back(path);
-      Emit({.kind = EventKind::kUnobserved,
-            .pid = static_cast<Pid>(owner_),
-            .reason = "cannot read " + path + ", which may be instrumented"});
+      EmitUnobserved("cannot read " + path + ", which may be instrumented");
     } else if (const std::optional<uint64_t> bias = LoadBias(*image, mapping);
                bias && (image->layout != nullptr || !image->hooks.empty())) {
       arrived.push_back(modules_.emplace_back(std::make_shared<Module>(Module{image, *bias})));
@@ -142,9 +134,7 @@ void AddressSpace::Admit(Tid tid, Module& module) {
   const Image& image = *module.image;
   if (image.layout == nullptr) return;
   if (!module.IsAudited()) {
-    return Emit({.kind = EventKind::kUnobserved,
-                 .pid = static_cast<Pid>(owner_),
-                 .reason = BaseName(image.layout->path) + ": " + image.obstacle});
+    return EmitUnobserved(BaseName(image.layout->path) + ": " + image.obstacle);
   }
   module.directory = ReadProcLink(tid, "cwd");
   module.pattern = EnvironmentValue(tid, "LLVM_PROFILE_FILE");
@@ -177,6 +167,25 @@ void AddressSpace::OnLoaderChange(Tid tid, const Module& loader) {
   if (state.r_state == r_debug::RT_CONSISTENT) Rescan(tid);
 }
 
+void AddressSpace::OnRuntimeCall(Tid tid, Module& module, Hook::Kind kind,
+                                 uint64_t argument) const {
+  if (kind == Hook::Kind::kDump || kind == Hook::Kind::kSetDumped) {
+    module.dumped = true;
+    Emit(Look(tid, EventKind::kDump, module));
+  } else if (kind == Hook::Kind::kReset) {
+    module.dumped = false;
+    Emit(Look(tid, EventKind::kReset, module));
+  } else if (kind == Hook::Kind::kSetName) {
+    Event event = EventAbout(EventKind::kSetName, module);
+    module.pattern = event.path = ReadString(tid, argument);
+    module.directory = ReadProcLink(tid, "cwd");
+    module.renamed = true;
+    Emit(event);
+  } else if (kind == Hook::Kind::kOwnOutput) {
+    EmitUnobserved(module, "it writes its profile to a buffer or a file of its own");
+  }
+}
+
 void AddressSpace::PrepareForLockOut(Tid tid) {
   if (std::exchange(locked_out_, true)) return;
   memory_file_ = Descriptor(open(ProcPath(tid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
@@ -187,10 +196,8 @@ void AddressSpace::PrepareForLockOut(Tid tid) {
     }
   }
   if (Audited().empty()) return;
-  Emit({.kind = EventKind::kUnobserved,
-        .pid = static_cast<Pid>(owner_),
-        .reason =
-            "it changed its credentials, and without CAP_SYS_PTRACE cannot be followed closely"});
+  EmitUnobserved(
+      "it changed its credentials, and without CAP_SYS_PTRACE cannot be followed closely");
 }
 
 std::optional<AddressSpace::Breakpoint> AddressSpace::BreakpointAt(uint64_t address) const {
@@ -257,6 +264,12 @@ Event AddressSpace::Look(Tid tid, EventKind kind, const Module& module) const {
     }
   }
   return event;
+}
+
+void AddressSpace::EmitUnobserved(std::string reason) const {
+  Emit({.kind = EventKind::kUnobserved,
+        .pid = static_cast<Pid>(owner_),
+        .reason = std::move(reason)});
 }
 
 void AddressSpace::EmitUnobserved(const Module& module, std::string reason) const {

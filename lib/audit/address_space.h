@@ -64,6 +64,8 @@ class AddressSpace {
   void Rescan(Tid tid);
   // At the dynamic linker's hook.
   void OnLoaderChange(Tid tid, const Module& loader);
+  // At a hook in an audited module's runtime. `argument` is the function's first.
+  void OnRuntimeCall(Tid tid, Module& module, Hook::Kind kind, uint64_t argument) const;
   // Before the process makes itself unreadable: keeps a way to read it, but none to change its
   // code.
   void PrepareForLockOut(Tid tid);
@@ -81,6 +83,7 @@ class AddressSpace {
   // The same, with the counters in memory if they can be read.
   Event Look(Tid tid, EventKind kind, const Module& module) const;
   void Emit(const Event& event) const { sink_(event); }
+  void EmitUnobserved(std::string reason) const;
   void EmitUnobserved(const Module& module, std::string reason) const;
   void Sample(const Module& module) const;
   void Snapshot(Tid tid, const Module& module) const;

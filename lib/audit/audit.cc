@@ -46,7 +46,6 @@ void Audit::OnFinding(Finding finding) {
 }
 
 void Audit::OnProcessEnded(ProcessAccount account) {
-  ++result_.processes;
   if (options_.process_ended) options_.process_ended(account);
   if (account.modules.empty()) return;
   ++result_.instrumented_processes;

@@ -30,8 +30,9 @@ Counts Gather(Bytes section, Meaning meaning) {
   const size_t size = section.size() / sizeof(T);
   const auto at = [&](size_t i) -> uint64_t { return meaning(Load<T>(start + i * sizeof(T))); };
   for (size_t block = 0; block < size; block += 4) {
-    if (size - block >= 4 && (at(block) | at(block + 1) | at(block + 2) | at(block + 3)) == 0)
+    if (size - block >= 4 && (at(block) | at(block + 1) | at(block + 2) | at(block + 3)) == 0) {
       continue;
+    }
     for (size_t i = block; i < std::min(block + 4, size); ++i) {
       if (at(i) != 0) counts.push_back({i, at(i)});
     }

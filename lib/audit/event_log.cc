@@ -210,9 +210,8 @@ Result<std::optional<Event>> DecodeEvent(absl::string_view text) {
     const auto field = line.find(key);
     if (field != line.end() && !FieldFromJson(*field, value)) bad = key;
   });
-  if (bad != nullptr)
-    return BadLogLine(absl::StrCat("\"", bad, "\" has a value that it cannot take"));
-  return event;
+  if (bad == nullptr) return event;
+  return BadLogLine(absl::StrCat("\"", bad, "\" has a value that it cannot take"));
 }
 
 Status ReadEventLog(const std::string& path, const EventSink& sink) {

@@ -44,12 +44,19 @@ T LinkedValue(const InputFile& file, const Image& image, uint64_t address) {
   return 0;
 }
 
+// Rules out at a glance the mangled names and per-function data, which are nearly all symbols.
+bool MayMatter(absl::string_view symbol) {
+  return !absl::StartsWith(symbol, "_Z") && !absl::StartsWith(symbol, "_R") &&
+         !absl::StartsWith(symbol, "__prof") && !absl::StartsWith(symbol, "__covrec");
+}
+
 // Gives the raw version word, or 0 if it has no symbol.
 Result<uint64_t> ReadImageSymbols(const binary::ElfFile& elf, Image& image) {
   ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(elf.path()));
   ASSIGN_OR_RETURN(const std::vector<binary::Symbol> symbols, elf.Symbols());
   uint64_t version_word = 0;
   for (const binary::Symbol& symbol : symbols) {
+    if (!MayMatter(symbol.name)) continue;
     if (symbol.name == "_r_debug") image.loader_state = symbol.address;
     if (symbol.name == "__llvm_profile_filename") image.compiled_pattern = symbol.address;
     if (symbol.name == "__llvm_profile_raw_version") {
@@ -85,12 +92,13 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   }
   image->stripped = image->obstacle.empty() &&
                     std::ranges::count(image->hooks, Hook::Kind::kWrite, &Hook::kind) == 0;
-  for (const auto& [name, section] : {std::pair{"__llvm_prf_cnts", &image->counters},
-                                      {"__llvm_prf_data", &image->records},
-                                      {"__llvm_prf_names", &image->names},
-                                      {"__llvm_prf_bits", &image->bitmaps},
-                                      {"__llvm_prf_vnds", &image->value_nodes}}) {
-    if (const binary::Section* found = elf.FindSection(name)) *section = *found;
+  for (const auto& [name, range] : {std::pair{"__llvm_prf_cnts", &image->counters},
+                                    {"__llvm_prf_data", &image->records},
+                                    {"__llvm_prf_names", &image->names},
+                                    {"__llvm_prf_bits", &image->bitmaps},
+                                    {"__llvm_prf_vnds", &image->value_nodes}}) {
+    if (const binary::Section* found = elf.FindSection(name))
+      *range = {found->address, found->size};
   }
   ASSIGN_OR_RETURN(const Bytes records, elf.Read("__llvm_prf_data"));
   image->record_bytes = std::string(records);

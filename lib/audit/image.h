@@ -34,6 +34,11 @@ struct Hook {
   uint8_t original;  // The byte that the breakpoint replaces.
 };
 
+struct LinkedRange {
+  uint64_t address = 0;
+  uint64_t size = 0;
+};
+
 // Addresses are as linked.
 struct Image {
   std::vector<binary::Segment> segments;
@@ -44,9 +49,9 @@ struct Image {
   std::shared_ptr<const Layout> layout;
   std::string obstacle;  // Why it cannot be audited, if so.
   bool stripped = false;
-  binary::Section counters, records, names, bitmaps, value_nodes;
+  LinkedRange counters, records, names, bitmaps, value_nodes;
   std::string record_bytes;
-  uint64_t compiled_pattern = 0;
+  uint64_t compiled_pattern = 0;  // The address of __llvm_profile_filename.
 };
 
 class ImageCache {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/audit.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -10,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstdlib>
@@ -96,7 +98,26 @@ std::vector<sock_filter> StopFilter() {
   _exit(write(failure, &report, sizeof report) > 0 ? 127 : 126);
 }
 
+bool MayReadAnyProcess() {
+  const uint64_t capabilities = ReadProcNumber(getpid(), "status", "CapEff", 16).value_or(0);
+  return (capabilities & (uint64_t{1} << CAP_SYS_PTRACE)) != 0;
+}
+
+size_t IdsSetBy(const SystemCall& call) {
+  if (call.number == SYS_setresuid || call.number == SYS_setresgid) return 3;
+  return call.number == SYS_setreuid || call.number == SYS_setregid ? 2 : 1;
+}
+
 }  // namespace
+
+bool LocksOutTracer(Stop why, const SystemCall& call) {
+  if (why == Stop::kDumpable) return call.arguments[1] == 0 && !MayReadAnyProcess();
+  const uint32_t ours = why == Stop::kChangeUser ? geteuid() : getegid();
+  // An ID of -1 leaves that one as it is.
+  const auto is_foreign = [&](uint32_t id) { return id != UINT32_MAX && id != ours; };
+  return std::any_of(call.arguments.begin(), call.arguments.begin() + IdsSetBy(call), is_foreign) &&
+         !MayReadAnyProcess();
+}
 
 Result<Launch> Launch::Start(const std::vector<std::string>& command, const sigset_t& signal_mask) {
   const std::vector<sock_filter> filter = StopFilter();

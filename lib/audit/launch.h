@@ -26,6 +26,10 @@ enum class Stop : uint16_t {
   kChangeGroup,
 };
 
+// Whether this process can no longer read a thread's memory once that has made `call`, at which it
+// stopped for kDumpable, kChangeUser or kChangeGroup.
+bool LocksOutTracer(Stop why, const SystemCall& call);
+
 class Launch {
  public:
   // The command is traced from before its exec, and gets `signal_mask`.

@@ -1,12 +1,11 @@
 #include "audit/layout.h"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <optional>
 
 #include "absl/strings/escaping.h"
 #include "base/cursor.h"
+#include "check/raw_names.h"
 #include "instr/sections.h"
 
 namespace profvet::audit {
@@ -27,6 +26,7 @@ std::optional<std::vector<Function>> ReadFunctions(const LinkedSections& linked,
   const uint64_t timestamp = (flags & format::kTemporal) != 0 ? 8 / unit : 0;
   if (linked.record_bytes.size() % fields.stride != 0) return std::nullopt;
   std::vector<Function> functions;
+  functions.reserve(linked.record_bytes.size() / fields.stride);
   uint64_t bitmap_bytes = 0;
   for (Cursor cursor(linked.record_bytes); !cursor.AtEnd();) {
     const uint64_t base =
@@ -51,14 +51,19 @@ std::optional<std::vector<Function>> ReadFunctions(const LinkedSections& linked,
     if (function.bitmap_bytes != 0) {
       function.bitmap_offset =
           base + Load<uint64_t>(record + fields.bitmap_ptr) - linked.bitmaps.address;
-      if (function.bitmap_offset > linked.bitmaps.size) return std::nullopt;
+      if (function.bitmap_offset > linked.bitmaps.size ||
+          function.bitmap_bytes > linked.bitmaps.size - function.bitmap_offset) {
+        return std::nullopt;
+      }
       bitmap_bytes += function.bitmap_bytes;
     }
     functions.push_back(function);
   }
   // Versions 9 and 10 differ only in where a record keeps this size.
   if ((bitmap_bytes == 0) != (linked.bitmaps.size == 0) && version == 10) return std::nullopt;
-  std::ranges::stable_sort(functions, {}, &Function::first);
+  if (!std::ranges::is_sorted(functions, {}, &Function::first)) {
+    std::ranges::stable_sort(functions, {}, &Function::first);
+  }
   return functions;
 }
 
@@ -95,11 +100,15 @@ Result<std::shared_ptr<Layout>> Layout::Read(const binary::ElfFile& file, uint64
   ASSIGN_OR_RETURN(const Bytes names, file.Read("__llvm_prf_names"));
 
   auto layout = std::make_shared<Layout>();
-  layout->path = file.path();
   layout->build_id = absl::BytesToHexString(file.BuildId());
-  layout->encoded_names = std::string(names);
+  layout->encoded_names_ = std::string(names);
+  for (const check::NameChunk& chunk : check::SplitNameChunks(names)) {
+    layout->unread_name_chunks_.push_back(chunk.extent);
+  }
+  std::ranges::reverse(layout->unread_name_chunks_);
   layout->flags = version_word & format::kKnownFlags;
   const auto stated = static_cast<uint32_t>(version_word);
+  // Without a stated version, the first under which the records make sense wins.
   for (const uint32_t version : {10, 9, 8, 11, 7, 5, 4}) {
     if (stated != 0 && version != stated) continue;
     if (stated == 0) {
@@ -142,8 +151,11 @@ bool Layout::CountsCalls(const Function& function) const {
 }
 
 instr::Name Layout::NameOf(const Function& function) const {
-  if (names_.empty()) {
-    Cursor cursor(encoded_names);
+  // Hashing every name of a large program can take longer than its run, and a finding needs one.
+  while (!names_.contains(function.name_ref) && !unread_name_chunks_.empty()) {
+    const Extent chunk = unread_name_chunks_.back();
+    unread_name_chunks_.pop_back();
+    Cursor cursor(Bytes(encoded_names_).substr(chunk.offset, chunk.size));
     for (instr::Name& name : instr::ReadNames(cursor)) names_.emplace(name.ref(), std::move(name));
   }
   return names_[function.name_ref];

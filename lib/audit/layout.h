@@ -28,7 +28,8 @@ struct Function {
 class Layout {
  public:
   // Null if the file is not instrumented. `version_word` is the value of its
-  // __llvm_profile_raw_version, or 0 to have that worked out from the sections.
+  // __llvm_profile_raw_version, or 0 to have that worked out from the sections. The caller sets
+  // `path`.
   static Result<std::shared_ptr<Layout>> Read(const binary::ElfFile& file, uint64_t version_word);
 
   uint32_t counter_size() const { return (flags & format::kOneByteCounters) != 0 ? 1 : 8; }
@@ -40,7 +41,7 @@ class Layout {
   const Function* FunctionAt(uint64_t index) const;
   // Whether the first counter of `function` counts its calls.
   bool CountsCalls(const Function& function) const;
-  // The first call inflates all names.
+  // Empty if the binary lacks it.
   instr::Name NameOf(const Function& function) const;
   std::vector<const Function*> Find(const std::vector<FunctionQuery>& queries) const;
 
@@ -52,9 +53,10 @@ class Layout {
   // In order of their counters. Empty if the records were left out for correlation.
   std::vector<Function> functions;
   bool has_value_sites = false;
-  std::string encoded_names;
 
  private:
+  std::string encoded_names_;
+  mutable std::vector<Extent> unread_name_chunks_;  // The next one is last.
   mutable absl::flat_hash_map<uint64_t, instr::Name> names_;
 };
 

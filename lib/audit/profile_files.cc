@@ -38,8 +38,9 @@ StoredProfile StoredProfile::Read(int fd, uint64_t start) {
   stored.header = segment->header();
   stored.counters_offset = start + sections.counters.offset;
   Cursor ids = segment->CursorOver(sections.binary_ids);
-  for (const std::string& id : instr::ReadBinaryIds(ids))
+  for (const std::string& id : instr::ReadBinaryIds(ids)) {
     stored.build_id = absl::BytesToHexString(id);
+  }
   // Old releases leave out the padding after the last section.
   const uint64_t end = std::max(sections.counters.end(), sections.names.end());
   if (start + end <= stored.file_size) {

@@ -15,9 +15,9 @@
 
 namespace profvet::audit {
 
-// Both are safe for a terminal, and end in a newline unless empty.
+// Both are safe for a terminal, and end in a newline unless empty. `tally` is like "2 errors".
 std::string ProcessTree(const AuditResult& result);
-std::string VerdictLine(const AuditResult& result);
+std::string VerdictLine(const AuditResult& result, absl::string_view tally);
 
 // A few of each kind, worst first. Their messages already name the function and the file. Faults
 // that were allowed, or concern mere branches, are left out unless `all`.

@@ -78,8 +78,9 @@ void JsonReport::Add(const ProcessAccount& account) {
 Status JsonReport::Write(const AuditResult& result, std::optional<int> status,
                          absl::FunctionRef<Status(Bytes)> out) const {
   FILE* spool = spool_.get();
-  if (ferror(spool) != 0 || fseek(spool, 0, SEEK_SET) != 0)
+  if (ferror(spool) != 0 || fseek(spool, 0, SEEK_SET) != 0) {
     return ErrnoFinding(kSpoolName, "write");
+  }
   Json binaries = Json::array();
   for (const BinaryAccount& binary : result.binaries) {
     binaries.push_back({{"path", binary.path},

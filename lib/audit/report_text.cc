@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "audit/report.h"
 #include "audit/wording.h"
 #include "base/names.h"
@@ -33,6 +32,12 @@ std::string CounterText(const Event& counter) {
   if (counter.offset == 0) return text;
   return absl::StrCat(text, ", ", counter.value_before, " -> ", counter.value_after, " at byte ",
                       counter.offset);
+}
+
+const char* VerdictWord(const AuditResult& result) {
+  if (result.verdict == Verdict::kFaulty) return "faulty";
+  if (result.verdict == Verdict::kClean) return "clean";
+  return result.binaries.empty() ? "not audited" : "partly not audited";
 }
 
 class TreeWriter {
@@ -113,23 +118,14 @@ std::string ProcessTree(const AuditResult& result) {
   return text;
 }
 
-std::string VerdictLine(const AuditResult& result) {
-  std::vector<std::string> tallies;
-  for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
-    const uint64_t count = result.findings.Count(severity);
-    if (count != 0) tallies.push_back(Plural(count, SeverityName(severity)));
+std::string VerdictLine(const AuditResult& result, absl::string_view tally) {
+  const uint64_t processes = result.instrumented_processes;
+  std::string line = absl::StrCat("verdict: ", VerdictWord(result), " (", tally, " in ", processes,
+                                  " instrumented ", processes == 1 ? "process)" : "processes)");
+  if (result.verdict == Verdict::kClean) {
+    line += "; thread races and plausible stray stores cannot be seen";
   }
-  const char* word = result.verdict == Verdict::kFaulty  ? "faulty"
-                     : result.verdict == Verdict::kClean ? "clean"
-                     : result.binaries.empty()           ? "not audited"
-                                                         : "partly not audited";
-  return absl::StrCat("verdict: ", word, " (",
-                      tallies.empty() ? "no findings" : absl::StrJoin(tallies, ", "), " in ",
-                      result.instrumented_processes, " instrumented ",
-                      result.instrumented_processes == 1 ? "process" : "processes", ")",
-                      result.verdict == Verdict::kClean
-                          ? "; thread races and plausible stray stores cannot be seen\n"
-                          : "\n");
+  return line + "\n";
 }
 
 std::vector<Finding> FindingsForPeople(const AuditResult& result, bool all) {

@@ -31,13 +31,8 @@ std::string ProcPath(Tid tid, absl::string_view name) {
 }
 
 std::string ReadProcFile(Tid tid, absl::string_view name) {
-  const Descriptor fd(open(ProcPath(tid, name).c_str(), O_RDONLY | O_CLOEXEC));
-  std::string content;
-  char piece[16384];
-  for (ssize_t size = 0; (size = read(fd.get(), piece, sizeof piece)) > 0;) {
-    content.append(piece, size);
-  }
-  return content;
+  Result<std::string> content = ReadFile(ProcPath(tid, name));
+  return content.ok() ? *std::move(content) : "";
 }
 
 std::string ReadProcLink(Tid tid, absl::string_view name) {

@@ -24,7 +24,6 @@ struct SystemCall {
 
 struct Registers {
   uint64_t instruction = 0;
-
   uint64_t first_argument = 0;
   uint64_t system_call = 0;
 };

@@ -1,14 +1,12 @@
 #include "audit/tracer.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 
@@ -57,10 +55,7 @@ class Tracer {
         images_(images),
         files_(options.sink),
         expectation_{ReadProcLink(getpid(), "cwd"),
-                     EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")},
-        may_read_anyone_(
-            (ReadProcNumber(getpid(), "status", "CapEff", 16).value_or(0) >> CAP_SYS_PTRACE & 1) !=
-            0) {}
+                     EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")} {}
 
   Result<int> Run() {
     ASSIGN_OR_RETURN(const Launch launch, Launch::Start(options_.command, relay_.original_mask()));
@@ -188,7 +183,7 @@ class Tracer {
     if (registers->system_call == SYS_clone3) {
       space->Read(tid, registers->first_argument, reinterpret_cast<char*>(&flags), sizeof flags);
     }
-#ifdef SYS_vfork
+#ifdef SYS_vfork  // Not every architecture has it.
     if (registers->system_call == SYS_vfork) flags = CLONE_VM;
 #endif
     if ((flags & CLONE_THREAD) != 0) return;
@@ -239,9 +234,7 @@ class Tracer {
 
     if (!process.last_look_taken && process.space->owner() == tid &&
         !process.space->Audited().empty()) {
-      sink_({.kind = EventKind::kUnobserved,
-             .pid = static_cast<Pid>(tid),
-             .reason = "it was gone before its last counts could be read"});
+      process.space->EmitUnobserved("it was gone before its last counts could be read");
     }
     sink_({.kind = EventKind::kEnd,
            .pid = static_cast<Pid>(tid),
@@ -307,21 +300,7 @@ class Tracer {
         module.mapping == nullptr) {
       thread.writer = breakpoint.module;
     }
-    if (kind == Hook::Kind::kDump || kind == Hook::Kind::kSetDumped) {
-      module.dumped = true;
-      space.Emit(space.Look(tid, EventKind::kDump, module));
-    } else if (kind == Hook::Kind::kReset) {
-      module.dumped = false;
-      space.Emit(space.Look(tid, EventKind::kReset, module));
-    } else if (kind == Hook::Kind::kSetName) {
-      Event event = space.EventAbout(EventKind::kSetName, module);
-      module.pattern = event.path = space.ReadString(tid, argument);
-      module.directory = ReadProcLink(tid, "cwd");
-      module.renamed = true;
-      space.Emit(event);
-    } else if (kind == Hook::Kind::kOwnOutput) {
-      space.EmitUnobserved(module, "it writes its profile to a buffer or a file of its own");
-    }
+    space.OnRuntimeCall(tid, module, kind, argument);
   }
 
   void OnFilter(Tid tid, TracedThread& thread, Stop why) {
@@ -352,19 +331,9 @@ class Tracer {
       case Stop::kDumpable:
       case Stop::kChangeUser:
       case Stop::kChangeGroup:
-        if (!may_read_anyone_ && LocksOutTracer(why, *call)) space.PrepareForLockOut(tid);
+        if (LocksOutTracer(why, *call)) space.PrepareForLockOut(tid);
         break;
     }
-  }
-
-  static bool LocksOutTracer(Stop why, const SystemCall& call) {
-    if (why == Stop::kDumpable) return call.arguments[1] == 0;
-    const uint32_t ours = why == Stop::kChangeUser ? geteuid() : getegid();
-    const int count = call.number == SYS_setresuid || call.number == SYS_setresgid ? 3
-                      : call.number == SYS_setreuid || call.number == SYS_setregid ? 2
-                                                                                   : 1;
-    return std::any_of(call.arguments.begin(), call.arguments.begin() + count,
-                       [&](uint32_t id) { return id != UINT32_MAX && id != ours; });
   }
 
   void OnOpen(Tid tid, TracedThread& thread, int directory, uint64_t name_address, int flags) {
@@ -432,7 +401,6 @@ class Tracer {
   ImageCache& images_;
   ProfileFiles files_;
   const Expectation expectation_;
-  const bool may_read_anyone_;
   SignalRelay relay_;
   std::map<Tid, TracedProcess> processes_;
   std::map<Tid, TracedThread> threads_;

@@ -29,7 +29,7 @@ bool IncludesCall(const Layout* layout, const Counts& counts);
 bool IsOnePassOfMain(const Layout* layout, const Counts& counts);
 
 struct CountsPhrase {
-  std::string text;      // "10 calls of work, and counts in 2 other functions"
+  std::string text;      // "10 calls of work (and counts in 2 other functions)"
   std::string function;  // The one that `text` names, as the profile spells it.
 };
 

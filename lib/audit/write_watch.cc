@@ -253,8 +253,9 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
     if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
         has_counts_ && module_->image->layout->counter_size() != 1) {
       event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
-    } else if (!fatal_signal && event.before && !event.before->empty())
+    } else if (!fatal_signal && event.before && !event.before->empty()) {
       event.effect = WriteEffect::kMerged;
+    }
     if (!fatal_signal) space_->InspectForDamage(opening_.tid, *module_);
   }
   space_->Emit(event);

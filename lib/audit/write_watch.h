@@ -78,18 +78,18 @@ class WriteWatch {
   const Expectation& expectation_;
   std::vector<std::shared_ptr<Module>> candidates_;
   std::shared_ptr<Module> module_;  // Null while there are several candidates.
-  bool is_profile_ = false;
-  bool has_counts_ = false;
+  bool is_profile_ = false;         // Known to be one: by its writer, its name or its first bytes.
+  bool has_counts_ = false;         // In memory, at the open.
   int calls_seen_ = 0;
 
   int fd_ = -1;      // The thread's.
   Descriptor file_;  // Ours, for the same file.
   std::string path_;
-  std::optional<StoredProfile> before_;
+  std::optional<StoredProfile> before_;  // Read once the lock is held.
   bool tried_to_write_ = false;
   bool truncated_ = false;
   uint64_t written_ = 0;
-  uint64_t start_ = 0;
+  uint64_t start_ = 0;  // Where an append begins.
   int error_ = 0;
   bool skipping_ = false;
   bool skipped_ = false;

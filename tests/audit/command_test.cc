@@ -143,6 +143,20 @@ TEST_F(AuditCommandTest, BadCommandLinesRunNothing) {
   EXPECT_FALSE(workspace_.Exists("ran"));
 }
 
+TEST_F(AuditCommandTest, NoOutputReplacesTheLogOrAnotherOutput) {
+  workspace_.Must("profvet audit --log log -- true; cp log copy; ln -s log link");
+  for (const std::string words :
+       {"--from-log log --recover log", "--from-log log --report link",
+        "--log new --report ./new -- touch ran", "--report new --recover new -- touch ran"}) {
+    const Outcome outcome = Run("profvet audit " + words);
+    EXPECT_EQ(outcome.status, 2) << words;
+    EXPECT_THAT(outcome.err, HasSubstr("need different files"));
+  }
+  EXPECT_EQ(workspace_.Read("log"), workspace_.Read("copy"));
+  EXPECT_FALSE(workspace_.Exists("ran"));
+  workspace_.Must("profvet audit --log /dev/null --report /dev/null -- true");
+}
+
 // One real program, so that the sanitizer builds see the whole path.
 TEST_F(AuditCommandTest, ListsAllowsAndRecovers) {
   const Outcome outcome = Run(R"(

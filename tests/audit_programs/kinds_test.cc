@@ -143,15 +143,30 @@ TEST_F(KindsTest, ParallelMake) {
 }
 
 TEST_F(KindsTest, RecoveryOfAHealthyRunEqualsTheMergeAndKeepsMcdcBitmaps) {
-  workspace_.Write("mcdc.c", R"(
-    int both(int a, int b) { return a && b; }
+  // Each object file brings its own list of names.
+  workspace_.Write("both.c", "int both(int a, int b) { return a && b; }");
+  workspace_.Write("main.c", R"(
+    int both(int a, int b);
     int main(int argc, char** argv) { return both(argc > 1, argc > 2); })");
-  workspace_.Must("clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc mcdc.c");
+  workspace_.Must(
+      "clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc main.c both.c");
   EXPECT_EQ(Try("sh -c './a.out; ./a.out 1'"), "-");
   workspace_.Must(R"(
     llvm-profdata-22 merge p-*.profraw -o merged
     diff <(llvm-profdata-22 merge --text merged) <(llvm-profdata-22 merge --text recovered)
     llvm-cov-22 show --show-mcdc a.out --instr-profile recovered | grep 'Executed MC/DC')");
+}
+
+TEST_F(KindsTest, RecoveryLeavesOutAProgramWhoseBitmapRunsPastItsSection) {
+  workspace_.Write("main.c", "int main(int argc, char** argv) { return argc > 1 && argc > 2; }");
+  // Bytes 60 to 63 of the record hold the size of its bitmap.
+  workspace_.Must(R"(
+    clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc main.c
+    llvm-objcopy-22 --dump-section __llvm_prf_data=records a.out
+    printf '\x01' | dd of=records bs=1 seek=62 conv=notrunc
+    llvm-objcopy-22 --update-section __llvm_prf_data=records a.out)");
+  EXPECT_EQ(Try("./a.out", "p.profraw"), "warning:not-audited:0") << outcome_;
+  EXPECT_EQ(Recovered("main"), -1);
 }
 
 TEST_F(KindsTest, GoogleTestDeathTestsAndGlobalDestructors) {
