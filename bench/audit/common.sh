@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Sourced by the scripts here. Builds what they need, sets `workloads`, puts profvet on PATH, and
-# changes to a scratch folder. $PROFVET names a build to use instead.
+# Sourced by the audit's and collect's scripts. Builds what they need, sets `workloads`, puts profvet
+# on PATH, and changes to a scratch folder. $PROFVET names a build to use instead.
 
 root=$(realpath "$(dirname "$0")/../..")
 workloads=$(realpath -m "${1:-$root/build/workloads}")
