@@ -4,6 +4,13 @@ get_property(product GLOBAL PROPERTY PROFVET_LIBRARIES)
 get_property(helpers GLOBAL PROPERTY PROFVET_FUZZ_LIBRARIES)
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cc)
 
+# The logger is built for x86-64 only.
+if(TARGET profvet_fdr_core)
+  list(APPEND product profvet_fdr_core)
+else()
+  list(FILTER targets EXCLUDE REGEX "/xray_(logger|llvm)\\.cc$")
+endif()
+
 set(llvm_hints /usr/lib/llvm-22/lib /usr/lib/llvm-22/include)
 find_library(PROFVET_LLVM_LIBRARY LLVM-22 HINTS ${llvm_hints})
 find_path(PROFVET_LLVM_INCLUDE llvm/ProfileData/InstrProf.h HINTS ${llvm_hints})
@@ -45,12 +52,6 @@ foreach(source IN LISTS targets)
   set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz)
 endforeach()
 
-# A target that needs more than the libraries says so in a file beside it.
-file(GLOB extras CONFIGURE_DEPENDS targets/*.cmake)
-foreach(extra IN LISTS extras)
-  include(${extra})
-endforeach()
-
 # scripts/fuzz-planted keeps the files that it patches out of the unity build, so that each planted
 # bug costs one small compile.
 foreach(source IN LISTS PROFVET_FUZZ_SEPARATE)
@@ -58,8 +59,9 @@ foreach(source IN LISTS PROFVET_FUZZ_SEPARATE)
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endforeach()
 
+# The callers are instrumented too, since they hold copies of the product's inline functions.
 if(PROFVET_FUZZ STREQUAL "COVERAGE")
-  foreach(library IN LISTS product)
+  foreach(library IN LISTS product helpers ITEMS profvet_fuzz_targets)
     target_compile_options(${library} PRIVATE
       -fprofile-instr-generate -fcoverage-mapping -fprofile-update=atomic)
     target_link_options(${library} INTERFACE -fprofile-instr-generate)

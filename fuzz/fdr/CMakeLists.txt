@@ -1,6 +1,3 @@
 if(TARGET profvet_fdr_core)
   profvet_fuzz_library(fdr profvet_fuzz_xray profvet_fdr_core)
-  if(PROFVET_FUZZ STREQUAL "ENGINES")
-    target_compile_options(profvet_fdr_core PRIVATE -fsanitize=fuzzer-no-link)
-  endif()
 endif()
