@@ -19,9 +19,9 @@ instr::Profile AsTextKeepsIt(instr::Profile profile) {
   std::set<uint64_t> named;
   for (const instr::Record& record : profile.records) named.insert(record.name.ref());
   for (const instr::Name& name : profile.vtable_names) named.insert(name.ref());
-  std::vector<instr::Name> names = profile.vtable_names;
   for (instr::Record& record : profile.records) {
-    names.push_back(record.name);
+    // Text names a vtable only at its sites, where a function's name may stand too.
+    profile.vtable_names.push_back(record.name);
     record.uniform_counters.clear();
     record.uniformity.clear();
     for (const uint32_t kind : {format::kCallTarget, format::kVtableTarget}) {
@@ -35,7 +35,6 @@ instr::Profile AsTextKeepsIt(instr::Profile profile) {
   for (instr::Trace& trace : profile.traces) {
     std::erase_if(trace.name_refs, [&](uint64_t ref) { return !named.contains(ref); });
   }
-  profile.vtable_names = std::move(names);
   DropUnusedVtables(profile);
   profile.binary_ids.clear();
   profile.flags &= ~format::kFunctionEntryOnly;

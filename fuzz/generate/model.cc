@@ -26,8 +26,9 @@ bool Since(const Dialect& dialect, uint32_t raw, uint32_t indexed, bool text) {
 }
 
 Name GenerateName(Random& random) {
-  if (random.OneIn(8))
+  if (random.OneIn(8)) {
     return Name("_Z" + random.String(random.Between(1, 200), "abN3_.:; $\xc3") + "v");
+  }
   return Name(random.Pick({"main", "foo", "bar", "baz", "_Z3runv", "a.c:helper", "dir/b.c;helper",
                            "operator new", "gr\xc3\xb6\xc3\x9f"}));
 }
@@ -250,8 +251,9 @@ std::string Dump(Profile profile) {
   for (const std::string& id : profile.binary_ids) {
     absl::StrAppend(&text, "binary ID ", absl::BytesToHexString(id), "\n");
   }
-  for (const Name& name : profile.vtable_names)
+  for (const Name& name : profile.vtable_names) {
     absl::StrAppend(&text, "vtable ", name.text(), "\n");
+  }
   for (const instr::Trace& trace : profile.traces) {
     absl::StrAppend(&text, "trace of weight ", trace.weight, "\n");
     list("  calls", trace.name_refs);

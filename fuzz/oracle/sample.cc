@@ -32,8 +32,9 @@ sample::Samples SamplesOf(const FunctionSamples& from) {
     }
   }
   for (const auto& [at, types] : from.getCallsiteTypeCounts()) {
-    for (const auto& [type, count] : types)
+    for (const auto& [type, count] : types) {
       samples.vtables.push_back({LocationOf(at), type.getHashCode(), count});
+    }
   }
   for (const auto& [at, callees] : from.getCallsiteSamples()) {
     for (const auto& [callee, inlined] : callees) {

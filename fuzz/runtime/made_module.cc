@@ -14,17 +14,15 @@ namespace {
 constexpr uint32_t kVtableSize = 32;
 
 std::vector<char> NamesChunk(const std::vector<instr::Name>& names) {
+  if (names.empty()) return {};
   const std::string text = absl::StrJoin(
       names, "\x01",
       [](std::string* out, const instr::Name& name) { absl::StrAppend(out, name.text()); });
-  std::vector<char> chunk;
-  if (names.empty()) return chunk;
-  for (size_t size = text.size(); size != 0; size >>= 7) {
-    chunk.push_back(static_cast<char>((size & 0x7f) | (size > 0x7f ? 0x80 : 0)));
-  }
-  chunk.push_back(0);  // Not compressed.
-  chunk.insert(chunk.end(), text.begin(), text.end());
-  return {chunk.begin(), chunk.end()};
+  ByteWriter chunk;
+  chunk.Uleb(text.size());
+  chunk.Uleb(0);  // Not compressed.
+  chunk.Append(text);
+  return {chunk.bytes().begin(), chunk.bytes().end()};
 }
 
 // The stock runtime's rule.
@@ -231,8 +229,9 @@ std::string DescribeCounts(instr::Profile profile) {
   for (const instr::Record& record : profile.records) {
     absl::StrAppend(&text, record.name.text(), " ", record.hash, " of ", record.counters.size());
     for (size_t i = 0; i < record.counters.size(); ++i) {
-      if (record.counters[i] != 0)
+      if (record.counters[i] != 0) {
         absl::StrAppend(&text, " ", i, "=", std::min(record.counters[i], most));
+      }
     }
     absl::StrAppend(&text, " bits ", absl::StrJoin(record.bitmap, ","), "\n");
     for (const std::vector<instr::ValueSite>& sites : record.sites) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/plain.h"
 #include "sample/byte_map.h"
@@ -14,19 +15,9 @@ namespace profvet::fuzz {
 namespace {
 
 void CheckByteMap(Bytes file, bool readable) {
-  uint64_t covered = 0;
-  uint64_t previous = 0;
   Findings damage;
-  const auto sink = [&](const MapEntry& entry) {
-    Require(std::exchange(previous, entry.extent.offset) <= entry.extent.offset,
-            "the map is in file order");
-    Require(entry.extent.end() <= file.size(), "the map stays within the file");
-    if (entry.depth > 0) return;
-    Require(entry.extent.offset == covered, "the map's parts leave no gap");
-    covered = entry.extent.end();
-  };
-  sample::MapBytes(file, std::nullopt, 3, {}, sink, damage);
-  Require(covered == file.size(), "the map covers the file");
+  RequireSoundMap(file.size(), {.in_file_order = true},
+                  [&](MapSink sink) { sample::MapBytes(file, std::nullopt, 3, {}, sink, damage); });
   Require(readable || !damage.empty(), "explain reports what cannot be read");
 }
 

@@ -1,9 +1,9 @@
 #include "fuzz/sample/generator.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "sample/record_sum.h"
 
 namespace profvet::fuzz {
@@ -93,8 +93,9 @@ class SampleGenerator {
     for (bool first = true; first || (context.size() < 8 && random_.OneIn(5)); first = false) {
       const Guid callee = Function();
       if (!shape_.oddities.recursion &&
-          std::ranges::count(context, callee, &sample::Frame::function) > 0)
+          std::ranges::count(context, callee, &sample::Frame::function) > 0) {
         break;
+      }
       const Location site = context.back().site = Site();
       context.push_back({callee});
       if (!first || random_.OneIn(4)) continue;
@@ -130,8 +131,9 @@ class SampleGenerator {
       const Location at = Site();
       const bool on_line = std::ranges::count(samples.lines, at, &sample::Line::at) > 0;
       const bool inlined = std::ranges::count(samples.inlinees, at, &sample::Inlinee::at) > 0;
-      if (on_line != inlined || shape_.oddities.anywhere)
+      if (on_line != inlined || shape_.oddities.anywhere) {
         samples.vtables.push_back({at, Function(), Count()});
+      }
     }
     return samples;
   }
@@ -141,95 +143,23 @@ class SampleGenerator {
   sample::Profile profile_;
 };
 
-class Scrambler {
- public:
-  Scrambler(const sample::Profile& profile, Random& random)
-      : profile_(profile),
-        random_(random),
-        ending_(random.Pick({"\n", "\r\n", " \n", "\n\n# note\n"})) {}
-
-  std::string Text() && {
-    if (random_.OneIn(4)) text_ = "\xef\xbb\xbf";
-    std::vector<sample::Record> records = profile_.records;
-    random_.Shuffle(records);
-    for (const auto& [context, samples] : records) {
-      std::string key;
-      for (const sample::Frame& frame : context) {
-        key += Symbol(frame.function);
-        if (&frame != &context.back()) key += Site(frame.site);
-      }
-      if (profile_.traits.contexts) key = "[" + key + "]";
-      const uint64_t later = random_.OneIn(3) ? samples.total / 2 : 0;
-      PutLine(0, absl::StrCat(key, ":", samples.total - later, ":", samples.head));
-      PutBody(samples, 1);
-      if (later == 0) continue;
-      PutLine(0, absl::StrCat(key, ":", later, ":0"));
-      PutBody({.checksum = samples.checksum}, 1);
-    }
-    return std::move(text_);
-  }
-
- private:
-  std::string Symbol(Guid guid) {
-    const std::string* name = profile_.names.Find(guid);
-    if (name != nullptr && !random_.OneIn(6)) return *name;
-    if (guid > UINT32_MAX && random_.OneIn(2)) return absl::StrCat(guid);
-    return random_.OneIn(2) ? absl::StrFormat("0X%016X", guid) : absl::StrFormat("0x%x", guid);
-  }
-
-  std::string Site(Location at) {
-    if (at == Location() && random_.OneIn(2)) return " @ ";
-    return absl::StrCat(":", static_cast<int32_t>(at.offset), ".", at.discriminator, " @ ");
-  }
-
-  static std::string Start(Location at) {
-    return absl::StrCat(at.offset, ".", at.discriminator, ": ");
-  }
-
-  void PutLine(int depth, const std::string& line) {
-    absl::StrAppend(&text_, std::string(depth, ' '), line, ending_);
-  }
-
-  void PutBody(Samples samples, int depth) {
-    if (profile_.traits.probes) PutLine(depth, absl::StrCat("!CFGChecksum: ", samples.checksum));
-    PutLine(depth, absl::StrCat("!Attributes:  ", samples.attributes));
-    if (random_.OneIn(8)) PutLine(depth, "!Flat");
-    random_.Shuffle(samples.inlinees);
-    random_.Shuffle(samples.lines);
-    for (const auto& [at, callee, inlined] : samples.inlinees) {
-      PutLine(depth, absl::StrCat(Start(at), Symbol(callee), ":", inlined.total));
-      PutBody(inlined, depth + 1);
-    }
-    for (const auto& [at, count] : samples.lines) {
-      std::string line = absl::StrCat(Start(at), count / 2);
-      for (const sample::Target& call : sample::TargetsAt(samples.calls, at)) {
-        if (random_.OneIn(8)) absl::StrAppend(&line, " ", Symbol(call.symbol), ":99");
-        absl::StrAppend(&line, "  ", Symbol(call.symbol), ":", call.count);
-      }
-      PutLine(depth, line);
-      PutLine(depth, absl::StrCat(Start(at), count - count / 2));
-    }
-    for (const auto& [at, symbol, count] : samples.vtables) {
-      PutLine(depth, absl::StrCat(Start(at), "vtables ", Symbol(symbol), ":", count));
-    }
-  }
-
-  const sample::Profile& profile_;
-  Random& random_;
-  const char* ending_;
-  std::string text_;
-};
-
 }  // namespace
 
 SampleShape PlainSampleShape(Random& random) {
-  return {!random.OneIn(2), random.OneIn(2), random.OneIn(2), random.OneIn(3)};
+  return {.contexts = !random.OneIn(2),
+          .probes = random.OneIn(2),
+          .attributes = random.OneIn(2),
+          .vtables = random.OneIn(3)};
 }
 
 SampleShape AnySampleShape(Random& random) {
   SampleShape shape = PlainSampleShape(random);
-  shape.oddities = {random.OneIn(2), random.OneIn(2), random.OneIn(3),
-                    random.OneIn(3), random.OneIn(2), random.OneIn(3)};
+  shape.oddities = {.names = random.OneIn(2),
+                    .nameless = random.OneIn(2),
+                    .huge = random.OneIn(3),
+                    .checksums = random.OneIn(3),
+                    .recursion = random.OneIn(2),
+                    .anywhere = random.OneIn(3)};
   return shape;
 }
 
@@ -242,10 +172,6 @@ sample::WriteOptions GenerateWriteOptions(Random& random, const sample::Traits& 
   return {random.Pick({Encoding::kExtBinary, Encoding::kExtBinary, Encoding::kText,
                        traits.contexts || traits.probes ? Encoding::kText : Encoding::kRawBinary}),
           random.OneIn(2), random.OneIn(4), !traits.contexts && random.OneIn(3), !random.OneIn(4)};
-}
-
-std::string ScrambledText(const sample::Profile& profile, Random& random) {
-  return Scrambler(profile, random).Text();
 }
 
 }  // namespace profvet::fuzz

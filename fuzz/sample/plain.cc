@@ -42,14 +42,16 @@ Samples PlainSum(const Parts& parts) {
     for (const auto& [at, count] : part->lines) AddWeighted(lines[at], count, weight);
     for (const auto& [at, to, count] : part->calls) AddWeighted(calls[{at, to}], count, weight);
     for (const auto& [at, of, count] : part->vtables) AddWeighted(vtables[{at, of}], count, weight);
-    for (const auto& [at, callee, samples] : part->inlinees)
+    for (const auto& [at, callee, samples] : part->inlinees) {
       inlinees[{at, callee}].emplace_back(&samples, weight);
+    }
   }
   for (const auto& [at, count] : lines) sum.lines.push_back({at, count});
   for (const auto& [key, count] : calls) sum.calls.push_back({key.first, key.second, count});
   for (const auto& [key, count] : vtables) sum.vtables.push_back({key.first, key.second, count});
-  for (const auto& [key, of] : inlinees)
+  for (const auto& [key, of] : inlinees) {
     sum.inlinees.push_back({key.first, key.second, PlainSum(of)});
+  }
   return sum;
 }
 
@@ -69,8 +71,9 @@ std::string SampleFacts(const std::vector<sample::Record>& records) {
     absl::StrAppend(&facts, sample::Spell(path, {}), " total ", samples.total, " head ",
                     samples.head, " checksum ", samples.checksum, " attributes ",
                     samples.attributes, "\n");
-    for (const auto& [at, count] : samples.lines)
+    for (const auto& [at, count] : samples.lines) {
       absl::StrAppend(&facts, " ", Spell(at), ": ", count, "\n");
+    }
     for (const auto* targets : {&samples.calls, &samples.vtables}) {
       for (const auto& [at, symbol, count] : *targets) {
         absl::StrAppend(&facts, " ", Spell(at), targets == &samples.calls ? " call " : " vtable ",
@@ -88,8 +91,9 @@ std::string SampleFacts(const std::vector<sample::Record>& records) {
 std::vector<sample::Record> PlainSampleMerge(const std::vector<WeightedRecords>& inputs) {
   std::map<sample::Context, Parts> by_context;
   for (const auto& [records, weight] : inputs) {
-    for (const auto& [context, samples] : records)
+    for (const auto& [context, samples] : records) {
       by_context[context].emplace_back(&samples, weight);
+    }
   }
   std::vector<sample::Record> merged;
   merged.reserve(by_context.size());

@@ -9,7 +9,7 @@
 #include "check/programs.h"
 #include "check/raw_parts.h"
 #include "fuzz/harness/mutators.h"
-#include "fuzz/harness/random.h"
+#include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
 
 namespace profvet::fuzz::binary_parse {
@@ -23,8 +23,9 @@ void CheckMapping(const binary::CoverageMap& map) {
     }
     if (function.counters_needed > 1 << 16) continue;
     const std::vector<uint64_t> zeros(function.counters_needed);
-    for (const int64_t count : binary::CountRegions(function, zeros))
+    for (const int64_t count : binary::CountRegions(function, zeros)) {
       Require(count == 0, "no counts give no counts");
+    }
     binary::CountRegions(function, std::vector<uint64_t>(function.counters_needed, UINT64_MAX));
   }
 }
@@ -34,9 +35,10 @@ void Check(Bytes input) {
   if (!file.ok()) return;
   for (const binary::Section& section : file->sections()) {
     const Result<Bytes> bytes = file->Read(section);
-    if (bytes.ok() && !bytes->empty())
+    if (bytes.ok() && !bytes->empty()) {
       Require(*bytes == input.substr(section.offset, section.size),
               "a section is what the file holds");
+    }
   }
   std::ignore = file->Symbols();
   std::ignore = file->ReadLinkage();
@@ -63,11 +65,14 @@ std::string GenerateMapping(Random& random) {
   const uint64_t regions = random.Below(5);
   out.Uleb(regions);
   for (uint64_t i = 0; i < regions; ++i) {
-    const int kind = random.Pick({0, 0, 2, 4, 5, 6});
-    kind == 0 ? term(0) : out.Uleb(kind << 3);
-    for (int side = 0; side < (kind == 4 || kind == 6 ? 2 : 0); ++side) term(0);
-    for (int field = kind == 5 ? 6 : kind == 6 ? 7 : 4; field > 0; --field)
-      out.Uleb(random.Below(200));
+    enum Kind { kCode = 0, kSkipped = 2, kBranch = 4, kDecision = 5, kCondition = 6 };
+    const Kind kind = random.Pick({kCode, kCode, kSkipped, kBranch, kDecision, kCondition});
+    kind == kCode ? term(0) : out.Uleb(kind << 3);
+    const int arms = kind == kBranch || kind == kCondition ? 2 : 0;
+    for (int arm = 0; arm < arms; ++arm) term(0);
+    // Those of MC/DC, then four for the place in the source.
+    const int numbers = (kind == kDecision ? 2 : kind == kCondition ? 3 : 0) + 4;
+    for (int number = 0; number < numbers; ++number) out.Uleb(random.Below(200));
   }
   return out.Take();
 }
@@ -79,8 +84,9 @@ std::pair<std::string, std::string> GenerateCoverage(Random& random) {
   for (const uint64_t number : {size_t{2}, names.size(), packed.size()}) list.Uleb(number);
   list.Append(packed.empty() ? names : packed);
   ByteWriter covmap;
-  for (const uint64_t field : {size_t{0}, list.size(), size_t{0}, random.Between(3, 6)})
+  for (const uint64_t field : {size_t{0}, list.size(), size_t{0}, random.Between(3, 6)}) {
     covmap.U32(field);
+  }
   covmap.Append(list.bytes());
   ByteWriter covfun;
   for (uint64_t left = random.Between(1, 3); left > 0; --left) {
@@ -95,20 +101,15 @@ std::pair<std::string, std::string> GenerateCoverage(Random& random) {
   return {covmap.Take(), covfun.Take()};
 }
 
-template <typename T>
-std::string Stored(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
 std::string Generate(Random& random) {
   const auto [covmap, covfun] = GenerateCoverage(random);
   const std::tuple<const char*, uint32_t, std::string> sections[] = {
       {".symtab", SHT_SYMTAB,
-       Stored(Elf64_Sym{1, STT_FILE}) + Stored(Elf64_Sym{1, STT_FUNC, 0, 1})},
+       Packed(Elf64_Sym{1, STT_FILE}) + Packed(Elf64_Sym{1, STT_FUNC, 0, 1})},
       {".dynamic", SHT_DYNAMIC,
-       Stored(Elf64_Dyn{DT_NEEDED, {1}}) + Stored(Elf64_Dyn{DT_RUNPATH, {1}})},
+       Packed(Elf64_Dyn{DT_NEEDED, {1}}) + Packed(Elf64_Dyn{DT_RUNPATH, {1}})},
       {".note", SHT_NOTE,
-       Stored(Elf64_Nhdr{4, 8, NT_GNU_BUILD_ID}) + std::string("GNU\0", 4) + random.String(8)},
+       Packed(Elf64_Nhdr{4, 8, NT_GNU_BUILD_ID}) + std::string("GNU\0", 4) + random.String(8)},
       {"__llvm_covmap", SHT_PROGBITS, covmap},
       {"__llvm_covfun", SHT_PROGBITS, covfun},
       {"__llvm_prf_data", SHT_PROGBITS, random.String(64)},
@@ -118,11 +119,11 @@ std::string Generate(Random& random) {
   constexpr uint16_t kNamesIndex = std::size(sections) + 1;
   ByteWriter body;
   body.Zeros(sizeof(Elf64_Ehdr));
-  body.Append(Stored(Elf64_Phdr{PT_LOAD, PF_R | PF_X}));
+  body.Append(Packed(Elf64_Phdr{PT_LOAD, PF_R | PF_X}));
   std::string names(1, '\0');
-  std::string headers = Stored(Elf64_Shdr{});
+  std::string headers = Packed(Elf64_Shdr{});
   const auto add = [&](uint32_t name, uint32_t type, Bytes content) {
-    headers += Stored(
+    headers += Packed(
         Elf64_Shdr{name, type, SHF_ALLOC, body.size(), body.size(), content.size(), kNamesIndex});
     body.Append(content);
     body.PadTo8();
@@ -142,7 +143,7 @@ std::string Generate(Random& random) {
                           .e_shentsize = sizeof(Elf64_Shdr),
                           .e_shnum = kNamesIndex + 1,
                           .e_shstrndx = kNamesIndex};
-  const std::string file = (body.Take() + headers).replace(0, sizeof header, Stored(header));
+  const std::string file = (body.Take() + headers).replace(0, sizeof header, Packed(header));
   const binary::ElfFile elf = RequireOk(binary::ElfFile::FromBytes(file), "a generated file opens");
   RequireOk(binary::ReadCoverageMap(elf), "a generated mapping decodes");
   return file;

@@ -6,6 +6,7 @@
 
 #include "check/explain.h"
 #include "fuzz/generate/inputs.h"
+#include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/target.h"
 #include "instr/read.h"
 #include "instr/rules.h"
@@ -18,26 +19,25 @@ void CheckSalvage(Bytes file, check::LayoutCache& cache, const check::Donors& do
   const check::Examination examination =
       check::Examine(file, cache, &donors, [&](const instr::Profile& profile) {
         records += profile.records.size();
-        for (const instr::Record& record : profile.records)
+        for (const instr::Record& record : profile.records) {
           Require(!record.counters.empty(), "a salvaged record has counters");
+        }
       });
   Require(records == examination.yield.records_kept, "the report counts the salvaged records");
   const Result<instr::Profile> read = instr::ReadProfile(file);
   if (read.ok() || file.empty() || read.finding().rule == &instr::kNeedsCorrelation) return;
-  if (!check::HasError(examination.findings))
+  if (!check::HasError(examination.findings)) {
     Violated("check finds what the reader refuses", Describe(read.finding()));
+  }
 }
 
 void CheckMap(Bytes file) {
-  uint64_t covered = 0;
-  check::Explain(file, {.depth = 9}, [&](const MapEntry& entry) {
-    Require(entry.extent.size > 0 && entry.extent.end() <= file.size(),
-            "an entry lies in the file");
-    if (entry.depth != 0) return;
-    Require(entry.extent.offset == covered, "the sections leave no gap and do not overlap");
-    covered = entry.extent.end();
+  RequireSoundMap(file.size(), {}, [&](MapSink sink) {
+    check::Explain(file, {.depth = 9}, [&](const MapEntry& entry) {
+      Require(entry.extent.size > 0, "an entry has bytes");
+      sink(entry);
+    });
   });
-  Require(covered == file.size(), "the sections reach the end of the file");
   check::Explain(file, {.function = FunctionQuery("main"), .depth = 9}, [](const MapEntry&) {});
 }
 

@@ -1,8 +1,7 @@
 // Properties of salvage:
 // - of a file in which check finds nothing to drop, it equals the merge, and diff agrees;
 // - of any prefix, alone or beside the whole file, it invents no count;
-// - a raw file that is cut after its counters loses none of them, given the whole file as a
-// sibling.
+// - a raw file that is cut after its counters loses none of them, beside the whole file.
 
 #include <algorithm>
 
@@ -10,7 +9,6 @@
 #include "check/survey.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/model.h"
-#include "fuzz/harness/random.h"
 #include "fuzz/harness/target.h"
 #include "instr/read.h"
 #include "merge/merge.h"
@@ -48,16 +46,18 @@ void CheckEqualsMerge(Bytes file, const Profiles& salvaged) {
 }
 
 bool IsPartOf(const instr::Record& part, const instr::Record& whole) {
-  if (part.name != whole.name || part.hash != whole.hash || part.counters != whole.counters)
+  if (part.name != whole.name || part.hash != whole.hash || part.counters != whole.counters) {
     return false;
+  }
   for (size_t i = 0; i < part.bitmap.size(); ++i) {
     if (i >= whole.bitmap.size() || (part.bitmap[i] & ~whole.bitmap[i]) != 0) return false;
   }
   for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
     for (size_t i = 0; i < part.sites[kind].size(); ++i) {
       const instr::ValueSite& site = part.sites[kind][i];
-      if (!site.empty() && (i >= whole.sites[kind].size() || site != whole.sites[kind][i]))
+      if (!site.empty() && (i >= whole.sites[kind].size() || site != whole.sites[kind][i])) {
         return false;
+      }
     }
   }
   return true;
@@ -71,8 +71,9 @@ size_t CheckInventsNothing(const Profiles& salvaged, const instr::Profile& truth
     for (const instr::Record& record : profile->records) {
       next = std::find_if(next, truth.records.end(),
                           [&](const instr::Record& whole) { return IsPartOf(record, whole); });
-      if (next++ == truth.records.end())
+      if (next++ == truth.records.end()) {
         Violated("salvage of a prefix invents nothing", record.name.text());
+      }
       ++count;
     }
   }
@@ -93,13 +94,15 @@ void Check(Bytes file) {
   for (int i = 0; i < 6; ++i) {
     const Bytes prefix = file.substr(0, random.Below(file.size()));
     // Text that is cut inside its last number is a valid file, and nothing can tell.
-    if (truth->origin.encoding == instr::Encoding::kText && instr::ReadProfile(prefix).ok())
+    if (truth->origin.encoding == instr::Encoding::kText && instr::ReadProfile(prefix).ok()) {
       continue;
+    }
     CheckInventsNothing(Salvage(prefix, cache, none), *truth);
     CheckInventsNothing(Salvage(prefix, cache, sibling), *truth);
   }
-  if (whole.version_words.size() != 1 || whole.layouts.size() != 1 || !whole.findings.empty())
+  if (whole.version_words.size() != 1 || whole.layouts.size() != 1 || !whole.findings.empty()) {
     return;
+  }
   const Bytes prefix = file.substr(0, instr::RawSegment::Open(file)->sections().counters.end());
   Require(CheckInventsNothing(Salvage(prefix, cache, sibling), *truth) == truth->records.size(),
           "a file that is cut after its counters loses no function");

@@ -15,7 +15,6 @@ namespace {
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
   const std::vector<WeightedProfile> runs = Decode(GenerateWorkload(random));
-  if (runs.empty()) return;
   const instr::Profile base = PlainMerge({runs.front()});
   instr::OverlapOptions options{.context_sensitive = random.OneIn(4)};
   const std::string itself = instr::OverlapReport(base, base, options);

@@ -44,8 +44,9 @@ void Check(Bytes file) {
   if (!options.binary_ids || options.covered) return;
   for (const std::string& id : profile->binary_ids) {
     std::string line = "\n";
-    for (const uint8_t byte : id)
+    for (const uint8_t byte : id) {
       line += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
+    }
     Require(absl::StrContains(report, line + "\n"), "a build ID has two digits for each byte");
   }
 }

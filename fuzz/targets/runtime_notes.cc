@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "fuzz/harness/mutators.h"
+#include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
 #include "runtime/core/notes.h"
 
@@ -15,11 +16,6 @@ void AppendPadded(std::string& out, Bytes bytes, size_t unit) {
   out.resize((out.size() + unit - 1) / unit * unit);
 }
 
-template <typename T>
-void AppendNumber(std::string& out, T number) {
-  out.append(reinterpret_cast<const char*>(&number), sizeof number);
-}
-
 std::string PlainBuildIds(Bytes segment, size_t unit, size_t room) {
   std::string ids;
   for (Cursor cursor(segment, std::endian::native); cursor.ok();) {
@@ -31,8 +27,7 @@ std::string PlainBuildIds(Bytes segment, size_t unit, size_t room) {
     align();
     const Bytes content = cursor.Take(size);
     if (cursor.ok() && owner == kGnu && type == 3 && size != 0) {
-      std::string entry;
-      AppendNumber<uint64_t>(entry, size);
+      std::string entry = Packed(uint64_t{size});
       AppendPadded(entry, content, 8);
       if (ids.size() + entry.size() <= room) ids += entry;
     }
@@ -59,9 +54,8 @@ std::string GenerateNotes(Random& random) {
   for (uint64_t left = random.Between(1, 5); left > 0; --left) {
     const std::string owner = random.OneIn(3) ? random.String(random.Below(10)) : std::string(kGnu);
     const std::string content = random.String(random.Below(24));
-    AppendNumber<uint32_t>(segment, owner.size());
-    AppendNumber<uint32_t>(segment, content.size());
-    AppendNumber<uint32_t>(segment, random.Pick({3, 3, 1, 5}));
+    segment += Packed(static_cast<uint32_t>(owner.size()), static_cast<uint32_t>(content.size()),
+                      random.Pick<uint32_t>({3, 3, 1, 5}));
     AppendPadded(segment, owner, unit);
     AppendPadded(segment, content, left == 1 && random.OneIn(2) ? 1 : unit);
   }

@@ -43,7 +43,7 @@ std::string MutateField(Bytes input, Random& random) {
 
 const Registration kTarget({
     .name = "sample_binary_parse",
-    .covers = "lib/sample/",
+    .covers = "lib/sample/(binary_reader|field_cursor|reader|byte_map|check|show)",
     .run = CheckAnySampleFile,
     .generate = GenerateBinary,
     .mutate = MutateField,

@@ -68,8 +68,10 @@ void Check(Bytes input) {
   CheckTransformation(std::move(profile), llvm, shape, steps);
 }
 
-const Registration kTarget(
-    {.name = "sample_llvm", .covers = "lib/sample/", .run = Check, .largest_input = 1024});
+const Registration kTarget({.name = "sample_llvm",
+                            .covers = "lib/sample/(transforms|summary|call_graph)",
+                            .run = Check,
+                            .largest_input = 1024});
 
 }  // namespace
 }  // namespace profvet::fuzz::sample_llvm

@@ -57,8 +57,9 @@ void CheckRenaming(sample::Profile profile) {
 
 uint64_t BlamedTotal(const sample::Profile& profile, const FunctionQuery& function) {
   uint64_t total = 0;
-  for (const Share& share : sample::SharesOf(profile, function))
+  for (const Share& share : sample::SharesOf(profile, function)) {
     total = SaturatingAdd(total, share.counts[0].value);
+  }
   return total;
 }
 
@@ -119,8 +120,10 @@ void Check(Bytes input) {
   if (!shape.oddities.huge) CheckComparisons(profiles[0], profiles[1]);
 }
 
-const Registration kTarget(
-    {.name = "sample_merge", .covers = "lib/sample/", .run = Check, .largest_input = 1024});
+const Registration kTarget({.name = "sample_merge",
+                            .covers = "lib/sample/(merger|record_sum|remapping|overlap|fields)",
+                            .run = Check,
+                            .largest_input = 1024});
 
 }  // namespace
 }  // namespace profvet::fuzz::sample_merge

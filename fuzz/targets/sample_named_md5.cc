@@ -90,8 +90,10 @@ void Check(Bytes input) {
   RequireSame(Views(hashed, hashed.names), Views(named, named.names), "names come back");
 }
 
-const Registration kTarget(
-    {.name = "sample_named_md5", .covers = "lib/sample/", .run = Check, .largest_input = 1024});
+const Registration kTarget({.name = "sample_named_md5",
+                            .covers = "lib/sample/(context_views|transforms|preinliner|call_graph)",
+                            .run = Check,
+                            .largest_input = 1024});
 
 }  // namespace
 }  // namespace profvet::fuzz::sample_named_md5

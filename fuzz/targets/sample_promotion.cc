@@ -130,8 +130,10 @@ void Check(Bytes input) {
   }
 }
 
-const Registration kTarget(
-    {.name = "sample_promotion", .covers = "lib/sample/", .run = Check, .largest_input = 1024});
+const Registration kTarget({.name = "sample_promotion",
+                            .covers = "lib/sample/(context_trie|preinliner)",
+                            .run = Check,
+                            .largest_input = 1024});
 
 }  // namespace
 }  // namespace profvet::fuzz::sample_promotion

@@ -56,8 +56,10 @@ void Check(Bytes input) {
   CheckSizeLimit(profile, options, file.size() - random.Below(file.size()));
 }
 
-const Registration kTarget(
-    {.name = "sample_round_trip", .covers = "lib/sample/", .run = Check, .largest_input = 1024});
+const Registration kTarget({.name = "sample_round_trip",
+                            .covers = "lib/sample/(.*writer|output_order)",
+                            .run = Check,
+                            .largest_input = 1024});
 
 }  // namespace
 }  // namespace profvet::fuzz::sample_round_trip

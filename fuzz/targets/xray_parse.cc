@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "binary/xray_map.h"
+#include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/target.h"
@@ -18,19 +19,8 @@ namespace {
 void CheckMap(const xray::Log& log) {
   Findings findings;
   xray::FunctionNames names;
-  uint64_t covered = 0;
-  uint64_t last_offset = 0;
-  const auto check = [&](const MapEntry& entry) {
-    Require(entry.extent.offset >= last_offset, "the map is in file order");
-    last_offset = entry.extent.offset;
-    if (entry.depth == 0) {
-      Require(entry.extent.offset == covered, "the map has no gap or overlap");
-      covered = entry.extent.end();
-    }
-    Require(entry.extent.end() <= covered, "a field lies inside its section");
-  };
-  xray::MapLog(log, {}, names, check, findings);
-  Require(covered == log.source.size(), "the map reaches the end of the file");
+  RequireSoundMap(log.source.size(), {.in_file_order = true, .nested = true},
+                  [&](MapSink sink) { xray::MapLog(log, {}, names, sink, findings); });
 }
 
 void CheckReports(const xray::Log& log) {

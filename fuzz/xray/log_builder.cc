@@ -1,14 +1,9 @@
 #include "fuzz/xray/log_builder.h"
 
+#include "fuzz/harness/packed.h"
+
 namespace profvet::fuzz {
 namespace {
-
-template <typename... Integers>
-std::string Packed(Integers... values) {
-  std::string bytes;
-  (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
-  return bytes;
-}
 
 std::string Padded(std::string bytes, size_t size, char padding) {
   bytes.resize(size, padding);

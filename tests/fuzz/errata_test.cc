@@ -7,6 +7,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "base/input_file.h"
 #include "format/releases.h"
 #include "fuzz/errata/merging.h"
 #include "fuzz/errata/profdata.h"
@@ -34,6 +35,11 @@ std::string LlvmAnswer(const Workload& workload, uint32_t release = 22) {
   const Result<std::string> file = ProfdataMerge(release, workload);
   const Result<Profile> profile = file.ok() ? instr::ReadProfile(*file) : file.status();
   return profile.ok() ? Dump(*profile) : profile.finding().message;
+}
+
+void ExpectRowInTheDocs(absl::string_view erratum) {
+  EXPECT_THAT(Must(ReadFile(SourceRoot() + "/docs/errata.md")),
+              HasSubstr(absl::StrCat("`", erratum, "`")));
 }
 
 // Function "foo" calls itself, and has seen the second of two vtables.
@@ -92,13 +98,12 @@ TEST(Errata, TheToolsAgreeOnTheFilesThatTheExamplesAreMadeFrom) {
 
 TEST(Errata, EachReadingErratumIsRealAndDocumented) {
   const auto examples = ReadingExamples();
-  const std::string page = Workspace().Must("cat $SOURCE/docs/errata.md");
   for (const ReadingErratum& erratum : ReadingErrata()) {
     SCOPED_TRACE(erratum.name);
     const std::string& file = examples.at(erratum.name);
     EXPECT_TRUE(erratum.applies(file, Must(instr::ReadProfile(file))));
     EXPECT_NE(LlvmAnswer({{file}}), OurAnswer({{file}}));
-    EXPECT_THAT(page, HasSubstr(absl::StrCat("`", erratum.name, "`")));
+    ExpectRowInTheDocs(erratum.name);
   }
 }
 
@@ -125,7 +130,6 @@ std::map<absl::string_view, Workload> MergingExamples() {
 
 TEST(Errata, EachMergingErratumIsRealAndDocumented) {
   const auto examples = MergingExamples();
-  const std::string page = Workspace().Must("cat $SOURCE/docs/errata.md");
   for (const MergingErratum& erratum : MergingErrata()) {
     SCOPED_TRACE(erratum.name);
     const Workload& workload = examples.at(erratum.name);
@@ -135,7 +139,7 @@ TEST(Errata, EachMergingErratumIsRealAndDocumented) {
     for (const auto& [profile, weight] : inputs) parts.push_back({profile.records.data(), weight});
     EXPECT_TRUE(erratum.applies(parts));
     EXPECT_NE(LlvmAnswer(workload), OurAnswer(workload));
-    EXPECT_THAT(page, HasSubstr(absl::StrCat("`", erratum.name, "`")));
+    ExpectRowInTheDocs(erratum.name);
   }
 }
 
