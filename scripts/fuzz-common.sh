@@ -1,18 +1,12 @@
 #!/usr/bin/env bash
 # Shared by the scripts/fuzz* commands, which source it from the root of the tree.
 
+source scripts/common.sh
+
 bin=build/asan/fuzz/bin
 export ASAN_SYMBOLIZER_PATH=${ASAN_SYMBOLIZER_PATH:-$(command -v llvm-symbolizer-22 || true)}
 export UBSAN_OPTIONS=print_stacktrace=1
 hang_seconds=25
-
-die() {
-  echo "${0##*/}: $*" >&2
-  exit 2
-}
-
-# Prints the comment at the top of the running script.
-usage() { sed -n '2,/^[^#]/s/^# \?//p' "scripts/${0##*/}"; }
 
 need_number() { [[ ${2:-} =~ ^[1-9][0-9]*$ ]] || die "$1 takes a number from 1, not '${2:-}'"; }
 
@@ -48,21 +42,15 @@ finish() {
   done
 }
 
-# Runs a command, and shows what it printed only if it fails.
-quietly() {
-  local output
-  output=$("$@" 2>&1) || {
-    echo "$output" >&2
-    return 2
-  }
+# configure PRESET [CMAKE_OPTION...]
+configure() {
+  scripts/setup build fuzz >&2
+  quietly cmake --preset "$@"
 }
 
 # build PRESET PROGRAM...
 build() {
-  [[ -f build/$1/build.ninja ]] || {
-    scripts/setup build fuzz
-    quietly cmake --preset "$1"
-  }
+  [[ -f build/$1/build.ninja ]] || configure "$1"
   quietly cmake --build "build/$1" -j "$(nproc)" --target "${@:2}"
 }
 
