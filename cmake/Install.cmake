@@ -30,8 +30,7 @@ if(NOT CMAKE_CROSSCOMPILING)
   install(FILES ${PROJECT_BINARY_DIR}/profvet.bash RENAME profvet
     DESTINATION share/bash-completion/completions)
 endif()
-install(FILES LICENSE DESTINATION share/doc/profvet)
-install(FILES README.md DESTINATION share/doc/profvet OPTIONAL)
+install(FILES LICENSE README.md DESTINATION share/doc/profvet)
 install(DIRECTORY docs DESTINATION share/doc/profvet)
 
 if(PROJECT_IS_TOP_LEVEL)
