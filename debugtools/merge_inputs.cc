@@ -5,7 +5,9 @@
 #include "base/names.h"
 #include "base/parallel.h"
 #include "base/rules.h"
+#include "debugtools/command.h"
 #include "debugtools/terminal.h"
+#include "debugtools/text_output.h"
 
 namespace profvet {
 
@@ -37,6 +39,13 @@ Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments) {
   if (!files.empty()) return files;
   return Finding(kUsage,
                  named.empty() ? "no input files" : "no input files: the folders are empty");
+}
+
+Result<int> ListMergeInputs(const std::vector<WeightedInput>& files) {
+  std::string list;
+  for (const auto& [path, weight] : files) absl::StrAppend(&list, weight, ",", path, "\n");
+  RETURN_IF_ERROR(WriteTextOutput("-", list));
+  return kExitClean;
 }
 
 Result<unsigned> ThreadCount(const Arguments& arguments) {

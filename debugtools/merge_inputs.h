@@ -16,6 +16,9 @@ std::vector<Option> WithMergeOptions(std::vector<Option> own);
 // Every input file, sorted. Fails if there is none.
 Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments);
 
+// Does the job of --dump-input-file-list, and gives the exit status.
+Result<int> ListMergeInputs(const std::vector<WeightedInput>& files);
+
 // The value of -j, where 0 or nothing means one for each processor.
 Result<unsigned> ThreadCount(const Arguments& arguments);
 

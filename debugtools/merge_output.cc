@@ -1,10 +1,9 @@
 #include "debugtools/merge_output.h"
 
-#include <unistd.h>
-
 #include "absl/strings/str_cat.h"
 #include "base/output_file.h"
 #include "base/rules.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
 #include "format/releases.h"
@@ -59,8 +58,8 @@ Result<MergeOutput> MergeOutput::Parse(const Arguments& arguments) {
   ASSIGN_OR_RETURN(output.format_.indexed_version, ChosenIndexedVersion(arguments));
   ASSIGN_OR_RETURN(output.wanted_, NameFilter(arguments, "function"));
   ASSIGN_OR_RETURN(output.unwanted_, NameFilter(arguments, "no-function"));
-  if (output.path_ == "-" && !output.format_.text && isatty(STDOUT_FILENO) != 0) {
-    return Finding(kUsage, "will not write a binary profile to a terminal; give -o FILE or --text");
+  if (!output.format_.text) {
+    RETURN_IF_ERROR(RefuseBinaryOnTerminal(output.path_, "-o FILE or --text"));
   }
   if (arguments.Value("report") == output.path_) {
     return Finding(kUsage, "the report and the output need different files");

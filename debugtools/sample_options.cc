@@ -1,28 +1,21 @@
 #include "debugtools/sample_options.h"
 
-#include <unistd.h>
-
 #include "base/output_file.h"
-#include "base/rules.h"
 #include "binary/function_names.h"
+#include "debugtools/output_guards.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
+#include "debugtools/text_output.h"
 #include "sample/losses.h"
 
 namespace profvet {
-
-std::vector<Option> RefusingInstrOptions(std::vector<Option> own,
-                                         std::initializer_list<absl::string_view> names) {
-  for (const absl::string_view name : names) {
-    own.push_back({.name = name, .help = "it does not apply to sample profiles", .refused = true});
-  }
-  return own;
-}
 
 Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,
                                              const sample::ReadOptions& options) {
   Findings warnings;
   Result<sample::ParsedFile> parsed = sample::ReadPath(path, warnings, options);
   PrintFindings(warnings.list());
+  if (!parsed.ok()) return AsFatal(parsed.finding());
   return parsed;
 }
 
@@ -39,8 +32,9 @@ Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::stri
     ASSIGN_OR_RETURN(const binary::ElfFile file, binary::ElfFile::Open(path));
     ASSIGN_OR_RETURN(const std::vector<std::string> names, binary::FunctionNames(file));
     for (const std::string& name : names) {
-      for (const absl::string_view spelling : sample::SpellingsOf(name))
+      for (const absl::string_view spelling : sample::SpellingsOf(name)) {
         functions.emplace_back(spelling);
+      }
     }
   }
   return functions;
@@ -76,12 +70,14 @@ Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, absl:
   return arguments.Has(name) ? std::optional(number) : std::nullopt;
 }
 
+Status CheckSampleOutput(const Arguments& arguments, sample::Encoding encoding) {
+  if (encoding == sample::Encoding::kText) return {};
+  return RefuseBinaryOnTerminal(arguments.Value("output").value_or("-"), "-o FILE or --text");
+}
+
 Status WriteSampleOutput(const Arguments& arguments, sample::Encoding encoding, Bytes file) {
   const std::string path = arguments.Value("output").value_or("-");
-  if (path == "-" && encoding != sample::Encoding::kText && isatty(STDOUT_FILENO) != 0) {
-    return Finding(kUsage, "a binary profile is not written to a terminal; give -o FILE or --text");
-  }
-  return WriteFile(path, file);
+  return encoding == sample::Encoding::kText ? WriteTextOutput(path, file) : WriteFile(path, file);
 }
 
 }  // namespace profvet

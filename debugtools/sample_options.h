@@ -11,7 +11,6 @@
 #include "sample/reader.h"
 #include "sample/record_sum.h"
 #include "sample/remapping.h"
-#include "sample/writer.h"
 
 namespace profvet {
 
@@ -27,11 +26,9 @@ inline constexpr Option kSampleColdCountOption{"profile-summary-cold-count", "N"
 inline constexpr Option kSamplePassOption{"fs-discriminator-pass", "PASS",
                                           "profvet keeps every bit of a discriminator", "", true};
 
-// `own`, followed by each of `names` as an option that is only for instrumentation profiles.
-std::vector<Option> RefusingInstrOptions(std::vector<Option> own,
-                                         std::initializer_list<absl::string_view> names);
+inline constexpr absl::string_view kNotForSamples = "it does not apply to sample profiles";
 
-// Prints the warnings.
+// Prints the warnings. An empty file is an error.
 Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,
                                              const sample::ReadOptions& options = {});
 
@@ -49,7 +46,8 @@ Result<sample::Remapping> RemappingOf(const Arguments& arguments);
 // Absent if the option is not given.
 Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, absl::string_view name);
 
-// Writes to --output. Keeps binary data off a terminal.
+// Fails if --output is a terminal and the encoding is binary. Call it before the work.
+Status CheckSampleOutput(const Arguments& arguments, sample::Encoding encoding);
 Status WriteSampleOutput(const Arguments& arguments, sample::Encoding encoding, Bytes file);
 
 }  // namespace profvet

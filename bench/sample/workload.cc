@@ -29,8 +29,9 @@ std::vector<Function> MakeFunctions(size_t count, Names& names, std::mt19937_64&
     for (uint32_t probe = 2; probe <= function.probes; ++probe) {
       if (random() % 3 != 0) continue;
       const int targets = random() % 8 == 0 ? 3 : 1;
-      for (int target = 0; target < targets; ++target)
+      for (int target = 0; target < targets; ++target) {
         function.calls.emplace_back(probe, random() % count);
+      }
     }
   }
   return functions;
@@ -42,8 +43,9 @@ std::vector<Path> MakePaths(const std::vector<Function>& functions, size_t count
   std::vector<Path> paths;
   std::vector<Path> frontier;
   frontier.reserve(count);
-  for (size_t entry = 0; entry < 16; ++entry)
+  for (size_t entry = 0; entry < 16; ++entry) {
     frontier.push_back({{{functions[entry].guid}}, entry});
+  }
   while (paths.size() < count && !frontier.empty()) {
     std::swap(frontier[random() % frontier.size()], frontier.back());
     const Path& path = paths.emplace_back(std::move(frontier.back()));
@@ -77,8 +79,9 @@ Profile Recording(size_t contexts, uint64_t number) {
       samples.lines.push_back({{probe}, count});
       samples.total += count;
       for (const auto& [site, callee] : function.calls) {
-        if (site == probe)
+        if (site == probe) {
           samples.calls.push_back({{probe}, functions[callee].guid, 1 + random() % count});
+        }
       }
     }
     Normalize(samples);

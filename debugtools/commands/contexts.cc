@@ -1,19 +1,16 @@
 // profvet contexts: inspects and transforms the context trie of a sample profile.
 
-#include <algorithm>
-
-#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/lines.h"
-#include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/sample_options.h"
 #include "debugtools/terminal.h"
 #include "sample/context_views.h"
-#include "sample/fields.h"
 #include "sample/losses.h"
 #include "sample/preinliner.h"
+#include "sample/writer.h"
 
 namespace profvet {
 namespace {
@@ -32,6 +29,14 @@ Status CheckContextsUsage(const Arguments& arguments) {
     return Finding(kUsage, "--json is for the trie, --function and --context");
   }
   return {};
+}
+
+Status KeepContextsInputs(const Arguments& arguments) {
+  const std::string output = arguments.Value("output").value_or("-");
+  for (const char* option : {"module", "binary", "names-from", "remapping-file"}) {
+    RETURN_IF_ERROR(RefuseToReplaceInput(output, arguments.Values(option)));
+  }
+  return RefuseToReplaceInput(output, arguments.Paths());
 }
 
 Result<sample::Profile> LoadContexts(const Arguments& arguments) {
@@ -62,6 +67,9 @@ Result<sample::Profile> LoadContexts(const Arguments& arguments) {
 }
 
 Status WritePromotedProfile(const Arguments& arguments, sample::Profile profile) {
+  const auto encoding =
+      arguments.Flag("text") ? sample::Encoding::kText : sample::Encoding::kExtBinary;
+  RETURN_IF_ERROR(CheckSampleOutput(arguments, encoding));
   using Policy = sample::PreInlineOptions::Policy;
   sample::PreInlineOptions options;
   if (arguments.Flag("base")) options.policy = Policy::kNothing;
@@ -73,8 +81,6 @@ Status WritePromotedProfile(const Arguments& arguments, sample::Profile profile)
   sample::PreInline(profile, options, conflicts);
   PrintSampleLosses(profile, conflicts);
 
-  const auto encoding =
-      arguments.Flag("text") ? sample::Encoding::kText : sample::Encoding::kExtBinary;
   Findings warnings;
   ASSIGN_OR_RETURN(const std::string file,
                    sample::Write(profile, {encoding, arguments.Flag("use-md5")}, warnings));
@@ -91,28 +97,7 @@ Result<std::string> ShowCallsOfContexts(const Arguments& arguments, sample::Prof
       profile.traits.contexts ? sample::CallGraphOf(sample::ContextTrie(std::move(profile.records)))
                               : sample::CallGraphOf(profile.records);
   if (arguments.Flag("call-graph")) return sample::ShowAsDot(graph, shown);
-  std::string text;
-  for (const sample::Guid function : sample::TopDownOrder(graph, cold)) {
-    absl::StrAppend(&text, Printable(Demangle(shown.Spell(function))), "\n");
-  }
-  return text;
-}
-
-// The hottest first. A symbol's suffixes are stripped only if it is not found with them.
-Result<sample::NodeList> ContextsOfFunction(const sample::ContextTrie& trie,
-                                            const std::string& symbol, const sample::Names& names) {
-  for (const absl::string_view spelling : sample::SpellingsOf(symbol)) {
-    const FunctionQuery query{std::string(spelling)};
-    sample::NodeList nodes = sample::Subtree(trie.root());
-    std::erase_if(nodes, [&](const auto* node) {
-      return node->profile == nullptr || !sample::Matches(query, node->function, names);
-    });
-    std::ranges::stable_sort(nodes, {}, [](const auto* node) { return ~node->samples()->total; });
-    if (!nodes.empty()) return nodes;
-  }
-  Finding absent(kUsage, "the profile has no context of a function " + Quoted(symbol));
-  absent.remedy = "`profvet contexts FILE` shows them all.";
-  return absent;
+  return sample::ShowFunctionList(sample::TopDownOrder(graph, cold), shown);
 }
 
 Result<std::string> ShowContextNodes(const Arguments& arguments, sample::Profile profile,
@@ -122,16 +107,19 @@ Result<std::string> ShowContextNodes(const Arguments& arguments, sample::Profile
     return arguments.Flag("json") ? sample::ShowNodesAsJson(nodes, shown) : as_text(nodes, shown);
   };
   if (const auto function = arguments.Value("function")) {
-    ASSIGN_OR_RETURN(const sample::NodeList nodes,
-                     ContextsOfFunction(trie, *function, profile.names));
-    return show(nodes, sample::ShowContexts);
+    const sample::NodeList nodes = sample::ContextsOfFunction(trie, *function, profile.names);
+    if (!nodes.empty()) return show(nodes, sample::ShowContexts);
+    Finding absent(kUsage, "the profile has no context of a function " + Quoted(*function));
+    absent.remedy = "`profvet contexts FILE` shows them all.";
+    return absent;
   }
   const sample::ContextTrie::Node* top = &trie.root();
   if (const auto text = arguments.Value("context")) {
     absl::string_view frames = *text;
     if (absl::ConsumePrefix(&frames, "[")) absl::ConsumeSuffix(&frames, "]");
-    ASSIGN_OR_RETURN(const sample::Context context, sample::ParseContext(frames, profile.names));
-    top = trie.Find(context);
+    const Result<sample::Context> context = sample::ParseContext(frames, profile.names);
+    if (!context.ok()) return Finding(kUsage, "--context: " + context.finding().message);
+    top = trie.Find(*context);
     if (top == nullptr) return Finding(kUsage, "the profile has no context " + Quoted(*text));
   }
   return show(sample::Subtree(*top), sample::ShowTree);
@@ -139,6 +127,7 @@ Result<std::string> ShowContextNodes(const Arguments& arguments, sample::Profile
 
 Result<int> RunContexts(const Arguments& arguments) {
   RETURN_IF_ERROR(CheckContextsUsage(arguments));
+  RETURN_IF_ERROR(KeepContextsInputs(arguments));
   ASSIGN_OR_RETURN(sample::Profile profile, LoadContexts(arguments));
   const bool calls = arguments.Flag("call-graph") || arguments.Flag("order");
   if (!profile.traits.contexts && !calls) {

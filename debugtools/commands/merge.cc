@@ -2,7 +2,6 @@
 
 #include "merge/merge.h"
 
-#include "absl/strings/str_cat.h"
 #include "base/output_file.h"
 #include "correlate/restore.h"
 #include "debugtools/command.h"
@@ -11,7 +10,6 @@
 #include "debugtools/merge_output.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
-#include "debugtools/text_output.h"
 #include "debugtools/vetting.h"
 #include "merge/rules.h"
 
@@ -32,13 +30,6 @@ Result<merge::Options> MergerOptions(const Arguments& arguments, FailureMode mod
     return correlate::Restore(file, programs);
   };
   return options;
-}
-
-Result<int> ListMergeInputs(const std::vector<WeightedInput>& files) {
-  std::string list;
-  for (const auto& [path, weight] : files) absl::StrAppend(&list, weight, ",", path, "\n");
-  RETURN_IF_ERROR(WriteTextOutput("-", list));
-  return kExitClean;
 }
 
 // Every invalid input is listed; only warnings fold.

@@ -1,21 +1,21 @@
 // profvet merge --sample: load and sum, reshape, filter, write.
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
-#include "base/pattern.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/sample_options.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "sample/losses.h"
 #include "sample/merger.h"
+#include "sample/selection.h"
 #include "sample/transforms.h"
+#include "sample/writer.h"
 
 namespace profvet {
 namespace {
@@ -29,8 +29,8 @@ struct SampleMergePlan {
   std::optional<uint64_t> cold_count;
   uint64_t cold_cutoff = 0;
   Layout layout = Layout::kKeep;
-  std::optional<Pattern> keep;
-  std::optional<Pattern> drop;
+  std::optional<sample::ContextPattern> keep;
+  std::optional<sample::ContextPattern> drop;
   uint64_t size_limit = 0;
   sample::Names names;
   std::set<std::string> symbols;
@@ -60,6 +60,7 @@ Result<std::set<std::string>> ReadSampleSymbolList(const std::string& path) {
 Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
   SampleMergePlan plan;
   ASSIGN_OR_RETURN(plan.write, SampleWriteOptions(arguments));
+  RETURN_IF_ERROR(CheckSampleOutput(arguments, plan.write.encoding));
   plan.cold.merge = arguments.Flag("sample-merge-cold-context");
   plan.cold.trim = arguments.Flag("sample-trim-cold-context");
   ASSIGN_OR_RETURN(plan.cold.frames, arguments.Number("sample-frame-depth-for-cold-context", 1));
@@ -75,10 +76,10 @@ Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
     plan.layout = flat != 0 ? SampleMergePlan::Layout::kFlat : SampleMergePlan::Layout::kNest;
   }
   if (const std::string text = arguments.Value("function").value_or(""); !text.empty()) {
-    ASSIGN_OR_RETURN(plan.keep, Pattern::Compile(text));
+    ASSIGN_OR_RETURN(plan.keep, sample::ContextPattern::Compile(text));
   }
   if (const std::string text = arguments.Value("no-function").value_or(""); !text.empty()) {
-    ASSIGN_OR_RETURN(plan.drop, Pattern::Compile(text));
+    ASSIGN_OR_RETURN(plan.drop, sample::ContextPattern::Compile(text));
   }
   ASSIGN_OR_RETURN(plan.size_limit, arguments.Number("output-size-limit", 0));
   ASSIGN_OR_RETURN(plan.names, BorrowedNames(arguments, "profiled-binary"));
@@ -92,8 +93,9 @@ Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
 void SayIdleSampleOptions(const Arguments& arguments, const SampleMergePlan& plan, bool contexts_in,
                           bool contexts_out) {
   const auto idle = [&](bool condition, absl::string_view name, absl::string_view reason) {
-    if (condition && arguments.Flag(name))
+    if (condition && arguments.Flag(name)) {
       Say(absl::StrCat(Dashed(name), " has no effect ", reason));
+    }
   };
   const bool ext = plan.write.encoding == sample::Encoding::kExtBinary;
   for (const char* name : {"compress-all-sections", "split-layout", "gen-partial-profile"}) {
@@ -126,22 +128,12 @@ void ReshapeSamples(const Arguments& arguments, SampleMergePlan& plan, sample::P
   sample::LossReport(profile, conflicts).AddTo(warnings);
 }
 
-void FilterSamples(const Arguments& arguments, const SampleMergePlan& plan,
-                   sample::Profile& profile) {
+void FilterSamples(const SampleMergePlan& plan, sample::Profile& profile) {
   if (!plan.keep && !plan.drop) return;
-  // Where the name is unknown, the pattern can only be that very name.
-  const auto matcher = [&](const std::optional<Pattern>& pattern, absl::string_view option) {
-    const sample::Guid named = sample::GuidOf(arguments.Value(option).value_or(""));
-    return [&pattern, &profile, named](const sample::Context& context) {
-      return std::ranges::count(context, named, &sample::Frame::function) > 0 ||
-             pattern->FoundIn(sample::Spell(context, profile.names, sample::Radix::kDecimal));
-    };
-  };
-  const auto kept = matcher(plan.keep, "function");
-  const auto dropped = matcher(plan.drop, "no-function");
   const size_t before = profile.records.size();
   const size_t removed = std::erase_if(profile.records, [&](const sample::Record& record) {
-    return (plan.keep && !kept(record.context)) || (plan.drop && dropped(record.context));
+    return (plan.keep && !plan.keep->FoundIn(record.context, profile.names)) ||
+           (plan.drop && plan.drop->FoundIn(record.context, profile.names));
   });
   Say(absl::StrCat("filtered out ", removed, " of ", Plural(before, "profile")));
 }
@@ -156,43 +148,50 @@ Result<sample::Merged> SumSampleInputs(const Arguments& arguments,
   return sample::Merge(inputs, options);
 }
 
+// Prints what is wrong with each input that was left out.
+InputTally ReportSkippedSamples(size_t inputs, std::vector<Finding> skipped, FailureMode mode) {
+  InputTally tally{.merged = inputs - skipped.size()};
+  for (const Finding& finding : skipped) {
+    ++(finding.rule == &kEmptyFile ? tally.empty : tally.invalid);
+  }
+  if (!MergeFails(mode, tally)) {
+    for (Finding& finding : skipped) finding.severity = Severity::kWarning;
+  }
+  PrintFindings(skipped);
+  return tally;
+}
+
+// Sets the names, the symbol list and the flags.
+void LabelSamples(const Arguments& arguments, SampleMergePlan& plan, sample::Profile& profile) {
+  profile.names.Add(plan.names);
+  if (arguments.Flag("drop-profile-symbol-list")) profile.symbol_list.clear();
+  profile.symbol_list.merge(plan.symbols);
+  const bool partial = arguments.Flag("gen-partial-profile");
+  if (profile.traits.partial && !partial) {
+    Say("an input is marked as partial, but the output is not: --gen-partial-profile marks it");
+  }
+  profile.traits.partial = partial;
+  profile.traits.flow_sensitive |= arguments.Flag("profile-isfs");
+}
+
 Result<int> RunSampleMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::vector<WeightedInput> inputs, GatherInputs(arguments));
-  if (arguments.Flag("dump-input-file-list")) {
-    for (const auto& [path, weight] : inputs)
-      Print(absl::StrCat(weight, ",", Printable(path), "\n"));
-    return kExitClean;
-  }
+  if (arguments.Flag("dump-input-file-list")) return ListMergeInputs(inputs);
   ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
   ASSIGN_OR_RETURN(SampleMergePlan plan, PlanSampleMerge(arguments));
   ASSIGN_OR_RETURN(sample::Merged merged, SumSampleInputs(arguments, inputs));
-
-  InputTally tally{.merged = inputs.size() - merged.skipped.size()};
-  for (const Finding& finding : merged.skipped)
-    ++(finding.rule == &kEmptyFile ? tally.empty : tally.invalid);
-  const bool fails = MergeFails(mode, tally);
-  if (!fails) {
-    for (Finding& finding : merged.skipped) finding.severity = Severity::kWarning;
-  }
-  PrintFindings(merged.skipped);
-  if (fails) {
+  const InputTally tally = ReportSkippedSamples(inputs.size(), std::move(merged.skipped), mode);
+  if (MergeFails(mode, tally)) {
     SayOutcome(mode, tally);
-    return 1;
+    return kExitFindings;
   }
   RETURN_IF_ERROR(merged.status);
 
   sample::Profile& profile = merged.profile;
-  profile.names.Add(plan.names);
-  if (arguments.Flag("drop-profile-symbol-list")) profile.symbol_list.clear();
-  profile.symbol_list.merge(plan.symbols);
-  if (std::exchange(profile.traits.partial, arguments.Flag("gen-partial-profile")) &&
-      !profile.traits.partial) {
-    Say("an input is marked as partial, but the output is not: --gen-partial-profile marks it");
-  }
-  profile.traits.flow_sensitive |= arguments.Flag("profile-isfs");
   const bool had_contexts = profile.traits.contexts;
+  LabelSamples(arguments, plan, profile);
   ReshapeSamples(arguments, plan, profile, merged.warnings);
-  FilterSamples(arguments, plan, profile);
+  FilterSamples(plan, profile);
   SayIdleSampleOptions(arguments, plan, had_contexts, profile.traits.contexts);
 
   const Result<std::string> file =
@@ -220,7 +219,7 @@ Examples:
   profvet merge --sample --text --profiled-binary=./server small.prof
   profvet merge --sample --convert-sample-profile-layout=nest -o nested.prof all.prof
 )",
-    .options = RefusingInstrOptions(
+    .options = WithRefusals(
         WithMergeOptions({
             kSampleSelector,
             {"extbinary", "", "Write the extensible binary encoding (default)"},
@@ -258,14 +257,16 @@ Examples:
             {"profile-symbol-list-cutoff", "N", "symbol lists are read whole", "", true},
             kSamplePassOption,
         }),
-        {"instr", "binary-file", "correlate", "debug-file-directory", "debug-info", "debuginfod",
-         "instr-prof-cold-threshold", "keep-vtable-symbols", "max-debug-info-correlation-warnings",
-         "memprof-full-schema", "memprof-random-hotness", "memprof-random-hotness-seed",
-         "memprof-version", "suppl-min-size-threshold", "supplement-instr-with-sample",
-         "temporal-profile-max-trace-length", "temporal-profile-trace-reservoir-size",
-         "write-prev-version", "zero-counter-threshold"}),
+        {{kNotForSamples,
+          {"instr", "binary-file", "correlate", "debug-file-directory", "debug-info", "debuginfod",
+           "instr-prof-cold-threshold", "keep-vtable-symbols",
+           "max-debug-info-correlation-warnings", "memprof-full-schema", "memprof-random-hotness",
+           "memprof-random-hotness-seed", "memprof-version", "suppl-min-size-threshold",
+           "supplement-instr-with-sample", "temporal-profile-max-trace-length",
+           "temporal-profile-trace-reservoir-size", "write-prev-version",
+           "zero-counter-threshold"}}}),
     .run = RunSampleMerge,
-    .failure_status = 1,
+    .failure_status = kExitFindings,
 });
 
 }  // namespace

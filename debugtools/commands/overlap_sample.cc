@@ -4,6 +4,7 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/sample_options.h"
+#include "debugtools/stand_in.h"
 #include "sample/overlap.h"
 
 namespace profvet {
@@ -41,7 +42,7 @@ const Registration kSampleOverlapCommand({
   profvet overlap --sample monday.prof friday.prof
   profvet overlap --sample --similarity-cutoff=800000 monday.prof friday.prof
 )",
-    .options = RefusingInstrOptions(
+    .options = WithRefusals(
         {
             kSampleSelector,
             {"output", "FILE", "Write here (default: standard output)", "o"},
@@ -52,9 +53,9 @@ const Registration kSampleOverlapCommand({
             {"profile-summary-cutoff-hot", "PPM", "The summaries' hot cutoff (default: 990000)"},
             kSamplePassOption,
         },
-        {"instr", "cs"}),
+        {{kNotForSamples, {"instr", "cs"}}}),
     .run = RunSampleOverlap,
-    .failure_status = 1,
+    .failure_status = kExitFindings,
 });
 
 }  // namespace

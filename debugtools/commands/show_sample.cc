@@ -5,33 +5,20 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/sample_options.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
-#include "sample/fields.h"
+#include "sample/selection.h"
 #include "sample/show.h"
 
 namespace profvet {
 namespace {
 
-// `text` is a function, which selects all of its contexts, or one whole context.
-sample::Profile SelectSampleFunction(const sample::Profile& profile, const std::string& text) {
-  const FunctionQuery query(text);
-  sample::Profile selected{.traits = profile.traits, .names = profile.names};
-  sample::Names unused;
-  const Result<sample::Context> context = sample::ParseContext(text, unused);
-  for (const sample::Record& record : profile.records) {
-    if ((context.ok() && *context == record.context) ||
-        sample::Matches(query, record.function(), profile.names)) {
-      selected.records.push_back(record);
-    }
-  }
-  return selected;
-}
-
 Result<std::string> SampleReport(const Arguments& arguments, const sample::ParsedFile& file,
                                  bool json) {
   if (arguments.Flag("show-sec-info-only")) {
-    if (file.encoding == sample::Encoding::kExtBinary)
+    if (file.encoding == sample::Encoding::kExtBinary) {
       return sample::ShowSections(file.sections, file.size);
+    }
     Say("--show-sec-info-only shows nothing: only extbinary profiles have sections");
     return "";
   }
@@ -41,7 +28,7 @@ Result<std::string> SampleReport(const Arguments& arguments, const sample::Parse
   if (function.empty() || arguments.Flag("all-functions")) {
     text = show(file.profile);
   } else {
-    const sample::Profile selected = SelectSampleFunction(file.profile, function);
+    const sample::Profile selected = sample::SelectFunction(file.profile, function);
     if (selected.records.empty()) Say("the profile has no function " + Quoted(function));
     text = show(selected);
   }
@@ -76,7 +63,7 @@ const Registration kSampleShowCommand({
   profvet show --sample --topn=10 --binary=./server small.prof
   profvet show --sample --show-sec-info-only all.prof
 )",
-    .options = RefusingInstrOptions(
+    .options = WithRefusals(
         {
             kSampleSelector,
             {"output", "FILE", "Write here (default: standard output)", "o"},
@@ -94,12 +81,13 @@ const Registration kSampleShowCommand({
             kSampleNamesOption,
             kSamplePassOption,
         },
-        {"instr", "memory", "binary-ids", "covered", "debug-info", "detailed-summary-cutoffs",
-         "ic-targets", "list-below-cutoff", "max-debug-info-correlation-warnings", "memop-sizes",
-         "profile-version", "show-vtables", "showcs", "temporal-profile-traces", "text",
-         "value-cutoff"}),
+        {{kNotForSamples,
+          {"instr", "memory", "binary-ids", "covered", "debug-info", "detailed-summary-cutoffs",
+           "ic-targets", "list-below-cutoff", "max-debug-info-correlation-warnings", "memop-sizes",
+           "profile-version", "show-vtables", "showcs", "temporal-profile-traces", "text",
+           "value-cutoff"}}}),
     .run = RunSampleShow,
-    .failure_status = 1,
+    .failure_status = kExitFindings,
 });
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/compression.h"
+#include "base/names.h"
 #include "base/rules.h"
 #include "sample/field_cursor.h"
 #include "sample/reader.h"
@@ -15,7 +16,7 @@ namespace {
 
 namespace layout = format::sample;
 
-// The usual advice for these rules is to salvage, which sample profiles have no need of.
+// The usual advice for these rules is to salvage, which does not apply to sample profiles.
 Finding WithOwnRemedy(Finding finding) {
   if (finding.rule == &kTruncated || finding.rule == &kMalformed) {
     finding.remedy = "Convert the recording again. `profvet explain` shows the damaged field.";
@@ -187,7 +188,7 @@ class BinaryParser {
     }
     if (!in_.AtEnd()) {
       in_.FailHere(
-          Finding(kMalformed, absl::StrCat(in_.remaining(), " bytes are left over in ",
+          Finding(kMalformed, absl::StrCat(Plural(in_.remaining(), "byte"), " left over in ",
                                            layout::FindSectionKind(section.type)->description)));
     }
   }
@@ -266,8 +267,9 @@ class BinaryParser {
   void ReadOffsets(uint64_t section_start) {
     offsets_.reset();
     std::vector<KeyOffset> offsets(in_.Count("number of offsets", 2));
-    for (KeyOffset& entry : offsets)
+    for (KeyOffset& entry : offsets) {
       entry = {in_.Below(keys_.size(), "key index"), in_.Number("offset")};
+    }
     if (in_.ok()) offsets_ = std::move(offsets);
     offsets_at_ = section_start;
   }

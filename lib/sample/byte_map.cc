@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sample/fields.h"
 #include "sample/reader.h"
+#include "sample/selection.h"
 
 namespace profvet::sample {
 namespace {
@@ -43,6 +43,7 @@ void MapBytes(Bytes file, const std::optional<FunctionQuery>& function, int dept
     if (entry.depth <= depth) (entry.depth == 0 ? sections : entries).push_back(std::move(entry));
   };
   options.on_record = [&](Extent extent, const Context& context) {
+    // The fields that were just told lie inside this record, and so one level below it.
     for (size_t i = entries.size(); i-- > 0;) {
       if (entries[i].depth != 2 || entries[i].extent.offset - extent.offset >= extent.size) break;
       entries[i].depth = 3;
@@ -51,7 +52,7 @@ void MapBytes(Bytes file, const std::optional<FunctionQuery>& function, int dept
   };
   std::vector<MapEntry> damage;
   options.on_damage = [&](Finding finding) {
-    if (finding.offset < file.size() && finding.offset) {
+    if (finding.offset && *finding.offset < file.size()) {
       damage.push_back({{*finding.offset, 1}, 1, "damage", "", finding.message, true});
     }
     findings.Add(std::move(finding));

@@ -121,8 +121,9 @@ class Orderer {
     std::vector<uint32_t> order;
     for (const Edge* edge : inner) {
       Vertex& source = vertices_[edge->from];
-      if (source.callers_left == 0 && !std::exchange(source.queued, true))
+      if (source.callers_left == 0 && !std::exchange(source.queued, true)) {
         order.push_back(edge->from);
+      }
     }
     for (size_t next = 0; next < order.size(); ++next) {
       for (const Edge& edge : vertices_[order[next]].edges) {

@@ -119,8 +119,9 @@ void Checker::CheckContextKeys(const Profile& profile) {
   for (const Record& record : profile.records) {
     std::vector<uint64_t> keys;
     keys.reserve(record.context.size());
-    for (const Frame& frame : record.context)
+    for (const Frame& frame : record.context) {
       keys.push_back(LlvmFrameKey(frame.function, frame.site));
+    }
     const auto [first, added] = seen.try_emplace(std::move(keys), &record.context);
     if (added) continue;
     Report(KeyCollision(*first->second, profile.names), Spell(record.context, profile.names));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/json.h"
 #include "base/names.h"
+#include "sample/selection.h"
 
 namespace profvet::sample {
 namespace {
@@ -42,6 +43,20 @@ NodeList Subtree(const Node& top) {
   NodeList nodes;
   AddSubtree(top, nodes);
   return nodes;
+}
+
+NodeList ContextsOfFunction(const ContextTrie& trie, absl::string_view symbol, const Names& names) {
+  const NodeList all = Subtree(trie.root());
+  NodeList found;
+  for (const absl::string_view spelling : SpellingsOf(symbol)) {
+    const FunctionQuery query{std::string(spelling)};
+    for (const Node* node : all) {
+      if (node->profile != nullptr && Matches(query, node->function, names)) found.push_back(node);
+    }
+    if (!found.empty()) break;
+  }
+  std::ranges::stable_sort(found, std::greater(), [](const Node* node) { return TotalOf(*node); });
+  return found;
 }
 
 std::string ShowTree(const NodeList& nodes, const Names& names) {
@@ -111,6 +126,12 @@ std::string ShowAsDot(const CallGraph& graph, const Names& names) {
     }
   }
   return text + "}\n";
+}
+
+std::string ShowFunctionList(const std::vector<Guid>& functions, const Names& names) {
+  std::string text;
+  for (const Guid function : functions) text += NameForPeople(function, names) + "\n";
+  return text;
 }
 
 }  // namespace profvet::sample

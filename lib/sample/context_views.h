@@ -18,6 +18,10 @@ using NodeList = std::vector<const ContextTrie::Node*>;
 // root itself is left out.
 NodeList Subtree(const ContextTrie::Node& top);
 
+// The contexts of a function, the hottest first. Suffixes of `symbol` are stripped only if it is
+// not found with them.
+NodeList ContextsOfFunction(const ContextTrie& trie, absl::string_view symbol, const Names& names);
+
 // One line for each node of a Subtree, indented by depth.
 std::string ShowTree(const NodeList& nodes, const Names& names);
 // A table of nodes that have profiles, with their whole contexts.
@@ -25,6 +29,8 @@ std::string ShowContexts(const NodeList& nodes, const Names& names);
 std::string ShowNodesAsJson(const NodeList& nodes, const Names& names);
 
 std::string ShowAsDot(const CallGraph& graph, const Names& names);
+// One on each line.
+std::string ShowFunctionList(const std::vector<Guid>& functions, const Names& names);
 
 }  // namespace profvet::sample
 

@@ -26,16 +26,18 @@ class FieldCursor : public Cursor {
   uint64_t Number(const char* field) {
     const uint64_t start = offset();
     const uint64_t value = Uleb();
-    if (has_listener()) [[unlikely]]
+    if (has_listener()) [[unlikely]] {
       TellNumber(start, field, value);
+    }
     return value;
   }
 
   uint64_t Below(uint64_t limit, const char* field) {
     const uint64_t start = offset();
     const uint64_t value = Number(field);
-    if (value >= limit) [[unlikely]]
+    if (value >= limit) [[unlikely]] {
       FailAbove(limit, field, start, value);
+    }
     return value;
   }
 

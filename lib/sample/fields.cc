@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "sample/pairing.h"
+#include "sample/selection.h"
 
 namespace profvet::sample {
 namespace {
@@ -33,8 +34,9 @@ class Differ {
 
   void Report(std::string field, std::optional<std::string> left,
               std::optional<std::string> right) {
-    if (left != right)
+    if (left != right) {
       sink_({Spell(path_, names_), std::move(field), std::move(left), std::move(right)});
+    }
   }
 
   void CompareValues(const Samples& left, const Samples& right) {
@@ -52,8 +54,9 @@ class Differ {
   }
 
   void Compare(const Samples* left, const Samples* right) {
-    if (left == nullptr || right == nullptr)
+    if (left == nullptr || right == nullptr) {
       return Report("profile", Presence(left), Presence(right));
+    }
     if (*left == *right) return;
     CompareValues(*left, *right);
     PairInlinees(*left, *right, [&](const Inlinee* a, const Inlinee* b) {
@@ -109,11 +112,6 @@ void Diff(const Profile& left, const Profile& right, DifferenceSink sink) {
   PairRecords(left, right, [&](const Record* a, const Record* b) {
     differ.Compare((a != nullptr ? a : b)->context, SamplesOrNull(a), SamplesOrNull(b));
   });
-}
-
-bool Matches(const FunctionQuery& query, Guid function, const Names& names) {
-  const std::string* name = names.Find(function);
-  return name != nullptr ? query.MatchesName(*name) : query.MatchesNameHash(function);
 }
 
 std::vector<Share> SharesOf(const Profile& profile, const FunctionQuery& query) {

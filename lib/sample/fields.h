@@ -16,8 +16,6 @@ std::vector<Share::Count> LabelledCounts(const Samples& samples, const Names& na
 // A function is the same whether it is known by name or by GUID.
 void Diff(const Profile& left, const Profile& right, DifferenceSink sink);
 
-bool Matches(const FunctionQuery& query, Guid function, const Names& names);
-
 // One share for each context of the function, and for each place where it is inlined.
 std::vector<Share> SharesOf(const Profile& profile, const FunctionQuery& query);
 

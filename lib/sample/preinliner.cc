@@ -71,8 +71,9 @@ class PreInliner {
   bool ShouldInline(const Candidate& candidate) const {
     const bool was_inlined = (candidate.node->samples()->attributes & kWasInlined) != 0;
     if (options_.policy == PreInlineOptions::Policy::kReplay) return was_inlined;
-    if (options_.policy == PreInlineOptions::Policy::kNothing || candidate.count <= cold_)
+    if (options_.policy == PreInlineOptions::Policy::kNothing || candidate.count <= cold_) {
       return false;
+    }
     const double hotness = candidate.count >= hottest_
                                ? 1.0
                                : static_cast<double>(candidate.count - cold_) / (hottest_ - cold_);

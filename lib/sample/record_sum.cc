@@ -123,8 +123,9 @@ void Settle(std::vector<Record>& records, Conflicts& conflicts) {
 std::vector<Record> SumByFunction(const std::vector<Record>& records, Conflicts& conflicts) {
   std::vector<RecordSum::Term> terms;
   terms.reserve(records.size());
-  for (const auto& [context, samples] : records)
+  for (const auto& [context, samples] : records) {
     terms.emplace_back(absl::MakeSpan(context).last(1), samples);
+  }
   RecordSum sum;
   sum.Add(terms);
   std::vector<Record> functions = std::move(sum).Take();

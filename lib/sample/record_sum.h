@@ -10,7 +10,6 @@
 
 #include <vector>
 
-#include "base/finding.h"
 #include "sample/profile.h"
 
 namespace profvet::sample {
@@ -63,8 +62,8 @@ class RecordSum {
   void Grow();
 
   std::vector<Record> records_;
-  std::vector<Slot>
-      slots_;  // Open addressing. The hash only picks a slot: keys are compared whole.
+  // Open addressing. The hash only picks a slot: keys are compared whole.
+  std::vector<Slot> slots_;
 };
 
 }  // namespace profvet::sample

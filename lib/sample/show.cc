@@ -38,8 +38,9 @@ class FunctionPrinter {
     const auto vtables = order_.ByName(TargetsAt(samples.vtables, at), scratch_);
     if (vtables.empty()) return;
     absl::StrAppend(&text_, indent, "  ", Spell(at), ": vtables: ");
-    for (const Target& type : vtables)
+    for (const Target& type : vtables) {
       absl::StrAppend(&text_, NameOf(type.symbol), ":", type.count, " ");
+    }
     text_ += '\n';
   }
 
@@ -49,8 +50,9 @@ class FunctionPrinter {
       absl::StrAppend(&text_, indent, "  ", Spell(line.at), ": ", line.count);
       const auto calls = order_.HottestFirst(TargetsAt(samples.calls, line.at), scratch_);
       if (!calls.empty()) text_ += ", calls:";
-      for (const Target& call : calls)
+      for (const Target& call : calls) {
         absl::StrAppend(&text_, " ", NameOf(call.symbol), ":", call.count);
+      }
       text_ += '\n';
       PrintVtables(samples, line.at, indent);
     }
@@ -157,8 +159,9 @@ std::string ShowSections(const std::vector<layout::SectionHeader>& sections, uin
 std::string ShowSymbolList(const Profile& profile) {
   if (profile.symbol_list.empty()) return "";
   std::string text = "======== Dump profile symbol list ========\n";
-  for (const std::string& symbol : profile.symbol_list)
+  for (const std::string& symbol : profile.symbol_list) {
     absl::StrAppend(&text, Printable(symbol), "\n");
+  }
   return text;
 }
 

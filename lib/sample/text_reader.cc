@@ -125,7 +125,7 @@ class TextParser {
     const size_t depth = line.size() - rest.size();
     if (rest[0] == '\t') return Finding(kBadText, "indented with a tab; each level is one space");
     if (depth == 0) return ParseHeader(line);
-    if (open_.empty() && !kind_.empty()) return {};  // Below a header that was reported.
+    if (below_bad_header_) return {};
     if (open_.empty()) return Expected("NAME:TOTAL:HEAD at the start of the line", line);
     if (open_.size() > depth) open_.resize(depth);
     return rest[0] == '!' ? ParseMetadata(rest) : ParseLocated(rest);
@@ -159,8 +159,14 @@ class TextParser {
   }
 
   Status ParseHeader(Text line) {
+    // Where two files were concatenated, a byte-order mark can precede any kind of first line.
+    Text key = absl::StripPrefix(line, "\xef\xbb\xbf");
+    if (key.empty() || key[0] == '#') {
+      kind_ = "comment";
+      return {};
+    }
     kind_ = "header";
-    Text key = absl::StripPrefix(line, "\xef\xbb\xbf");  // As where two files were concatenated.
+    below_bad_header_ = true;
     if (!SplitHeader(key, current_.samples.total, current_.samples.head)) {
       return Expected("NAME:TOTAL:HEAD", line);
     }
@@ -172,6 +178,7 @@ class TextParser {
     } else {
       current_.context.push_back({Intern(key)});
     }
+    below_bad_header_ = false;
     open_.push_back(&current_.samples);
     return {};
   }
@@ -264,6 +271,7 @@ class TextParser {
   Extent extent_;               // Of `current_`.
   std::vector<Samples*> open_;  // The function, then the inlinees that the next line may be in.
   Text kind_;
+  bool below_bad_header_ = false;  // Its lines are skipped, so that it is reported once.
 };
 
 }  // namespace

@@ -22,9 +22,9 @@ TEST(SampleText, ReadsAsPeopleSaveIt) {
     const std::string saved = absl::StrReplaceAll(kNestedText, {{"\n", ending}});
     EXPECT_EQ(Rewritten("\xef\xbb\xbf" + saved), kNestedText);
   }
-  EXPECT_EQ(Rewritten("f:1:0\n\xef\xbb\xbf"
-                      "f:2:0\n"),
-            "f:3:0\n");
+  for (const std::string start : {"", "\r\n", "# note\n"}) {
+    EXPECT_EQ(Rewritten("f:1:0\n\xef\xbb\xbf" + start + "f:2:0\n"), "f:3:0\n");
+  }
   EXPECT_EQ(Rewritten("f:1:0\n    1: 1"), "f:1:0\n 1: 1\n");
 }
 
@@ -55,6 +55,7 @@ TEST(SampleText, ErrorsNameTheLineAndTheCause) {
       {"f:1:0\ng:1\n", "line 2: expected NAME:TOTAL:HEAD"},
       {"[f:1 @ g:1:0\n", "line 1: expected [CONTEXT]"},
       {"[:1 @ g]:1:0\n", "line 1: a frame of the context has no function"},
+      {"f:1:0\n\xef\xbb\xbf\n 1: 1\n", "line 3: expected NAME:TOTAL:HEAD at the start"},
       {" 1: 1\n", "line 1: not a sample profile"},
       {"main\n0x1f\n1\n7\n", "line 1: not a sample profile"},
       {"\xff\xfe"
@@ -62,8 +63,9 @@ TEST(SampleText, ErrorsNameTheLineAndTheCause) {
        "UTF-16"},
       {"adcg*704", "GCC's AutoFDO format"},
       {"", "the file is empty"}};
-  for (const auto& [text, complaint] : cases)
+  for (const auto& [text, complaint] : cases) {
     EXPECT_THAT(Complaint(Parse(text)), HasSubstr(complaint));
+  }
 }
 
 TEST(SampleText, RefusesToWriteANameThatWouldNotReadBack) {

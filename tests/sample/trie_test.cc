@@ -22,8 +22,9 @@ class SampleTrie : public testing::Test {
   }
   std::string Order(uint64_t cold) {
     std::string order;
-    for (const Guid guid : TopDownOrder(CallGraphOf(*trie_), cold))
+    for (const Guid guid : TopDownOrder(CallGraphOf(*trie_), cold)) {
       order += profile_.names.Spell(guid) + " ";
+    }
     return order;
   }
 

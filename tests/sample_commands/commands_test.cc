@@ -85,9 +85,11 @@ TEST_F(SampleCommands, MistakesAreRefusedWithTheirCause) {
       {"merge --sample --output-size-limit=9 cs", "no profile fits in 9 bytes"},
       {"merge --sample -r cs nested", "cs: line 1: expected OLD_NAME NEW_NAME"},
       {"show --sample --ic-targets cs", "does not apply to sample profiles"},
+      {"show --sample /dev/null", "error: /dev/null: the file is empty"},
       {"show --sample /bin/sh", "not a sample profile"}};
-  for (const auto& [words, cause] : cases)
+  for (const auto& [words, cause] : cases) {
     EXPECT_THAT(Errors(std::string("profvet ") + words, 1), HasSubstr(cause));
+  }
 }
 
 TEST_F(SampleCommands, WhatIsLeftOutIsSaid) {
@@ -143,6 +145,16 @@ TEST_F(SampleCommands, ContextsShowsTheTrie) {
             "[\"0xe413754a191db537\",50]\n");
   EXPECT_THAT(Errors("profvet contexts nested", 2), HasSubstr("no calling contexts"));
   EXPECT_THAT(Errors("profvet contexts --context 'main:4 @ foo' cs", 2), HasSubstr("no context"));
+  EXPECT_THAT(Errors("profvet contexts --context ':4 @ foo' cs", 2),
+              HasSubstr("--context: a frame"));
+}
+
+TEST_F(SampleCommands, ContextsNeverReplacesAnInput) {
+  const std::string before = Read("cs");
+  for (const std::string words : {"cs", "--base cs", "--names-from cs md5"}) {
+    EXPECT_THAT(Errors("profvet contexts -o ./cs " + words, 2), HasSubstr("one of the inputs"));
+  }
+  EXPECT_EQ(Read("cs"), before);
 }
 
 TEST_F(SampleCommands, ContextsGivesTheSameForNamedAndMd5Input) {
@@ -161,6 +173,23 @@ TEST_F(SampleCommands, NamesStayTextInTerminalsAndDot) {
   EXPECT_THAT(
       Must("profvet contexts odd; profvet show --sample --topn=1 odd; profvet explain --all odd"),
       Not(HasSubstr("\x1b")));
+}
+
+TEST_F(SampleCommands, ATerminalGetsEscapedTextAndNoBinaryProfile) {
+  Write("odd", "[a\x1b[2J]:1:0\n");
+  EXPECT_EQ(Must("profvet merge --sample --text odd"), Read("odd"));
+  for (const std::string command : {"merge --sample", "contexts --base"}) {
+    const std::string on_terminal = "TERM=dumb script -qec 'profvet " + command + " odd";
+    EXPECT_THAT(Must(on_terminal + " --text' /dev/null"), HasSubstr(R"([a\x1b[2J]:1:0)"));
+    EXPECT_THAT(Workspace::Run(on_terminal + "' /dev/null").out, HasSubstr("to a terminal"));
+  }
+}
+
+TEST_F(SampleCommands, TheListOfInputsCanBeReadBack) {
+  Write("latin\xe9", "f:1:0\n");
+  EXPECT_EQ(Must("profvet merge --sample --dump-input-file-list --weighted-input=2,$(echo latin*) |"
+                 " profvet merge --sample --text -f -"),
+            "f:2:0\n");
 }
 
 TEST_F(SampleCommands, CheckDiffAndBlameKnowSampleProfiles) {
@@ -184,13 +213,16 @@ TEST_F(SampleCommands, ExplainMapsFieldsAndGoesOnAfterDamage) {
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("!!"), HasSubstr("the function profiles")));
 }
 
+// Removing bytes knows no format, costs hundreds of runs, and is tested in tests/reduce.
 TEST_F(SampleCommands, ReduceShrinksByStructure) {
   Write("fails", "! profvet show --sample \"$1\" | grep -q 'calls: 16434608426314478903'\n");
   Must(
       "profvet merge --sample --use-md5 --compress-all-sections cs -o packed\n"
-      "profvet reduce packed -o small -- bash fails {}");
-  EXPECT_THAT(Must("profvet merge --sample --text --names-from cs small"),
-              testing::MatchesRegex("\\[?foo\\]?:500:30\n 1: 400 bar:20\n"));
+      "profvet reduce --structure-only packed -o small -- bash fails {}");
+  EXPECT_EQ(Must("profvet merge --sample --text --names-from cs small"),
+            "[foo]:500:30\n 1: 400 bar:20\n");
+  EXPECT_THAT(Must("profvet show --sample --show-sec-info-only small"),
+              HasSubstr("{compressed,fixlenmd5}"));
 }
 
 }  // namespace

@@ -97,11 +97,7 @@ TEST_F(SampleDifference, ShowingOneFunctionsContexts) {
 
 TEST_F(SampleDifference, PromotingRecursion) {
   Write("a", "[f]:1:0\n[f:1 @ f]:2:0\n[f:1 @ f:1 @ f]:4:0\n");
-  EXPECT_EQ(
-      Must("echo 'int main() {}' | clang-22 -g -x c - -o program\n"
-           "llvm-profgen-22 --binary=program --llvm-sample-profile=a --format=text --output=- "
-           "--use-context-cost-for-preinliner=0 --csspgo-replay-preinline"),
-      "f:3:0\n");
+  EXPECT_EQ(Must(Profgen("a")), "[f]:3:0\n");
   EXPECT_EQ(Ours("contexts --replay --text a"), "[f]:7:0\n");
 }
 
