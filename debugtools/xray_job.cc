@@ -1,32 +1,13 @@
 #include "debugtools/xray_job.h"
 
-#include <sys/stat.h>
-
 #include "base/output_file.h"
 #include "base/rules.h"
 #include "binary/xray_map.h"
 #include "debugtools/command.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 
 namespace profvet {
-namespace {
-
-Result<OutputFile> CreateXrayOutput(const Arguments& arguments) {
-  const std::string output = arguments.Value("output").value_or("-");
-  struct stat target{};
-  if (output == "-" || stat(output.c_str(), &target) != 0) return OutputFile::Create(output);
-  for (const std::string& path :
-       {arguments.Paths()[0], arguments.Value("instr_map").value_or("")}) {
-    struct stat input{};
-    if (stat(path.c_str(), &input) == 0 && input.st_dev == target.st_dev &&
-        input.st_ino == target.st_ino) {
-      return Status(Finding(kUsage, "the output is one of the inputs")).In(output);
-    }
-  }
-  return OutputFile::Create(output);
-}
-
-}  // namespace
 
 Result<XrayProgram> XrayProgram::Open(const std::vector<std::string>& paths, bool demangle) {
   XrayProgram program;
@@ -67,10 +48,13 @@ Result<int> RunXrayJob(const Arguments& arguments, absl::FunctionRef<void(const 
   const bool demangle = !arguments.Flag("no-demangle") && arguments.Value("demangle") != "false";
   std::vector<std::string> binaries;
   if (const auto path = arguments.Value("instr_map")) binaries.push_back(*path);
+  const std::string output = arguments.Value("output").value_or("-");
+  RETURN_IF_ERROR(RefuseToReplaceInput(output, arguments.Paths()));
+  RETURN_IF_ERROR(RefuseToReplaceInput(output, binaries));
   ASSIGN_OR_RETURN(XrayProgram program, XrayProgram::Open(binaries, demangle));
   Findings findings;
   ASSIGN_OR_RETURN(const xray::Log log, xray::OpenLog(arguments.Paths()[0], findings));
-  ASSIGN_OR_RETURN(OutputFile file, CreateXrayOutput(arguments));
+  ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(output));
 
   xray::TextSink out([&](Bytes bytes) { return file.Write(bytes); });
   report({log, program, findings, out});

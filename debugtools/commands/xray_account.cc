@@ -32,7 +32,10 @@ Result<int> RunXrayAccount(const Arguments& arguments) {
     xray::SortAccounts(rows, column, order == 1);
     if (top > 0 && top < rows.size()) rows.resize(top);
     if (format == kJson || arguments.Flag("json")) {
-      xray::WriteAccountJson(job.log, rows, job.findings, job.out);
+      // The job adds this finding only after the report, which is too late for the document.
+      Findings findings = job.findings;
+      job.program.names.ReportUnknown(job.log, findings);
+      xray::WriteAccountJson(job.log, rows, findings, job.out);
     } else if (format == kCsv) {
       xray::WriteAccountCsv(job.log, rows, job.out);
     } else {

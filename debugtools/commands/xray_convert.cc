@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "debugtools/command.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/xray_job.h"
 #include "xray/convert.h"
@@ -14,6 +15,9 @@ Result<int> RunXrayConvert(const Arguments& arguments) {
   enum Format : size_t { kTraceEvent, kYaml, kRaw };
   ASSIGN_OR_RETURN(const size_t format,
                    arguments.Choice("output-format", {"trace_event", "yaml", "raw"}));
+  if (format == kRaw) {
+    RETURN_IF_ERROR(RefuseBinaryOnTerminal(arguments.Value("output").value_or("-"), "-o FILE"));
+  }
   const auto order =
       arguments.Value("sort") == "false" ? xray::EventOrder::kByThread : xray::EventOrder::kByTime;
   return RunXrayJob(arguments, [&](const XrayJob& job) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/json.h"
 #include "base/names.h"
+#include "xray/durations.h"
 
 namespace profvet::xray {
 namespace {

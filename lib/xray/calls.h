@@ -117,8 +117,9 @@ class CallWalker {
     const uint64_t self = ticks > frame.callee_ticks ? ticks - frame.callee_ticks : 0;
     const Call call{frame.function, frame.index, tsc, ticks, self, activity.recursive, unfinished};
     stack_.pop_back();
-    if (!stack_.empty())
+    if (!stack_.empty()) {
       stack_.back().callee_ticks = SaturatingAdd(stack_.back().callee_ticks, ticks);
+    }
     return call;
   }
 

@@ -125,8 +125,9 @@ void WriteYaml(const Log& log, EventOrder order, FunctionNames& names, Findings&
     } else {
       out.Append("\n  - { type: 0, func-id: ", event.id, ", function: ", quoted[event.id]);
     }
-    if (!event.arguments.empty())
+    if (!event.arguments.empty()) {
       out.Append(", args: [ ", absl::StrJoin(event.arguments, ", "), " ]");
+    }
     out.Append(", cpu: ", event.cpu, ", thread: ", event.thread, ", process: ", event.process,
                ", kind: ", kKinds[static_cast<size_t>(event.kind)], ", tsc: ", event.tsc,
                ", data: ", event.data.empty() ? "''" : QuotedText(Printable(event.data)), " }");

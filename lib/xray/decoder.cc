@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/names.h"
 #include "base/rules.h"
 #include "xray/rules.h"
 
@@ -193,7 +194,7 @@ void Decoder::ReadEvent(Cursor& fields, Record& record) {
 
 void Decoder::SetTime(const Record& record) {
   if (record.tsc < tsc_) {
-    Warn(kBadTime, record.offset, absl::StrCat("time goes back by ", tsc_ - record.tsc, " ticks"));
+    Warn(kBadTime, record.offset, "time goes back by " + Plural(tsc_ - record.tsc, "tick"));
   }
   tsc_ = record.tsc;
   cpu_ = record.cpu;

@@ -1,17 +1,17 @@
-// A multiset of durations with exact quantiles.
-//
-// Hot functions are short, so millions of their calls share a few thousand tick counts. Those are
-// counted in a table; only the rest are listed. The table grows when that would halve the list.
+// The durations of calls: their exact quantiles, and how they are shown.
 
 #ifndef PROFVET_XRAY_DURATIONS_H_
 #define PROFVET_XRAY_DURATIONS_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace profvet::xray {
 
+// Hot functions are short, so millions of their calls share a few thousand tick counts. Those are
+// counted in a table; only the rest are listed. The table grows when that would halve the list.
 class Durations {
  public:
   void Add(uint64_t ticks) {
@@ -36,6 +36,9 @@ class Durations {
   uint64_t count_ = 0;
   size_t next_review_ = 256;
 };
+
+// Three digits and a unit: "81.0ns", "2.07ms", "13.0s".
+std::string DurationText(double seconds);
 
 }  // namespace profvet::xray
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/names.h"
 #include "base/rules.h"
 #include "xray/rules.h"
 
@@ -75,8 +76,8 @@ absl::Span<const Record> ThreadReader::Next() {
 void ThreadReader::CheckTime(const Record& first) {
   if (first.tsc >= last_tsc_) return;
   const Finding finding(kBadTime,
-                        absl::StrCat("starts ", last_tsc_ - first.tsc,
-                                     " ticks before the thread's previous records end"),
+                        absl::StrCat("starts ", Plural(last_tsc_ - first.tsc, "tick"),
+                                     " before the thread's previous records end"),
                         first.offset);
   findings_.Add(log_.Locate(finding, &reader_.buffer()));
 }

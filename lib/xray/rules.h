@@ -43,8 +43,7 @@ inline constexpr Rule kDroppedEvents{
     "xray-dropped-events", Severity::kWarning,
     "The logger counted events that it could not record.",
     "There were more threads than buffers, a signal handler interrupted the logger, or an event "
-    "was "
-    "larger than a buffer.",
+    "was larger than a buffer.",
     "The logger's message on stderr says which. Raise buffer_max or buffer_size."};
 inline constexpr Rule kUnflushedRing{
     "xray-unflushed-ring", Severity::kNote, "The file is the logger's ring, not a flushed log.",

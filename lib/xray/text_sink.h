@@ -35,9 +35,6 @@ class TextSink {
   Status status_;
 };
 
-// Three digits and a unit: "81.0ns", "2.07ms", "13.0s".
-std::string DurationText(double seconds);
-
 }  // namespace profvet::xray
 
 #endif  // PROFVET_XRAY_TEXT_SINK_H_

@@ -93,6 +93,13 @@ TEST(XrayErrata, ATypedEventSledDoesNotSpoilTheMap) {
               HasSubstr("_Z10WithEventsj"));
 }
 
+TEST(XrayAccount, ReportsIdsOutsideTheMapInJsonToo) {
+  const TracedProgram program;
+  program.Write("log", FdrBuilder().Buffer(7, 100).Enter(999).Exit(999).Finish());
+  EXPECT_EQ(program.Must("profvet xray account --json -m traced log | jq -r '.findings[].rule'"),
+            "xray-unknown-function\n");
+}
+
 TEST(XrayErrata, TheToolsDisagreeOnWhatIsDamage) {
   const FdrBuilder call = FdrBuilder().Buffer(7, 100).Enter(1).Exit(1);
   const std::string whole = FdrBuilder(call).Enter(1).Exit(1).Finish();

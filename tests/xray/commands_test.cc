@@ -94,6 +94,7 @@ TEST_F(XrayCommands, MistakesGetAClearMessage) {
   ExpectFailure("profvet xray account -m /bin/sh good", 2, "has no XRay instrumentation map");
   ExpectFailure("profvet xray convert -o ./good good", 2, "the output is one of the inputs");
   ExpectFailure("profvet xray convert -o /dev/full good", 2, "No space left");
+  ExpectFailure("script -qec 'profvet xray convert -f raw good' /dev/null", 2, "to a terminal");
 }
 
 // Both files come from one release's logger, and every later release must read them.

@@ -153,7 +153,7 @@ TEST(Verify, WarnsWhenTimeRunsBackwards) {
   EXPECT_THAT(Verdict(OneCall().NewCpu(1, 91).Exit(1).Finish()),
               HasSubstr("time goes back by 10 ticks [xray-bad-time]\n2"));
   EXPECT_THAT(Verdict(OneCall().Buffer(7, 100).Enter(1).Finish()),
-              HasSubstr("buffer 1 of thread 7: starts 1 ticks before"));
+              HasSubstr("buffer 1 of thread 7: starts 1 tick before"));
 }
 
 TEST(Verify, IgnoresWhateverFillsAVersion1Buffer) {

@@ -1,5 +1,5 @@
-// An instrumented program: traced MODE CONFIG SCENARIO [N]. Only functions marked TRACED have
-// sleds.
+// An instrumented program: traced MODE CONFIG SCENARIO [AMOUNT].
+// Only functions marked TRACED have sleds.
 
 #include <errno.h>
 #include <profvet/fdr.h>
@@ -20,7 +20,7 @@
 
 static const char* mode;
 static const char* config;
-static long n;
+static long amount;  // What it counts depends on the scenario.
 
 static void Fail(const char* condition) {
   fprintf(stderr, "failed: %s\n", condition);
@@ -103,7 +103,7 @@ static void Leaves(long count) {
 
 static void* Walks(void* number) {
   unsigned seed = (long)number;
-  for (long i = 0; i < n; ++i) Walk(&seed, 4);
+  for (long i = 0; i < amount; ++i) Walk(&seed, 4);
   return nullptr;
 }
 
@@ -129,7 +129,7 @@ static void Signals() {
 static void ShortThreads() {
   static pthread_key_t key;
   pthread_key_create(&key, [](void*) { Leaf(); });
-  for (long i = 0; i < n; ++i) {
+  for (long i = 0; i < amount; ++i) {
     InThreads(2, [](void*) -> void* {
       Leaf();
       pthread_setspecific(key, &key);
@@ -167,7 +167,7 @@ static void AwaitBusyThreads() {
 
 static void Restarts() {
   StartBusyThreads();
-  for (long i = 0; AwaitBusyThreads(), i < n; ++i) {
+  for (long i = 0; AwaitBusyThreads(), i < amount; ++i) {
     Stop();
     Start();
   }
@@ -191,7 +191,7 @@ static void Crash() {
 
 // Writes the buffers to standard output, and tries the calls that must be refused.
 static void InMemory() {
-  Leaves(n);
+  Leaves(amount);
   REQUIRE(__xray_log_flushLog() == XRAY_LOG_NOT_FLUSHING);
   REQUIRE(__xray_log_init_mode(mode, "buffer_max=1") == XRAY_LOG_INITIALIZED);
   REQUIRE(__xray_log_finalize() == XRAY_LOG_FINALIZED);
@@ -232,12 +232,12 @@ static void EachCpu() {
   }
 }
 
-// Event i is at tick i * n, on CPU i / 3.
+// Event i is at tick i * amount, on CPU i / 3.
 static uint64_t FakeClock(uint16_t* cpu) {
   static uint64_t calls;
   errno = EDOM;
   *cpu = calls / 3;
-  return calls++ * n;
+  return calls++ * amount;
 }
 
 static void WithFakeClock() {
@@ -267,13 +267,16 @@ int main(int argc, char** argv) {
                    {"walk-alone", WalkAlone}};
   mode = argv[1];
   config = argv[2];
-  n = argc > 4 ? atol(argv[4]) : 0;
+  amount = argc > 4 ? atol(argv[4]) : 0;
   if (strcmp(argv[3], "clock") == 0) profvet_fdr_set_clock(FakeClock, 1'000'000);
   REQUIRE(__xray_log_select_mode(mode) == XRAY_REGISTRATION_OK);
   Start();
   REQUIRE(__xray_patch() == SUCCESS);
   for (const auto& scenario : scenarios) {
-    if (strcmp(argv[3], scenario.name) == 0) scenario.run();
+    if (strcmp(argv[3], scenario.name) != 0) continue;
+    scenario.run();
+    Stop();
+    return 0;
   }
-  Stop();
+  Fail("the scenario is known");
 }
