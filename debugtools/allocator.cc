@@ -7,7 +7,11 @@
 namespace profvet {
 namespace {
 
-void PutHeapOnHugePages() { mi_option_enable(mi_option_large_os_pages); }
+void PutHeapOnHugePages() {
+  mi_option_enable(mi_option_large_os_pages);
+  // Otherwise each further thread starts on small pages.
+  mi_option_set(mi_option_eager_commit_delay, 0);
+}
 
 // A constructor would be too late: the C++ library's own allocates first.
 [[gnu::used, gnu::section(".preinit_array")]] void (*const kBeforeLibraries)() = PutHeapOnHugePages;

@@ -27,7 +27,11 @@ class Name {
 
   // A view, with a ref that nobody has verified. Good only for looking up a real name.
   static Name Borrow(absl::string_view text, uint64_t ref) { return {nullptr, text, ref}; }
-  bool is_borrowed() const { return text_ != nullptr && text_.use_count() == 0; }
+  bool is_borrowed() const {
+    // Unlike use_count, this does not touch the storage.
+    const std::shared_ptr<char> no_owner;
+    return text_ != nullptr && !no_owner.owner_before(text_) && !text_.owner_before(no_owner);
+  }
 
   absl::string_view text() const { return {text_.get(), size_}; }
   // What LLVM calls the NameRef.

@@ -1,15 +1,11 @@
 #include "merge/indexed_merger.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "base/parallel.h"
 
 namespace profvet::merge {
 namespace {
-
-// Above this, a thread hands its sums over, so that many threads do not multiply a large profile.
-constexpr size_t kMostWords = (size_t{32} << 20) / 8;
 
 // An item's records share its name. Copying a long one for each would take memory out of
 // proportion.
@@ -26,41 +22,66 @@ bool IsPlain(const instr::IndexedRecord& record, bool first_of_item) {
 
 Status IndexedMerger::Add(Bytes file, uint32_t input, uint64_t weight) {
   ASSIGN_OR_RETURN(const instr::IndexedFile indexed, instr::IndexedFile::Open(file));
-  const bool like_last = IsLikeLast(file, indexed);
-  Clues clues = like_last ? last_clues_ : Clues();
-  if (!like_last) RETURN_IF_ERROR(Parse(indexed, clues));
+  const bool continues_run = ContinuesRun(file, indexed);
+  Clues clues = continues_run ? run_clues_ : Clues();
+  if (!continues_run) RETURN_IF_ERROR(Parse(indexed, clues));
   ASSIGN_OR_RETURN(const instr::Profile rest, indexed.ReadAllButRecords());
 
   totals_.metadata.AddInput(rest, clues, input, weight);
-  if (like_last) {
-    for (const auto& [counters, sum] : slots_) {
-      AddCounts(file.substr(counters.offset, counters.size), sums_[sum], input, weight);
-    }
+  if (continues_run) {
+    AddToRun(input, weight);
     return {};
   }
-  AddParsed(file, input, weight);
-  last_buckets_offset_ = indexed.buckets_offset();
-  last_clues_ = clues;
+  EndRun();
+  run_start_.clear();
+  if (AddPlain(file, input, weight) && others_.empty()) {
+    run_start_.append(file.data(), file.size());
+    run_buckets_offset_ = indexed.buckets_offset();
+    run_clues_ = clues;
+  }
+  AddOthers(input, weight);
   return {};
 }
 
-// The summaries may differ too: a merge computes its own.
-bool IndexedMerger::IsLikeLast(Bytes file, const instr::IndexedFile& indexed) const {
+// If so, its counters are left in counts_. The summaries may differ too: a merge computes its own.
+bool IndexedMerger::ContinuesRun(Bytes file, const instr::IndexedFile& indexed) {
   const auto same = [&](uint64_t from, uint64_t to) {
-    return std::memcmp(file.data() + from, last_file_.data() + from, to - from) == 0;
+    return std::memcmp(file.data() + from, run_start_.data() + from, to - from) == 0;
   };
   constexpr uint64_t kThroughHashOffset = 40;
-  if (file.size() != last_file_.size() || indexed.buckets_offset() != last_buckets_offset_ ||
+  if (file.size() != run_start_.size() || indexed.buckets_offset() != run_buckets_offset_ ||
       !same(0, kThroughHashOffset)) {
     return false;
   }
-  uint64_t compared = last_buckets_offset_;
+  counts_.clear();
+  uint64_t compared = run_buckets_offset_;
   for (const auto& [counters, sum] : slots_) {
     const bool is_pseudo = Load<uint64_t>(&file[counters.offset]) > instr::kLargestCount;
     if (is_pseudo || !same(compared, counters.offset)) return false;
-    compared = counters.end();
+    for (compared = counters.offset; compared < counters.end(); compared += 8) {
+      counts_.push_back(Load<uint64_t>(&file[compared]));
+    }
   }
   return same(compared, file.size());
+}
+
+void IndexedMerger::AddToRun(uint32_t input, uint64_t weight) {
+  run_counters_.resize(counts_.size());
+  for (size_t i = 0; i < counts_.size(); ++i) {
+    run_counters_[i] = SaturatingAdd(run_counters_[i], SaturatingMultiply(counts_[i], weight));
+  }
+  run_sources_.Add(Sources(input, weight));
+}
+
+void IndexedMerger::EndRun() {
+  if (run_sources_.empty()) return;
+  const uint64_t* counts = run_counters_.data();
+  for (const auto& [counters, sum] : slots_) {
+    sums_.Add(sum, counts, run_sources_);
+    counts += counters.size / 8;
+  }
+  run_counters_.clear();
+  run_sources_ = {};
 }
 
 Status IndexedMerger::Parse(const instr::IndexedFile& indexed, Clues& clues) {
@@ -77,62 +98,23 @@ Status IndexedMerger::Parse(const instr::IndexedFile& indexed, Clues& clues) {
   });
 }
 
-void IndexedMerger::AddParsed(Bytes file, uint32_t input, uint64_t weight) {
-  // Only address space until it is used, and it spares moving the sums as they grow.
-  if (words_.empty()) words_.reserve(std::min(file.size(), kMostWords));
+bool IndexedMerger::AddPlain(Bytes file, uint32_t input, uint64_t weight) {
+  sums_.Expect(plain_.size(), file.size());
   slots_.clear();
-  for (const Plain& record : plain_) {
-    Sum& sum = SumFor(record);
-    AddCounts(record.counters, sum, input, weight);
+  for (const PlainRecord& record : plain_) {
+    if (sums_.IsFull()) {
+      sums_.MoveTo(totals_.records);
+      slots_.clear();
+    }
+    counts_.clear();
+    for (size_t at = 0; at < record.counters.size(); at += 8) {
+      counts_.push_back(SaturatingMultiply(Load<uint64_t>(&record.counters[at]), weight));
+    }
     const uint64_t offset = record.counters.data() - file.data();
-    slots_.push_back({{offset, record.counters.size()}, static_cast<size_t>(&sum - sums_.data())});
+    slots_.push_back({{offset, record.counters.size()}, sums_.Find(record)});
+    sums_.Add(slots_.back().sum, counts_.data(), Sources(input, weight));
   }
-  AddOthers(input, weight);
-  last_file_.clear();
-  if (others_.empty() && slots_.size() == plain_.size())
-    last_file_.append(file.data(), file.size());
-}
-
-Bytes IndexedMerger::NameOf(const Sum& sum) const {
-  return {reinterpret_cast<const char*>(words_.data() + sum.words + sum.num_counters),
-          sum.name_size};
-}
-
-IndexedMerger::Sum& IndexedMerger::SumFor(const Plain& record) {
-  const size_t num_counters = record.counters.size() / 8;
-  const auto fits = [&](size_t index) {
-    if (index >= sums_.size()) return false;
-    const Sum& sum = sums_[index];
-    return sum.name_ref == record.name_ref && sum.hash == record.hash &&
-           sum.num_counters == num_counters && NameOf(sum) == record.name;
-  };
-  if (previous_ < sums_.size() && fits(sums_[previous_].successor)) {
-    previous_ = sums_[previous_].successor;
-    __builtin_prefetch(&sums_[sums_[previous_].successor]);
-    return sums_[previous_];
-  }
-  if (words_.size() > kMostWords) Flush();
-  size_t& index = index_.try_emplace({record.name_ref, record.hash}, sums_.size()).first->second;
-  if (!fits(index)) {
-    index = sums_.size();
-    sums_.push_back(
-        {record.name_ref, record.hash, record.name.size(), num_counters, words_.size()});
-    const size_t name_start = words_.size() + num_counters;
-    words_.resize(name_start + (record.name.size() + 7) / 8);
-    std::memcpy(words_.data() + name_start, record.name.data(), record.name.size());
-  }
-  if (previous_ < sums_.size()) sums_[previous_].successor = index;
-  previous_ = index;
-  return sums_[index];
-}
-
-void IndexedMerger::AddCounts(Bytes counts, Sum& sum, uint32_t input, uint64_t weight) {
-  uint64_t* counters = words_.data() + sum.words;
-  for (size_t i = 0; i < sum.num_counters; ++i) {
-    const uint64_t count = SaturatingMultiply(Load<uint64_t>(&counts[i * 8]), weight);
-    counters[i] = SaturatingAdd(counters[i], count);
-  }
-  sum.sources.Add(Sources(input, weight));
+  return slots_.size() == plain_.size();
 }
 
 void IndexedMerger::AddOthers(uint32_t input, uint64_t weight) {
@@ -147,32 +129,17 @@ void IndexedMerger::AddOthers(uint32_t input, uint64_t weight) {
   }
 }
 
-void IndexedMerger::Finish(std::vector<IndexedMerger>& mergers, unsigned threads) {
-  if (std::ranges::any_of(mergers, [](const IndexedMerger& one) { return !one.sums_.empty(); })) {
-    ParallelFor(threads, threads, [&](size_t part, unsigned) {
-      for (const IndexedMerger& merger : mergers) merger.AddToTotals(part, threads);
-    });
-  }
+RecordTable::LastSums IndexedMerger::Finish(std::vector<IndexedMerger> mergers, RecordTable& table,
+                                            unsigned threads) {
+  size_t slots = 0;
+  for (const IndexedMerger& merger : mergers) slots += merger.slots_.size();
+  std::vector<IndexedSums> sums(mergers.size());
+  ParallelFor(mergers.size(), ThreadsFor(slots, threads), [&](size_t i, unsigned) {
+    mergers[i].EndRun();
+    sums[i] = std::move(mergers[i].sums_);
+  });
   mergers.clear();
-}
-
-void IndexedMerger::AddToTotals(size_t part, size_t parts) const {
-  for (const Sum& sum : sums_) {
-    if (RecordTable::PartOf(sum.name_ref, parts) != part) continue;
-    const uint64_t* counters = words_.data() + sum.words;
-    totals_.records.AddSum({.name = instr::Name::Borrow(NameOf(sum), sum.name_ref),
-                            .hash = sum.hash,
-                            .counters = {counters, counters + sum.num_counters}},
-                           sum.sources);
-  }
-}
-
-void IndexedMerger::Flush() {
-  AddToTotals(0, 1);
-  slots_.clear();
-  sums_.clear();
-  words_.clear();
-  index_.clear();
+  return IndexedSums::Combine(std::move(sums), table, threads);
 }
 
 }  // namespace profvet::merge

@@ -1,9 +1,7 @@
 // One thread's part in merging indexed files.
 //
-// Shards of one test run list the same functions in the same order. So each thread keeps its sums
-// in one block of memory and remembers which record followed which, which takes no lock, no hash of
-// a name, and seldom a lookup. A file that differs from the last only in its counts is not even
-// parsed.
+// A file that differs from the last only in its counts is not parsed. Such files form a run, whose
+// counters are added side by side and go to their functions only when the run ends.
 
 #ifndef PROFVET_MERGE_INDEXED_MERGER_H_
 #define PROFVET_MERGE_INDEXED_MERGER_H_
@@ -11,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "instr/indexed_reader.h"
+#include "merge/indexed_sums.h"
 #include "merge/totals.h"
 
 namespace profvet::merge {
@@ -24,58 +22,39 @@ class IndexedMerger {
   // Adds nothing unless all of the file is valid.
   Status Add(Bytes file, uint32_t input, uint64_t weight);
 
-  // Moves the sums of all `mergers` into the totals.
-  static void Finish(std::vector<IndexedMerger>& mergers, unsigned threads);
+  // Combines the sums of all `mergers`.
+  static RecordTable::LastSums Finish(std::vector<IndexedMerger> mergers, RecordTable& table,
+                                      unsigned threads);
 
  private:
-  // A record that has nothing but real counts, as views into the file.
-  struct Plain {
-    uint64_t name_ref;
-    uint64_t hash;
-    Bytes name;
-    Bytes counters;
-  };
-
-  struct Sum {
-    uint64_t name_ref;  // As stored, unproven.
-    uint64_t hash;
-    size_t name_size;
-    size_t num_counters;
-    size_t words;  // Where its counters, and then its name, start in words_.
-    Sources sources;
-    size_t successor = 0;
-  };
-
-  // Where the last parsed file has a record's counters.
+  // Where the run's files have a record's counters, and the number of its sum.
   struct Slot {
     Extent counters;
     size_t sum;
   };
 
-  bool IsLikeLast(Bytes file, const instr::IndexedFile& indexed) const;
+  bool ContinuesRun(Bytes file, const instr::IndexedFile& indexed);
+  void AddToRun(uint32_t input, uint64_t weight);
+  void EndRun();
+
   Status Parse(const instr::IndexedFile& indexed, Clues& clues);
-  void AddParsed(Bytes file, uint32_t input, uint64_t weight);
+  // Returns whether a run can start with this file.
+  bool AddPlain(Bytes file, uint32_t input, uint64_t weight);
   void AddOthers(uint32_t input, uint64_t weight);
-  void AddCounts(Bytes counts, Sum& sum, uint32_t input, uint64_t weight);
-  Sum& SumFor(const Plain& record);
-  Bytes NameOf(const Sum& sum) const;
-  void AddToTotals(size_t part, size_t parts) const;
-  void Flush();
 
   Totals& totals_;
-  std::vector<Sum> sums_;
-  std::vector<uint64_t> words_;
-  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, size_t> index_;  // By name ref and hash.
-  size_t previous_ = 0;
+  IndexedSums sums_;
 
-  // The last parsed file, if all its records are plain and have their sums here. Otherwise empty.
-  std::string last_file_;
-  uint64_t last_buckets_offset_ = 0;
-  Clues last_clues_;
+  std::string run_start_;  // A copy of the parsed file, or empty if it cannot start a run.
+  uint64_t run_buckets_offset_ = 0;
+  Clues run_clues_;
   std::vector<Slot> slots_;
+  std::vector<uint64_t> run_counters_;  // Of the later files, in the order of the slots.
+  Sources run_sources_;
 
   // Kept from file to file, for their memory.
-  std::vector<Plain> plain_;
+  std::vector<uint64_t> counts_;
+  std::vector<PlainRecord> plain_;
   std::vector<instr::IndexedRecord> others_;
 };
 

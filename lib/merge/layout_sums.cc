@@ -1,6 +1,6 @@
 #include "merge/layout_sums.h"
 
-#include "base/parallel.h"
+#include <algorithm>
 
 namespace profvet::merge {
 
@@ -70,19 +70,41 @@ instr::Record LayoutSums::RecordOf(const instr::RawFunction& function) const {
   return record;
 }
 
-void LayoutSums::AddTo(RecordTable& table, unsigned threads) const {
-  if (empty()) return;
+RecordTable::LastSums LayoutSums::ByShard(RecordTable& table) const {
+  struct Part {
+    std::vector<size_t> functions;  // Rising.
+    std::vector<std::pair<ValueKey, ValueSum>> values;
+  };
   const std::vector<instr::RawFunction>& functions = layout_->table().functions;
-  constexpr size_t kWorthAThread = 100000;
-  const size_t parts = std::min<size_t>(threads, 1 + functions.size() / kWorthAThread);
-  std::vector<RecordTable::Handle> handles(functions.size());
-  ParallelFor(parts, parts, [&](size_t part, unsigned) {
-    for (size_t i = 0; i < functions.size(); ++i) {
-      if (RecordTable::PartOf(functions[i].name.ref(), parts) != part) continue;
-      handles[i] = table.AddSum(RecordOf(functions[i]), sources_);
-    }
-  });
-  for (const auto& [key, sum] : values_) table.AddValue(handles[key.owner], key, sum);
+  std::vector<Part> parts(RecordTable::kShards);
+  const auto part_of = [&](size_t function) -> Part& {
+    return parts[RecordTable::ShardOf(functions[function].name.ref())];
+  };
+  for (size_t i = 0; i < functions.size(); ++i) part_of(i).functions.push_back(i);
+  for (const auto& [key, sum] : values_) part_of(key.owner).values.emplace_back(key, sum);
+
+  return {functions.size(), [this, &table, &functions, parts = std::move(parts)](size_t shard) {
+            const Part& part = parts[shard];
+            std::vector<RecordTable::Handle> handles(part.functions.size());
+            for (size_t i = 0; i < handles.size(); ++i) {
+              PrefetchAhead(absl::MakeSpan(part.functions).subspan(i));
+              handles[i] = table.AddSum(RecordOf(functions[part.functions[i]]), sources_);
+            }
+            for (const auto& [key, sum] : part.values) {
+              const auto owner = std::ranges::lower_bound(part.functions, key.owner);
+              table.AddValue(handles[owner - part.functions.begin()], key, sum);
+            }
+          }};
+}
+
+// A shard's functions lie far apart, and so do their counters.
+void LayoutSums::PrefetchAhead(absl::Span<const size_t> coming) const {
+  constexpr size_t kDistance = 4;
+  if (coming.size() <= 2 * kDistance) return;
+  const std::vector<instr::RawFunction>& functions = layout_->table().functions;
+  __builtin_prefetch(&functions[coming[2 * kDistance]].name);
+  __builtin_prefetch(&functions[coming[2 * kDistance]].has_uniform_counters);
+  __builtin_prefetch(&counters_[functions[coming[kDistance]].counters_offset / counter_size_]);
 }
 
 }  // namespace profvet::merge

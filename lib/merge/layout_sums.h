@@ -28,11 +28,13 @@ class LayoutSums {
   // Takes over the sums of another thread for the same layout.
   void Absorb(const LayoutSums& other, const Kernels& kernels);
 
-  void AddTo(RecordTable& table, unsigned threads) const;
+  // The result refers to this object.
+  RecordTable::LastSums ByShard(RecordTable& table) const;
 
  private:
   void AddCounterSection(const instr::RawSegment& segment, uint64_t weight, const Kernels& kernels);
   void AddBitmapSection(Bytes bitmaps);
+  void PrefetchAhead(absl::Span<const size_t> coming) const;
   instr::Record RecordOf(const instr::RawFunction& function) const;
 
   std::shared_ptr<Layout> layout_;

@@ -42,8 +42,7 @@ class Merger {
 
   Merged Run() {
     const auto path_of = [this](uint32_t input) { return inputs_[input].path; };
-    AddInputs();
-    RecordTable::Finished finished = totals_.records.Finish(threads_, path_of);
+    RecordTable::Finished finished = SumInputs(path_of);
     merged_.profile.records = std::move(finished.records);
     merged_.status = totals_.metadata.Finish(path_of, merged_.profile, merged_.findings);
     merged_.versions = totals_.metadata.votes();
@@ -73,7 +72,7 @@ class Merger {
     return Bytes(*piped_[index]);
   }
 
-  void AddInputs() {
+  RecordTable::Finished SumInputs(PathOf path_of) {
     const RawMerger::Settings settings{
         options_.kernels != nullptr ? options_.kernels : &AvailableKernels().front(), threads_,
         options_.keep_huge_counters};
@@ -93,8 +92,9 @@ class Merger {
       if (options_.on_input_done) options_.on_input_done();
     });
     buffers.clear();
-    RawMerger::Finish(raw_mergers, threads_);
-    IndexedMerger::Finish(indexed_mergers, threads_);
+    std::vector<RecordTable::LastSums> last = RawMerger::Finish(raw_mergers);
+    last.push_back(IndexedMerger::Finish(std::move(indexed_mergers), totals_.records, threads_));
+    return totals_.records.Finish(last, threads_, path_of);
   }
 
   Status AddInput(uint32_t index, ReadBuffer& buffer, RawMerger& raw_merger,

@@ -120,22 +120,24 @@ Result<LayoutSums*> RawMerger::SumsFor(const instr::RawSegment& segment) {
   return &recent_.emplace_front(std::move(layout), segment);
 }
 
-void RawMerger::Flush(const LayoutSums& sums, unsigned threads) {
-  if (sums.empty()) return;
-  sums.AddTo(totals_.records, threads);
+RecordTable::LastSums RawMerger::HandOver(const LayoutSums& sums) {
   totals_.metadata.AddSymbols(sums.layout().table().binary_ids, sums.layout().table().vtable_names);
+  return sums.ByShard(totals_.records);
 }
 
 void RawMerger::ForgetOldLayouts(size_t in_use) {
   while (recent_.size() > kMostLayouts ||
          (recent_.size() > std::max<size_t>(in_use, 1) && recent_memory_ > kLayoutMemory)) {
-    Flush(recent_.back(), 1);
+    if (!recent_.back().empty()) {
+      const RecordTable::LastSums sums = HandOver(recent_.back());
+      for (size_t shard = 0; shard < RecordTable::kShards; ++shard) sums.add(shard);
+    }
     recent_memory_ -= recent_.back().layout().memory();
     recent_.pop_back();
   }
 }
 
-void RawMerger::Finish(std::vector<RawMerger>& mergers, unsigned threads) {
+std::vector<RecordTable::LastSums> RawMerger::Finish(std::vector<RawMerger>& mergers) {
   absl::flat_hash_map<const Layout*, LayoutSums*> combined;
   for (RawMerger& merger : mergers) {
     for (LayoutSums& sums : merger.recent_) {
@@ -143,8 +145,11 @@ void RawMerger::Finish(std::vector<RawMerger>& mergers, unsigned threads) {
       if (!is_new) first->second->Absorb(sums, *merger.settings_.kernels);
     }
   }
-  for (const auto& [layout, sums] : combined) mergers[0].Flush(*sums, threads);
-  mergers.clear();
+  std::vector<RecordTable::LastSums> last;
+  for (const auto& [layout, sums] : combined) {
+    if (!sums->empty()) last.push_back(mergers[0].HandOver(*sums));
+  }
+  return last;
 }
 
 }  // namespace profvet::merge

@@ -18,8 +18,8 @@ class RawMerger {
  public:
   struct Settings {
     const Kernels* kernels = nullptr;
-    unsigned threads =
-        1;  // For resolving a new layout, which the other threads may be waiting for.
+    // For resolving a new layout, which the other threads may be waiting for.
+    unsigned threads = 1;
     bool keep_huge_counters = false;
   };
 
@@ -28,8 +28,8 @@ class RawMerger {
   // Adds nothing unless all of the file is valid. What is merely odd goes to `warnings`.
   Status Add(Bytes file, uint32_t input, uint64_t weight, std::vector<Finding>& warnings);
 
-  // Moves the sums of all `mergers` into the totals.
-  static void Finish(std::vector<RawMerger>& mergers, unsigned threads);
+  // Combines the sums of all `mergers`, to which the result refers.
+  static std::vector<RecordTable::LastSums> Finish(std::vector<RawMerger>& mergers);
 
  private:
   struct Validated {
@@ -43,7 +43,7 @@ class RawMerger {
                         std::vector<Finding>& warnings);
   void Commit(const std::vector<Validated>& segments, uint32_t input, uint64_t weight);
   Result<LayoutSums*> SumsFor(const instr::RawSegment& segment);
-  void Flush(const LayoutSums& sums, unsigned threads);
+  RecordTable::LastSums HandOver(const LayoutSums& sums);
   void ForgetOldLayouts(size_t in_use);
 
   Totals& totals_;

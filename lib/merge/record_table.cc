@@ -74,7 +74,7 @@ struct RecordTable::Shard {
   }
 };
 
-RecordTable::RecordTable() : shards_(1 << kShardBits) {
+RecordTable::RecordTable() : shards_(kShards) {
   for (auto& shard : shards_) shard = std::make_unique<Shard>();
 }
 
@@ -83,7 +83,7 @@ RecordTable::~RecordTable() = default;
 std::pair<RecordTable::Handle, std::unique_lock<std::mutex>> RecordTable::Accumulate(
     instr::Record& record, bool pseudo, const Sources& sources, bool may_move) {
   while (true) {
-    const uint32_t number = ShardOf(record);
+    const uint32_t number = ShardOf(record.name.ref());
     Shard& shard = *shards_[number];
     std::unique_lock lock(shard.mutex);
     std::optional<uint32_t> index = shard.AddIfPresent(record, pseudo, sources);
@@ -114,34 +114,38 @@ void RecordTable::AddValue(Handle variant, ValueKey key, ValueSum sum) {
   shard.values.Add(key, sum);
 }
 
-RecordTable::Finished RecordTable::Finish(unsigned threads, PathOf path_of) {
-  size_t variants = 0;
-  for (const auto& shard : shards_) variants += shard->variants.size();
-  constexpr size_t kWorthAThread = 4096;
-  threads = std::min<size_t>(threads, 1 + variants / kWorthAThread);
-  std::vector<Reconciled> parts(shards_.size());
+RecordTable::Finished RecordTable::Finish(absl::Span<const LastSums> last, unsigned threads,
+                                          PathOf path_of) {
+  size_t most = 0;
+  size_t most_of_one = 0;
+  for (const auto& shard : shards_) most += shard->variants.size();
+  for (const LastSums& sums : last) {
+    most += sums.count;
+    most_of_one = std::max(most_of_one, sums.count);
+  }
   Finished finished;
-  // The first item makes room for the records while the other threads start on the shards.
-  ParallelFor(parts.size() + 1, threads, [&](size_t item, unsigned) {
-    if (item == 0) {
-      finished.records.resize(variants);
-    } else {
-      Shard& shard = *shards_[item - 1];
-      parts[item - 1] = Reconcile(shard.variants, shard.values, path_of);
+  finished.records.reserve(most);
+
+  std::mutex mutex;
+  std::vector<std::optional<Reconciled>> parts(kShards);
+  size_t next = 0;
+  ParallelFor(kShards, ThreadsFor(most, threads), [&](size_t number, unsigned) {
+    Shard& shard = *shards_[number];
+    shard.keys.reserve(RoomInShardFor(most_of_one));
+    for (const LastSums& sums : last) sums.add(number);
+    Reconciled part = Reconcile(shard.variants, shard.values, path_of);
+
+    const std::scoped_lock lock(mutex);
+    for (parts[number] = std::move(part); next < kShards && parts[next]; ++next) {
+      for (instr::Record* record : parts[next]->records) {
+        finished.records.push_back(std::move(*record));
+      }
+      std::ranges::move(parts[next]->findings, std::back_inserter(finished.findings));
+      std::ranges::move(parts[next]->overflows, std::back_inserter(finished.overflows));
+      parts[next].reset();
+      shards_[next] = std::make_unique<Shard>();
     }
   });
-  std::vector<size_t> starts = {0};
-  for (Reconciled& part : parts) {
-    starts.push_back(starts.back() + part.records.size());
-    std::ranges::move(part.findings, std::back_inserter(finished.findings));
-    std::ranges::move(part.overflows, std::back_inserter(finished.overflows));
-  }
-  ParallelFor(parts.size(), threads, [&](size_t i, unsigned) {
-    size_t place = starts[i];
-    for (instr::Record* record : parts[i].records) finished.records[place++] = std::move(*record);
-    shards_[i] = std::make_unique<Shard>();
-  });
-  finished.records.resize(starts.back());
   return finished;
 }
 

@@ -3,6 +3,8 @@
 #ifndef PROFVET_MERGE_RECORD_TABLE_H_
 #define PROFVET_MERGE_RECORD_TABLE_H_
 
+#include <algorithm>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -11,6 +13,12 @@
 
 namespace profvet::merge {
 
+// How many of `threads` are worth starting for work on this many records.
+inline unsigned ThreadsFor(size_t records, unsigned threads) {
+  constexpr size_t kWorthAThread = 4096;
+  return std::min<size_t>(threads, 1 + records / kWorthAThread);
+}
+
 // One table, not one for each thread, so that memory does not grow with the thread count. It is cut
 // into shards by name ref, each with a lock of its own.
 //
@@ -18,6 +26,9 @@ namespace profvet::merge {
 // function.
 class RecordTable {
  public:
+  static constexpr int kShardBits = 6;
+  static constexpr size_t kShards = 1 << kShardBits;
+
   // Identifies a variant.
   struct Handle {
     uint32_t shard = 0;
@@ -34,19 +45,25 @@ class RecordTable {
   Handle AddSum(instr::Record record, const Sources& sources);
   void AddValue(Handle variant, ValueKey key, ValueSum sum);
 
-  // Which of `parts` threads should add the function with this name ref. Threads that keep to their
-  // own shards do not pass locks and cache lines back and forth.
-  static size_t PartOf(uint64_t name_ref, size_t parts) {
-    return (name_ref >> (64 - kShardBits)) * parts >> kShardBits;
-  }
+  static size_t ShardOf(uint64_t name_ref) { return name_ref >> (64 - kShardBits); }
+  // What one shard is unlikely to exceed, of this many functions.
+  static size_t RoomInShardFor(size_t functions) { return functions / kShards * 5 / 4; }
+
+  // Sums that are still outside the table when the last input has been read.
+  struct LastSums {
+    size_t count = 0;
+    // Adds those whose names belong to one shard.
+    std::function<void(size_t shard)> add;
+  };
 
   struct Finished {
     std::vector<instr::Record> records;  // By name ref, then name, then hash.
     std::vector<Finding> findings;
     std::vector<Overflow> overflows;
   };
-  // Empties the table.
-  Finished Finish(unsigned threads, PathOf path_of);
+  // Empties the table. One shard after another takes its part of `last`, is reconciled and is
+  // freed, so the work stays in the cache and the table never holds all functions at once.
+  Finished Finish(absl::Span<const LastSums> last, unsigned threads, PathOf path_of);
 
  private:
   struct Shard;
@@ -54,11 +71,6 @@ class RecordTable {
   // Adds all but the values. Returns the variant, and the lock on its shard.
   std::pair<Handle, std::unique_lock<std::mutex>> Accumulate(instr::Record& record, bool pseudo,
                                                              const Sources& sources, bool may_move);
-
-  static constexpr int kShardBits = 6;
-  static uint32_t ShardOf(const instr::Record& record) {
-    return record.name.ref() >> (64 - kShardBits);
-  }
 
   std::vector<std::unique_ptr<Shard>> shards_;
 };
