@@ -162,7 +162,8 @@ void ValueStore::AddNew(ValueGroup*& site, uint64_t value, uint64_t count) {
         __atomic_fetch_add(&group->counts[slot], count, __ATOMIC_RELAXED);
         return;
       }
-      if (const uint64_t its_count = Relaxed(group->counts[slot]); its_count < least) {
+      if (const uint64_t its_count = Relaxed(group->counts[slot]);
+          its_count < least || rarest == nullptr) {
         least = its_count;
         rarest = group;
         rarest_slot = slot;
