@@ -10,7 +10,7 @@
 
 namespace profvet {
 
-// `own`, followed by -o, -f, --weighted-input, -j and --failure-mode.
+// -o, -f, --weighted-input, -j and --failure-mode, followed by `own`.
 std::vector<Option> WithMergeOptions(std::vector<Option> own);
 
 // Every input file, sorted. Fails if there is none.

@@ -4,7 +4,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
@@ -21,13 +20,12 @@ constexpr uint32_t kOldestRelease = 13;
 
 // `compiler` is a program's path, or words such as "ccache clang" and "rustc +nightly".
 Result<std::string> Ask(const std::string& compiler, absl::string_view option) {
-  std::string command;
-  const char separator = access(compiler.c_str(), X_OK) == 0 ? '\0' : ' ';
-  for (const absl::string_view word : absl::StrSplit(compiler, separator, absl::SkipEmpty())) {
-    absl::StrAppend(&command, ShellQuote(word), " ");
-  }
-  absl::StrAppend(&command, option, " 2>&1 </dev/null");
-  FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): it is quoted.
+  // In a variable, the shell splits the words at most, and never reads them as commands.
+  setenv("PROFVET_COMPILER", compiler.c_str(), 1);
+  const bool is_path = access(compiler.c_str(), X_OK) == 0;
+  const std::string command = absl::StrCat("set -f; ", is_path ? "IFS=; " : "",
+                                           "$PROFVET_COMPILER ", option, " 2>&1 </dev/null");
+  FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): see above.
   if (pipe == nullptr) return ErrnoFinding(compiler, "run");
   std::string answer(4096, '\0');
   answer.resize(fread(answer.data(), 1, answer.size(), pipe));

@@ -1,9 +1,7 @@
 #include "base/diagnosis.h"
 
-#include <charconv>
-
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
+#include "base/lines.h"
 #include "base/md5.h"
 #include "base/names.h"
 
@@ -11,11 +9,7 @@ namespace profvet {
 namespace {
 
 std::optional<uint64_t> ParseQueryHash(absl::string_view text) {
-  const int base = absl::ConsumePrefix(&text, "0x") || absl::ConsumePrefix(&text, "0X") ? 16 : 10;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+  return absl::StartsWithIgnoreCase(text, "0x") ? ParseAnyRadix(text) : ParseDecimal(text);
 }
 
 // Whether `name` is `query`, but for a file prefix or return type before it and parameters or

@@ -56,6 +56,13 @@ TEST_F(InterfaceTest, FlagsRefusesWhatItHasNoRuntimeFor) {
   Must("profvet flags runtime --compiler 'env clang-16' | grep libprofvet_rt_v8.a");
 }
 
+TEST_F(InterfaceTest, FlagsTakesAnyPathForACompiler) {
+  Must(R"sh(path=$'./a\'; touch ran; \xff*'
+      ln -s "$(command -v $CC)" "$path"
+      profvet flags runtime --compiler "$path" | grep libprofvet_rt_v10.a)sh");
+  EXPECT_FALSE(folder_.Exists("ran"));
+}
+
 TEST_F(InterfaceTest, NamesAreThoseOfTheStockRuntime) {
   Build(
       R"(int main(void) { printf("%s %s\n", __llvm_profile_get_filename(), __llvm_profile_get_path_prefix()); })",
