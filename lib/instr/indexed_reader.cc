@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "absl/strings/str_cat.h"
+#include "base/prefetch.h"
 #include "base/rules.h"
 #include "instr/rules.h"
 
@@ -176,7 +177,7 @@ Status IndexedFile::ForEachRecord(absl::FunctionRef<void(const IndexedRecord&)> 
     --left_in_bucket;
     // Each item's place depends on the one before, so the processor cannot run ahead by itself.
     for (const size_t ahead : {1024, 1088, 1152, 1216}) {
-      if (ahead < buckets.remaining()) __builtin_prefetch(buckets.rest().data() + ahead);
+      if (ahead < buckets.remaining()) Prefetch(buckets.rest().data() + ahead);
     }
     const Status status = ReadIndexedItem(buckets, version(), record, visit);
     if (!status.ok()) return buckets.ok() || directory.ok() ? status : directory.status();

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "absl/strings/str_cat.h"
+#include "base/prefetch.h"
 #include "format/indexed.h"
 #include "format/releases.h"
 #include "instr/sections.h"
@@ -164,11 +165,11 @@ class HashTableWriter {
     constexpr size_t kDistance = 8;
     if (i + 2 * kDistance >= slots_.size()) return;
     const char* far = reinterpret_cast<const char*>(slots_[i + 2 * kDistance].record);
-    for (size_t at = 0; at < sizeof(Record); at += 64) __builtin_prefetch(far + at);
+    for (size_t at = 0; at < sizeof(Record); at += 64) Prefetch(far + at);
     const Record& near = *slots_[i + kDistance].record;
-    __builtin_prefetch(near.counters.data());
+    Prefetch(near.counters.data());
     const absl::string_view name = near.name.text().substr(0, 256);
-    for (size_t at = 0; at < name.size(); at += 64) __builtin_prefetch(name.data() + at);
+    for (size_t at = 0; at < name.size(); at += 64) Prefetch(name.data() + at);
   }
 
   // A counting sort, which keeps the order within each bucket.

@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "base/prefetch.h"
 #include "base/rules.h"
 #include "instr/rules.h"
 #include "instr/sections.h"
@@ -13,6 +14,9 @@ namespace {
 // whose records all claim the whole section would decode to its size squared.
 constexpr uint64_t kMostSharing = 16;
 constexpr uint64_t kSharingAlwaysAllowed = 1 << 20;
+
+// The names of a large program outgrow the cache, so lookups are announced this far ahead.
+constexpr size_t kLookAhead = 12;
 
 Status ReadSideSections(const RawSegment& segment, RawTable& table) {
   Cursor ids = segment.CursorOver(segment.sections().binary_ids);
@@ -56,7 +60,10 @@ Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
   const std::vector<Name> names = ReadNames(names_section, threads);
   RETURN_IF_ERROR(names_section.status());
   absl::flat_hash_map<uint64_t, const Name*> name_of(names.size());
-  for (const Name& name : names) name_of.emplace(name.ref(), &name);
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i + kLookAhead < names.size()) Prefetch(name_of, names[i + kLookAhead].ref());
+    name_of.emplace(names[i].ref(), &names[i]);
+  }
 
   const uint64_t most_claimed =
       kSharingAlwaysAllowed + kMostSharing * (sections.names.offset - sections.records.offset);
@@ -64,6 +71,9 @@ Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
   table.functions.reserve(segment.header().num_records);
   for (uint64_t i = 0; i < segment.header().num_records; ++i) {
     const RawRecord record = segment.RecordAt(i);
+    const uint64_t ahead = record.offset + kLookAhead * segment.record_layout().stride;
+    if (ahead < sections.records.end())
+      Prefetch(name_of, Load<uint64_t>(&segment.file()[ahead], segment.order()));
     const auto name = name_of.find(record.name_ref);
     Result<RawFunction> function = LocateFunction(segment, record);
     if (!function.ok()) {

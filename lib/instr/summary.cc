@@ -1,6 +1,7 @@
 #include "instr/summary.h"
 
 #include <algorithm>
+#include "base/prefetch.h"
 
 namespace profvet::instr {
 
@@ -25,6 +26,8 @@ Summary SummaryBuilder::Finish(absl::Span<const uint64_t> cutoffs) {
 Summary Summarize(const Profile& profile, bool context_sensitive) {
   SummaryBuilder builder;
   for (const Record& record : profile.records) {
+    // Each record's counters are an allocation of their own.
+    if (&profile.records.back() - &record >= 8) Prefetch((&record + 8)->counters.data());
     if (record.IsContextSensitive() == context_sensitive) builder.Add(record);
   }
   return builder.Finish();

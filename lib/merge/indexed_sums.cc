@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
 
 namespace profvet::merge {
 namespace {
@@ -49,7 +50,7 @@ size_t IndexedSums::Find(const PlainRecord& record) {
   };
   if (previous_ < sums_.size() && fits(sums_[previous_].successor)) {
     previous_ = sums_[previous_].successor;
-    __builtin_prefetch(&sums_[sums_[previous_].successor]);
+    Prefetch(&sums_[sums_[previous_].successor]);
     return previous_;
   }
 
@@ -140,12 +141,12 @@ void IndexedSums::AddShard(size_t shard, Index& index, std::vector<Combined>& co
 void IndexedSums::PrefetchAhead(absl::Span<const Sum* const> coming) const {
   constexpr size_t kDistance = 3;
   if (coming.size() <= 2 * kDistance) return;
-  __builtin_prefetch(&coming[2 * kDistance]->name_ref);
-  __builtin_prefetch(&coming[2 * kDistance]->successor);
+  Prefetch(&coming[2 * kDistance]->name_ref);
+  Prefetch(&coming[2 * kDistance]->successor);
   const Sum& near = *coming[kDistance];
   const size_t words = std::min<size_t>(near.num_counters + near.name_size / 8, 64);
-  for (size_t at = 0; at < words; at += 8) __builtin_prefetch(&words_[near.words + at]);
-  __builtin_prefetch(&words_[near.words + words - 1]);
+  for (size_t at = 0; at < words; at += 8) Prefetch(&words_[near.words + at]);
+  Prefetch(&words_[near.words + words - 1]);
 }
 
 }  // namespace profvet::merge

@@ -1,6 +1,7 @@
 #include "merge/layout_sums.h"
 
 #include <algorithm>
+#include "base/prefetch.h"
 
 namespace profvet::merge {
 
@@ -99,12 +100,15 @@ RecordTable::LastSums LayoutSums::ByShard(RecordTable& table) const {
 
 // A shard's functions lie far apart, and so do their counters.
 void LayoutSums::PrefetchAhead(absl::Span<const size_t> coming) const {
-  constexpr size_t kDistance = 4;
+  constexpr size_t kDistance = 8;
   if (coming.size() <= 2 * kDistance) return;
   const std::vector<instr::RawFunction>& functions = layout_->table().functions;
-  __builtin_prefetch(&functions[coming[2 * kDistance]].name);
-  __builtin_prefetch(&functions[coming[2 * kDistance]].has_uniform_counters);
-  __builtin_prefetch(&counters_[functions[coming[kDistance]].counters_offset / counter_size_]);
+  Prefetch(&functions[coming[2 * kDistance]].name);
+  Prefetch(&functions[coming[2 * kDistance]].has_uniform_counters);
+  const instr::RawFunction& near = functions[coming[kDistance]];
+  const uint64_t* counters = &counters_[near.counters_offset / counter_size_];
+  Prefetch(counters);
+  Prefetch(counters + near.num_counters - 1);
 }
 
 }  // namespace profvet::merge

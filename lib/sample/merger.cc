@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/input_file.h"
 #include "base/parallel.h"
+#include "base/prefetch.h"
 #include "base/read_buffer.h"
 #include "sample/losses.h"
 #include "sample/reader.h"
@@ -79,7 +80,7 @@ class Merger {
   void AddRecords(const std::vector<Record>& records, size_t first_shard) {
     std::array<std::vector<RecordSum::Term>, kShards> terms;
     for (size_t i = 0; i < records.size(); ++i) {
-      if (i + 8 < records.size()) __builtin_prefetch(records[i + 8].context.data());
+      if (i + 8 < records.size()) Prefetch(records[i + 8].context.data());
       const RecordSum::Term term(records[i].context, records[i].samples);
       terms[(term.hash >> 32) % kShards].push_back(term);
     }

@@ -4,28 +4,27 @@
 
 #include "absl/hash/hash.h"
 #include "base/bytes.h"
+#include "base/prefetch.h"
 #include "sample/context_sort.h"
 
 namespace profvet::sample {
 namespace {
 
-// The start of an array. Always inlined: g++ takes a function that only prefetches for one that
-// does nothing.
+// The start of an array.
 template <typename T>
-[[gnu::always_inline]] inline void Prefetch(const T* items, size_t count) {
+void PrefetchItems(const T* items, size_t count) {
   constexpr size_t kCacheLine = 64;
   const size_t size = std::min(count * sizeof(T), 4 * kCacheLine);
   if (size == 0) return;
   const auto* bytes = reinterpret_cast<const char*>(items);
-  for (size_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(bytes + at);
-  __builtin_prefetch(bytes + size - 1);
+  for (size_t at = 0; at < size; at += kCacheLine) Prefetch(bytes + at);
+  Prefetch(bytes + size - 1);
 }
 
-[[gnu::always_inline]] inline void PrefetchLists(absl::Span<const Frame> context,
-                                                 const Samples& samples) {
-  Prefetch(context.data(), context.size());
-  Prefetch(samples.lines.data(), samples.lines.size());
-  Prefetch(samples.calls.data(), samples.calls.size());
+void PrefetchLists(absl::Span<const Frame> context, const Samples& samples) {
+  PrefetchItems(context.data(), context.size());
+  PrefetchItems(samples.lines.data(), samples.lines.size());
+  PrefetchItems(samples.calls.data(), samples.calls.size());
 }
 
 size_t EntryCount(const Samples& samples) {
@@ -152,11 +151,11 @@ void RecordSum::Add(absl::Span<const Term> terms) {
     AddOne(terms[i]);
     if (i + 3 * kStep >= terms.size()) continue;
     const Term& third = terms[i + 3 * kStep];
-    __builtin_prefetch(&slots_[third.hash & (slots_.size() - 1)]);
-    Prefetch(third.samples, 1);
+    Prefetch(&slots_[third.hash & (slots_.size() - 1)]);
+    PrefetchItems(third.samples, 1);
     const Term& second = terms[i + 2 * kStep];
     PrefetchLists(second.context, *second.samples);
-    if (const Record* sum = LikelySum(second)) Prefetch(sum, 1);
+    if (const Record* sum = LikelySum(second)) PrefetchItems(sum, 1);
     if (const Record* sum = LikelySum(terms[i + kStep])) PrefetchLists(sum->context, sum->samples);
   }
 }
