@@ -68,20 +68,14 @@ Result<std::string> ReadHead(const std::string& path) {
 }  // namespace
 
 FamilyRegistration::FamilyRegistration(const Family& family) {
-  Family& pooled = FamilyRegistry()[family.name];
-  pooled.name = family.name;
-  const auto pool = [&](auto... hooks) {
-    ((pooled.*hooks = family.*hooks != nullptr ? family.*hooks : pooled.*hooks), ...);
-  };
-  pool(&Family::sniff, &Family::check, &Family::explain, &Family::diff, &Family::blame,
-       &Family::salvage, &Family::reduce);
+  FamilyRegistry().emplace(family.name, family);
 }
 
 const Family* Sniff(absl::string_view path, Bytes head) {
   const Family* surest = nullptr;
   Likeness best = Likeness::kNone;
   for (const auto& [name, family] : FamilyRegistry()) {
-    const Likeness likeness = family.sniff != nullptr ? family.sniff(path, head) : Likeness::kNone;
+    const Likeness likeness = family.sniff(path, head);
     if (likeness <= best) continue;
     best = likeness;
     surest = &family;

@@ -4,6 +4,7 @@
 #ifndef PROFVET_DEBUGTOOLS_FAMILY_H_
 #define PROFVET_DEBUGTOOLS_FAMILY_H_
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,25 +48,29 @@ struct SalvageRequest {
   unsigned threads = 1;
 };
 
-// A hook that is null makes its command say that it does not apply. Damage in an input goes into
-// `findings`, with the file's name; a failed Status means that the job could not be done.
+// Gives what one file holds for the functions in question. Called from several threads.
+using ShareFinder = std::function<Result<std::vector<Share>>(Bytes file)>;
+
+// The first four hooks are required. If another is null, its command does without it, or says that
+// it does not apply. Damage in an input goes into `findings`; a failed Status means that the job
+// could not be done.
 struct Family {
   absl::string_view name;  // Plural, for messages: "sample profiles".
   // `head` is the first kSniffedBytes, or the whole file if it is shorter.
   Likeness (*sniff)(absl::string_view path, Bytes head) = nullptr;
   Status (*check)(const CheckRequest& request, Findings& findings) = nullptr;
+  // `findings` starts empty, and need not name the file.
   Status (*explain)(const ExplainRequest& request, MapSink sink, Findings& findings) = nullptr;
   Status (*diff)(const std::string& left, const std::string& right, DifferenceSink sink) = nullptr;
-  // What one file holds for the matching functions. Called from several threads.
-  Result<std::vector<Share>> (*blame)(const std::string& path,
-                                      const FunctionQuery& function) = nullptr;
+  ShareFinder (*blame)(const FunctionQuery& function) = nullptr;
   // Writes the output, unless nothing could be recovered.
   Result<SalvageReport> (*salvage)(const SalvageRequest& request) = nullptr;
   // Shrinks `file` by its structure. Returns the last candidate that `still_fails`, or `file`.
-  std::string (*reduce)(std::string file, absl::FunctionRef<bool(Bytes)> still_fails) = nullptr;
+  std::string (*reduce)(std::string file, absl::FunctionRef<bool(Bytes)> still_fails,
+                        absl::FunctionRef<bool()> give_up) = nullptr;
 };
 
-// Define one at namespace scope. Registrations with the same name pool their hooks.
+// Define one at namespace scope.
 struct FamilyRegistration {
   explicit FamilyRegistration(const Family& family);
 };

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/parallel.h"
@@ -68,6 +69,25 @@ Json BlameJson(const check::BlamedFunction& function, const std::vector<std::str
           {"counters", counters}};
 }
 
+// One list for each path; an empty one, and a finding, if the file cannot be read.
+std::vector<std::vector<Share>> ReadShares(const std::vector<std::string>& paths,
+                                           const ShareFinder& find, unsigned threads,
+                                           Findings& findings) {
+  std::vector<std::vector<Share>> shares(paths.size());
+  const auto read = [&](size_t input) -> Status {
+    ASSIGN_OR_RETURN(const std::string file, ReadFile(paths[input]));
+    ASSIGN_OR_RETURN(shares[input], find(file).In(paths[input]));
+    return {};
+  };
+  std::vector<Status> statuses(paths.size());
+  ParallelFor(paths.size(), threads,
+              [&](size_t input, unsigned) { statuses[input] = read(input); });
+  for (const Status& status : statuses) {
+    if (!status.ok()) findings.Add(status.finding());
+  }
+  return shares;
+}
+
 Result<int> RunBlame(const Arguments& arguments) {
   if (!arguments.Has("function")) return Finding(kUsage, "blame needs --function NAME");
   const FunctionQuery query(*arguments.Value("function"));
@@ -79,20 +99,10 @@ Result<int> RunBlame(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
   if (group.family->blame == nullptr) return DoesNotApply("blame", *group.family);
 
-  std::vector<std::vector<Share>> shares(group.paths.size());
-  std::vector<Status> statuses(group.paths.size());
-  ParallelFor(group.paths.size(), threads, [&](size_t input, unsigned) {
-    Result<std::vector<Share>> read = group.family->blame(group.paths[input], query);
-    statuses[input] = read.status().In(group.paths[input]);
-    if (read.ok()) shares[input] = *std::move(read);
-  });
   Findings findings;
   for (const Finding& finding : files.unclaimed) findings.Add(finding);
-  for (const Status& status : statuses) {
-    if (!status.ok()) findings.Add(status.finding());
-  }
-
-  const std::vector<check::BlamedFunction> functions = check::Blame(shares);
+  const std::vector<check::BlamedFunction> functions =
+      check::Blame(ReadShares(group.paths, group.family->blame(query), threads, findings));
   if (!json || functions.empty()) PrintFindings(findings.list());
   if (functions.empty()) {
     Finding absent(kUsage, "no input has a function " + Quoted(query.text()));

@@ -40,7 +40,6 @@ Result<int> RunCheck(const Arguments& arguments) {
   Findings all = arguments.Flag("all") ? Findings(Findings::kUnlimited) : Findings();
   for (const Finding& finding : files.unclaimed) all.Add(finding);
   for (const auto& [family, paths] : files.groups) {
-    if (family->check == nullptr) return DoesNotApply("check", *family);
     RETURN_IF_ERROR(family->check({paths, arguments.Values("binary"), threads}, all));
   }
   const Findings findings = WithAllowances(all, allowed);

@@ -39,7 +39,6 @@ Result<int> RunDiff(const Arguments& arguments) {
     }
   }
   ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
-  if (group.family->diff == nullptr) return DoesNotApply("diff", *group.family);
 
   std::optional<FunctionQuery> function;
   if (const auto name = arguments.Value("function")) function.emplace(*name);

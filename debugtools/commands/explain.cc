@@ -26,6 +26,21 @@ Json MapEntryJson(const MapEntry& entry) {
           {"damaged", entry.damaged}};
 }
 
+Result<Findings> MapFile(const ExplainRequest& request, MapSink sink) {
+  const Result<const Family*> family = FamilyOf(request.path);
+  Findings found;
+  if (family.ok()) {
+    RETURN_IF_ERROR((*family)->explain(request, sink, found));
+  } else if (family.finding().rule == &kEmptyFile) {
+    found.Add(family.finding());
+  } else {
+    return family.status();
+  }
+  Findings named;
+  for (const Finding& finding : found.list()) named.Add(Status(finding).In(request.path).finding());
+  return named;
+}
+
 Result<int> RunExplain(const Arguments& arguments) {
   if (arguments.Paths().size() != 1) return Finding(kUsage, "explain takes one file");
   ExplainRequest request{.path = arguments.Paths()[0], .binaries = arguments.Values("binary")};
@@ -36,7 +51,6 @@ Result<int> RunExplain(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const uint64_t offset, arguments.Number("offset", 0));
   const bool one_byte = arguments.Has("offset");
 
-  Findings findings;
   const bool json = arguments.Flag("json");
   JsonListPrinter list("map");
   uint64_t shown = 0;
@@ -46,15 +60,7 @@ Result<int> RunExplain(const Arguments& arguments) {
     if (shown++ == 0 && !json) Print("    offset      size    field\n");
     json ? list.Add(MapEntryJson(entry)) : Print(MapLine(entry));
   };
-  const Result<const Family*> family = FamilyOf(request.path);
-  if (family.ok()) {
-    if ((*family)->explain == nullptr) return DoesNotApply("explain", **family);
-    RETURN_IF_ERROR((*family)->explain(request, show, findings));
-  } else if (family.finding().rule == &kEmptyFile) {
-    findings.Add(family.finding());
-  } else {
-    return family.status();
-  }
+  ASSIGN_OR_RETURN(const Findings findings, MapFile(request, show));
   if (shown == 0 && (request.function || one_byte)) {
     PrintFindings(findings.list());
     Finding nothing(kUsage, request.function ? "no function matches " + request.function->text()

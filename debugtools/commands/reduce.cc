@@ -56,14 +56,15 @@ Result<int> RunReduce(const Arguments& arguments) {
   Say("keeping " + trials.DescribeSymptom());
 
   const auto still_fails = [&](Bytes candidate) { return trials.StillFails(candidate); };
+  const auto give_up = [&] { return trials.over(); };
   const Family* family = Sniff(input, Bytes(file).substr(0, kSniffedBytes));
   if (family != nullptr && family->reduce != nullptr) {
-    std::string smaller = family->reduce(file, still_fails);
+    std::string smaller = family->reduce(file, still_fails, give_up);
     if (smaller.size() <= file.size()) file = std::move(smaller);
     Say(absl::StrCat("by structure: ", Plural(file.size(), "byte"), " left"));
   }
   if (!arguments.Flag("structure-only")) {
-    file = reduce::ShrinkBytes(std::move(file), still_fails, [&] { return trials.over(); });
+    file = reduce::ShrinkBytes(std::move(file), still_fails, give_up);
   }
 
   RETURN_IF_ERROR(result.Write(file));

@@ -17,6 +17,7 @@
 #include "instr/read.h"
 #include "instr/rules.h"
 #include "merge/encode.h"
+#include "reduce/instr_profile.h"
 
 namespace profvet {
 namespace {
@@ -70,10 +71,8 @@ Status ExplainInstr(const ExplainRequest& request, MapSink sink, Findings& findi
   if (!request.binaries.empty()) {
     ASSIGN_OR_RETURN(survey, check::Survey::Run({request.path}, {.binaries = request.binaries}));
   }
-  const Findings found =
+  findings =
       check::Explain(file, {request.function, request.depth, survey ? &*survey : nullptr}, sink);
-  for (const Finding& finding : found.list())
-    findings.Add(Status(finding).In(request.path).finding());
   return {};
 }
 
@@ -84,10 +83,9 @@ Status DiffInstr(const std::string& left_path, const std::string& right_path, Di
   return {};
 }
 
-Result<std::vector<Share>> BlameInstr(const std::string& path, const FunctionQuery& function) {
-  static check::ShareReader reader(function);  // A command asks about one function.
-  ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
-  return reader.Read(file);
+ShareFinder BlameInstr(const FunctionQuery& function) {
+  const auto reader = std::make_shared<check::ShareReader>(function);
+  return [reader](Bytes file) { return reader->Read(file); };
 }
 
 Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
@@ -119,6 +117,7 @@ const FamilyRegistration kInstrFamily({
     .diff = DiffInstr,
     .blame = BlameInstr,
     .salvage = SalvageInstr,
+    .reduce = reduce::ShrinkInstrProfile,
 });
 
 const RuleRegistration kInstrReadingTable({"Instrumentation profiles: reading and writing",

@@ -4,6 +4,7 @@
 #include "base/input_file.h"
 #include "debugtools/family.h"
 #include "debugtools/sample_options.h"
+#include "reduce/sample_profile.h"
 #include "sample/byte_map.h"
 #include "sample/check.h"
 #include "sample/fields.h"
@@ -34,10 +35,7 @@ Status CheckSamples(const CheckRequest& request, Findings& findings) {
 Status ExplainSamples(const ExplainRequest& request, MapSink sink, Findings& findings) {
   ASSIGN_OR_RETURN(const sample::Names names, NamesOfBinaries(request.binaries));
   ASSIGN_OR_RETURN(const std::string file, ReadFile(request.path));
-  Findings damage;
-  sample::MapBytes(file, request.function, request.depth, names, sink, damage);
-  for (const Finding& finding : damage.list())
-    findings.Add(Status(finding).In(request.path).finding());
+  sample::MapBytes(file, request.function, request.depth, names, sink, findings);
   return {};
 }
 
@@ -49,10 +47,11 @@ Status DiffSamples(const std::string& left, const std::string& right, Difference
 }
 
 // Unsettled, so that a version that a merge would drop is shown too.
-Result<std::vector<Share>> BlameSamples(const std::string& path, const FunctionQuery& function) {
-  ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
-  ASSIGN_OR_RETURN(const sample::ParsedFile parsed, sample::Parse(file));
-  return sample::SharesOf(parsed.profile, function);
+ShareFinder BlameSamples(const FunctionQuery& function) {
+  return [function](Bytes file) -> Result<std::vector<Share>> {
+    ASSIGN_OR_RETURN(const sample::ParsedFile parsed, sample::Parse(file));
+    return sample::SharesOf(parsed.profile, function);
+  };
 }
 
 const FamilyRegistration kSampleFamily({
@@ -62,6 +61,7 @@ const FamilyRegistration kSampleFamily({
     .explain = ExplainSamples,
     .diff = DiffSamples,
     .blame = BlameSamples,
+    .reduce = reduce::ShrinkSampleProfile,
 });
 
 const RuleRegistration kSampleTable({"Sample profiles", sample::kSampleRules});

@@ -1,1 +1,1 @@
-profvet_library(reduce profvet_base profvet_instr)
+profvet_library(reduce profvet_instr profvet_sample)

@@ -28,12 +28,10 @@ struct Pipe {
     return Pipe{Descriptor(ends[0]), Descriptor(ends[1])};
   }
 
-  // Returns whether there was anything to read.
-  bool ReadInto(std::string& text) const {
+  void ReadInto(std::string& text) const {
     char chunk[1 << 16];
     const ssize_t got = read(read_end.get(), chunk, sizeof chunk);
     if (got > 0) text.append(chunk, std::min<size_t>(got, kLongestOutput - text.size()));
-    return got > 0;
   }
 };
 

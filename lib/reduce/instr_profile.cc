@@ -42,40 +42,35 @@ Result<std::string> WriteLike(const instr::Profile& profile, Bytes original) {
   return instr::WriteIndexed(profile, profile.origin.version);
 }
 
-void ShrinkRecord(instr::Record& record, absl::FunctionRef<bool()> still_fails) {
+void ShrinkRecord(instr::Record& record, Shrinker& shrinker) {
   for (std::vector<instr::ValueSite>& sites : record.sites) {
-    DropItems(sites, still_fails);
-    for (instr::ValueSite& site : sites) DropItems(site, still_fails);
+    shrinker.Drop(sites);
+    for (instr::ValueSite& site : sites) shrinker.Drop(site);
   }
-  DropItems(record.bitmap, still_fails);
-  DropItems(record.uniformity, still_fails);
-  DropItems(record.counters, [&] { return !record.counters.empty() && still_fails(); });
+  shrinker.Drop(record.bitmap);
+  shrinker.Drop(record.uniformity);
+  shrinker.Drop(record.counters, [&] { return !record.counters.empty(); });
   // Mangled names run to kilobytes.
   const instr::Name name = std::exchange(record.name, instr::Name("f"));
-  if (!still_fails()) record.name = name;
+  if (!shrinker.Try()) record.name = name;
 }
 
 }  // namespace
 
-std::string ShrinkInstrProfile(std::string file, StillFails still_fails) {
-  if (instr::HasRawMagic(file)) file = ShrinkRawLayout(std::move(file), still_fails);
+std::string ShrinkInstrProfile(std::string file, StillFails still_fails, GiveUp give_up) {
+  if (instr::HasRawMagic(file)) file = ShrinkRawLayout(std::move(file), still_fails, give_up);
   Result<instr::Profile> profile = instr::ReadProfile(file);
   if (!profile.ok()) return file;
-  const auto try_profile = [&] {
-    Result<std::string> candidate = WriteLike(*profile, file);
-    if (!candidate.ok() || !still_fails(*candidate)) return false;
-    file = *std::move(candidate);
-    return true;
-  };
+  Shrinker shrinker(file, [&] { return WriteLike(*profile, file); }, still_fails, give_up);
   // If writing it again cures the file, the fault is in its bytes and not in its content.
-  if (!try_profile()) return file;
-  DropItems(profile->records, try_profile);
-  DropItems(profile->binary_ids, try_profile);
-  DropItems(profile->vtable_names, try_profile);
-  DropItems(profile->traces, try_profile);
-  for (instr::Trace& trace : profile->traces) DropItems(trace.name_refs, try_profile);
-  for (instr::Record& record : profile->records) ShrinkRecord(record, try_profile);
-  return file;
+  if (!shrinker.Try()) return file;
+  shrinker.Drop(profile->records);
+  shrinker.Drop(profile->binary_ids);
+  shrinker.Drop(profile->vtable_names);
+  shrinker.Drop(profile->traces);
+  for (instr::Trace& trace : profile->traces) shrinker.Drop(trace.name_refs);
+  for (instr::Record& record : profile->records) ShrinkRecord(record, shrinker);
+  return shrinker.file();
 }
 
 }  // namespace profvet::reduce

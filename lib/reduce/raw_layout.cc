@@ -152,15 +152,11 @@ std::vector<std::string> SplitIntoProfiles(Bytes file) {
 
 }  // namespace
 
-std::string ShrinkRawLayout(std::string file, StillFails still_fails) {
+std::string ShrinkRawLayout(std::string file, StillFails still_fails, GiveUp give_up) {
   std::vector<std::string> pieces = SplitIntoProfiles(file);
-  const auto try_pieces = [&] {
-    std::string candidate = absl::StrJoin(pieces, "");
-    if (!still_fails(candidate)) return false;
-    file = std::move(candidate);
-    return true;
-  };
-  DropItems(pieces, try_pieces);
+  Shrinker shrinker(
+      std::move(file), [&] { return absl::StrJoin(pieces, ""); }, still_fails, give_up);
+  shrinker.Drop(pieces);
   for (std::string& piece : pieces) {
     const std::string original = piece;
     const Result<RawSegment> segment = RawSegment::Open(original);
@@ -168,13 +164,13 @@ std::string ShrinkRawLayout(std::string file, StillFails still_fails) {
     SegmentParts parts = TakeApart(*segment);
     const auto try_parts = [&] {
       std::string before = std::exchange(piece, PutTogether(parts));
-      if (try_pieces()) return true;
+      if (shrinker.Try()) return true;
       piece = std::move(before);
       return false;
     };
-    if (try_parts()) DropItems(parts.functions, try_parts);
+    if (try_parts()) DropItems(parts.functions, try_parts, give_up);
   }
-  return file;
+  return shrinker.file();
 }
 
 }  // namespace profvet::reduce

@@ -7,7 +7,11 @@
 #include <numeric>
 
 #include "absl/strings/match.h"
+#include "instr/indexed_writer.h"
+#include "instr/raw_writer.h"
+#include "reduce/instr_profile.h"
 #include "reduce/symptom.h"
+#include "tests/support/results.h"
 
 namespace profvet::reduce {
 namespace {
@@ -34,6 +38,37 @@ TEST(ShrinkBytes, LeavesOnlyWhatTheTestNeeds) {
   EXPECT_EQ(ShrinkBytes("hay\nmore needle hay\nhay\n", holds_needle, never), "needle");
   EXPECT_EQ(ShrinkBytes(std::string(999, '\0') + "needle\1", holds_needle, never), "needle");
   EXPECT_EQ(ShrinkBytes("a needle\n", holds_needle, [] { return true; }), "a needle\n");
+}
+
+// Each candidate costs a write of the whole file, so asking on would take quadratic time.
+TEST(Shrinker, MakesNoCandidateOnceItHasGivenUp) {
+  std::vector<int> items(1000);
+  int made = 0;
+  const auto encode = [&] { return std::to_string(++made); };
+  const auto never_fails = [](Bytes) { return false; };
+  const auto give_up = [&] { return made >= 3; };
+  Shrinker shrinker("original", encode, never_fails, give_up);
+  int removals = 0;
+  shrinker.Drop(items, [&] { return ++removals > 0; });
+  EXPECT_FALSE(shrinker.Try());
+  EXPECT_EQ(made, 3);
+  EXPECT_EQ(removals, 3);
+  EXPECT_EQ(shrinker.file(), "original");
+}
+
+TEST(ShrinkInstrProfile, StopsWhenToldTo) {
+  instr::Profile profile;
+  for (int i = 0; i < 50; ++i) profile.records.push_back({instr::Name(std::to_string(i)), 1, {2}});
+  for (const std::string& file :
+       {Must(instr::WriteRaw(profile)), Must(instr::WriteIndexed(profile, 12))}) {
+    int runs = 0;
+    const auto needs_it_all = [&](Bytes candidate) {
+      ++runs;
+      return candidate.size() >= file.size();
+    };
+    ShrinkInstrProfile(file, needs_it_all, [&] { return runs >= 4; });
+    EXPECT_EQ(runs, 4);
+  }
 }
 
 // Such as libFuzzer's alarm clock.
