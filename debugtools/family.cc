@@ -1,10 +1,10 @@
 #include "debugtools/family.h"
 
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 
@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "base/input_file.h"
 #include "base/rules.h"
+#include "base/write_all.h"
 
 namespace profvet {
 namespace {
@@ -35,34 +36,16 @@ std::optional<int> DescriptorNamedBy(absl::string_view path) {
   return prefixed && absl::SimpleAtoi(path, &fd) ? std::optional(fd) : std::nullopt;
 }
 
-// Puts a file in memory with the pipe's content in the place of its descriptor.
-Status ReplacePipe(const std::string& path, Bytes content) {
-  const std::optional<int> fd = DescriptorNamedBy(path);
-  if (!fd) {
-    Finding finding(kIoError, "is not a regular file");
-    finding.remedy = "Copy it to a file, or give it as standard input with `-`.";
-    return Status(finding).In(path);
-  }
-  const Descriptor copy(memfd_create("profvet-input", MFD_CLOEXEC));
-  while (!content.empty()) {
-    const ssize_t written = write(copy.get(), content.data(), content.size());
-    if (written < 0) return ErrnoFinding(path, "keep a copy");
-    content.remove_prefix(written);
-  }
-  if (dup2(copy.get(), *fd) < 0) return ErrnoFinding(path, "keep a copy");
-  return {};
-}
-
 Result<std::string> ReadHead(const std::string& path) {
+  RETURN_IF_ERROR(MakeRereadable(path));
   ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  if (file.seekable()) {
-    std::string head(std::min<uint64_t>(file.size(), kSniffedBytes), '\0');
-    RETURN_IF_ERROR(file.ReadAt(0, head.data(), head.size()));
-    return head;
+  if (!file.seekable()) {
+    ASSIGN_OR_RETURN(const std::string content, file.ReadAll());
+    return content.substr(0, kSniffedBytes);
   }
-  ASSIGN_OR_RETURN(const std::string content, file.ReadAll());
-  if (!content.empty()) RETURN_IF_ERROR(ReplacePipe(path, content));
-  return content.substr(0, kSniffedBytes);
+  std::string head(std::min<uint64_t>(file.size(), kSniffedBytes), '\0');
+  RETURN_IF_ERROR(file.ReadAt(0, head.data(), head.size()));
+  return head;
 }
 
 }  // namespace
@@ -92,7 +75,23 @@ Result<const Family*> FamilyOf(const std::string& path) {
   return Status(unknown).In(path);
 }
 
-Status MakeRereadable(const std::string& path) { return ReadHead(path).status(); }
+Status MakeRereadable(const std::string& path) {
+  const std::optional<int> fd = DescriptorNamedBy(path);
+  if (std::error_code absent; !fd && !std::filesystem::is_fifo(path, absent)) return {};
+  ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  if (file.seekable()) return {};
+  ASSIGN_OR_RETURN(const std::string content, file.ReadAll());
+  if (!fd) {
+    Finding finding(kIoError, "is not a regular file");
+    finding.remedy = "Copy it to a file, or give it as standard input with `-`.";
+    return Status(finding).In(path);
+  }
+  const Descriptor copy(memfd_create("profvet-input", MFD_CLOEXEC));
+  if (!copy.valid() || !WriteAll(copy.get(), content) || dup2(copy.get(), *fd) < 0) {
+    return ErrnoFinding(path, "keep a copy");
+  }
+  return {};
+}
 
 Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths) {
   SortedFiles sorted;

@@ -43,8 +43,7 @@ Result<Vetting> Vetting::Parse(const Arguments& arguments, check::VetPolicy alwa
 }
 
 Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
-                                       const Vetting& vetting, merge::Options options,
-                                       std::vector<std::string> binaries) {
+                                       const Vetting& vetting, merge::Options options) {
   if (!vetting.active()) {
     std::vector<merge::Input> inputs;
     inputs.reserve(files.size());
@@ -58,7 +57,7 @@ Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
   std::vector<std::string> paths;
   std::vector<uint64_t> weights;
   for (const auto& [path, weight] : files) {
-    std::ignore = MakeRereadable(path);  // The survey reports a file that it cannot read.
+    RETURN_IF_ERROR(MakeRereadable(path));
     paths.push_back(path);
     weights.push_back(weight);
   }
@@ -66,7 +65,7 @@ Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
   options.on_input_done = [&progress] { progress.Advance(); };
   ASSIGN_OR_RETURN(
       const check::Survey survey,
-      check::Survey::Run(paths, {std::move(binaries), {}, options.threads, options.on_input_done}));
+      check::Survey::Run(paths, {.threads = options.threads, .on_file = options.on_input_done}));
   return check::MergeVetted(survey, weights, vetting.policy, options);
 }
 

@@ -23,10 +23,9 @@ struct Vetting {
 };
 
 // Checks the files and merges them as the policy says. If that is not active, it only merges, and
-// the report and the loss stay empty. `binaries` lend names and records.
+// the report and the loss stay empty.
 Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
-                                       const Vetting& vetting, merge::Options options,
-                                       std::vector<std::string> binaries = {});
+                                       const Vetting& vetting, merge::Options options);
 
 // Prints the findings and the damaged files. Fails if too much, or everything, is lost.
 Status ConcludeVetting(const check::VettedMerge& vetted, const Vetting& vetting);

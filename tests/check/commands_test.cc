@@ -49,6 +49,21 @@ TEST_F(CommandsTest, PipesAreRead) {
       Is(0, "merged 1"));
 }
 
+TEST_F(CommandsTest, ASiblingMayBeAPipe) {
+  space_.Write("cut", file_.substr(0, at_.names.offset));
+  EXPECT_THAT(Said("profvet salvage cut --sibling <(cat runs/1.profraw) -o out"),
+              Is(0, "repaired: cut"));
+}
+
+TEST_F(CommandsTest, ANamedPipeIsRefusedAndNotWaitedOn) {
+  space_.Must("mkfifo pipe.profraw");
+  for (const std::string content : {"runs/1.profraw", "/dev/null"}) {
+    const std::string run = "cat " + content + " > pipe.profraw & timeout 300 profvet ";
+    EXPECT_THAT(Said(run + "check pipe.profraw"), Is(2, "is not a regular file"));
+    EXPECT_THAT(Said(run + "merge --salvage pipe.profraw -o out"), Is(1, "is not a regular file"));
+  }
+}
+
 TEST_F(CommandsTest, SiblingsVote) {
   space_.Write("runs/0.profraw", With(file_, at_.records.offset + 72, uint64_t{0x23}));
   EXPECT_THAT(Said("profvet check runs"),
