@@ -36,6 +36,27 @@ struct NamedEntries {
   size_t strings = 0;
 };
 
+// profvet's runtime pads two sections to whole pages, and leaves that padding out of its profiles.
+// See lib/runtime/pages.cc.
+Status CutOffRuntimePadding(const ElfFile& file, std::vector<Section>& sections) {
+  const Section* marks = file.FindSection(".profvet_marks");
+  if (marks == nullptr) return {};
+  ASSIGN_OR_RETURN(const Bytes distances, file.Read(*marks));
+  const uint64_t page = file.machine() == EM_X86_64 ? 4096 : 65536;
+  Cursor cursor(distances, file.order());
+  for (const absl::string_view name : {"__llvm_prf_cnts", "__llvm_prf_bits"}) {
+    const uint64_t place = marks->address + cursor.offset();
+    const uint64_t mark = place + static_cast<int32_t>(cursor.U32());
+    const auto section = std::ranges::find(sections, name, &Section::name);
+    if (!cursor.ok() || section == sections.end()) continue;
+    const uint64_t used = mark - section->address;
+    if (used != 0 && used < section->size && section->size == (used + page - 1) / page * page) {
+      section->size = used;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 struct ElfFile::Storage {
@@ -68,27 +89,6 @@ Result<ElfFile> ElfFile::FromBytes(std::string bytes) {
   return ReadHeaders(std::move(storage), "");
 }
 
-// profvet's runtime pads two sections to whole pages, and leaves that padding out of its profiles.
-// See lib/runtime/pages.cc.
-static Status CutOffRuntimePadding(const ElfFile& file, std::vector<Section>& sections) {
-  const Section* marks = file.FindSection(".profvet_marks");
-  if (marks == nullptr) return {};
-  ASSIGN_OR_RETURN(const Bytes distances, file.Read(*marks));
-  const uint64_t page = file.machine() == EM_X86_64 ? 4096 : 65536;
-  Cursor cursor(distances, file.order());
-  for (const absl::string_view name : {"__llvm_prf_cnts", "__llvm_prf_bits"}) {
-    const uint64_t place = marks->address + cursor.offset();
-    const uint64_t mark = place + static_cast<int32_t>(cursor.U32());
-    const auto section = std::ranges::find(sections, name, &Section::name);
-    if (!cursor.ok() || section == sections.end()) continue;
-    const uint64_t used = mark - section->address;
-    if (used != 0 && used < section->size && section->size == (used + page - 1) / page * page) {
-      section->size = used;
-    }
-  }
-  return {};
-}
-
 Result<ElfFile> ElfFile::ReadHeaders(std::unique_ptr<Storage> storage, const std::string& path) {
   ElfFile file;
   file.storage_ = std::move(storage);
@@ -102,7 +102,6 @@ Result<ElfFile> ElfFile::ReadHeaders(std::unique_ptr<Storage> storage, const std
   file.pointer_size_ = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
   file.type_ = header.e_type;
   file.machine_ = header.e_machine;
-  file.entry_ = header.e_entry;
 
   size_t names = 0;
   if (elf_getshdrstrndx(elf, &names) != 0) return file.Unreadable("the section names");
@@ -125,8 +124,8 @@ Result<ElfFile> ElfFile::ReadHeaders(std::unique_ptr<Storage> storage, const std
     GElf_Phdr segment;
     if (gelf_getphdr(elf, i, &segment) == nullptr) return file.Unreadable("the program headers");
     if (segment.p_type != PT_LOAD) continue;
-    file.segments_.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz, segment.p_memsz,
-                              (segment.p_flags & PF_W) != 0, (segment.p_flags & PF_X) != 0});
+    file.segments_.push_back(
+        {segment.p_vaddr, segment.p_offset, segment.p_filesz, (segment.p_flags & PF_X) != 0});
   }
   return file;
 }
@@ -163,17 +162,12 @@ Result<std::vector<Symbol>> ElfFile::Symbols() const {
     if (section == sections_.end()) continue;
     const NamedEntries table(handle(), *section);
     if (table.data == nullptr) return Unreadable(section->name);
-    absl::string_view source_file;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table.data, i, &symbol) != nullptr; ++i) {
       const absl::string_view name = table.Name(symbol.st_name);
       const int kind = GELF_ST_TYPE(symbol.st_info);
-      if (kind == STT_FILE) source_file = name;
       if (kind == STT_FILE || name.empty() || symbol.st_shndx == SHN_UNDEF) continue;
-      const bool local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
-      symbols.push_back({name, symbol.st_value, symbol.st_size,
-                         kind == STT_FUNC || kind == STT_GNU_IFUNC, local,
-                         local ? source_file : ""});
+      symbols.push_back({name, symbol.st_value, kind == STT_FUNC || kind == STT_GNU_IFUNC});
     }
   }
   return symbols;

@@ -29,18 +29,13 @@ struct Segment {
   uint64_t address = 0;
   uint64_t offset = 0;
   uint64_t file_size = 0;
-  uint64_t memory_size = 0;
-  bool writable = false;
   bool executable = false;
 };
 
 struct Symbol {
   absl::string_view name;
   uint64_t address = 0;
-  uint64_t size = 0;
   bool function = false;
-  bool local = false;
-  absl::string_view source_file;  // Of a local symbol, if the table says.
 };
 
 // What the dynamic linker is told.
@@ -65,7 +60,6 @@ class ElfFile {
   uint32_t pointer_size() const { return pointer_size_; }
   uint16_t type() const { return type_; }        // ET_*.
   uint16_t machine() const { return machine_; }  // EM_*.
-  uint64_t entry() const { return entry_; }
 
   const std::vector<Section>& sections() const { return sections_; }
   // The first of that name, or null.
@@ -100,7 +94,6 @@ class ElfFile {
   uint32_t pointer_size_ = 8;
   uint16_t type_ = 0;
   uint16_t machine_ = 0;
-  uint64_t entry_ = 0;
   std::vector<Section> sections_;
   std::vector<Segment> segments_;
 };

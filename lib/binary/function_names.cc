@@ -2,9 +2,8 @@
 
 #include <dwarf.h>
 #include <elf.h>
-#include <elfutils/libdw.h>
 
-#include "absl/cleanup/cleanup.h"
+#include "binary/dwarf_handle.h"
 
 namespace profvet::binary {
 namespace {
@@ -18,9 +17,8 @@ const char* LinkageNameOf(Dwarf_Die* function) {
 }
 
 void AddDebugNames(const ElfFile& file, std::vector<std::string>& names) {
-  Dwarf* dwarf = dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr);
+  const DwarfHandle dwarf = OpenDwarf(file);
   if (dwarf == nullptr) return;
-  const absl::Cleanup close = [dwarf] { dwarf_end(dwarf); };
   const auto add = [](Dwarf_Die* function, void* into) -> int {
     if (const char* name = LinkageNameOf(function)) {
       static_cast<std::vector<std::string>*>(into)->emplace_back(name);
@@ -29,7 +27,7 @@ void AddDebugNames(const ElfFile& file, std::vector<std::string>& names) {
   };
   Dwarf_Die root;
   for (Dwarf_CU* unit = nullptr;
-       dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
+       dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
     dwarf_getfuncs(&root, add, &names, 0);
   }
 }

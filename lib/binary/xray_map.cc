@@ -1,13 +1,11 @@
 #include "binary/xray_map.h"
 
-#include <elfutils/libdw.h>
-
 #include <map>
-#include <memory>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/cursor.h"
+#include "binary/dwarf_handle.h"
 #include "binary/rules.h"
 
 namespace profvet::binary {
@@ -77,8 +75,7 @@ std::vector<std::string> SourceLocationsAt(const ElfFile& file,
                                            const std::vector<uint64_t>& addresses) {
   std::map<uint64_t, std::string> found;
   for (const uint64_t address : addresses) found.try_emplace(address);
-  const std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf(
-      dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr), dwarf_end);
+  const DwarfHandle dwarf = OpenDwarf(file);
   Dwarf_Die unit;
   for (Dwarf_CU* at = nullptr;
        dwarf_get_units(dwarf.get(), at, &at, nullptr, nullptr, &unit, nullptr) == 0;) {

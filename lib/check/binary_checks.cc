@@ -35,12 +35,11 @@ class ProgramMatcher {
     const std::vector<std::string>& ids = layout.table.binary_ids;
     // What differs from its own binary has been reported byte by byte.
     if (const auto rival = survey_.donors().RivalOf(layout); rival && rival->same_build) return {};
-    if (!ids.empty() && ids_.size() == survey_.modules().size() && !HasKnownId(ids))
-      return OtherBuild(ids);
+    if (IsOtherBuild(ids)) return OtherBuild(ids);
     for (size_t i = 0; all_known_ && i < layout.name_refs.size(); ++i) {
       const uint64_t ref = layout.name_refs[i];
       if (functions_.contains(FunctionKey(ref, layout.table.functions[i].hash))) continue;
-      return About(NameIn(layout.Names(), ref), Stale(names_.contains(ref)));
+      return About(layout.NameOf(i), Stale(names_.contains(ref)));
     }
     return {};
   }
@@ -48,8 +47,7 @@ class ProgramMatcher {
   // A merged profile may hold other programs too, and may be sparse.
   std::optional<Finding> Check(const instr::Profile& profile) const {
     const std::vector<std::string>& ids = profile.binary_ids;
-    if (!ids.empty() && ids_.size() == survey_.modules().size() && !HasKnownId(ids))
-      return OtherBuild(ids);
+    if (IsOtherBuild(ids)) return OtherBuild(ids);
     if (!all_known_ || profile.records.empty()) return {};
     absl::flat_hash_set<uint64_t> current;
     for (const instr::Record& record : profile.records) {
@@ -76,6 +74,11 @@ class ProgramMatcher {
 
   bool HasKnownId(const std::vector<std::string>& ids) const {
     return std::ranges::any_of(ids, [&](const std::string& id) { return ids_.contains(id); });
+  }
+
+  // A module without a build ID could have written anything.
+  bool IsOtherBuild(const std::vector<std::string>& ids) const {
+    return !ids.empty() && ids_.size() == survey_.modules().size() && !HasKnownId(ids);
   }
 
   std::string Programs() const {

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "check/map_writer.h"
 #include "check/vocabulary.h"
+#include "instr/raw_header.h"
 
 namespace profvet::check {
 namespace {
@@ -95,8 +96,7 @@ class RawMapper {
   void MapHeader() {
     using Header = format::RawHeader;
     uint64_t offset = sections_.header.offset;
-    for (const auto& [name, since, member] : format::kRawHeaderFields) {
-      if (since > segment_.version()) continue;
+    for (const auto& [name, since, member] : instr::RawHeaderFieldsOf(segment_.version())) {
       std::string note;
       if (member == &Header::magic) {
         note = absl::StrCat(8 * segment_.pointer_size(), "-bit, ",

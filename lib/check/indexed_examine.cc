@@ -43,6 +43,7 @@ class IndexedExaminer {
       all_read = ReadThroughTable();
     }
     if (!all_read && supported) Rescue();
+    if (!has_side_sections_ && supported) SetFlagsFromHeader();
     const bool summary_agrees = all_read && CheckSummaries();
     SiftRecords(profile_, offsets_, result_);
     if (!summary_agrees) AccountBySummary(all_read);
@@ -149,8 +150,6 @@ class IndexedExaminer {
     offsets_.clear();
     item_offset_ = 0;
     ScanIndexedRecords(file_, [&](const instr::IndexedRecord& stored) { Keep(stored); });
-    if (has_side_sections_) return;
-    SetFlagsFromHeader();
   }
 
   void SetFlagsFromHeader() {
@@ -165,7 +164,6 @@ class IndexedExaminer {
   }
 
   bool CheckSummaries() {
-    if (!has_side_sections_) SetFlagsFromHeader();
     const bool plain = CheckSummary(indexed_->summary(), false);
     return CheckSummary(indexed_->cs_summary(), true) && plain;
   }

@@ -1,3 +1,5 @@
+#include "check/loss.h"
+
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
@@ -5,7 +7,6 @@
 #include "absl/strings/str_format.h"
 #include "base/names.h"
 #include "check/rules.h"
-#include "check/vetted_merge.h"
 
 namespace profvet::check {
 namespace {

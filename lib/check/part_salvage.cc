@@ -92,15 +92,13 @@ class PartSalvager {
     if (!part_.IsCut()) {
       if (part_.values_status.ok() && part_.values.end == part_.extent.end()) return true;
       return ZeroedWithin(part_, {segment_.sections().names.offset, 1}) != nullptr &&
-             suspects_.empty() && AllSound();
+             suspects_.empty() && layout_.AllSound();
     }
     // Bytes that were pulled forward would show as nonsense at the end of the counters.
     constexpr size_t kTooFewToRead = 256;
-    return repair_.names_in_place != false && layout_.names.size() < kTooFewToRead && AllSound() &&
-           suspects_.size() <= (layout_.names.empty() ? 1 : 0);
+    return repair_.names_in_place != false && layout_.names.size() < kTooFewToRead &&
+           layout_.AllSound() && suspects_.size() <= (layout_.names.empty() ? 1 : 0);
   }
-
-  bool AllSound() const { return std::ranges::count(layout_.sound, false) == 0; }
 
   bool IsReadable(Extent extent) const {
     return extent.size == 0 ||
@@ -136,7 +134,7 @@ class PartSalvager {
     for (size_t i = 0; i < suspects_.size(); ++i) {
       const Suspicion& suspect = suspects_[i];
       // Where every record is sound, what none of them owns is padding or a reported gap.
-      if (!owners[i] && AllSound() && !segment_.IsCorrelated()) continue;
+      if (!owners[i] && layout_.AllSound() && !segment_.IsCorrelated()) continue;
       Finding finding =
           ToFinding(suspect, suspect.index - (owners[i] ? Indexes(*owners[i]).offset : 0));
       finding.offset = section_.offset + suspect.index * segment_.counter_size();
@@ -166,7 +164,7 @@ class PartSalvager {
     const bool complete = !part_.IsCut() && part_.values_status.ok();
     if (owners.empty() || (complete && values.resized.size() <= (part_.junk.size == 0 ? 1 : 0)))
       return;
-    size_t believed = AllSound() && values.resized.empty() ? values.blocks : 0;
+    size_t believed = layout_.AllSound() && values.resized.empty() ? values.blocks : 0;
     // The block before an unreadable one may hold the start of the same damage.
     if (believed > 0 && part_.values_status.finding().rule != &kTruncated) --believed;
     std::erase_if(values.values,

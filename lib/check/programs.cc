@@ -11,6 +11,7 @@
 #include "base/input_file.h"
 #include "binary/rules.h"
 #include "format/raw.h"
+#include "instr/raw_header.h"
 #include "instr/sections.h"
 
 namespace profvet::check {
@@ -138,9 +139,7 @@ Result<std::string> BlankProfileOf(const Module& module, uint64_t version_word) 
       .last_value_kind = format::RawValueKinds(version) - 1};
 
   ByteWriter out(elf.order());
-  for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.since <= version) out.U64(header.*field.member);
-  }
+  instr::AppendRawHeader(header, out);
   const auto append = [&](Bytes bytes, uint64_t size) {
     out.Append(bytes);
     out.Zeros(size - bytes.size());

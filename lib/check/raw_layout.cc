@@ -55,7 +55,7 @@ class LayoutExaminer {
     CheckOverlaps(counters, "counters");
     CheckOverlaps(BitmapClaims(), "bitmap bytes");
     const bool whole = Holds(sections_.records) && !segment_.IsCorrelated();
-    if (whole && std::ranges::count(layout_.sound, false) == 0) FindGaps(counters);
+    if (whole && layout_.AllSound()) FindGaps(counters);
   }
 
  private:
@@ -310,6 +310,8 @@ const NameMap& RawLayout::Names() const {
 }
 
 bool RawLayout::HasMain() const { return std::ranges::count(name_refs, Md5Hash("main")) > 0; }
+
+bool RawLayout::AllSound() const { return std::ranges::count(sound, false) == 0; }
 
 std::shared_ptr<const RawLayout> ExamineLayout(const instr::RawSegment& segment) {
   auto layout = std::make_shared<RawLayout>();

@@ -24,7 +24,10 @@ struct RawLayout {
   instr::RawSegment Front() const { return *instr::RawSegment::Open(front); }
   // Inflated on first use: most layouts never need their names again, and these are large.
   const NameMap& Names() const;
+  // Empty if it is not among Names().
+  absl::string_view NameOf(size_t record) const { return NameIn(Names(), name_refs[record]); }
   bool HasMain() const;
+  bool AllSound() const;
 
   // As stored, and as far as the file held them.
   std::string front;

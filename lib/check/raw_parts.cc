@@ -40,8 +40,7 @@ void CheckGaps(RawPart& part) {
                      before ? absl::StrCat(" after those of record ", *before) : "",
                      used ? "" : " (all zero)"),
         gap.offset);
-    if (before)
-      finding = About(NameIn(part.layout->Names(), part.layout->name_refs[*before]), finding);
+    if (before) finding = About(part.layout->NameOf(*before), finding);
     if (!used) finding.severity = Severity::kWarning;
     if (used && before) part.doubted.push_back(*before);
     part.findings.Add(std::move(finding));
@@ -71,20 +70,16 @@ std::optional<std::pair<size_t, Finding>> FindSlackBlock(const RawPart& part) {
 
 void CheckValues(RawPart& part) {
   const RawLayout& layout = *part.layout;
-  const auto name_of = [&](size_t record) {
-    return NameIn(layout.Names(), layout.name_refs[record]);
-  };
   part.values_status = instr::ReadRawValues(*part.segment, layout.table, part.values);
   if (part.values_status.ok() && part.values.resized.empty()) return;
   // Damaged records can make sound blocks look wrong, and the first wrong block all after it.
-  const bool records_sound = std::ranges::count(layout.sound, false) == 0;
-  if (!records_sound) return;
+  if (!layout.AllSound()) return;
   if (const auto slack = FindSlackBlock(part)) {
-    part.findings.Add(About(name_of(slack->first), slack->second));
+    part.findings.Add(About(layout.NameOf(slack->first), slack->second));
   } else if (!part.values.resized.empty()) {
     const auto& [record, sites] = part.values.resized.front();
     part.findings.Add(About(
-        name_of(record),
+        layout.NameOf(record),
         {kValueBlockMismatch,
          absl::StrCat("record ", record, " has ",
                       absl::StrJoin(layout.table.functions[record].num_sites, "+"),
@@ -93,7 +88,7 @@ void CheckValues(RawPart& part) {
   } else if (!part.values_status.ok()) {
     const size_t block = std::min(part.values.blocks, layout.table.with_values.size() - 1);
     part.findings.Add(
-        About(name_of(layout.table.with_values[block]), part.values_status.finding()));
+        About(layout.NameOf(layout.table.with_values[block]), part.values_status.finding()));
   }
 }
 

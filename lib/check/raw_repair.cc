@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/rules.h"
 #include "check/rules.h"
+#include "instr/raw_header.h"
 
 namespace profvet::check {
 namespace {
@@ -24,12 +24,10 @@ bool IsPaddingField(const format::RawHeaderField& field) {
 }
 
 uint64_t CountersDeltaOffset(uint32_t version) {
-  uint64_t offset = 0;
-  for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.member == &format::RawHeader::counters_delta) break;
-    offset += field.since <= version ? 8 : 0;
-  }
-  return offset;
+  const std::vector<format::RawHeaderField> fields = instr::RawHeaderFieldsOf(version);
+  const auto field = std::ranges::find(fields, &format::RawHeader::counters_delta,
+                                       &format::RawHeaderField::member);
+  return 8 * (field - fields.begin());
 }
 
 // Holds a part's bytes against a donor's, at the donor's offsets.
@@ -114,8 +112,7 @@ class Transplant {
   // Visits the header fields that the donor decides, with their offsets.
   void ForEachFixedField(absl::FunctionRef<void(const char*, uint64_t)> visit) const {
     uint64_t offset = 0;
-    for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-      if (field.since > front_.version()) continue;
+    for (const format::RawHeaderField& field : instr::RawHeaderFieldsOf(front_.version())) {
       if (IsFixedField(field, front_.header()) && !(keeps_geometry_ && IsPaddingField(field))) {
         visit(field.name, offset);
       }
@@ -197,8 +194,7 @@ class Transplant {
         finding.cause = "This file is corrupted, or comes from another build; it has no build ID.";
         finding.remedy = "Delete old profiles before each run, and link with -Wl,--build-id.";
       }
-      const RawLayout& layout = *donor_.layout;
-      findings.Add(About(record ? NameIn(layout.Names(), layout.name_refs[*record]) : "", finding));
+      findings.Add(About(record ? donor_.layout->NameOf(*record) : "", finding));
     }
   }
 
@@ -304,11 +300,9 @@ RawRepair RepairHeaderBit(std::string& file, RawPart& part, LayoutCache& cache) 
   if (cures.size() != 1 || trials > kMostTrials) return {};
   flip(cures[0]);
   RawPart cured = ExaminePart(file, part.extent, cache);
-  std::vector<const char*> fields;
-  for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.since <= cured.segment->version()) fields.push_back(field.name);
-  }
-  const char* field = cures[0] / 64 < fields.size() ? fields[cures[0] / 64] : "the first record";
+  const auto fields = instr::RawHeaderFieldsOf(cured.segment->version());
+  const char* field =
+      cures[0] / 64 < fields.size() ? fields[cures[0] / 64].name : "the first record";
   cured.findings.Add(
       {kFlippedBit, absl::StrCat("bit ", cures[0] % 8, " of this byte, in ", field, ", is flipped"),
        part.extent.offset + cures[0] / 8});

@@ -34,7 +34,7 @@ std::vector<size_t> ShareReader::MatchingRecords(const std::shared_ptr<const Raw
   std::vector<size_t> records;
   for (size_t i = 0; i < layout->name_refs.size(); ++i) {
     const uint64_t ref = layout->name_refs[i];
-    const absl::string_view name = NameIn(layout->Names(), ref);
+    const absl::string_view name = layout->NameOf(i);
     if (layout->sound[i] && !name.empty() && Matches(name, ref, layout->table.functions[i].hash))
       records.push_back(i);
   }
@@ -61,7 +61,7 @@ Result<std::vector<Share>> ShareReader::Read(Bytes file) {
     if (!part.segment || part.IsCut()) continue;
     for (const size_t i : MatchingRecords(part.layout)) {
       shares.push_back(
-          ShareOf(NameIn(part.layout->Names(), part.layout->name_refs[i]),
+          ShareOf(part.layout->NameOf(i),
                   instr::DecodeRecord(*part.segment, part.layout->table.functions[i])));
     }
   }

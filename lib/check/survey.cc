@@ -4,7 +4,6 @@
 #include <set>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_join.h"
 #include "base/input_file.h"
 #include "base/parallel.h"
 #include "base/read_buffer.h"
@@ -149,20 +148,6 @@ void Survey::Report(Findings& findings) const {
     for (const Finding& finding : files_[i].findings.list())
       findings.Add(Status(finding).In(paths_[i]).finding());
   }
-}
-
-SalvagedFile DescribeYield(const std::string& path, const Examination& examination) {
-  using State = SalvagedFile::State;
-  const Yield& yield = examination.yield;
-  SalvagedFile file{
-      .path = path, .recovered = yield.records_kept, .detail = absl::StrJoin(yield.details, "; ")};
-  if (!yield.records_unknown) file.lost = yield.records_lost;
-  if (!examination.needs_salvage) return file;
-  const bool lossless = file.lost == 0 && !yield.counts_unknown && !yield.extras_lost;
-  file.state = lossless                 ? State::kRepaired
-               : yield.records_kept > 0 ? State::kPartial
-                                        : State::kLost;
-  return file;
 }
 
 }  // namespace profvet::check

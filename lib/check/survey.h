@@ -6,7 +6,6 @@
 #ifndef PROFVET_CHECK_SURVEY_H_
 #define PROFVET_CHECK_SURVEY_H_
 
-#include "base/diagnosis.h"
 #include "check/programs.h"
 #include "check/raw_examine.h"
 
@@ -28,7 +27,8 @@ Examination Examine(Bytes file, LayoutCache& cache, const Donors* donors,
 
 class Survey {
  public:
-  // Fails only if a binary or sibling cannot be read. A path may be given more than once.
+  // Fails only if a binary cannot be read or a sibling is absent. A path may be given more than
+  // once.
   static Result<Survey> Run(std::vector<std::string> paths, const SurveyOptions& options);
 
   const std::vector<std::string>& paths() const { return paths_; }
@@ -61,9 +61,6 @@ class Survey {
   Donors donors_;
   std::vector<Module> modules_;
 };
-
-// A file's line in a salvage report.
-SalvagedFile DescribeYield(const std::string& path, const Examination& examination);
 
 }  // namespace profvet::check
 

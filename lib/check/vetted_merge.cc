@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "base/parallel.h"
 #include "base/rules.h"
 #include "check/rules.h"
@@ -27,6 +28,20 @@ Finding AsHandled(Finding finding) {
     finding.remedy = "`profvet explain` shows the damage, and `profvet audit` often its cause.";
   }
   return finding;
+}
+
+SalvagedFile DescribeYield(const std::string& path, const Examination& examination) {
+  using State = SalvagedFile::State;
+  const Yield& yield = examination.yield;
+  SalvagedFile file{
+      .path = path, .recovered = yield.records_kept, .detail = absl::StrJoin(yield.details, "; ")};
+  if (!yield.records_unknown) file.lost = yield.records_lost;
+  if (!examination.needs_salvage) return file;
+  const bool lossless = file.lost == 0 && !yield.counts_unknown && !yield.extras_lost;
+  file.state = lossless                 ? State::kRepaired
+               : yield.records_kept > 0 ? State::kPartial
+                                        : State::kLost;
+  return file;
 }
 
 class VettedMerger {

@@ -1,7 +1,6 @@
 #include "correlate/program.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include <optional>
 
@@ -9,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/cursor.h"
-#include "binary/elf_file.h"
+#include "binary/dwarf_handle.h"
 #include "correlate/rules.h"
 #include "instr/sections.h"
 
@@ -137,8 +136,7 @@ Result<Program> Program::FromSections(const std::string& path) {
 Result<Program> Program::FromDebugInfo(const std::string& path) {
   ASSIGN_OR_RETURN(const binary::ElfFile elf, binary::ElfFile::Open(path));
   ASSIGN_OR_RETURN(Program program, DescribeProgram(elf));
-  const std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf(
-      dwarf_begin_elf(elf.handle(), DWARF_C_READ, nullptr), dwarf_end);
+  const binary::DwarfHandle dwarf = binary::OpenDwarf(elf);
   if (dwarf == nullptr) return Lacks(path, absl::StrCat("readable DWARF: ", dwarf_errmsg(-1)));
   ProbeFinder finder;
   Dwarf_CU* unit = nullptr;

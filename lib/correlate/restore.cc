@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "correlate/rules.h"
+#include "instr/raw_header.h"
 #include "instr/raw_table.h"
 #include "instr/raw_values.h"
 #include "instr/sections.h"
@@ -55,11 +56,7 @@ void AppendRecords(const instr::RawSegment& segment, const Program& program,
     const size_t record = out.size();
     const auto point = [&](uint32_t field, uint64_t offset) {
       if (relative) offset -= record - first;
-      if (segment.pointer_size() == 8) {
-        out.Patch<uint64_t>(record + field, offset);
-      } else {
-        out.Patch<uint32_t>(record + field, offset);
-      }
+      instr::PatchPointer(out, record + field, segment.pointer_size(), offset);
     };
     out.U64(probe.name_ref);
     out.U64(probe.hash);
@@ -90,9 +87,7 @@ Status AppendRestored(const instr::RawSegment& segment, const Program& program, 
       .padding_after_bitmap = format::PaddingTo8(sections.bitmaps.size),
       .names_size = program.names.size(),
       .last_value_kind = segment.header().last_value_kind};
-  for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.since <= segment.version()) out.U64(header.*field.member);
-  }
+  instr::AppendRawHeader(header, out);
   out.Append(segment.BytesOf(sections.binary_ids));
   AppendRecords(segment, program, probes, out);
   for (const Bytes section : {segment.BytesOf(sections.counters), segment.BytesOf(sections.bitmaps),

@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
+#include "instr/raw_header.h"
 #include "instr/raw_segment.h"
 #include "instr/sections.h"
 #include "reduce/instr_profile.h"
@@ -87,11 +88,7 @@ void AppendMovedRecord(const RawSegment& segment, const RawRecord& record, ByteW
     }
     const bool relative = segment.version() >= format::kFirstRelativeRawVersion;
     const uint64_t pointer = delta + offset - (relative ? at : 0);
-    if (segment.pointer_size() == 8) {
-      records.Patch(at + layout.*pointee.field, pointer);
-    } else {
-      records.Patch<uint32_t>(at + layout.*pointee.field, pointer);
-    }
+    instr::PatchPointer(records, at + layout.*pointee.field, segment.pointer_size(), pointer);
   }
 }
 
@@ -120,9 +117,7 @@ std::string PutTogether(const SegmentParts& parts) {
   header.names_size = names.size();
 
   ByteWriter out(segment.order());
-  for (const auto& field : format::kRawHeaderFields) {
-    if (field.since <= segment.version()) out.U64(header.*field.member);
-  }
+  instr::AppendRawHeader(header, out);
   const instr::RawSections& old = segment.sections();
   for (const Bytes section : std::initializer_list<Bytes>{
            segment.BytesOf(old.binary_ids), records.bytes(), pointed[0], pointed[1], pointed[2],

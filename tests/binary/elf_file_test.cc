@@ -36,12 +36,15 @@ TEST_F(ElfFileTest, ReadsAProgramFromPathOrBytes) {
     EXPECT_EQ(Must(file.Read("absent")), "");
     EXPECT_EQ(file.BuildId(), Bytes("\0\xff\1\2", 4));
     EXPECT_TRUE(std::ranges::any_of(file.segments(), &Segment::executable));
+    EXPECT_TRUE(std::ranges::any_of(file.segments(), [&](const Segment& segment) {
+      const uint64_t within = section->address - segment.address;
+      return within < segment.file_size && segment.offset + within == section->offset;
+    }));
 
     const std::vector<Symbol> symbols = Must(file.Symbols());
     const auto text = std::ranges::find(symbols, "text", &Symbol::name);
     ASSERT_NE(text, symbols.end());
     EXPECT_EQ(text->address, section->address);
-    EXPECT_EQ(text->source_file, "a.c");
     EXPECT_FALSE(text->function);
 
     const Linkage linkage = Must(file.ReadLinkage());
