@@ -37,18 +37,37 @@ struct NamedEntries {
 };
 
 // profvet's runtime pads two sections to whole pages, and leaves that padding out of its profiles.
-// See lib/runtime/pages.cc.
-Status CutOffRuntimePadding(const ElfFile& file, std::vector<Section>& sections) {
-  const Section* marks = file.FindSection(".profvet_marks");
-  if (marks == nullptr) return {};
-  ASSIGN_OR_RETURN(const Bytes distances, file.Read(*marks));
-  const uint64_t page = file.machine() == EM_X86_64 ? 4096 : 65536;
+// A mark shows where each one's content ends. See lib/runtime/pages.cc.
+struct PaddedSection {
+  absl::string_view name;
+  absl::string_view mark;
+};
+constexpr PaddedSection kPaddedSections[] = {{"__llvm_prf_cnts", "profvet_counters_mark"},
+                                             {"__llvm_prf_bits", "profvet_bitmap_mark"}};
+
+// The address of the mark of kPaddedSections[index], or 0. A stripped program has only the table
+// of distances, and a separate debug file only the symbols.
+Result<uint64_t> FindMark(const ElfFile& file, const Section& table, size_t index) {
+  if (table.type == SHT_NOBITS) {
+    ASSIGN_OR_RETURN(const std::vector<Symbol> symbols, file.Symbols());
+    const auto mark = std::ranges::find(symbols, kPaddedSections[index].mark, &Symbol::name);
+    return mark != symbols.end() ? mark->address : 0;
+  }
+  ASSIGN_OR_RETURN(const Bytes distances, file.Read(table));
   Cursor cursor(distances, file.order());
-  for (const absl::string_view name : {"__llvm_prf_cnts", "__llvm_prf_bits"}) {
-    const uint64_t place = marks->address + cursor.offset();
-    const uint64_t mark = place + static_cast<int32_t>(cursor.U32());
-    const auto section = std::ranges::find(sections, name, &Section::name);
-    if (!cursor.ok() || section == sections.end()) continue;
+  cursor.Skip(4 * index);
+  const auto distance = static_cast<int32_t>(cursor.U32());
+  return cursor.ok() ? table.address + 4 * index + distance : 0;
+}
+
+Status CutOffRuntimePadding(const ElfFile& file, std::vector<Section>& sections) {
+  const Section* table = file.FindSection(".profvet_marks");
+  if (table == nullptr) return {};
+  const uint64_t page = file.machine() == EM_X86_64 ? 4096 : 65536;
+  for (size_t i = 0; i < std::size(kPaddedSections); ++i) {
+    const auto section = std::ranges::find(sections, kPaddedSections[i].name, &Section::name);
+    if (section == sections.end()) continue;
+    ASSIGN_OR_RETURN(const uint64_t mark, FindMark(file, *table, i));
     const uint64_t used = mark - section->address;
     if (used != 0 && used < section->size && section->size == (used + page - 1) / page * page) {
       section->size = used;

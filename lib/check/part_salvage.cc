@@ -196,7 +196,8 @@ class PartSalvager {
   }
 
   void Account() {
-    std::vector<bool> kept(counts_.size());
+    // A merge that is given the program takes every counter of a correlated profile.
+    std::vector<bool> kept(counts_.size(), segment_.IsCorrelated());
     uint64_t records = 0;
     for (size_t i = 0; i < keep_.size(); ++i) {
       if (!keep_[i]) continue;

@@ -172,7 +172,10 @@ class RawExaminer {
     } else {
       result_.needs_salvage |= !SalvagePart(part, repair, names, yield, recovered_);
     }
-    if (part.segment->IsCorrelated() && HasError(part.findings)) yield.counts_unknown = true;
+    if (part.segment->IsCorrelated()) {
+      yield.records_unknown = true;
+      yield.counts_unknown |= HasError(part.findings);
+    }
     if (parts_seen_) parts_seen_(part, names());
   }
 

@@ -30,6 +30,42 @@ uint64_t CountersDeltaOffset(uint32_t version) {
   return 8 * (field - fields.begin());
 }
 
+uint64_t PaddingBeforeNames(const format::RawHeader& header) {
+  return header.padding_before_counters + header.padding_after_counters +
+         header.padding_after_bitmap + header.padding_after_uniform;
+}
+
+// Whether the donor's names start at `offset`. Absent if the bytes end too soon to tell.
+std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const Donor& donor) {
+  constexpr size_t kTelling = 16;
+  const Bytes expected = donor.layout->names;
+  const Bytes found = bytes.substr(std::min<uint64_t>(offset, bytes.size()), expected.size());
+  if (found.size() < std::min(kTelling, expected.size()) || found.empty()) return std::nullopt;
+  size_t equal = 0;
+  for (size_t i = 0; i < found.size(); ++i) equal += found[i] == expected[i] ? 1 : 0;
+  return equal * 2 > found.size() || found.substr(0, kTelling) == expected.substr(0, kTelling);
+}
+
+// Runs of one program differ in padding: continuous mode gives the counters pages of their own. So
+// a part's padding stands if it leads to its names, or if it is one that a runtime would write and
+// the donor's does not lead to them either.
+bool KeepsOwnPadding(const RawPart& part, Bytes bytes, const Donor& donor) {
+  const instr::RawSections& expected = donor.front.sections();
+  const uint64_t start = part.extent.offset;
+  if (!part.segment || part.segment->sections().records.offset - start != expected.records.offset) {
+    return false;
+  }
+  if (part.layout->names_in_place) return true;
+  constexpr uint64_t kSmallestPage = 4096;
+  const format::RawHeader& own = part.segment->header();
+  const bool paged =
+      (start + expected.records.end() + own.padding_before_counters) % kSmallestPage == 0;
+  const bool tight = own.padding_before_counters == 0 &&
+                     PaddingBeforeNames(own) == format::PaddingTo8(expected.counters.size) +
+                                                    format::PaddingTo8(expected.bitmaps.size);
+  return (paged || tight) && HasNamesAt(bytes, expected.names.offset, donor) != true;
+}
+
 // Holds a part's bytes against a donor's, at the donor's offsets.
 class Transplant {
  public:
@@ -41,11 +77,10 @@ class Transplant {
         front_(donor_.front),
         start_(part.extent.offset),
         bytes_(Bytes(file).substr(start_, part.extent.size)),
-        keeps_geometry_(part.segment && part.layout->names_in_place &&
-                        part.segment->sections().records.offset - start_ ==
-                            front_.sections().records.offset),
-        names_offset_(keeps_geometry_ ? part.segment->sections().names.offset - start_
-                                      : front_.sections().names.offset) {}
+        keeps_padding_(KeepsOwnPadding(part, bytes_, donor_)),
+        names_offset_(
+            front_.sections().names.offset - PaddingBeforeNames(front_.header()) +
+            PaddingBeforeNames(keeps_padding_ ? part.segment->header() : front_.header())) {}
 
   RawRepair Run(LayoutCache& cache) {
     if (bytes_.size() < front_.sections().header.size) return {};
@@ -58,7 +93,7 @@ class Transplant {
     const size_t wrong_fields = discrepancies_.size() - before_records;
     const bool names_equal =
         CompareBytes("a byte of the names", names_offset_, donor_.layout->names);
-    RawRepair repair{.names_in_place = NamesInPlace()};
+    RawRepair repair{.names_in_place = HasNamesAt(bytes_, names_offset_, donor_)};
 
     // Without a build ID, a difference is damage only where no other build could explain it.
     const bool alike = names_equal && repair.names_in_place == true;
@@ -113,7 +148,7 @@ class Transplant {
   void ForEachFixedField(absl::FunctionRef<void(const char*, uint64_t)> visit) const {
     uint64_t offset = 0;
     for (const format::RawHeaderField& field : instr::RawHeaderFieldsOf(front_.version())) {
-      if (IsFixedField(field, front_.header()) && !(keeps_geometry_ && IsPaddingField(field))) {
+      if (IsFixedField(field, front_.header()) && !(keeps_padding_ && IsPaddingField(field))) {
         visit(field.name, offset);
       }
       offset += 8;
@@ -165,16 +200,6 @@ class Transplant {
     discrepancies_.push_back(
         {what, offset + at, static_cast<uint8_t>(found[at]), static_cast<uint8_t>(expected[at])});
     return false;
-  }
-
-  std::optional<bool> NamesInPlace() const {
-    constexpr size_t kTelling = 16;
-    const Bytes expected = donor_.layout->names;
-    const Bytes found = Present(names_offset_, expected.size());
-    if (found.size() < std::min(kTelling, expected.size()) || found.empty()) return std::nullopt;
-    size_t equal = 0;
-    for (size_t i = 0; i < found.size(); ++i) equal += found[i] == expected[i] ? 1 : 0;
-    return equal * 2 > found.size() || found.substr(0, kTelling) == expected.substr(0, kTelling);
   }
 
   void ReportDiscrepancies(Findings& findings) const {
@@ -254,8 +279,7 @@ class Transplant {
   const instr::RawSegment& front_;
   const uint64_t start_;
   const Bytes bytes_;
-  // The part's own padding leads to its names, so it stands even if the donor's is different.
-  const bool keeps_geometry_;
+  const bool keeps_padding_;
   const uint64_t names_offset_;
   const uint64_t counters_delta_offset_ = CountersDeltaOffset(front_.version());
   const bool was_whole_ = part_.IsWhole();
@@ -263,51 +287,11 @@ class Transplant {
   Extent names_zeroed_;
 };
 
-// A test that is quick enough to make for every bit.
-bool HeaderFits(Bytes file, Extent extent) {
-  const auto segment = instr::RawSegment::Open(file.substr(0, extent.end()), extent.offset);
-  if (!segment.ok() || !segment->CheckComplete().ok()) return false;
-  const uint64_t records = segment->header().num_records;
-  const Bytes names = segment->BytesOf(segment->sections().names);
-  if (records == 0 || names.empty() || names[0] == '\0') return false;
-  return segment->CountersOf(segment->RecordAt(0)).ok() &&
-         segment->CountersOf(segment->RecordAt(records - 1)).ok() &&
-         SplitNameChunks(names).back().whole;
-}
-
 }  // namespace
 
 RawRepair RepairFromDonor(std::string& file, RawPart& part, const DonorMatch& match,
                           LayoutCache& cache) {
   return Transplant(file, part, match).Run(cache);
-}
-
-RawRepair RepairHeaderBit(std::string& file, RawPart& part, LayoutCache& cache) {
-  if (HeaderFits(file, part.extent)) return {};
-  const auto flip = [&](uint64_t bit) { file[part.extent.offset + bit / 8] ^= 1 << bit % 8; };
-  const uint64_t header_size = format::RawHeaderSize(format::kNewestRawVersion);
-  constexpr int kMostTrials = 24;
-  int trials = 0;
-  std::vector<uint64_t> cures;
-  for (uint64_t bit = 0; bit < 8 * std::min(header_size, part.extent.size); ++bit) {
-    flip(bit);
-    if (HeaderFits(file, part.extent) && ++trials <= kMostTrials) {
-      const RawPart cured = ExaminePart(file, part.extent, cache);
-      if (cured.findings.empty() && cured.values.end == part.extent.end()) cures.push_back(bit);
-    }
-    flip(bit);
-  }
-  if (cures.size() != 1 || trials > kMostTrials) return {};
-  flip(cures[0]);
-  RawPart cured = ExaminePart(file, part.extent, cache);
-  const auto fields = instr::RawHeaderFieldsOf(cured.segment->version());
-  const char* field =
-      cures[0] / 64 < fields.size() ? fields[cures[0] / 64].name : "the first record";
-  cured.findings.Add(
-      {kFlippedBit, absl::StrCat("bit ", cures[0] % 8, " of this byte, in ", field, ", is flipped"),
-       part.extent.offset + cures[0] / 8});
-  part = std::move(cured);
-  return {.detail = absl::StrCat("one bit of ", field, " put right")};
 }
 
 }  // namespace profvet::check

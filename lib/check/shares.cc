@@ -55,8 +55,10 @@ Result<std::vector<Share>> ShareReader::Read(Bytes file) {
   }
   const std::vector<RawPart> parts = SplitRaw(file, cache_);
   // Blame explains a merge, so it takes the files that a merge takes.
-  if (std::ranges::any_of(parts, HasError, &RawPart::findings))
-    RETURN_IF_ERROR(instr::ReadRaw(file).status());
+  const auto is_doubtful = [](const RawPart& part) {
+    return !part.segment || part.segment->IsCorrelated() || HasError(part.findings);
+  };
+  if (std::ranges::any_of(parts, is_doubtful)) RETURN_IF_ERROR(instr::ReadRaw(file).status());
   for (const RawPart& part : parts) {
     if (!part.segment || part.IsCut()) continue;
     for (const size_t i : MatchingRecords(part.layout)) {

@@ -129,6 +129,30 @@ TEST_F(RawTest, ShiftedCountersAreNotBelieved) {
   }
 }
 
+// As continuous mode writes it, with the counters on pages of their own.
+std::string PagePadded(std::string file) {
+  const instr::RawSections at = SectionsOf(file);
+  const uint64_t before = 4096 - at.counters.offset % 4096;
+  const uint64_t after = 4096 - at.counters.size % 4096;
+  file.insert(at.counters.end(), after, '\0').insert(at.counters.offset, before, '\0');
+  return With(With(file, 32, before), 48, after);
+}
+
+TEST_F(RawTest, ASiblingWithOtherPaddingDoesNotShiftTheCounters) {
+  instr::Profile large = Specimen();
+  for (instr::Record& record : large.records) {
+    while (record.counters.size() < 600) record.counters.push_back(record.counters.size());
+  }
+  const std::string tight = Raw(large);
+  const std::string paged = PagePadded(tight);
+  for (const auto& [file, sibling] : {std::pair(tight, paged), std::pair(paged, tight)}) {
+    const Checked cut(file.substr(0, SectionsOf(file).names.offset), {sibling});
+    EXPECT_TRUE(cut.records == large.records) << cut.said;
+    const Checked miscounted(With(file, 24, uint64_t{0x30}), {sibling});
+    EXPECT_TRUE(miscounted.records == large.records) << miscounted.said;
+  }
+}
+
 TEST_F(RawTest, AnotherBuildLendsNoRecords) {
   instr::Profile anonymous = Specimen();
   anonymous.binary_ids.clear();

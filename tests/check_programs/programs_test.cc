@@ -70,6 +70,44 @@ TEST_P(EachClangTest, HealthyRunsAreCleanAndTheBinaryRestoresLostNames) {
 
 INSTANTIATE_TEST_SUITE_P(Releases, EachClangTest, testing::Values(13, 14, 16, 19, 22));
 
+// That runtime pads the program's counters to whole pages, and in continuous mode the file's too.
+TEST_F(ProgramsTest, ProgramsWithProfvetsRuntimeServeAsBinaries) {
+  space_.Write("try", R"sh(
+      clang-$1 -fprofile-instr-generate -fcoverage-mapping $2 main.c lib.c -o main \
+        $(profvet flags runtime --compiler clang-$1)
+      for pattern in whole whole%c; do
+        rm -f whole; LLVM_PROFILE_FILE=$pattern ./main
+        profvet check --fail-on=warning --binary main whole
+        head -c $(profvet explain --json whole | jq '.map[] | select(.field == "names").offset') whole > cut
+        profvet salvage --binary main cut -o salvaged
+        profvet diff salvaged whole
+      done)sh");
+  space_.Must("source try 14 ''; source try 22 '-s -fcoverage-mcdc'");
+  space_.Must("sed -i 's/x > 1 && //' lib.c; cp whole stale; source try 22 ''");
+  EXPECT_THAT(Complaints("profvet check --binary main stale"), HasSubstr("[binary-mismatch]"));
+}
+
+TEST_F(ProgramsTest, ADebugFileServesForAProgramWithProfvetsRuntime) {
+  space_.Must(R"sh(
+      clang-22 -g -fprofile-generate -mllvm -disable-vp -mllvm -profile-correlate=debug-info \
+        main.c lib.c -o main $(profvet flags runtime --compiler clang-22)
+      bash run; llvm-objcopy-22 --only-keep-debug main main.debug
+      profvet merge --debug-info=main runs -o expected
+      profvet merge --debug-info=main.debug runs -o merged
+      cmp merged expected)sh");
+}
+
+TEST_F(ProgramsTest, ACorrelatedProfileIsNotTakenForAnEmptyOne) {
+  space_.Must(
+      R"(clang-22 -g -fprofile-generate -mllvm -disable-vp -mllvm -profile-correlate=debug-info \
+        -mllvm -pgo-function-entry-coverage main.c lib.c -o main
+      LLVM_PROFILE_FILE=one ./main)");
+  EXPECT_THAT(space_.Must("profvet check one"), HasSubstr("checked 1 file: 1 note\n"));
+  EXPECT_THAT(space_.Run("profvet blame --function main one").err,
+              HasSubstr("[needs-correlation]"));
+  EXPECT_THAT(Complaints("profvet salvage one -o out"), HasSubstr("lost an unknown number"));
+}
+
 TEST_F(ProgramsTest, RustIsClean) {
   space_.Write("main.rs", R"(
     fn unused() {}
@@ -116,6 +154,9 @@ TEST_F(ProgramsTest, ACopyIsToldFromASecondRun) {
       "copy");
   EXPECT_THAT(space_.Must("profvet check runs copy"),
               HasSubstr("copy: has the same content as runs/1-"));
+  space_.Must(
+      "for file in a b; do LLVM_PROFILE_FILE=$file ./main; done; profvet check --fail-on=warning a "
+      "b");
 }
 
 TEST_F(ProgramsTest, TheRegionThatLlvmCovShowsAsHugeIsNamed) {
