@@ -48,9 +48,9 @@ void PrintTable(int trials, const std::string& tool, const Specimens& specimens)
   Require(!MergeWithLlvm(tool, specimens.raw).first, "llvm-profdata merges the intact file");
   FaultTrial trial(specimens);
   absl::PrintF(
-      "| Fault | Detected alone | Detected | Located | Salvaged | Wrong | LLVM detected | LLVM "
-      "kept "
-      "| LLVM wrong |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|\n");
+      "| Fault | Detected alone | Detected | Located | Salvaged | Wrong "
+      "| LLVM detected | LLVM kept | LLVM wrong |\n"
+      "|---|--:|--:|--:|--:|--:|--:|--:|--:|\n");
   for (const Fault& fault : Faults()) {
     Tally ours;
     Tally theirs;
