@@ -181,6 +181,7 @@ Result<std::vector<Symbol>> ElfFile::Symbols() const {
     if (section == sections_.end()) continue;
     const NamedEntries table(handle(), *section);
     if (table.data == nullptr) return Unreadable(section->name);
+    symbols.reserve(symbols.size() + table.data->d_size / sizeof(GElf_Sym));
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table.data, i, &symbol) != nullptr; ++i) {
       const absl::string_view name = table.Name(symbol.st_name);
