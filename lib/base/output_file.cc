@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "base/write_all.h"
 
 namespace profvet {
 namespace {
@@ -75,11 +75,7 @@ OutputFile::~OutputFile() {
 }
 
 Status OutputFile::Write(Bytes bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(fd_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return ErrnoFinding(path_, "write");
-    bytes.remove_prefix(std::max<ssize_t>(written, 0));
-  }
+  if (!WriteAll(fd_.get(), bytes)) return ErrnoFinding(path_, "write");
   return {};
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "instr/raw_header.h"
 #include "instr/sections.h"
 
 namespace profvet::instr {
@@ -212,9 +213,7 @@ class RawWriter {
         .vtable_names_size = vtable_names.size(),
         .last_value_kind = format::RawValueKinds(target_.version) - 1};
     ByteWriter out(target_.order);
-    for (const auto& field : format::kRawHeaderFields) {
-      if (field.since <= target_.version) out.U64(header.*field.member);
-    }
+    AppendRawHeader(header, out);
     for (const Bytes section :
          {Bytes(ids), records_.bytes(), counters_.bytes(), bitmaps_.bytes(), uniform_.bytes(),
           Bytes(names), vtables_.bytes(), Bytes(vtable_names), values_.bytes()}) {
