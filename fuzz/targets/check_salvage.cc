@@ -31,7 +31,9 @@ void CheckEqualsMerge(Bytes file, const Profiles& salvaged) {
   merge::Merged expected = merge::Merge({whole}, {.keep_huge_counters = true});
   Require(expected.inputs[0].state == merge::InputOutcome::kMerged, "a file without errors merges");
   std::vector<merge::Input> parts;
-  for (const auto& profile : salvaged) parts.push_back({.path = "file", .decoded = profile});
+  for (const auto& profile : salvaged) {
+    parts.push_back({.path = "file", .decode = [&] { return std::vector{*profile}; }});
+  }
   merge::Merged ours = merge::Merge(parts);
   // A merge gives the profiles of one file the flags of the first, and one trace between them.
   if (parts.size() > 1) {

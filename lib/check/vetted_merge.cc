@@ -4,7 +4,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "base/parallel.h"
 #include "base/rules.h"
 #include "check/rules.h"
 #include "merge/rules.h"
@@ -47,19 +46,21 @@ SalvagedFile DescribeYield(const std::string& path, const Examination& examinati
 class VettedMerger {
  public:
   VettedMerger(const Survey& survey, const std::vector<uint64_t>& weights, VetPolicy policy)
-      : survey_(survey), weights_(weights), policy_(policy), plans_(survey.files().size()) {}
+      : survey_(survey), weights_(weights), policy_(policy) {}
 
   VettedMerge Run(const merge::Options& options) {
-    ParallelFor(plans_.size(), options.threads, [&](size_t i, unsigned) { MakePlan(i); });
     std::vector<merge::Input> inputs;
-    for (Plan& plan : plans_) {
-      plan.first_input = inputs.size();
-      inputs.insert(inputs.end(), plan.inputs.begin(), plan.inputs.end());
+    for (size_t i = 0; i < survey_.files().size(); ++i) {
+      if (IsMerged(i)) inputs.push_back(InputOf(i));
     }
     result_.merged = merge::Merge(inputs, options);
     const std::vector<merge::InputOutcome> outcomes = std::exchange(result_.merged.inputs, {});
-    for (size_t i = 0; i < plans_.size(); ++i) {
-      Conclude(i, absl::MakeSpan(outcomes).subspan(plans_[i].first_input, plans_[i].inputs.size()));
+    auto next = outcomes.begin();
+    for (size_t i = 0; i < survey_.files().size(); ++i) {
+      const bool refused = TreatmentOf(survey_.files()[i], policy_) == Treatment::kRefuse;
+      const merge::InputOutcome left_out{refused ? merge::InputOutcome::kInvalid
+                                                 : merge::InputOutcome::kEmpty};
+      Conclude(i, IsMerged(i) ? *next++ : left_out);
     }
     if (policy_.salvage) DropRepeatedKindWarning();
     result_.report.unit = "function";
@@ -68,48 +69,41 @@ class VettedMerger {
   }
 
  private:
-  struct Plan {
-    Treatment treatment = Treatment::kAsItIs;
-    std::vector<merge::Input> inputs;  // A salvaged raw file gives one for each of its profiles.
-    size_t first_input = 0;
-    Status status;
-  };
-
   uint64_t WeightOf(size_t index) const { return weights_.empty() ? 1 : weights_[index]; }
 
-  void MakePlan(size_t index) {
-    Plan& plan = plans_[index];
-    const std::string& path = survey_.paths()[index];
-    plan.treatment = TreatmentOf(survey_.files()[index], policy_);
-    if (plan.treatment == Treatment::kAsItIs) plan.inputs.push_back({path, WeightOf(index)});
-    if (plan.treatment != Treatment::kSalvage || survey_.files()[index].yield.records_kept == 0)
-      return;
-    plan.status = survey_.Recover(index, [&](instr::Profile profile) {
-      if (profile.records.empty()) return;
-      plan.inputs.push_back(
-          {.path = path,
-           .weight = WeightOf(index),
-           .decoded = std::make_shared<const instr::Profile>(std::move(profile))});
-    });
-    if (!plan.status.ok()) plan.inputs.clear();
+  bool IsMerged(size_t index) const {
+    const Examination& file = survey_.files()[index];
+    const Treatment treatment = TreatmentOf(file, policy_);
+    return treatment == Treatment::kAsItIs ||
+           (treatment == Treatment::kSalvage && file.yield.records_kept > 0);
   }
 
-  void Conclude(size_t index, absl::Span<const merge::InputOutcome> outcomes) {
-    const Plan& plan = plans_[index];
+  // A damaged file is recovered only when the merger gets to it, so each thread holds just one.
+  merge::Input InputOf(size_t index) const {
+    merge::Input input{survey_.paths()[index], WeightOf(index)};
+    if (TreatmentOf(survey_.files()[index], policy_) != Treatment::kSalvage) return input;
+    input.decode = [this, index]() -> Result<std::vector<instr::Profile>> {
+      std::vector<instr::Profile> profiles;
+      const auto keep = [&](instr::Profile profile) {
+        if (!profile.records.empty()) profiles.push_back(std::move(profile));
+      };
+      RETURN_IF_ERROR(survey_.Recover(index, keep));
+      return profiles;
+    };
+    return input;
+  }
+
+  void Conclude(size_t index, const merge::InputOutcome& of_merger) {
     const std::string& path = survey_.paths()[index];
     Examination file = survey_.files()[index];
-    merge::InputOutcome& outcome = result_.merged.inputs.emplace_back();
-    if (plan.treatment == Treatment::kAsItIs) outcome = outcomes[0];
-    if (plan.treatment == Treatment::kSalvage && outcomes.empty())
-      outcome.state = merge::InputOutcome::kEmpty;
-    if (plan.treatment == Treatment::kRefuse) outcome.state = merge::InputOutcome::kInvalid;
-    if (!plan.status.ok()) outcome = {merge::InputOutcome::kInvalid, {plan.status.finding()}};
+    const Treatment treatment = TreatmentOf(file, policy_);
+    merge::InputOutcome& outcome = result_.merged.inputs.emplace_back(of_merger);
     // The survey has said more exactly what the merger warns of.
     if (outcome.state != merge::InputOutcome::kInvalid) outcome.findings.clear();
 
     for (const Finding& unplaced : file.findings.list()) {
       const Finding finding = Status(unplaced).In(path).finding();
-      if (plan.treatment == Treatment::kRefuse && finding.severity == Severity::kError) {
+      if (treatment == Treatment::kRefuse && finding.severity == Severity::kError) {
         outcome.findings.push_back(finding);
       } else if (finding.severity != Severity::kNote) {
         result_.report.findings.Add(policy_.salvage ? AsHandled(finding) : finding);
@@ -121,8 +115,7 @@ class VettedMerger {
       yield.records_lost += std::exchange(yield.records_kept, 0);
       yield.details = {"invalid"};
       yield.extras_lost = file.needs_salvage = true;
-    } else if (plan.treatment == Treatment::kAsItIs &&
-               outcome.state == merge::InputOutcome::kMerged) {
+    } else if (treatment == Treatment::kAsItIs && outcome.state == merge::InputOutcome::kMerged) {
       // Suspects went in with the rest.
       file.yield = {.records_kept = file.yield.records_kept + file.yield.records_lost,
                     .counts_kept = file.yield.counts_kept + file.yield.counts_lost};
@@ -144,7 +137,6 @@ class VettedMerger {
   const Survey& survey_;
   const std::vector<uint64_t>& weights_;
   const VetPolicy policy_;
-  std::vector<Plan> plans_;
   VettedMerge result_;
 };
 

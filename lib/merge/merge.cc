@@ -100,8 +100,10 @@ class Merger {
   Status AddInput(uint32_t index, ReadBuffer& buffer, RawMerger& raw_merger,
                   IndexedMerger& indexed_merger, std::vector<Finding>& warnings) {
     const Input& input = inputs_[index];
-    if (input.decoded != nullptr) {
-      totals_.AddProfile(*input.decoded, index, input.weight, warnings);
+    if (input.decode) {
+      ASSIGN_OR_RETURN(const std::vector<instr::Profile> profiles, input.decode());
+      for (const auto& profile : profiles)
+        totals_.AddProfile(profile, index, input.weight, warnings);
       return {};
     }
     std::string restored;
@@ -121,12 +123,14 @@ class Merger {
     ParallelFor(inputs_.size(), threads_, [&](size_t index, unsigned worker) {
       const Input& input = inputs_[index];
       if (merged_.inputs[index].state != InputOutcome::kMerged) return;
-      if (input.decoded != nullptr) {
-        tracer.Add(*input.decoded, index, input.weight);
+      // A file that has changed since it was merged can only be missing from the message.
+      if (input.decode) {
+        const Result<std::vector<instr::Profile>> profiles = input.decode();
+        if (!profiles.ok()) return;
+        for (const auto& profile : *profiles) tracer.Add(profile, index, input.weight);
         return;
       }
       std::string restored;
-      // A file that has changed since it was merged can only be missing from the message.
       const Result<Bytes> file = ContentOf(index, buffers[worker], restored);
       if (!file.ok()) return;
       const Result<instr::Profile> profile = instr::ReadProfile(*file);

@@ -23,7 +23,8 @@ struct Input {
   uint64_t weight = 1;
   // If one of these is set, it is used, and `path` serves only for messages.
   std::optional<Bytes> content;
-  std::shared_ptr<const instr::Profile> decoded;
+  // Called from any thread when the input is needed, perhaps twice. Its result is not kept.
+  std::function<Result<std::vector<instr::Profile>>()> decode;
 };
 
 struct Options {
