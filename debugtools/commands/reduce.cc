@@ -1,7 +1,6 @@
 // profvet reduce: shrinks a file while a command keeps failing in the same way.
 
 #include <csignal>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "base/input_file.h"
@@ -10,6 +9,7 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "reduce/shrink.h"
 #include "reduce/trials.h"
@@ -40,9 +40,7 @@ Result<int> RunReduce(const Arguments& arguments) {
   }
   const std::string& input = arguments.positional()[0];
   const std::string output = *arguments.Value("output");
-  if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
-    return Status(Finding(kUsage, "the output is the input, which would be lost")).In(output);
-  }
+  RETURN_IF_ERROR(RefuseToReplaceInput(output, {input}));
   ASSIGN_OR_RETURN(reduce::TrialOptions options, ParseTrialOptions(arguments));
   ASSIGN_OR_RETURN(std::string file, ReadFile(input));
   ASSIGN_OR_RETURN(OutputFile result, OutputFile::Create(output));

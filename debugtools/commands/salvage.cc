@@ -1,14 +1,13 @@
 // profvet salvage: recovers what damaged files still hold.
 
-#include <algorithm>
-#include <filesystem>
-
 #include "absl/strings/str_cat.h"
+#include "base/input_file.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 
@@ -16,13 +15,13 @@ namespace profvet {
 namespace {
 
 // What salvage leaves out exists only in the input, so that must survive.
-Status RefuseToReplaceInput(const SalvageRequest& request) {
-  for (const std::string& path : request.paths) {
-    std::error_code absent;
-    if (!std::filesystem::equivalent(path, request.output, absent)) continue;
-    Finding finding(kUsage, "the output is one of the inputs");
-    finding.remedy = "Write to another file, outside the input folders.";
-    return Status(finding).In(request.output);
+Status SpareInputs(const Arguments& arguments, const std::string& output) {
+  for (const auto& paths :
+       {arguments.Paths(), arguments.Values("sibling"), arguments.Values("binary")}) {
+    for (const std::string& path : paths) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFiles(path));
+      RETURN_IF_ERROR(RefuseToReplaceInput(output, files));
+    }
   }
   return {};
 }
@@ -70,7 +69,7 @@ Result<int> RunSalvage(const Arguments& arguments) {
   if (group.family->salvage == nullptr) return DoesNotApply("salvage", *group.family);
   request.paths = group.paths;
   for (const std::string& sibling : request.siblings) RETURN_IF_ERROR(MakeRereadable(sibling));
-  RETURN_IF_ERROR(RefuseToReplaceInput(request));
+  RETURN_IF_ERROR(SpareInputs(arguments, request.output));
 
   ASSIGN_OR_RETURN(SalvageReport report, group.family->salvage(request));
   for (const Finding& finding : files.unclaimed) {

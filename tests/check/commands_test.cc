@@ -162,7 +162,11 @@ TEST_F(CommandsTest, SalvageEqualsMergeAndSparesItsInputs) {
   EXPECT_FALSE(space_.Exists("out"));
   EXPECT_THAT(Said("profvet salvage cut --sibling runs -o out; profvet diff out whole"),
               Is(0, "repaired: cut"));
-  EXPECT_THAT(Said("profvet salvage cut runs -o ./cut"), Is(2, "the output is one of the inputs"));
+  space_.Write("unknown", "no family claims this");
+  for (const std::string arguments : {"runs -o ./cut", "--sibling runs -o runs/1.profraw",
+                                      "--binary whole -o whole", "unknown -o unknown"}) {
+    EXPECT_THAT(Said("profvet salvage cut " + arguments), Is(2, "the output is one of the inputs"));
+  }
 }
 
 TEST_F(CommandsTest, OneRuinedPoolFileIsNotOneInAHundred) {

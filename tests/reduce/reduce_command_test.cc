@@ -125,7 +125,7 @@ TEST_F(Reduce, SaysWhyItCannotStartAndWritesNothing) {
            {"in -o out -- sh flaky {}", "same way twice"},
            {"in -o out --match zzz -- false {}", "does not print 'zzz'"},
            {"absent -o out -- false {}", "cannot open"},
-           {"in -o ./in -- false {}", "the output is the input"},
+           {"in -o ./in -- false {}", "the output is one of the inputs"},
            {"in -- false {}", "-o OUT"}}) {
     const Outcome outcome = Run("profvet reduce " + arguments);
     EXPECT_EQ(outcome.status, 2) << arguments;
