@@ -1,0 +1,109 @@
+// Property: move a raw profile's records and names into a program, as -profile-correlate does, and
+// restoring gives its functions back. Damaged records give a profile or a finding, and a profile
+// that has its own records is left as it is.
+
+#include <set>
+
+#include "correlate/restore.h"
+#include "fuzz/generate/inputs.h"
+#include "fuzz/generate/model.h"
+#include "fuzz/harness/target.h"
+#include "instr/raw_header.h"
+#include "instr/raw_reader.h"
+
+namespace profvet::fuzz::correlate_restore {
+namespace {
+
+constexpr uint64_t kCountersAddress = 0x40000;
+constexpr uint64_t kBitmapsAddress = 0x80000;
+
+// In a program, the records hold addresses as linked.
+correlate::Program ProgramOf(const instr::RawSegment& segment) {
+  const instr::RawSections& sections = segment.sections();
+  const format::RawHeader& header = segment.header();
+  const format::RawRecordLayout& layout = segment.record_layout();
+  ByteWriter records(segment.order());
+  records.Append(segment.BytesOf(sections.records));
+  for (uint64_t i = 0; i < header.num_records; ++i) {
+    const instr::RawRecord record = segment.RecordAt(i);
+    const auto point = [&](uint32_t field, uint64_t base, uint64_t pointer, uint64_t delta) {
+      instr::PatchPointer(records, i * layout.stride + field, segment.pointer_size(),
+                          base + segment.SectionOffset(record, pointer, delta));
+    };
+    point(layout.counter_ptr, kCountersAddress, record.counter_ptr, header.counters_delta);
+    if (layout.bitmap_ptr == 0) continue;
+    point(layout.bitmap_ptr, kBitmapsAddress, record.bitmap_ptr, header.bitmap_delta);
+  }
+  return {.path = "program",
+          .order = segment.order(),
+          .pointer_size = segment.pointer_size(),
+          .counters = {kCountersAddress, sections.counters.size},
+          .bitmaps = {kBitmapsAddress, sections.bitmaps.size},
+          .names = std::string(segment.BytesOf(sections.names)),
+          .records = records.Take()};
+}
+
+std::string CountersOnly(const instr::RawSegment& segment) {
+  const instr::RawSections& sections = segment.sections();
+  ByteWriter out(segment.order());
+  instr::AppendRawHeader({.magic = segment.header().magic,
+                          .version = segment.header().version,
+                          .binary_ids_size = sections.binary_ids.size,
+                          .num_counters = segment.header().num_counters,
+                          .padding_after_counters = format::PaddingTo8(sections.counters.size),
+                          .num_bitmap_bytes = sections.bitmaps.size,
+                          .padding_after_bitmap = format::PaddingTo8(sections.bitmaps.size)},
+                         out);
+  for (const Extent extent : {sections.binary_ids, sections.counters, sections.bitmaps}) {
+    out.Append(segment.BytesOf(extent));
+    out.PadTo8();
+  }
+  return out.Take();
+}
+
+// Of the records that start at one counter, the first stands for all. Correlation has no values.
+std::vector<instr::Record> ExpectedRecords(const instr::RawSegment& segment,
+                                           const instr::RawTable& table) {
+  std::vector<instr::Record> records;
+  std::set<uint64_t> seen;
+  for (instr::RawFunction function : table.functions) {
+    function.num_sites = {};
+    function.has_uniform_counters = false;
+    if (!seen.insert(function.counters_offset).second) continue;
+    records.push_back(instr::DecodeRecord(segment, function));
+  }
+  return records;
+}
+
+void Check(Bytes file) {
+  const Result<instr::RawSegment> segment = instr::RawSegment::Open(file);
+  if (!segment.ok() || !segment->CheckComplete().ok()) return;
+  const correlate::Program programs[] = {ProgramOf(*segment)};
+
+  const Result<std::string> untouched = correlate::Restore(file, programs);
+  if (const Result<instr::Profile> profile = instr::ReadRaw(file); profile.ok()) {
+    constexpr char kProperty[] = "a profile with records is left as it is";
+    RequireSameContent(RequireOk(instr::ReadRaw(RequireOk(untouched, kProperty)), kProperty),
+                       *profile, kProperty);
+  }
+
+  const Result<std::string> restored = correlate::Restore(CountersOnly(*segment), programs);
+  const Result<instr::Profile> read = restored.ok() ? instr::ReadRaw(*restored) : restored.status();
+  const Result<instr::RawTable> table = instr::ResolveRawTable(*segment);
+  if (!table.ok() || table->functions.empty()) return;
+  RequireSameContent({.records = RequireOk(read, "sound records can be restored").records},
+                     {.records = ExpectedRecords(*segment, *table)},
+                     "restoring gives each function its counters and bitmap");
+}
+
+const Registration kTarget({
+    .name = "correlate_restore",
+    .covers = "lib/correlate/",
+    .run = Check,
+    .generate = GenerateRawFile,
+    .mutate = MutateProfileFile,
+    .dictionary = ProfileDictionary(),
+});
+
+}  // namespace
+}  // namespace profvet::fuzz::correlate_restore
