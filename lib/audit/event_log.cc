@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -12,6 +11,7 @@
 #include "base/json.h"
 #include "base/lines.h"
 #include "base/rules.h"
+#include "base/write_all.h"
 
 namespace profvet::audit {
 namespace {
@@ -237,12 +237,9 @@ Result<EventLogWriter> EventLogWriter::Create(const std::string& path) {
 }
 
 void EventLogWriter::Write(const Event& event) {
+  if (!status_.ok()) return;
   const std::string line = EncodeEvent(event);
-  for (Bytes rest = line; status_.ok() && !rest.empty();) {
-    const ssize_t written = write(fd_.get(), rest.data(), rest.size());
-    if (written >= 0) rest.remove_prefix(written);
-    if (written < 0 && errno != EINTR) status_ = ErrnoFinding(path_, "write");
-  }
+  if (!WriteAll(fd_.get(), line)) status_ = ErrnoFinding(path_, "write");
 }
 
 }  // namespace profvet::audit
