@@ -1,13 +1,10 @@
 #include "debugtools/vetting.h"
 
-#include <algorithm>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/lines.h"
 #include "base/rules.h"
-#include "check/rules.h"
 #include "debugtools/family.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
@@ -44,29 +41,13 @@ Result<Vetting> Vetting::Parse(const Arguments& arguments, check::VetPolicy alwa
 
 Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
                                        const Vetting& vetting, merge::Options options) {
-  if (!vetting.active()) {
-    std::vector<merge::Input> inputs;
-    inputs.reserve(files.size());
-    for (const WeightedInput& file : files) inputs.push_back({file.path, file.weight});
-    Progress progress("merging", inputs.size());
-    options.on_input_done = [&progress] { progress.Advance(); };
-    check::VettedMerge plain;
-    plain.merged = merge::Merge(inputs, options);
-    return plain;
+  const bool vets = vetting.policy.active();
+  if (vets) {
+    for (const WeightedInput& file : files) RETURN_IF_ERROR(MakeRereadable(file.path));
   }
-  std::vector<std::string> paths;
-  std::vector<uint64_t> weights;
-  for (const auto& [path, weight] : files) {
-    RETURN_IF_ERROR(MakeRereadable(path));
-    paths.push_back(path);
-    weights.push_back(weight);
-  }
-  Progress progress("checking and merging", 2 * files.size());
+  Progress progress(vets ? "checking and merging" : "merging", (vets ? 2 : 1) * files.size());
   options.on_input_done = [&progress] { progress.Advance(); };
-  ASSIGN_OR_RETURN(
-      const check::Survey survey,
-      check::Survey::Run(paths, {.threads = options.threads, .on_file = options.on_input_done}));
-  return check::MergeVetted(survey, weights, vetting.policy, options);
+  return check::SurveyAndMerge(files, vetting.policy, options);
 }
 
 Status ConcludeVetting(const check::VettedMerge& vetted, const Vetting& vetting) {
@@ -76,14 +57,7 @@ Status ConcludeVetting(const check::VettedMerge& vetted, const Vetting& vetting)
   if (damaged.empty()) return {};
   for (const absl::string_view line : absl::StrSplit(damaged, '\n', absl::SkipEmpty())) Say(line);
   Say(vetted.report.summary);
-  RETURN_IF_ERROR(vetted.loss.Within(vetting.most_loss, vetting.guess_unknown_loss));
-  const auto gave_nothing = [](const SalvagedFile& file) {
-    return file.state == SalvagedFile::State::kLost;
-  };
-  if (!std::ranges::all_of(vetted.report.files, gave_nothing)) return {};
-  Finding finding(check::kTooMuchLoss, "nothing could be recovered");
-  finding.remedy = "Add an intact profile of the same program, or use `profvet salvage --binary`.";
-  return finding;
+  return vetted.CheckLoss(vetting.most_loss, vetting.guess_unknown_loss);
 }
 
 std::string MergeReport(const std::vector<WeightedInput>& files, const check::VettedMerge& vetted,

@@ -15,8 +15,6 @@ struct Vetting {
   // `always` holds whatever the options say.
   static Result<Vetting> Parse(const Arguments& arguments, check::VetPolicy always = {});
 
-  bool active() const { return policy.salvage || policy.strict; }
-
   check::VetPolicy policy;
   double most_loss = 100;  // Percent.
   bool guess_unknown_loss = false;

@@ -1,10 +1,8 @@
 #include <algorithm>
 
-#include "base/input_file.h"
 #include "base/output_file.h"
 #include "base/parallel.h"
 #include "base/rules.h"
-#include "check/rules.h"
 #include "check/vetted_merge.h"
 #include "instr/read.h"
 #include "merge/encode.h"
@@ -22,47 +20,29 @@ void Publish(const std::vector<profvet::Finding>& findings, Outcome& outcome) {
   }
 }
 
-Result<std::vector<std::string>> FilesAt(const std::vector<std::string>& paths) {
-  std::vector<std::string> files;
-  for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const std::vector<std::string> below, ListFiles(path));
-    files.insert(files.end(), below.begin(), below.end());
-  }
+Result<std::vector<WeightedInput>> FilesAt(const std::vector<std::string>& paths) {
+  std::vector<WeightedInput> named;
+  named.reserve(paths.size());
+  for (const std::string& path : paths) named.push_back({path});
+  ASSIGN_OR_RETURN(std::vector<WeightedInput> files, ExpandFolders(named));
   if (files.empty()) return profvet::Finding(kUsage, "no input files");
-  std::ranges::sort(files);
   return files;
-}
-
-Result<check::VettedMerge> MergeFiles(const std::vector<std::string>& files, bool salvage,
-                                      unsigned threads) {
-  if (salvage) {
-    ASSIGN_OR_RETURN(const check::Survey survey, check::Survey::Run(files, {.threads = threads}));
-    return check::MergeVetted(survey, {}, {.salvage = true}, {.threads = threads});
-  }
-  std::vector<merge::Input> inputs;
-  inputs.reserve(files.size());
-  for (const std::string& path : files) inputs.push_back({path});
-  check::VettedMerge plain;
-  plain.merged = merge::Merge(inputs, {.threads = threads});
-  return plain;
 }
 
 Status MergeInto(const std::vector<std::string>& paths, const std::string& output,
                  const MergeOptions& options, Outcome& outcome) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesAt(paths));
+  ASSIGN_OR_RETURN(const std::vector<WeightedInput> files, FilesAt(paths));
   const unsigned threads = options.threads == 0 ? AvailableThreads() : options.threads;
-  ASSIGN_OR_RETURN(check::VettedMerge vetted, MergeFiles(files, options.salvage, threads));
+  ASSIGN_OR_RETURN(
+      check::VettedMerge vetted,
+      check::SurveyAndMerge(files, {.salvage = options.salvage}, {.threads = threads}));
   merge::Merged& merged = vetted.merged;
   Publish(vetted.report.findings.list(), outcome);
   for (const merge::InputOutcome& input : merged.inputs) Publish(input.findings, outcome);
-  const auto count = [&](merge::InputOutcome::State state) {
-    return std::ranges::count(merged.inputs, state, &merge::InputOutcome::state);
-  };
-  if (count(merge::InputOutcome::kInvalid) > 0) return {};
-  if (options.salvage && count(merge::InputOutcome::kMerged) == 0) {
-    return profvet::Finding(check::kTooMuchLoss, "nothing could be recovered");
-  }
-  RETURN_IF_ERROR(vetted.loss.Within(options.max_loss, false));
+  if (std::ranges::count(merged.inputs, merge::InputOutcome::kInvalid,
+                         &merge::InputOutcome::state) > 0)
+    return {};
+  if (options.salvage) RETURN_IF_ERROR(vetted.CheckLoss(options.max_loss, false));
   RETURN_IF_ERROR(merged.status);
   merged.profile.vtable_names.clear();
   if (options.sparse) instr::MakeSparse(merged.profile);
@@ -74,7 +54,10 @@ Status MergeInto(const std::vector<std::string>& paths, const std::string& outpu
 }
 
 Status CheckInto(const std::vector<std::string>& paths, Findings& findings) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesAt(paths));
+  ASSIGN_OR_RETURN(const std::vector<WeightedInput> inputs, FilesAt(paths));
+  std::vector<std::string> files;
+  files.reserve(inputs.size());
+  for (const WeightedInput& input : inputs) files.push_back(input.path);
   ASSIGN_OR_RETURN(const check::Survey survey,
                    check::Survey::Run(files, {.threads = AvailableThreads()}));
   survey.Report(findings);

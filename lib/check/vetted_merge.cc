@@ -147,4 +147,36 @@ VettedMerge MergeVetted(const Survey& survey, const std::vector<uint64_t>& weigh
   return VettedMerger(survey, weights, policy).Run(options);
 }
 
+Result<VettedMerge> SurveyAndMerge(const std::vector<WeightedInput>& files, VetPolicy policy,
+                                   const merge::Options& options) {
+  if (!policy.active()) {
+    std::vector<merge::Input> inputs;
+    inputs.reserve(files.size());
+    for (const auto& [path, weight] : files) inputs.push_back({path, weight});
+    VettedMerge plain;
+    plain.merged = merge::Merge(inputs, options);
+    return plain;
+  }
+  std::vector<std::string> paths;
+  std::vector<uint64_t> weights;
+  for (const auto& [path, weight] : files) {
+    paths.push_back(path);
+    weights.push_back(weight);
+  }
+  ASSIGN_OR_RETURN(const Survey survey, Survey::Run(paths, {.threads = options.threads,
+                                                            .on_file = options.on_input_done}));
+  return MergeVetted(survey, weights, policy, options);
+}
+
+Status VettedMerge::CheckLoss(double most_loss, bool guess_unknown_loss) const {
+  RETURN_IF_ERROR(loss.Within(most_loss, guess_unknown_loss));
+  const auto gave_nothing = [](const SalvagedFile& file) {
+    return file.state == SalvagedFile::State::kLost;
+  };
+  if (!std::ranges::all_of(report.files, gave_nothing)) return {};
+  Finding finding(kTooMuchLoss, "nothing could be recovered");
+  finding.remedy = "Add an intact profile of the same program, or use `profvet salvage --binary`.";
+  return finding;
+}
+
 }  // namespace profvet::check

@@ -4,6 +4,7 @@
 #define PROFVET_CHECK_VETTED_MERGE_H_
 
 #include "base/diagnosis.h"
+#include "base/input_list.h"
 #include "check/loss.h"
 #include "check/survey.h"
 #include "merge/merge.h"
@@ -13,6 +14,8 @@ namespace profvet::check {
 struct VetPolicy {
   bool salvage = false;  // Merge what can be proved of a damaged input.
   bool strict = false;   // An input with an error, unless it is salvaged, is invalid.
+
+  bool active() const { return salvage || strict; }
 };
 
 struct VettedMerge {
@@ -21,11 +24,19 @@ struct VettedMerge {
   merge::Merged merged;
   SalvageReport report;
   Loss loss;
+
+  // After a salvage: fails if more than `most_loss` percent is lost, or all is.
+  Status CheckLoss(double most_loss, bool guess_unknown_loss) const;
 };
 
 // `weights` has one entry for each path of the survey, or is empty.
 VettedMerge MergeVetted(const Survey& survey, const std::vector<uint64_t>& weights,
                         VetPolicy policy, const merge::Options& options);
+
+// Surveys the files first, unless the policy has no use for that. `options.on_input_done` is called
+// for each file in each pass.
+Result<VettedMerge> SurveyAndMerge(const std::vector<WeightedInput>& files, VetPolicy policy,
+                                   const merge::Options& options);
 
 }  // namespace profvet::check
 

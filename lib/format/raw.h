@@ -32,6 +32,9 @@ inline constexpr uint64_t kKnownFlags = ~uint64_t{0} << 55;
 // Set in the function hash of a context-sensitive record.
 inline constexpr uint64_t kContextSensitiveHash = uint64_t{1} << 60;
 
+// Sums stop here. The two values above it, as a first counter, mark a function as warm or hot.
+inline constexpr uint64_t kLargestCount = UINT64_MAX - 2;
+
 enum ValueKind : uint32_t { kCallTarget = 0, kMemopSize = 1, kVtableTarget = 2 };
 inline constexpr uint32_t kValueKinds = 3;
 inline constexpr uint32_t kMaxValuesPerSite = 255;

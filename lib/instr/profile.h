@@ -58,8 +58,7 @@ struct ValueCount {
 };
 using ValueSite = std::vector<ValueCount>;
 
-// Sums stop here. The two values above it, as a first counter, mark a function as warm or hot.
-inline constexpr uint64_t kLargestCount = UINT64_MAX - 2;
+using format::kLargestCount;
 
 struct Record {
   Name name;

@@ -10,9 +10,6 @@ namespace profvet::runtime {
 // Most of a large program never runs, so counters are handled in chunks that can be skipped.
 inline constexpr uint64_t kChunkSize = 4096;
 
-// The two values above this mark a function as hot or warm, so llvm-profdata stops here too.
-inline constexpr uint64_t kLargestCount = UINT64_MAX - 2;
-
 // What a write had stored when it failed, which the next one must leave out.
 struct Progress {
   bool values = false;
@@ -59,7 +56,7 @@ inline uint64_t CountAt(const Module& module, const Counts& counts, uint64_t ind
 View UnreachedChunk(const Module& module);
 
 inline uint64_t AddCounts(uint64_t stored, uint64_t added) {
-  const uint64_t room = stored < kLargestCount ? kLargestCount - stored : 0;
+  const uint64_t room = stored < format::kLargestCount ? format::kLargestCount - stored : 0;
   return stored + (added < room ? added : room);
 }
 
