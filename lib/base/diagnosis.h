@@ -34,8 +34,8 @@ class FunctionQuery {
   std::optional<uint64_t> number_;
 };
 
-// One line of a byte map. Entries come in file order, each before those that lie inside it. Those
-// of depth 0 cover the file without gap or overlap.
+// One line of a byte map. Those of depth 0 cover the file in order, without gap or overlap. The
+// others follow the entry that holds them, in file order unless two parts claim the same bytes.
 struct MapEntry {
   Extent extent;
   int depth = 0;
