@@ -34,8 +34,10 @@ Result<Vetting> Vetting::Parse(const Arguments& arguments, check::VetPolicy alwa
   if (!limit) return vetting;
   if (!vetting.policy.salvage) return Finding(kUsage, "--max-loss needs --salvage");
   double& percent = vetting.most_loss;
-  if (absl::SimpleAtod(absl::StripSuffix(*limit, "%"), &percent) && percent >= 0 && percent <= 100)
+  if (absl::SimpleAtod(absl::StripSuffix(*limit, "%"), &percent) && percent >= 0 &&
+      percent <= 100) {
     return vetting;
+  }
   return Finding(kUsage, "--max-loss takes a percentage from 0 to 100, not " + Quoted(*limit));
 }
 

@@ -45,8 +45,9 @@ BENCHMARK(LayoutComparison)->Apply(EachKernel);
 
 void NameDecoding(benchmark::State& state) {
   std::vector<instr::Name> names;
-  for (const instr::Record& record : SyntheticRun(kFunctions, 1).records)
+  for (const instr::Record& record : SyntheticRun(kFunctions, 1).records) {
     names.push_back(record.name);
+  }
   const std::string section = *instr::EncodeNames(names, true);
   for ([[maybe_unused]] auto iteration : state) {
     Cursor cursor(section);

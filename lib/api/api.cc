@@ -40,8 +40,9 @@ Status MergeInto(const std::vector<std::string>& paths, const std::string& outpu
   Publish(vetted.report.findings.list(), outcome);
   for (const merge::InputOutcome& input : merged.inputs) Publish(input.findings, outcome);
   if (std::ranges::count(merged.inputs, merge::InputOutcome::kInvalid,
-                         &merge::InputOutcome::state) > 0)
+                         &merge::InputOutcome::state) > 0) {
     return {};
+  }
   if (options.salvage) RETURN_IF_ERROR(vetted.CheckLoss(options.max_loss, false));
   RETURN_IF_ERROR(merged.status);
   merged.profile.vtable_names.clear();

@@ -97,8 +97,9 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
                                     {"__llvm_prf_names", &image->names},
                                     {"__llvm_prf_bits", &image->bitmaps},
                                     {"__llvm_prf_vnds", &image->value_nodes}}) {
-    if (const binary::Section* found = elf.FindSection(name))
+    if (const binary::Section* found = elf.FindSection(name)) {
       *range = {found->address, found->size};
+    }
   }
   ASSIGN_OR_RETURN(const Bytes records, elf.Read("__llvm_prf_data"));
   image->record_bytes = std::string(records);

@@ -51,13 +51,15 @@ class ProgramMatcher {
     if (!all_known_ || profile.records.empty()) return {};
     absl::flat_hash_set<uint64_t> current;
     for (const instr::Record& record : profile.records) {
-      if (functions_.contains(FunctionKey(record.name.ref(), record.hash)))
+      if (functions_.contains(FunctionKey(record.name.ref(), record.hash))) {
         current.insert(record.name.ref());
+      }
     }
     for (const instr::Record& record : profile.records) {
       const uint64_t ref = record.name.ref();
-      if (names_.contains(ref) && !current.contains(ref) && !HasKnownId(ids))
+      if (names_.contains(ref) && !current.contains(ref) && !HasKnownId(ids)) {
         return About(record.name.text(), Stale(true));
+      }
     }
     if (!current.empty() || HasKnownId(ids)) return {};
     return Finding(kBinaryMismatch, "has no function of " + Programs());
@@ -207,8 +209,9 @@ Status CheckRegions(const Survey& survey, unsigned threads, Findings& findings) 
   // One-byte counters are not subtracted from each other.
   if ((sum.flags & format::kOneByteCounters) != 0) return {};
   absl::flat_hash_map<FunctionKey, const instr::Record*> unchecked;
-  for (const instr::Record& record : sum.records)
+  for (const instr::Record& record : sum.records) {
     unchecked[{record.name.ref(), record.hash}] = &record;
+  }
 
   std::vector<NegativeRegion> negatives;
   for (const binary::CoverageMap& map : maps) {

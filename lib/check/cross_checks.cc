@@ -148,8 +148,9 @@ void CheckBuilds(const Donors& donors, std::vector<Examination>& files) {
   }
   std::vector<const Donor*> builds;
   for (const Donor& donor : donors.list()) {
-    if (first_file.contains(donor.layout.get()) && !donors.RivalOf(*donor.layout))
+    if (first_file.contains(donor.layout.get()) && !donors.RivalOf(*donor.layout)) {
       builds.push_back(&donor);
+    }
   }
   if (builds.size() < 2) return;
   std::ranges::sort(builds, [](const Donor* a, const Donor* b) {

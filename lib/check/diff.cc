@@ -102,8 +102,9 @@ class ProfileDiffer {
     for (const auto& [trace, counts] : copies) {
       constexpr size_t kShown = 5;
       std::vector<std::string> calls;
-      for (const uint64_t ref : absl::MakeSpan(trace.name_refs).subspan(0, kShown))
+      for (const uint64_t ref : absl::MakeSpan(trace.name_refs).subspan(0, kShown)) {
         calls.push_back(NameOf(ref));
+      }
       Compare(
           "",
           absl::StrCat("copies of a trace of ", Plural(trace.name_refs.size(), "function"),
@@ -165,8 +166,9 @@ class ProfileDiffer {
                            : absl::BytesToHexString(std::string(bytes.begin(), bytes.end()));
     };
     Compare(name, prefix + "MC/DC bitmap", hex(a.bitmap), hex(b.bitmap));
-    if (!a.uniformity.empty() && !b.uniformity.empty())
+    if (!a.uniformity.empty() && !b.uniformity.empty()) {
       Compare(name, prefix + "uniformity", hex(a.uniformity), hex(b.uniformity));
+    }
     for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
       if (a.sites[kind] == b.sites[kind]) continue;
       Compare(name, absl::StrCat(prefix, kValueKindNames[kind], " sites"),

@@ -28,8 +28,9 @@ bool HasBuildIdOf(Bytes bytes, const Donor& donor) {
   const Bytes found = Slice(bytes, extent);
   if (expected.empty() || found.size() != expected.size()) return false;
   int different = 0;
-  for (size_t i = 0; i < found.size(); ++i)
+  for (size_t i = 0; i < found.size(); ++i) {
     different += std::popcount<uint8_t>(found[i] ^ expected[i]);
+  }
   constexpr size_t kLongId = 8 + 16;
   return different <= (expected.size() >= kLongId ? 1 : 0);
 }

@@ -29,8 +29,9 @@ Findings ExplainText(Bytes file, MapWriter& map) {
                                          absl::StrJoin(record.counters, " ")));
     }
     if (!wanted) continue;
-    if (read.ok() && read->flags != 0)
+    if (read.ok() && read->flags != 0) {
       contents.insert(contents.begin(), DescribeFlags(read->flags));
+    }
     map.Add({paragraph, 0, names.empty() ? "lines" : "function", absl::StrJoin(names, "; "),
              absl::StrJoin(contents, "; "), !read.ok() && HasError(findings)});
   }

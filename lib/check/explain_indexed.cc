@@ -22,8 +22,9 @@ class IndexedMapper {
 
   void MapFunction(const FunctionQuery& query) {
     for (size_t i = 0; i < records_.size(); ++i) {
-      if (query.MatchesName(records_[i].name) || query.MatchesHash(records_[i].hash))
+      if (query.MatchesName(records_[i].name) || query.MatchesHash(records_[i].hash)) {
         MapRecord(i, 0);
+      }
     }
   }
 
@@ -38,14 +39,16 @@ class IndexedMapper {
     if (map_.Add({{start, end - start},
                   0,
                   "function records",
-                  Plural(records_.size(), "readable record")}))
+                  Plural(records_.size(), "readable record")})) {
       MapRecords(start, end);
+    }
     for (const auto& [name, extent] :
          indexed_.ok() ? TrailingSections(file_, *indexed_) : std::vector<IndexedSection>()) {
       if (!map_.Add({extent, 0, name})) continue;
       if (extent.offset == indexed_->header().directory_offset) MapDirectory(extent);
-      if (extent.offset == indexed_->header().binary_ids_offset)
+      if (extent.offset == indexed_->header().binary_ids_offset) {
         map_.AddBinaryIds({extent.offset + 8, extent.size - 8}, 1);
+      }
     }
     map_.FillTo(file_.size());
   }
@@ -62,8 +65,9 @@ class IndexedMapper {
                   0,
                   "header",
                   absl::StrCat("indexed profile, version ", version)})) {
-      for (size_t i = 0; i < fields.size(); ++i)
+      for (size_t i = 0; i < fields.size(); ++i) {
         map_.AddNumber({8 * i, 8}, 1, fields[i], i < 2, i == 1 ? DescribeFlags(word) : "");
+      }
     }
     return 8 * fields.size();
   }
@@ -81,8 +85,9 @@ class IndexedMapper {
               {{at, end - at}, 0, context_sensitive ? "context-sensitive summary" : "summary"})) {
         map_.AddNumber({at, 8}, 1, "NumSummaryFields");
         map_.AddNumber({at + 8, 8}, 1, "NumCutoffEntries");
-        for (size_t i = 0; i < std::min<uint64_t>(fields, std::size(kFields)); ++i)
+        for (size_t i = 0; i < std::min<uint64_t>(fields, std::size(kFields)); ++i) {
           map_.AddNumber({at + 16 + 8 * i, 8}, 1, kFields[i]);
+        }
         for (size_t i = 0; i < summary->cutoffs.size(); ++i) {
           const CutoffEntry& entry = summary->cutoffs[i];
           map_.Add({{cutoffs + 24 * i, 24},
@@ -119,8 +124,9 @@ class IndexedMapper {
     const instr::IndexedRecord& record = records_[index];
     const uint64_t start = IsFirstOfItem(index) ? record.item_offset : record.extent.offset;
     if (!map_.Add(
-            {{start, record.extent.end() - start}, depth, "function", ShownName(record.name)}))
+            {{start, record.extent.end() - start}, depth, "function", ShownName(record.name)})) {
       return;
+    }
     const auto place = [&](Bytes bytes) {
       return Extent{static_cast<uint64_t>(bytes.data() - file_.data()), bytes.size()};
     };
@@ -133,8 +139,9 @@ class IndexedMapper {
       map_.Add({place(record.name), depth, "name", std::string(record.name)});
     }
     map_.AddNumber({record.extent.offset, 8}, depth, "FuncHash", true);
-    if (place(record.counters).offset > record.extent.offset + 8)
+    if (place(record.counters).offset > record.extent.offset + 8) {
       map_.AddNumber({record.extent.offset + 8, 8}, depth, "NumCounters");
+    }
     map_.AddCounters(place(record.counters), 8, depth);
     const uint64_t rest = place(record.counters).end();
     if (!map_.Add({{rest, record.extent.end() - rest}, depth, "bitmap and value data"})) return;

@@ -29,8 +29,9 @@ class RawMapper {
       return map_.Add({extent, 0, name, std::move(value)});
     };
     if (section(sections_.header, "header",
-                absl::StrCat("raw profile, version ", segment_.version())))
+                absl::StrCat("raw profile, version ", segment_.version()))) {
       MapHeader();
+    }
     if (section(sections_.binary_ids, "binary IDs")) map_.AddBinaryIds(sections_.binary_ids, 1);
     if (section(
             sections_.records, "function records",
@@ -48,8 +49,9 @@ class RawMapper {
     }
     section(sections_.uniform_counters, "uniform counters");
     if (section(sections_.names, "names")) MapNames(sections_.names);
-    if (section(sections_.vtables, "vtable records", absl::StrCat(header.num_vtables)))
+    if (section(sections_.vtables, "vtable records", absl::StrCat(header.num_vtables))) {
       MapVtables();
+    }
     if (section(sections_.vtable_names, "vtable names")) MapNames(sections_.vtable_names);
     if (part_.IsCut()) return;
     if (section({sections_.values_offset, part_.values.end - sections_.values_offset}, "value data",
@@ -209,8 +211,9 @@ class RawMapper {
                    depth,
                    "counters",
                    NameOfRecord(index),
-                   note}))
+                   note})) {
       return;
+    }
     if (timestamp > 0) map_.AddNumber({counters.offset - 8, 8}, depth + 1, "order of first call");
     map_.AddCounters(counters, segment_.counter_size(), depth + 1);
   }
@@ -219,9 +222,10 @@ class RawMapper {
     const instr::RawFunction& function = layout_.table.functions[index];
     const Extent bitmap{sections_.bitmaps.offset + function.bitmap_offset,
                         function.num_bitmap_bytes};
-    if (bitmap.size > 0)
+    if (bitmap.size > 0) {
       map_.Add({bitmap, depth, "bitmap", absl::BytesToHexString(segment_.BytesOf(bitmap)),
                 NameOfRecord(index)});
+    }
   }
 
   void MapNames(Extent section) {
@@ -250,8 +254,9 @@ class RawMapper {
   void MapValueBlocks(int depth, absl::FunctionRef<bool(size_t)> wanted) {
     if (options_.depth < depth && part_.findings.empty()) return;
     absl::flat_hash_map<uint64_t, size_t> record_at;
-    for (size_t i = 0; i < layout_.sound.size(); ++i)
+    for (size_t i = 0; i < layout_.sound.size(); ++i) {
       record_at.emplace(segment_.RecordAt(i).function_ptr, i);
+    }
     const auto target_name = [&](uint32_t kind, uint64_t address) {
       const auto found = record_at.find(address);
       return kind == format::kCallTarget && address != 0 && found != record_at.end()
@@ -285,8 +290,10 @@ class RawMapper {
 void MapBrokenHeader(const RawPart& part, MapWriter& map) {
   const uint64_t size =
       std::min<uint64_t>(part.extent.size, format::RawHeaderSize(format::kNewestRawVersion));
-  if (map.function() || !map.Add({{part.extent.offset, size}, 0, "header", "unreadable", "", true}))
+  if (map.function() ||
+      !map.Add({{part.extent.offset, size}, 0, "header", "unreadable", "", true})) {
     return;
+  }
   for (uint64_t at = 0; at + 8 <= size; at += 8) {
     map.AddNumber({part.extent.offset + at, 8}, 1,
                   at < 16 ? format::kRawHeaderFields[at / 8].name : absl::StrCat("word ", at / 8),

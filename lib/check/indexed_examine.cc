@@ -56,8 +56,9 @@ class IndexedExaminer {
   void Report(const Status& status) {
     // One cut makes every later section fail.
     if (status.ok() ||
-        (status.finding().rule == &kTruncated && result_.findings.Count(kTruncated) > 0))
+        (status.finding().rule == &kTruncated && result_.findings.Count(kTruncated) > 0)) {
       return;
+    }
     Finding finding = status.finding();
     constexpr uint64_t kLongRun = 512;
     const Extent zeros = ZeroRunAt(file_, finding.offset.value_or(file_.size()));
@@ -67,8 +68,9 @@ class IndexedExaminer {
           {kZeroedRange, absl::StrCat(zeros.size, " bytes are zero, up to byte ", zeros.end()),
            zeros.offset});
     }
-    if (result_.findings.Count(kZeroedRange) == 0 || finding.rule != &kZeroedRange)
+    if (result_.findings.Count(kZeroedRange) == 0 || finding.rule != &kZeroedRange) {
       result_.findings.Add(std::move(finding));
+    }
   }
 
   void ReadSideSections() {
@@ -89,13 +91,15 @@ class IndexedExaminer {
     finding.cause = "Files were joined with cat, or a shorter file was written over a longer one.";
     finding.remedy = "Combine profiles with `profvet merge`.";
     result_.findings.Add(std::move(finding));
-    if (file_.substr(junk, 8) == file_.substr(0, 8))
+    if (file_.substr(junk, 8) == file_.substr(0, 8)) {
       result_.yield.counts_unknown = result_.yield.records_unknown = true;
+    }
   }
 
   void Keep(const instr::IndexedRecord& stored) {
-    if (std::exchange(item_offset_, stored.item_offset) != stored.item_offset)
+    if (std::exchange(item_offset_, stored.item_offset) != stored.item_offset) {
       name_ = instr::Name(stored.name);
+    }
     stored.DecodeInto(profile_.records.emplace_back(instr::Record{.name = name_}));
     offsets_.push_back(stored.counters.data() - file_.data());
   }
@@ -122,17 +126,19 @@ class IndexedExaminer {
         const uint64_t bucket = name_.ref() & (expected.size() - 1);
         expected[bucket] = stored.bucket_offset;
         const auto found = Load<uint64_t>(&directory->bucket_offsets[8 * bucket]);
-        if (found != stored.bucket_offset)
+        if (found != stored.bucket_offset) {
           ReportBucket(bucket, found, stored.name,
                        absl::StrCat("the name is in the one at byte ", stored.bucket_offset));
+        }
       }
     });
     if (directory.ok() || status.finding().message != directory.finding().message) Report(status);
     if (!status.ok() || !names_agree) return false;
     for (uint64_t bucket = 0; bucket < expected.size(); ++bucket) {
       const auto found = Load<uint64_t>(&directory->bucket_offsets[8 * bucket]);
-      if (expected[bucket] == 0 && found != 0)
+      if (expected[bucket] == 0 && found != 0) {
         ReportBucket(bucket, found, "", "no name belongs in it");
+      }
     }
     return true;
   }
@@ -204,18 +210,22 @@ class IndexedExaminer {
       if (*stored.*field != actual.*field) return report(kNames[i], *stored.*field, actual.*field);
     }
     // A total that wrapped makes the cutoffs meaningless.
-    if (actual.max_counter > kLargestRawCount || stored->cutoffs.size() != actual.cutoffs.size())
+    if (actual.max_counter > kLargestRawCount || stored->cutoffs.size() != actual.cutoffs.size()) {
       return true;
+    }
     for (size_t i = 0; i < actual.cutoffs.size(); ++i) {
       const CutoffEntry& said = stored->cutoffs[i];
       const CutoffEntry& found = actual.cutoffs[i];
-      if (said.cutoff != found.cutoff)
+      if (said.cutoff != found.cutoff) {
         return report(absl::StrCat("cutoff ", i), said.cutoff, found.cutoff);
+      }
       const std::string at = absl::StrCat(" at cutoff ", found.cutoff);
-      if (said.min_count != found.min_count)
+      if (said.min_count != found.min_count) {
         return report("the least count" + at, said.min_count, found.min_count);
-      if (said.num_counts != found.num_counts)
+      }
+      if (said.num_counts != found.num_counts) {
         return report("the number of counters" + at, said.num_counts, found.num_counts);
+      }
     }
     return true;
   }
@@ -276,8 +286,9 @@ void ScanIndexedRecords(Bytes file, absl::FunctionRef<void(const instr::IndexedR
     // Misread counters make long false names, which would use up the budget; they are full of
     // zeros.
     constexpr size_t kShortName = 256;
-    if (name_size > kShortName && absl::StrContains(head.rest().substr(0, kShortName), '\0'))
+    if (name_size > kShortName && absl::StrContains(head.rest().substr(0, kShortName), '\0')) {
       continue;
+    }
     budget -= name_size;
     if (Md5Hash(head.Take(name_size)) != ref || data_size > budget) continue;
     budget -= data_size;

@@ -17,8 +17,9 @@ bool IsNamedLikePoolFile(absl::string_view path) {
   path.remove_prefix(path.rfind('/') + 1);
   size_t digits = 0;
   for (size_t i = 0; i + 1 < path.size(); ++i) {
-    if (digits >= kShortestSignature && path[i] == '_' && absl::ascii_isdigit(path[i + 1]))
+    if (digits >= kShortestSignature && path[i] == '_' && absl::ascii_isdigit(path[i + 1])) {
       return true;
+    }
     digits = absl::ascii_isdigit(path[i]) ? digits + 1 : 0;
   }
   return false;

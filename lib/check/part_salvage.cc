@@ -162,8 +162,9 @@ class PartSalvager {
     instr::RawValues& values = part_.values;
     const std::vector<size_t>& owners = layout_.table.with_values;
     const bool complete = !part_.IsCut() && part_.values_status.ok();
-    if (owners.empty() || (complete && values.resized.size() <= (part_.junk.size == 0 ? 1 : 0)))
+    if (owners.empty() || (complete && values.resized.size() <= (part_.junk.size == 0 ? 1 : 0))) {
       return;
+    }
     size_t believed = layout_.AllSound() && values.resized.empty() ? values.blocks : 0;
     // The block before an unreadable one may hold the start of the same damage.
     if (believed > 0 && part_.values_status.finding().rule != &kTruncated) --believed;
@@ -243,8 +244,9 @@ class PartSalvager {
     }
     instr::AppendTrace(std::move(calls), profile);
     for (const std::string& id : layout_.table.binary_ids) {
-      if (part_.IsWhole() || id.find_first_not_of('\0') != id.npos)
+      if (part_.IsWhole() || id.find_first_not_of('\0') != id.npos) {
         profile.binary_ids.push_back(id);
+      }
     }
     profile.vtable_names = layout_.table.vtable_names;
     return profile;

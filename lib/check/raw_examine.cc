@@ -24,19 +24,22 @@ constexpr size_t kMostHeaderSearches = 16;
 std::optional<uint64_t> SumOfSmallCounters(const RawPart& part) {
   const instr::RawSegment& segment = *part.segment;
   if (segment.counter_size() != 8 || segment.timestamp_counters() != 0 ||
-      segment.order() != std::endian::native)
+      segment.order() != std::endian::native) {
     return std::nullopt;
+  }
   const Bytes counters = segment.BytesOf(segment.sections().counters);
   // Separate sums for eight lanes let the compiler use vector instructions.
   std::array<uint64_t, 8> lanes{};
   size_t at = 0;
   for (; at + sizeof lanes <= counters.size(); at += sizeof lanes) {
 #pragma GCC unroll 8
-    for (size_t i = 0; i < lanes.size(); ++i)
+    for (size_t i = 0; i < lanes.size(); ++i) {
       lanes[i] += Load<uint64_t>(counters.data() + at + 8 * i, std::endian::native);
+    }
   }
-  for (; at < counters.size(); at += 8)
+  for (; at < counters.size(); at += 8) {
     lanes[0] += Load<uint64_t>(counters.data() + at, std::endian::native);
+  }
   const uint64_t sum = std::accumulate(lanes.begin(), lanes.end(), uint64_t{0});
   uint64_t bits = merge::AvailableKernels().front().or_all(counters);
   for (const instr::RawValue& value : part.values.values) bits |= value.entry.count;
@@ -113,12 +116,14 @@ class RawExaminer {
     if (part.after_torn_write && !part.IsWhole()) return {};
     const Bytes bytes = Bytes(copy_).substr(part.extent.offset, part.extent.size);
     RawRepair repair;
-    if (const auto match = donors_->Match(part, bytes))
+    if (const auto match = donors_->Match(part, bytes)) {
       repair = RepairFromDonor(copy_, part, *match, cache_);
+    }
     const bool faulty = !part.IsWhole() || part.junk.size > 0;
     if (repair.detail.empty() && faulty && index < kMostHeaderSearches) {
-      if (RawRepair cured = RepairHeaderBit(copy_, part, cache_); !cured.detail.empty())
+      if (RawRepair cured = RepairHeaderBit(copy_, part, cache_); !cured.detail.empty()) {
         return cured;
+      }
     }
     return repair;
   }
@@ -163,8 +168,9 @@ class RawExaminer {
       }
       return *with_lent;
     };
-    if (part.IsWhole() || part.layout->names_in_place)
+    if (part.IsWhole() || part.layout->names_in_place) {
       result_.flags.push_back(part.segment->flags());
+    }
     const auto sum = part.IsWhole() && !recovered_ ? SumOfSmallCounters(part) : std::nullopt;
     if (sum) {
       yield.counts_kept += static_cast<double>(*sum);

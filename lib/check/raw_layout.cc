@@ -162,8 +162,9 @@ class LayoutExaminer {
         const uint32_t stride = stride_of(version);
         const bool last = offset + stride + stride_ > records.size() && index == first_fault;
         if (stride == stride_ ||
-            !(named_at(offset + stride) || (last && EndsCounters(index, version))))
+            !(named_at(offset + stride) || (last && EndsCounters(index, version)))) {
           continue;
+        }
         return ReportForeign(index, absl::StrCat("takes ", stride, " bytes"),
                              ReleasesWhere([&](uint32_t raw) { return stride_of(raw) == stride; }));
       }
@@ -238,8 +239,9 @@ class LayoutExaminer {
 
   // Whether `b` is one more copy of the weak function `a`. The bound keeps decoding linear.
   bool IsRepeat(const Claim& a, const Claim& b) {
-    if (a.start != b.start || layout_.name_refs[a.record] != layout_.name_refs[b.record])
+    if (a.start != b.start || layout_.name_refs[a.record] != layout_.name_refs[b.record]) {
       return false;
+    }
     layout_.has_repeats = true;
     repeated_ += std::min(b.end - b.start, uint64_t{1} << 32);
     return repeated_ <= (1 << 18) + 4 * (sections_.names.offset - sections_.records.offset);

@@ -55,8 +55,9 @@ std::optional<std::pair<size_t, Finding>> FindSlackBlock(const RawPart& part) {
     const uint64_t start = cursor.offset();
     uint64_t used = 8;
     for (const auto& [site_sizes, values] : instr::ReadValueBlock(cursor).kinds) {
-      if (!site_sizes.empty())
+      if (!site_sizes.empty()) {
         used += 8 + site_sizes.size() + format::PaddingTo8(site_sizes.size()) + values.size();
+      }
     }
     if (start + used == cursor.offset()) continue;
     return std::pair(part.layout->table.with_values[i],

@@ -263,8 +263,9 @@ class Transplant {
       Put(record + layout.num_counters,
           front.substr(record + layout.num_counters, layout.stride - layout.num_counters));
       // The function's address is this run's own. After wide damage it cannot be believed.
-      if (wrong_fields[i] > 1)
+      if (wrong_fields[i] > 1) {
         Put(record + layout.function_ptr, std::string(front_.pointer_size(), '\0'));
+      }
     }
     names_zeroed_ = ZeroRunAt(bytes_, names_offset_);
     names_zeroed_.offset += start_;

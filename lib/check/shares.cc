@@ -35,8 +35,9 @@ std::vector<size_t> ShareReader::MatchingRecords(const std::shared_ptr<const Raw
   for (size_t i = 0; i < layout->name_refs.size(); ++i) {
     const uint64_t ref = layout->name_refs[i];
     const absl::string_view name = layout->NameOf(i);
-    if (layout->sound[i] && !name.empty() && Matches(name, ref, layout->table.functions[i].hash))
+    if (layout->sound[i] && !name.empty() && Matches(name, ref, layout->table.functions[i].hash)) {
       records.push_back(i);
+    }
   }
   if (layout->findings.empty()) records_.emplace(layout, records);
   return records;
@@ -48,8 +49,9 @@ Result<std::vector<Share>> ShareReader::Read(Bytes file) {
     ASSIGN_OR_RETURN(const instr::Profile profile, instr::ReadProfile(file));
     const std::scoped_lock lock(mutex_);
     for (const instr::Record& record : profile.records) {
-      if (Matches(record.name.text(), record.name.ref(), record.hash))
+      if (Matches(record.name.text(), record.name.ref(), record.hash)) {
         shares.push_back(ShareOf(record.name.text(), record));
+      }
     }
     return shares;
   }

@@ -145,8 +145,9 @@ Status Survey::Recover(size_t index, const ProfileSink& recovered) const {
 void Survey::Report(Findings& findings) const {
   for (size_t i = 0; i < files_.size(); ++i) {
     if (i > 0 && paths_[i] == paths_[i - 1]) continue;
-    for (const Finding& finding : files_[i].findings.list())
+    for (const Finding& finding : files_[i].findings.list()) {
       findings.Add(Status(finding).In(paths_[i]).finding());
+    }
   }
 }
 

@@ -107,8 +107,9 @@ Result<IndexedFile> IndexedFile::Open(Bytes file) {
   format::IndexedHeader& header = indexed.header_;
   Cursor cursor(file);
   header.magic = cursor.In("the header").U64();
-  if (header.magic != format::kIndexedMagic)
+  if (header.magic != format::kIndexedMagic) {
     cursor.Fail(kUnknownFormat, 0, "not an indexed profile");
+  }
   header.version = cursor.U64();
   const uint32_t version = indexed.version();
   if (version == 0 || version > format::kNewestIndexedVersion) {
@@ -127,8 +128,9 @@ Result<IndexedFile> IndexedFile::Open(Bytes file) {
   }
   if (version >= format::kIndexedSummary) {
     indexed.summary_ = ReadSummary(cursor);
-    if ((header.version & format::kContextSensitive) != 0)
+    if ((header.version & format::kContextSensitive) != 0) {
       indexed.cs_summary_ = ReadSummary(cursor);
+    }
   }
   indexed.buckets_offset_ = cursor.offset();
   if (header.directory_offset < cursor.offset()) {
@@ -171,8 +173,9 @@ Status IndexedFile::ForEachRecord(absl::FunctionRef<void(const IndexedRecord&)> 
     if (left_in_bucket == 0) {
       record.bucket_offset = buckets.offset();
       left_in_bucket = buckets.U16();
-      if (left_in_bucket == 0)
+      if (left_in_bucket == 0) {
         buckets.Fail(kMalformed, record.bucket_offset, "a bucket has no items");
+      }
     }
     --left_in_bucket;
     // Each item's place depends on the one before, so the processor cannot run ahead by itself.
@@ -223,8 +226,9 @@ Result<Profile> ReadIndexed(Bytes file) {
   uint64_t item_offset = 0;
   Name name;
   RETURN_IF_ERROR(indexed.ForEachRecord([&](const IndexedRecord& stored) {
-    if (std::exchange(item_offset, stored.item_offset) != stored.item_offset)
+    if (std::exchange(item_offset, stored.item_offset) != stored.item_offset) {
       name = Name(stored.name);
+    }
     stored.DecodeInto(records.emplace_back(Record{.name = name}));
   }));
   ASSIGN_OR_RETURN(Profile profile, indexed.ReadAllButRecords());

@@ -123,8 +123,9 @@ class HashTableWriter {
           items_in_bucket = 0;
           out.U16(0);
         }
-        if (++items_in_bucket > UINT16_MAX)
+        if (++items_in_bucket > UINT16_MAX) {
           return CannotHold("too many names share a bucket", &record);
+        }
         out.Patch<uint16_t>(bucket, items_in_bucket);
         out.U64(record.name.ref());
         out.U64(record.name.text().size());

@@ -37,8 +37,9 @@ void AppendSegment(const RawSegment& segment, const RawTable& table, const RawVa
   for (size_t i = 0; i < table.functions.size(); ++i) {
     RawFunction function = table.functions[i];
     // Where the record and its block disagree, LLVM believes the block.
-    if (resized != values.resized.end() && resized->first == i)
+    if (resized != values.resized.end() && resized->first == i) {
       function.num_sites = resized++->second;
+    }
     profile.records.push_back(DecodeRecord(segment, function));
   }
   for (const RawValue& value : values.values) {

@@ -72,8 +72,9 @@ Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
   for (uint64_t i = 0; i < segment.header().num_records; ++i) {
     const RawRecord record = segment.RecordAt(i);
     const uint64_t ahead = record.offset + kLookAhead * segment.record_layout().stride;
-    if (ahead < sections.records.end())
+    if (ahead < sections.records.end()) {
       Prefetch(name_of, Load<uint64_t>(&segment.file()[ahead], segment.order()));
+    }
     const auto name = name_of.find(record.name_ref);
     Result<RawFunction> function = LocateFunction(segment, record);
     if (!function.ok()) {

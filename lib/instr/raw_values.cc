@@ -72,8 +72,9 @@ Status ReadRawValues(const RawSegment& segment, const RawTable& table, RawValues
     for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
       num_sites[kind] = block.kinds[kind].site_sizes.size();
     }
-    if (num_sites != table.functions[function].num_sites)
+    if (num_sites != table.functions[function].num_sites) {
       out.resized.emplace_back(function, num_sites);
+    }
     block.ForEachValue([&](uint32_t kind, uint32_t site, ValueCount entry) {
       out.values.push_back({function, kind, site, entry});
     });

@@ -168,8 +168,9 @@ class RawWriter {
   }
 
   Status AddValues(const Record& record) {
-    if (std::ranges::all_of(record.sites, [](const auto& sites) { return sites.empty(); }))
+    if (std::ranges::all_of(record.sites, [](const auto& sites) { return sites.empty(); })) {
       return {};
+    }
     Record stored{.name = record.name, .sites = record.sites};
     for (const uint32_t kind : {format::kCallTarget, format::kVtableTarget}) {
       for (ValueSite& site : stored.sites[kind]) {

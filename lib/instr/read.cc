@@ -50,10 +50,12 @@ Result<Encoding> DetectEncoding(Bytes file) {
   if (file.substr(0, 9).find(kSampleMagicTail) == 2) {
     return Foreign("this is a sample profile, not an instrumentation profile", "Add --sample.");
   }
-  if (absl::StartsWith(file, "\177ELF"))
+  if (absl::StartsWith(file, "\177ELF")) {
     return Foreign("this is a program or library, not a profile");
-  if (file.size() >= 8 && magic == 0)
+  }
+  if (file.size() >= 8 && magic == 0) {
     return Foreign("the file starts with zeros instead of a header");
+  }
   const bool is_utf16 = absl::StartsWith(file, "\xff\xfe") || absl::StartsWith(file, "\xfe\xff");
   const bool is_binary = (absl::ascii_iscntrl(file[0]) && !absl::ascii_isspace(file[0])) ||
                          absl::StrContains(file.substr(0, 64), '\0');

@@ -82,8 +82,9 @@ class Reporter {
     if (options_.covered) {
       if (largest > 0) Line(Printable(name));
     } else if (record.IsPseudo()) {
-      if (selected)
+      if (selected) {
         Heading(record, record.counters[0] == UINT64_MAX ? "    <PseudoHot>" : "    <PseudoWarm>");
+      }
     } else if (largest < options_.value_cutoff) {
       ++below_cutoff_;
       if (!options_.list_below_cutoff) return;
@@ -111,8 +112,9 @@ class Reporter {
              (wording.kind != format::kMemopSize || !record.sites[wording.kind].empty());
     };
     for (const KindWording& wording : kKindWordings) {
-      if (wanted(wording))
+      if (wanted(wording)) {
         Line("    ", wording.site_count, ": ", record.sites[wording.kind].size());
+      }
     }
     if (options_.counts) {
       Line("    Block counts: [",

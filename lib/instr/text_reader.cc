@@ -115,8 +115,9 @@ class TextReader {
     lines_.Next();
     for (uint64_t i = 0; i < *size; ++i) {
       ASSIGN_OR_RETURN(const uint64_t byte, Number("a bitmap byte", ParseAnyRadix));
-      if (byte > UINT8_MAX)
+      if (byte > UINT8_MAX) {
         return lines_.Error(absl::StrCat("bitmap byte ", byte, " is above 255"));
+      }
       record.bitmap.push_back(byte);
     }
     return {};

@@ -127,8 +127,9 @@ Result<std::string> WriteText(const Profile& profile) {
   const NameIndex names(profile);
   std::string out;
   AppendFlags(profile.flags, out);
-  if ((profile.flags & format::kTemporal) != 0)
+  if ((profile.flags & format::kTemporal) != 0) {
     RETURN_IF_ERROR(AppendTraceList(profile, names, out));
+  }
   for (const Record* record : sorted) {
     if (!SurvivesAsRecordName(record->name.text(), record == sorted[0])) {
       return UnwritableName(record->name.text());

@@ -31,8 +31,9 @@ Result<std::string> Encode(Merged& merged, const OutputFormat& output) {
   merged.versions.CheckBitmaps(version, merged.findings);
   if (version < format::kIndexedBinaryIds && !merged.profile.binary_ids.empty()) {
     merged.findings.Add(
-        {kLeftOut, absl::StrCat("indexed version ", version, " has no place for build IDs; if LLVM 16 or ",
- "later will read the output, --llvm-version=16 keeps them")});
+        {kLeftOut,
+         absl::StrCat("indexed version ", version, " has no place for build IDs; if LLVM 16 or ",
+                      "later will read the output, --llvm-version=16 keeps them")});
   }
   return file;
 }

@@ -78,8 +78,9 @@ IndexedSums::Combined IndexedSums::Copy(const Sum& sum, instr::Name name) const 
 }
 
 void IndexedSums::MoveTo(RecordTable& table) {
-  for (const Sum& sum : sums_)
+  for (const Sum& sum : sums_) {
     Copy(sum, instr::Name::Borrow(NameOf(sum), sum.name_ref)).MoveTo(table);
+  }
   sums_.clear();
   words_.clear();
   index_.clear();

@@ -102,15 +102,17 @@ class Merger {
     const Input& input = inputs_[index];
     if (input.decode) {
       ASSIGN_OR_RETURN(const std::vector<instr::Profile> profiles, input.decode());
-      for (const auto& profile : profiles)
+      for (const auto& profile : profiles) {
         totals_.AddProfile(profile, index, input.weight, warnings);
+      }
       return {};
     }
     std::string restored;
     ASSIGN_OR_RETURN(const Bytes file, ContentOf(index, buffer, restored));
     ASSIGN_OR_RETURN(const instr::Encoding encoding, instr::DetectEncoding(file));
-    if (encoding == instr::Encoding::kRaw)
+    if (encoding == instr::Encoding::kRaw) {
       return raw_merger.Add(file, index, input.weight, warnings);
+    }
     if (encoding == instr::Encoding::kIndexed) return indexed_merger.Add(file, index, input.weight);
     ASSIGN_OR_RETURN(const instr::Profile profile, instr::ReadText(file));
     totals_.AddProfile(profile, index, input.weight, warnings);

@@ -86,8 +86,9 @@ Result<bool> RawMerger::Validate(Bytes file, std::vector<Validated>& segments,
     unnamed += layout.table().unnamed;
     ASSIGN_OR_RETURN(segment, segment->Next(values.end));
   }
-  if (unnamed > 0)
+  if (unnamed > 0) {
     warnings.emplace_back(kUnnamedRecords, Plural(unnamed, "record") + " without a name");
+  }
   return by_section;
 }
 

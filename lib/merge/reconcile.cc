@@ -157,8 +157,9 @@ class Reconciler {
       }
     }
     for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-      for (size_t site = 0; site < record.sites[kind].size(); ++site)
+      for (size_t site = 0; site < record.sites[kind].size(); ++site) {
         FinishSite(variant, kind, site);
+      }
     }
     out_.records.push_back(&record);
   }

@@ -28,8 +28,9 @@ int MapInPlace(const Module& module, int fd, uint64_t counters, uint64_t bitmap)
       MapRange(fd, bitmap, module.bitmap.size(), module.bitmap.data()) == nullptr) {
     return errno;
   }
-  if (MapRange(fd, counters, module.counters.size(), module.counters.data()) == nullptr)
+  if (MapRange(fd, counters, module.counters.size(), module.counters.data()) == nullptr) {
     return errno;
+  }
   mapped_counters = module.counters.data();
   return 0;
 }

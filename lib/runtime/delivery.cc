@@ -229,8 +229,9 @@ bool StoreBeside(const Request& refused, Update reason) {
 }  // namespace
 
 bool Deliver(const Counts& counts, bool then_map) {
-  if (file_object != nullptr)
+  if (file_object != nullptr) {
     return Succeeded(kFileObjectName, StoreInFileObject(counts, then_map));
+  }
   char path[PATH_MAX];
   const Expansion name = CurrentName(path);
   if (name.problem != nullptr) return Succeeded(path, {.refusal = name.problem});

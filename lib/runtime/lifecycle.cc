@@ -79,8 +79,9 @@ bool Write(bool then_map) {
 // Mapped counters are in the file already, but value data is not.
 bool WriteUnlessMapped() {
   if (dumped) return true;
-  if (MappedCounters() != nullptr && !tally.HasNewCounts() && !tally.HasPendingCounts())
+  if (MappedCounters() != nullptr && !tally.HasNewCounts() && !tally.HasPendingCounts()) {
     return true;
+  }
   return Write(false);
 }
 

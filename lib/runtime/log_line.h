@@ -36,8 +36,10 @@ class LogLine {
     Key(key) << "[";
     for (uint64_t index = 0; index < module_.num_counters(); ++index) {
       const uint64_t count = count_at(index);
-      if (count == 0 || (timestamps_.ok() && module_.temporal() && timestamps_.data()[index] != 0))
+      if (count == 0 ||
+          (timestamps_.ok() && module_.temporal() && timestamps_.data()[index] != 0)) {
         continue;
+      }
       text_ << separator << "[" << index << "," << count << "]";
       separator = ",";
     }

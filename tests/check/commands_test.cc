@@ -7,8 +7,9 @@ namespace {
 class CommandsTest : public ::testing::Test {
  protected:
   void SetUp() override {
-    for (const uint64_t run : {1, 2, 3})
+    for (const uint64_t run : {1, 2, 3}) {
       space_.Write(absl::StrCat("runs/", run, ".profraw"), Raw(Specimen(run)));
+    }
   }
 
   // The exit status, then all that was printed.

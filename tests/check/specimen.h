@@ -45,8 +45,9 @@ struct Checked {
   explicit Checked(Bytes file, const std::vector<std::string>& siblings = {}) {
     LayoutCache cache;
     Donors donors;
-    for (const std::string& sibling : siblings)
+    for (const std::string& sibling : siblings) {
       donors.AddProfile(Examine(sibling, cache, nullptr).layouts.at(0), "sibling");
+    }
     const Examination examination =
         Examine(file, cache, &donors, [&](const instr::Profile& profile) {
           for (const instr::Record& record : profile.records) {

@@ -46,8 +46,9 @@ class EachClangTest : public ProgramsTest, public testing::WithParamInterface<in
 TEST_P(EachClangTest, HealthyRunsAreCleanAndTheBinaryRestoresLostNames) {
   std::vector<std::string> modes = {"-fprofile-instr-generate -fcoverage-mapping",
                                     "-O2 -fprofile-generate"};
-  if (GetParam() >= 16)
+  if (GetParam() >= 16) {
     modes.emplace_back("-O1 -fprofile-generate -mllvm -pgo-function-entry-coverage");
+  }
   if (GetParam() >= 19) {
     modes.push_back(modes[0] + " -fcoverage-mcdc");
     modes.emplace_back("-fprofile-generate -mllvm -pgo-temporal-instrumentation");

@@ -56,8 +56,9 @@ TEST_P(SweepTest, FailingOrKillingEachSystemCallHarmsNothingStored) {
   // With fixed addresses, most faults leave the same bytes, which need to be judged only once.
   BuildWriters("-no-pie");
   Must("mkdir stored; LLVM_PROFILE_FILE=own.raw ./ours 8");
-  if (GetParam().stored)
+  if (GetParam().stored) {
     Must("LLVM_PROFILE_FILE=stored/" + GetParam().pattern + ".profraw ./ours 0");
+  }
   Must("cp -r stored/. .");
   const CountTable before = AllCounts();
   const CountTable whole = Plus(before, CountsIn("own.raw"));

@@ -100,8 +100,9 @@ TEST(ValueThreads, NoValueIsLostWhileOthersAreAddedAndWritten) {
   ASSERT_TRUE(made.WriteTo(file.descriptor(), start).ok());
 
   instr::ValueSite expected;
-  for (uint64_t value = 0; value < kThreads * kValues; ++value)
+  for (uint64_t value = 0; value < kThreads * kValues; ++value) {
     expected.push_back({value, kRounds});
+  }
   instr::Profile profile = Must(instr::ReadProfile(file.Read()));
   for (instr::ValueSite& site : profile.records[1].sites[kMemopSize]) {
     instr::SortByCount(site);

@@ -43,8 +43,9 @@ uint64_t WriteWithValues(const Module& module, const ValueStore& store, Region o
 const char* MergeFromBuffer(const Module& module, ValueStore& store, View profile) {
   if (module.temporal()) return "the timestamps of temporal profiles cannot be added";
   Image image;
-  if (const char* problem = CheckImage(module, profile, {.values_optional = true}, image))
+  if (const char* problem = CheckImage(module, profile, {.values_optional = true}, image)) {
     return problem;
+  }
   const char* start = profile.data();
   if (image.end != image.values) {
     const AddressMap map(module, {start + image.records, start + image.vtables},

@@ -221,10 +221,12 @@ Update MergeIntoProfile(LockedFile file, const Module& module, const Counts& cou
   Scratch sums(std::min(kChunksPerWrite * kChunkSize, module.counters.size()));
   const bool by_writes =
       !options.in_use && sums.ok() && CanWriteCounters(file.fd, module, counts, counters);
-  if (const int error = by_writes ? 0 : PrepareCounters(module, counts, mapped, image))
+  if (const int error = by_writes ? 0 : PrepareCounters(module, counts, mapped, image)) {
     return {error};
-  if (const int error = mapped.Prepare(image.bitmap, image.bitmap + module.bitmap.size()))
+  }
+  if (const int error = mapped.Prepare(image.bitmap, image.bitmap + module.bitmap.size())) {
     return {error};
+  }
   if (counts.values.has_values) {
     const Update update = MergeValues(file, module, counts.values.bytes, mapped, placement);
     if (!update.ok()) return update;

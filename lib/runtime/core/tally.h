@@ -41,8 +41,9 @@ class Tally {
     Counts counts;
     Progress progress;
     if (!values.ok() ||
-        !BeginWrite(values.region(), may_clear && flags.ok() ? flags.data() : nullptr, counts))
+        !BeginWrite(values.region(), may_clear && flags.ok() ? flags.data() : nullptr, counts)) {
       return ENOMEM;
+    }
     counts.progress = &progress;
     EndWrite(counts, store(counts));
     return 0;

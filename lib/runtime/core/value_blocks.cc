@@ -97,8 +97,9 @@ AddressMap::AddressMap(const Module& module, Tables from, Tables to)
   };
   for (const std::span<Entry> part :
        {std::span(entries, functions_), std::span(entries + functions_, size_ - functions_)}) {
-    if (!std::is_sorted(part.begin(), part.end(), before))
+    if (!std::is_sorted(part.begin(), part.end(), before)) {
       std::sort(part.begin(), part.end(), before);
+    }
   }
 }
 

@@ -52,8 +52,9 @@ class BlockReader {
 
 template <typename Visit>
 void ForEachPair(View pairs, const Visit& visit) {
-  for (size_t at = 0; at < pairs.size(); at += sizeof(ValuePair))
+  for (size_t at = 0; at < pairs.size(); at += sizeof(ValuePair)) {
     visit(Load<ValuePair>(&pairs[at]));
+  }
 }
 
 class SiteWriter {
