@@ -1,6 +1,6 @@
 // Value profiles in memory. The compiler gives each site one pointer, and what it points to is the
-// runtime's own business. Here that is a chain of pairs of values, so that a search follows half as
-// many pointers as in a list, and a new value claims its slot with one exchange.
+// runtime's own business. Here that is a chain of groups of two values, so that a search follows
+// half as many pointers as in a list, and a new value claims its slot with one exchange.
 //
 // Nothing takes a lock. As with the compiler's own counters, two threads that count the same
 // value in the same instant may count it once.
