@@ -89,7 +89,10 @@ class PartSalvager {
     if (part_.IsWhole()) return true;
     if (part_.after_torn_write || (counts_.empty() && section_.size > 0)) return false;
     if (repair_.names_in_place.value_or(layout_.names_in_place)) return true;
-    if (!part_.IsCut()) {
+    // Without names, a cut in the value data is like one just after the counters.
+    const bool nameless_cut = segment_.sections().names.size == 0 && !part_.values_status.ok() &&
+                              part_.values_status.finding().rule == &kTruncated;
+    if (!part_.IsCut() && !nameless_cut) {
       if (part_.values_status.ok() && part_.values.end == part_.extent.end()) return true;
       return ZeroedWithin(part_, {segment_.sections().names.offset, 1}) != nullptr &&
              suspects_.empty() && layout_.AllSound();
