@@ -23,13 +23,21 @@ struct Side {
   std::function<void()> before = [] {};
 };
 
-// Reports each side's median in microseconds for each of `units`, and their ratio.
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+// Reports each side's median in microseconds for each of `units`, and the median of the rounds'
+// ratios, which holds still when the machine's speed does not.
 void Race(benchmark::State& state, double units,
           const std::function<Side(const std::string&)>& make) {
   const Side sides[] = {make("stock"), make("profvet")};
   std::vector<double> times[2];
+  std::vector<double> ratios;
   while (state.KeepRunning()) {
-    for (int side = 0; side < 2; ++side) {
+    const size_t first = ratios.size() % 2;
+    for (const size_t side : {first, 1 - first}) {
       sides[side].before();
       const auto start = std::chrono::steady_clock::now();
       sides[side].timed();
@@ -37,12 +45,12 @@ void Race(benchmark::State& state, double units,
           std::chrono::steady_clock::now() - start;
       times[side].push_back(took.count() / units);
     }
+    ratios.push_back(times[1].back() / times[0].back());
     state.SetIterationTime(times[1].back() * units / 1e6);
   }
-  for (std::vector<double>& side : times) std::ranges::sort(side);
-  const double stock = state.counters["stock_us"] = times[0][times[0].size() / 2];
-  const double ours = state.counters["profvet_us"] = times[1][times[1].size() / 2];
-  state.counters["ratio"] = ours / stock;
+  state.counters["stock_us"] = Median(times[0]);
+  state.counters["profvet_us"] = Median(times[1]);
+  state.counters["ratio"] = Median(ratios);
 }
 
 void Expect(bool holds, const std::string& what) {
@@ -116,7 +124,7 @@ void Hook(benchmark::State& state, const char* function) {
   });
 }
 
-void Rounds(benchmark::internal::Benchmark* race) { race->UseManualTime()->Iterations(501); }
+void Rounds(benchmark::internal::Benchmark* race) { race->UseManualTime()->Iterations(1001); }
 
 BENCHMARK(WriteBuffer)->Apply(Rounds);
 BENCHMARK_CAPTURE(OnlineMerge, coverage, "coverage")->Apply(Rounds);
