@@ -216,7 +216,7 @@ Update MergeIntoProfile(LockedFile file, const Module& module, const Counts& cou
   if (options.counters_before != nullptr) {
     Copy(options.counters_before, View(mapped.at(image.counters), module.counters.size()));
   }
-  // All that can fail comes before the first count is added.
+  // Disk space is found before the first count is added.
   const uint64_t counters = placement.start + image.counters;
   Scratch sums(std::min(kChunksPerWrite * kChunkSize, module.counters.size()));
   const bool by_writes =
