@@ -106,7 +106,12 @@ void Check(Bytes file) {
     return;
   }
   const Bytes prefix = file.substr(0, instr::RawSegment::Open(file)->sections().counters.end());
-  Require(CheckInventsNothing(Salvage(prefix, cache, sibling), *truth) == truth->records.size(),
+  const size_t salvaged = CheckInventsNothing(Salvage(prefix, cache, sibling), *truth);
+  // With a second magic number, it is also what a killed writer and the next one would leave.
+  for (size_t at = 1; at < prefix.size(); ++at) {
+    if (instr::HasRawMagic(prefix.substr(at))) return;
+  }
+  Require(salvaged == truth->records.size(),
           "a file that is cut after its counters loses no function");
 }
 
