@@ -52,7 +52,9 @@ void Check(Bytes input) {
   check::ExamineLayout(segment);
 }
 
-std::string GenerateMapping(Random& random) {
+constexpr uint64_t kFiles = 2;
+
+std::string GenerateMapping(Random& random, uint64_t file) {
   ByteWriter out;
   const uint64_t expressions = random.Below(5);
   const auto term = [&](uint64_t first_expression) {
@@ -60,7 +62,7 @@ std::string GenerateMapping(Random& random) {
     out.Uleb(nested ? random.Between(first_expression, expressions - 1) << 2 | random.Between(2, 3)
                     : random.Below(4) << 2 | 1);
   };
-  for (const uint64_t number : {uint64_t{1}, random.Below(2), expressions}) out.Uleb(number);
+  for (const uint64_t number : {uint64_t{1}, file, expressions}) out.Uleb(number);
   for (uint64_t i = 0; i < 2 * expressions; ++i) term(i / 2 + 1);
   const uint64_t regions = random.Below(5);
   out.Uleb(regions);
@@ -77,11 +79,11 @@ std::string GenerateMapping(Random& random) {
   return out.Take();
 }
 
-std::pair<std::string, std::string> GenerateCoverage(Random& random) {
+std::pair<std::string, std::string> GenerateCoverage(Random& random, bool valid) {
   const Bytes names = "\4/src\3a.c";
   const std::string packed = random.OneIn(2) ? Deflate(names) : "";
   ByteWriter list;
-  for (const uint64_t number : {size_t{2}, names.size(), packed.size()}) list.Uleb(number);
+  for (const uint64_t number : {kFiles, names.size(), packed.size()}) list.Uleb(number);
   list.Append(packed.empty() ? names : packed);
   ByteWriter covmap;
   for (const uint64_t field : {size_t{0}, list.size(), size_t{0}, random.Between(3, 6)}) {
@@ -90,7 +92,7 @@ std::pair<std::string, std::string> GenerateCoverage(Random& random) {
   covmap.Append(list.bytes());
   ByteWriter covfun;
   for (uint64_t left = random.Between(1, 3); left > 0; --left) {
-    const std::string mapping = GenerateMapping(random);
+    const std::string mapping = GenerateMapping(random, valid ? random.Below(kFiles) : kFiles);
     covfun.U64(random.U64());
     covfun.U32(mapping.size());
     covfun.U64(random.U64());
@@ -102,7 +104,9 @@ std::pair<std::string, std::string> GenerateCoverage(Random& random) {
 }
 
 std::string Generate(Random& random) {
-  const auto [covmap, covfun] = GenerateCoverage(random);
+  // A mutation would seldom hit the file number, with just the first value that is out of range.
+  const bool valid = !random.OneIn(8);
+  const auto [covmap, covfun] = GenerateCoverage(random, valid);
   const std::tuple<const char*, uint32_t, std::string> sections[] = {
       {".symtab", SHT_SYMTAB,
        Packed(Elf64_Sym{1, STT_FILE}) + Packed(Elf64_Sym{1, STT_FUNC, 0, 1})},
@@ -145,7 +149,7 @@ std::string Generate(Random& random) {
                           .e_shstrndx = kNamesIndex};
   const std::string file = (body.Take() + headers).replace(0, sizeof header, Packed(header));
   const binary::ElfFile elf = RequireOk(binary::ElfFile::FromBytes(file), "a generated file opens");
-  RequireOk(binary::ReadCoverageMap(elf), "a generated mapping decodes");
+  if (valid) RequireOk(binary::ReadCoverageMap(elf), "a generated mapping decodes");
   return file;
 }
 
