@@ -12,7 +12,7 @@ file(MAKE_DIRECTORY ${stand_in})
 file(CREATE_LINK ../../bin/profvet ${stand_in}/llvm-profdata SYMBOLIC)
 install(DIRECTORY ${stand_in} DESTINATION libexec)
 
-install(TARGETS profvet_api profvet_check profvet_merge profvet_instr profvet_binary profvet_base
+install(TARGETS profvet_api profvet_check profvet_merge profvet_instr profvet_program profvet_os profvet_base
   profvet_options profvet_abseil EXPORT profvet DESTINATION lib/profvet)
 install(FILES include/profvet/profvet.h DESTINATION include/profvet)
 install(EXPORT profvet NAMESPACE profvet:: FILE profvet-targets.cmake DESTINATION lib/cmake/profvet)

@@ -34,9 +34,10 @@ function(profvet_add_subdirectories parent)
   endforeach()
 endfunction()
 
-# Builds the current folder as the static library profvet_<name>, which links the other arguments.
+# Builds the current folder and those below it as the static library profvet_<name>, which links the
+# other arguments.
 function(profvet_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   add_library(profvet_${name} STATIC ${sources})
   target_link_libraries(profvet_${name} PUBLIC profvet_options ${ARGN})
   set_property(GLOBAL APPEND PROPERTY PROFVET_LIBRARIES profvet_${name})

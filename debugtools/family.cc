@@ -11,9 +11,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "base/input_file.h"
 #include "base/rules.h"
-#include "base/write_all.h"
+#include "os/input_file.h"
+#include "os/write_all.h"
 
 namespace profvet {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
+#include "os/input_file.h"
 
 namespace profvet {
 

@@ -6,12 +6,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/input_file.h"
 #include "base/lines.h"
-#include "base/response_file.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/terminal.h"
+#include "os/input_file.h"
+#include "os/response_file.h"
 
 namespace profvet {
 namespace {

@@ -1,13 +1,13 @@
 #include "debugtools/merge_inputs.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
 #include "base/names.h"
-#include "base/parallel.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
+#include "os/input_file.h"
+#include "os/parallel.h"
 
 namespace profvet {
 

@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "base/input_list.h"
 #include "base/options.h"
+#include "os/input_list.h"
 
 namespace profvet {
 

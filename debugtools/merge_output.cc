@@ -1,12 +1,12 @@
 #include "debugtools/merge_output.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/output_file.h"
 #include "base/rules.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
 #include "format/releases.h"
+#include "os/output_file.h"
 
 namespace profvet {
 namespace {

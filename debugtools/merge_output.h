@@ -5,7 +5,7 @@
 
 #include "base/options.h"
 #include "base/pattern.h"
-#include "merge/encode.h"
+#include "instr/merge/encode.h"
 
 namespace profvet {
 

@@ -1,12 +1,12 @@
 #include "debugtools/sample_options.h"
 
-#include "base/output_file.h"
-#include "binary/function_names.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
-#include "sample/losses.h"
+#include "os/output_file.h"
+#include "program/function_names.h"
+#include "sample/io/losses.h"
 
 namespace profvet {
 
@@ -29,8 +29,8 @@ void PrintSampleLosses(sample::Profile& profile, const sample::Conflicts& confli
 Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths) {
   std::vector<std::string> functions;
   for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const binary::ElfFile file, binary::ElfFile::Open(path));
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, binary::FunctionNames(file));
+    ASSIGN_OR_RETURN(const program::ElfFile file, program::ElfFile::Open(path));
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, program::FunctionNames(file));
     for (const std::string& name : names) {
       for (const absl::string_view spelling : sample::SpellingsOf(name)) {
         functions.emplace_back(spelling);

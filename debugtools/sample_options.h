@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/options.h"
-#include "sample/reader.h"
-#include "sample/record_sum.h"
-#include "sample/remapping.h"
+#include "sample/io/reader.h"
+#include "sample/io/record_sum.h"
+#include "sample/merge/remapping.h"
 
 namespace profvet {
 

@@ -1,7 +1,7 @@
 #include "debugtools/stand_in.h"
 
-#include "correlate/rules.h"
 #include "debugtools/family.h"
+#include "instr/correlate/rules.h"
 
 namespace profvet {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/options.h"
-#include "correlate/program.h"
+#include "instr/correlate/program.h"
 
 namespace profvet {
 

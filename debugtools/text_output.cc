@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_split.h"
 #include "base/names.h"
-#include "base/output_file.h"
+#include "os/output_file.h"
 
 namespace profvet {
 

@@ -3,8 +3,8 @@
 #ifndef PROFVET_DEBUGTOOLS_VETTING_H_
 #define PROFVET_DEBUGTOOLS_VETTING_H_
 
-#include "check/vetted_merge.h"
 #include "debugtools/merge_inputs.h"
+#include "instr/check/vetted_merge.h"
 
 namespace profvet {
 

@@ -1,20 +1,20 @@
 #include "debugtools/xray_job.h"
 
-#include "base/output_file.h"
 #include "base/rules.h"
-#include "binary/xray_map.h"
 #include "debugtools/command.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
+#include "os/output_file.h"
+#include "program/xray_map.h"
 
 namespace profvet {
 
 Result<XrayProgram> XrayProgram::Open(const std::vector<std::string>& paths, bool demangle) {
   XrayProgram program;
   if (paths.empty()) return program;
-  ASSIGN_OR_RETURN(program.file, binary::ElfFile::Open(paths.front()));
-  ASSIGN_OR_RETURN(program.addresses, binary::ReadXrayMap(*program.file));
-  ASSIGN_OR_RETURN(auto symbols, binary::FunctionSymbolsAt(*program.file, program.addresses));
+  ASSIGN_OR_RETURN(program.file, program::ElfFile::Open(paths.front()));
+  ASSIGN_OR_RETURN(program.addresses, program::ReadXrayMap(*program.file));
+  ASSIGN_OR_RETURN(auto symbols, program::FunctionSymbolsAt(*program.file, program.addresses));
   program.names = xray::FunctionNames(std::move(symbols), demangle);
   return program;
 }
@@ -26,7 +26,7 @@ std::vector<std::string> XrayProgram::LocationsOf(const std::vector<uint32_t>& f
   for (const uint32_t id : functions) {
     wanted.push_back(id >= 1 && id <= addresses.size() ? addresses[id - 1] : UINT64_MAX);
   }
-  return binary::SourceLocationsAt(*file, wanted);
+  return program::SourceLocationsAt(*file, wanted);
 }
 
 std::vector<Option> WithXrayOptions(std::vector<Option> own) {

@@ -9,10 +9,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/options.h"
-#include "binary/elf_file.h"
-#include "xray/function_names.h"
-#include "xray/log.h"
-#include "xray/text_sink.h"
+#include "program/elf_file.h"
+#include "xray/io/function_names.h"
+#include "xray/io/log.h"
+#include "xray/io/text_sink.h"
 
 namespace profvet {
 
@@ -24,7 +24,7 @@ struct XrayProgram {
   // Empty where unknown.
   std::vector<std::string> LocationsOf(const std::vector<uint32_t>& functions) const;
 
-  std::optional<binary::ElfFile> file;
+  std::optional<program::ElfFile> file;
   std::vector<uint64_t> addresses;
   xray::FunctionNames names;
 };

@@ -6,7 +6,7 @@ function(profvet_fuzz_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_library(profvet_fuzz_${name} STATIC EXCLUDE_FROM_ALL ${sources})
   target_include_directories(profvet_fuzz_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(profvet_fuzz_${name} PUBLIC profvet_base ${ARGN})
+  target_link_libraries(profvet_fuzz_${name} PUBLIC profvet_os ${ARGN})
   set_property(GLOBAL APPEND PROPERTY PROFVET_FUZZ_LIBRARIES profvet_fuzz_${name})
 endfunction()
 

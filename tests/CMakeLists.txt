@@ -7,32 +7,38 @@ add_compile_options(-O0)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(profvet_test_support STATIC ${support_sources})
 target_include_directories(profvet_test_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(profvet_test_support PUBLIC profvet_base GTest::gmock GTest::gtest_main)
+target_link_libraries(profvet_test_support PUBLIC profvet_os GTest::gmock GTest::gtest_main)
 
-# Builds the current folder's *_test.cc as <name>_test.
-#   LIBRARIES  what it links
-#   LABEL      `toolchain` if it spends its time in compilers and LLVM's tools, which the sanitizer
-#              runs leave out; `threads` if it should also run under TSan
-#   PROGRAM    it runs the profvet program
-function(profvet_test name)
-  cmake_parse_arguments(ARG "PROGRAM" "LABEL" "LIBRARIES" ${ARGN})
+# Builds the current folder, tests/TIER/AREA, as TIER_AREA_test. The tier says what a test needs:
+#   unit       the libraries alone
+#   cli        the profvet program
+#   toolchain  the program, and real compilers or LLVM's tools; the sanitizer runs leave these out
+# LIBRARIES are what it links. With THREADS, it also runs under TSan.
+function(profvet_test)
+  cmake_parse_arguments(ARG "THREADS" "" "LIBRARIES" ${ARGN})
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REPLACE "/" "_" label ${folder})
+  set(target ${label}_test)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
-  add_executable(${name}_test ${sources})
-  target_link_libraries(${name}_test PRIVATE profvet_test_support ${ARG_LIBRARIES})
-  set_target_properties(${name}_test PROPERTIES
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE profvet_test_support ${ARG_LIBRARIES})
+  set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-  if(ARG_PROGRAM)
-    add_dependencies(${name}_test profvet)
+  if(NOT folder MATCHES "^unit/")
+    add_dependencies(${target} profvet)
   endif()
-  if(ARG_LABEL STREQUAL "threads")
-    add_dependencies(thread_tests ${name}_test)
+  if(ARG_THREADS)
+    add_dependencies(thread_tests ${target})
+    string(APPEND label "-tsan")
   endif()
-  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    NO_PRETTY_VALUES PROPERTIES LABELS "${name}-${ARG_LABEL}")
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    NO_PRETTY_VALUES PROPERTIES LABELS ${label})
 endfunction()
 
 # The tests find the source tree through this link, so no path is compiled into them.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/source SYMBOLIC)
 
 add_custom_target(thread_tests)
-profvet_add_subdirectories(.)
+foreach(tier unit cli toolchain)
+  profvet_add_subdirectories(${tier})
+endforeach()

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "audit/event_log.h"
-#include "audit/ledger.h"
+#include "audit/ledger/event_log.h"
+#include "audit/ledger/ledger.h"
 
 namespace profvet::audit {
 namespace {

@@ -7,13 +7,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "fuzz/faults/faults.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
+#include "os/input_file.h"
 
 namespace profvet::fuzz {
 namespace {

@@ -3,10 +3,10 @@
 #include <benchmark/benchmark.h>
 
 #include "bench/synthesize/program.h"
-#include "instr/indexed_writer.h"
-#include "instr/raw_writer.h"
-#include "instr/sections.h"
-#include "merge/merge.h"
+#include "instr/io/indexed_writer.h"
+#include "instr/io/raw_writer.h"
+#include "instr/io/sections.h"
+#include "instr/merge/merge.h"
 
 namespace profvet::bench {
 namespace {

@@ -3,9 +3,9 @@
 #include <benchmark/benchmark.h>
 
 #include "bench/sample/workload.h"
-#include "sample/preinliner.h"
-#include "sample/reader.h"
-#include "sample/writer.h"
+#include "sample/contexts/preinliner.h"
+#include "sample/io/reader.h"
+#include "sample/io/writer.h"
 
 namespace profvet::sample {
 namespace {

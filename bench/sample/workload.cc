@@ -3,7 +3,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "sample/record_sum.h"
+#include "sample/io/record_sum.h"
 
 namespace profvet::sample {
 namespace {

@@ -3,7 +3,7 @@
 #ifndef PROFVET_BENCH_SAMPLE_WORKLOAD_H_
 #define PROFVET_BENCH_SAMPLE_WORKLOAD_H_
 
-#include "sample/profile.h"
+#include "sample/io/profile.h"
 
 namespace profvet::sample {
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 
 namespace profvet::bench {
 

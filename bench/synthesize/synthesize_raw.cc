@@ -4,9 +4,9 @@
 #include <cstdio>
 
 #include "base/lines.h"
-#include "base/output_file.h"
 #include "bench/synthesize/program.h"
-#include "instr/raw_writer.h"
+#include "instr/io/raw_writer.h"
+#include "os/output_file.h"
 
 namespace profvet::bench {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "fdr/thread_log.h"
-#include "xray/account.h"
-#include "xray/verify.h"
+#include "xray/check/verify.h"
+#include "xray/report/account.h"
 
 namespace profvet {
 namespace {

@@ -1,6 +1,6 @@
 // profvet audit: in-memory against on-file counters, for each process of a command.
 
-#include "audit/audit.h"
+#include "audit/report/audit.h"
 
 #include <filesystem>
 #include <map>
@@ -8,18 +8,18 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "audit/event_log.h"
-#include "audit/recover.h"
-#include "audit/report.h"
-#include "audit/rules.h"
-#include "audit/tracer.h"
+#include "audit/ledger/event_log.h"
+#include "audit/ledger/rules.h"
+#include "audit/report/recover.h"
+#include "audit/report/report.h"
+#include "audit/trace/tracer.h"
 #include "base/lines.h"
-#include "base/output_file.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
+#include "os/output_file.h"
 
 namespace profvet {
 namespace {

@@ -1,19 +1,19 @@
 // profvet blame: which inputs gave a function its counts.
 
-#include "check/blame.h"
+#include "instr/check/blame.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
-#include "base/parallel.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
+#include "os/input_file.h"
+#include "os/parallel.h"
 
 namespace profvet {
 namespace {

@@ -5,7 +5,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
-#include "base/output_file.h"
 #include "base/rules.h"
 #include "collect/collector.h"
 #include "collect/rules.h"
@@ -16,7 +15,8 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
-#include "instr/rules.h"
+#include "instr/io/rules.h"
+#include "os/output_file.h"
 
 namespace profvet {
 namespace {

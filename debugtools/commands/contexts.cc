@@ -7,10 +7,10 @@
 #include "debugtools/output_guards.h"
 #include "debugtools/sample_options.h"
 #include "debugtools/terminal.h"
-#include "sample/context_views.h"
-#include "sample/losses.h"
-#include "sample/preinliner.h"
-#include "sample/writer.h"
+#include "sample/contexts/context_views.h"
+#include "sample/contexts/preinliner.h"
+#include "sample/io/losses.h"
+#include "sample/io/writer.h"
 
 namespace profvet {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/rules.h"
@@ -12,6 +11,7 @@
 #include "debugtools/library_path.h"
 #include "debugtools/terminal.h"
 #include "format/releases.h"
+#include "os/input_file.h"
 
 namespace profvet::flags_runtime {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "base/output_file.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "os/output_file.h"
 
 namespace profvet {
 namespace {

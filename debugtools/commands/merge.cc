@@ -1,9 +1,7 @@
 // profvet merge: load, combine, write.
 
-#include "merge/merge.h"
+#include "instr/merge/merge.h"
 
-#include "base/output_file.h"
-#include "correlate/restore.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
@@ -11,7 +9,9 @@
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
-#include "merge/rules.h"
+#include "instr/correlate/restore.h"
+#include "instr/merge/rules.h"
+#include "os/output_file.h"
 
 namespace profvet {
 namespace {

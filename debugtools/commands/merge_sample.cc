@@ -2,7 +2,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/rules.h"
@@ -11,11 +10,12 @@
 #include "debugtools/sample_options.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
-#include "sample/losses.h"
-#include "sample/merger.h"
-#include "sample/selection.h"
-#include "sample/transforms.h"
-#include "sample/writer.h"
+#include "os/input_file.h"
+#include "sample/contexts/transforms.h"
+#include "sample/io/losses.h"
+#include "sample/io/selection.h"
+#include "sample/io/writer.h"
+#include "sample/merge/merger.h"
 
 namespace profvet {
 namespace {

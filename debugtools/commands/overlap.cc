@@ -1,14 +1,14 @@
 // profvet overlap: how alike two instrumentation profiles are.
 
-#include "instr/overlap.h"
+#include "instr/io/overlap.h"
 
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
-#include "instr/read.h"
-#include "merge/merge.h"
+#include "instr/io/read.h"
+#include "instr/merge/merge.h"
 
 namespace profvet {
 namespace {

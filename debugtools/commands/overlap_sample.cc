@@ -1,11 +1,11 @@
 // profvet overlap --sample
 
-#include "base/output_file.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/sample_options.h"
 #include "debugtools/stand_in.h"
-#include "sample/overlap.h"
+#include "os/output_file.h"
+#include "sample/check/overlap.h"
 
 namespace profvet {
 namespace {

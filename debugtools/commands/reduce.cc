@@ -3,16 +3,16 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
 #include "base/names.h"
-#include "base/output_file.h"
 #include "base/rules.h"
+#include "base/shrink.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
-#include "reduce/shrink.h"
-#include "reduce/trials.h"
+#include "ops/trials.h"
+#include "os/input_file.h"
+#include "os/output_file.h"
 
 namespace profvet {
 namespace {

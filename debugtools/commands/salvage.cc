@@ -1,7 +1,6 @@
 // profvet salvage: recovers what damaged files still hold.
 
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
@@ -10,6 +9,7 @@
 #include "debugtools/output_guards.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
+#include "os/input_file.h"
 
 namespace profvet {
 namespace {

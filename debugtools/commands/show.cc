@@ -5,17 +5,17 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "base/cutoffs.h"
-#include "base/input_file.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/rules.h"
-#include "correlate/restore.h"
 #include "debugtools/command.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/text_output.h"
-#include "instr/read.h"
-#include "instr/report.h"
-#include "instr/sections.h"
+#include "instr/correlate/restore.h"
+#include "instr/io/read.h"
+#include "instr/io/report.h"
+#include "instr/io/sections.h"
+#include "os/input_file.h"
 
 namespace profvet {
 namespace {

@@ -1,14 +1,14 @@
 // profvet show --sample
 
 #include "base/lines.h"
-#include "base/output_file.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/sample_options.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
-#include "sample/selection.h"
-#include "sample/show.h"
+#include "os/output_file.h"
+#include "sample/io/selection.h"
+#include "sample/io/show.h"
 
 namespace profvet {
 namespace {

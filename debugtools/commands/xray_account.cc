@@ -2,7 +2,7 @@
 
 #include "debugtools/command.h"
 #include "debugtools/xray_job.h"
-#include "xray/account_report.h"
+#include "xray/report/account_report.h"
 
 namespace profvet {
 namespace {

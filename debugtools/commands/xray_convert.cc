@@ -5,8 +5,8 @@
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/xray_job.h"
-#include "xray/convert.h"
-#include "xray/writer.h"
+#include "xray/io/writer.h"
+#include "xray/report/convert.h"
 
 namespace profvet {
 namespace {

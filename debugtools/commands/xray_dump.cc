@@ -3,7 +3,7 @@
 #include "base/names.h"
 #include "debugtools/command.h"
 #include "debugtools/xray_job.h"
-#include "xray/explain.h"
+#include "xray/check/explain.h"
 
 namespace profvet {
 namespace {

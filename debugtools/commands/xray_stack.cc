@@ -3,7 +3,7 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/xray_job.h"
-#include "xray/stacks.h"
+#include "xray/report/stacks.h"
 
 namespace profvet {
 namespace {

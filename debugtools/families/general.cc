@@ -1,14 +1,14 @@
 // The rules that belong to no one format.
 
 #include "base/rules.h"
-#include "binary/rules.h"
 #include "debugtools/family.h"
+#include "program/rules.h"
 
 namespace profvet {
 namespace {
 
 const RuleRegistration kBaseTable({"Any file", kBaseRules});
-const RuleRegistration kBinaryTable({"Programs and libraries", binary::kBinaryRules});
+const RuleRegistration kBinaryTable({"Programs and libraries", program::kBinaryRules});
 
 }  // namespace
 }  // namespace profvet

@@ -1,14 +1,14 @@
 // Sample profiles.
 
 #include "absl/strings/match.h"
-#include "base/input_file.h"
 #include "debugtools/family.h"
 #include "debugtools/sample_options.h"
-#include "reduce/sample_profile.h"
-#include "sample/byte_map.h"
-#include "sample/check.h"
-#include "sample/fields.h"
-#include "sample/rules.h"
+#include "os/input_file.h"
+#include "sample/check/byte_map.h"
+#include "sample/check/check.h"
+#include "sample/io/fields.h"
+#include "sample/io/rules.h"
+#include "sample/reduce/sample_profile.h"
 
 namespace profvet {
 namespace {

@@ -3,11 +3,11 @@
 #include "base/rules.h"
 #include "debugtools/family.h"
 #include "debugtools/xray_job.h"
-#include "xray/compare.h"
-#include "xray/explain.h"
-#include "xray/rules.h"
-#include "xray/salvage.h"
-#include "xray/verify.h"
+#include "xray/check/compare.h"
+#include "xray/check/explain.h"
+#include "xray/check/salvage.h"
+#include "xray/check/verify.h"
+#include "xray/io/rules.h"
 
 namespace profvet {
 namespace {

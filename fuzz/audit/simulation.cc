@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "audit/ledger.h"
-#include "audit/rules.h"
+#include "audit/ledger/ledger.h"
+#include "audit/ledger/rules.h"
 
 namespace profvet::fuzz {
 namespace {

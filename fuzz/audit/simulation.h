@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/event.h"
+#include "audit/ledger/event.h"
 #include "fuzz/harness/random.h"
 
 namespace profvet::fuzz {

@@ -6,14 +6,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/input_file.h"
 #include "base/options.h"
-#include "base/output_file.h"
 #include "base/rules.h"
+#include "base/shrink.h"
 #include "fuzz/engines/frames.h"
 #include "fuzz/harness/run.h"
-#include "reduce/child.h"
-#include "reduce/shrink.h"
+#include "os/child.h"
+#include "os/input_file.h"
+#include "os/output_file.h"
 
 namespace profvet::fuzz {
 namespace {

@@ -1,1 +1,1 @@
-profvet_fuzz_library(errata profvet_fuzz_generate profvet_fuzz_reference profvet_reduce)
+profvet_fuzz_library(errata profvet_fuzz_generate profvet_fuzz_reference profvet_ops)

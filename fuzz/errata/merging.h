@@ -1,5 +1,6 @@
 // Functions whose merge LLVM gets wrong, or makes depend on the order of the inputs. Each has a row
-// in docs/errata.md, and an example in tests/fuzz on which the two are checked to differ.
+// in docs/errata.md, and an example in tests/toolchain/errata on which the two are checked to
+// differ.
 
 #ifndef PROFVET_FUZZ_ERRATA_MERGING_H_
 #define PROFVET_FUZZ_ERRATA_MERGING_H_

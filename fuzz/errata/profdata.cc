@@ -6,7 +6,7 @@
 #include "base/rules.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
-#include "reduce/child.h"
+#include "os/child.h"
 
 namespace profvet::fuzz {
 

@@ -8,9 +8,9 @@
 #include "absl/strings/strip.h"
 #include "base/compression.h"
 #include "fuzz/errata/merging.h"
-#include "instr/indexed_reader.h"
-#include "instr/raw_reader.h"
-#include "instr/read.h"
+#include "instr/io/indexed_reader.h"
+#include "instr/io/raw_reader.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz {
 namespace {

@@ -1,5 +1,5 @@
 // Files that profvet accepts and LLVM 22 refuses or reads differently. Each has a row in
-// docs/errata.md, and an example in tests/fuzz on which the two are checked to differ.
+// docs/errata.md, and an example in tests/toolchain/errata on which the two are checked to differ.
 
 #ifndef PROFVET_FUZZ_ERRATA_READING_H_
 #define PROFVET_FUZZ_ERRATA_READING_H_
@@ -8,7 +8,7 @@
 
 #include "absl/types/span.h"
 #include "base/bytes.h"
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 
 namespace profvet::fuzz {
 

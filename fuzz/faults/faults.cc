@@ -1,7 +1,7 @@
 #include "fuzz/faults/faults.h"
 
-#include "check/indexed_examine.h"
-#include "instr/raw_values.h"
+#include "instr/check/indexed_examine.h"
+#include "instr/io/raw_values.h"
 
 namespace profvet::fuzz {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <functional>
 
-#include "check/survey.h"
 #include "fuzz/harness/random.h"
+#include "instr/check/survey.h"
 
 namespace profvet::fuzz {
 

@@ -3,7 +3,7 @@
 
 #include "fuzz/faults/faults.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz {
 namespace {

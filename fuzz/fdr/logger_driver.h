@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "fdr/thread_log.h"
 #include "fuzz/harness/random.h"
-#include "xray/events.h"
+#include "xray/io/events.h"
 
 namespace profvet::fuzz {
 

@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-#include "xray/events.h"
+#include "xray/io/events.h"
 
 namespace profvet::fuzz {
 

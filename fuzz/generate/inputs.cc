@@ -6,10 +6,10 @@
 #include "format/indexed.h"
 #include "fuzz/generate/encode.h"
 #include "fuzz/harness/mutators.h"
-#include "instr/indexed_writer.h"
-#include "instr/raw_segment.h"
-#include "instr/raw_writer.h"
-#include "instr/read.h"
+#include "instr/io/indexed_writer.h"
+#include "instr/io/raw_segment.h"
+#include "instr/io/raw_writer.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz {
 namespace {

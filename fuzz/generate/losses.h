@@ -3,7 +3,7 @@
 #ifndef PROFVET_FUZZ_GENERATE_LOSSES_H_
 #define PROFVET_FUZZ_GENERATE_LOSSES_H_
 
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 
 namespace profvet::fuzz {
 

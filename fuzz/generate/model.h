@@ -7,7 +7,7 @@
 #include <string>
 
 #include "fuzz/harness/random.h"
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 
 namespace profvet::fuzz {
 

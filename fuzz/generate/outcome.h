@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 
 namespace profvet::fuzz {
 

@@ -4,7 +4,7 @@
 
 #include "fuzz/generate/encode.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "fuzz/harness/random.h"
 #include "fuzz/reference/plain_merge.h"
-#include "merge/merge.h"
+#include "instr/merge/merge.h"
 
 namespace profvet::fuzz {
 

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "base/input_file.h"
+#include "os/input_file.h"
 
 namespace profvet::fuzz {
 

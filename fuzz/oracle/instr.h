@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 #include "base/status.h"
 #include "fuzz/generate/workload.h"
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 
 namespace profvet::fuzz {
 

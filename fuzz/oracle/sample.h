@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "base/bytes.h"
-#include "sample/summary.h"
-#include "sample/transforms.h"
-#include "sample/writer.h"
+#include "sample/contexts/transforms.h"
+#include "sample/io/summary.h"
+#include "sample/io/writer.h"
 
 namespace profvet::fuzz {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "xray/events.h"
+#include "xray/io/events.h"
 
 namespace profvet::fuzz {
 

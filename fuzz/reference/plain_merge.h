@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 
 namespace profvet::fuzz {
 

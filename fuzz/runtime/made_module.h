@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "fuzz/harness/random.h"
-#include "instr/profile.h"
+#include "instr/io/profile.h"
 #include "runtime/core/file_update.h"
 #include "runtime/core/tally.h"
 

@@ -5,11 +5,11 @@
 #include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/plain.h"
-#include "sample/byte_map.h"
-#include "sample/check.h"
-#include "sample/reader.h"
-#include "sample/rules.h"
-#include "sample/show.h"
+#include "sample/check/byte_map.h"
+#include "sample/check/check.h"
+#include "sample/io/reader.h"
+#include "sample/io/rules.h"
+#include "sample/io/show.h"
 
 namespace profvet::fuzz {
 namespace {

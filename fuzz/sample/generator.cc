@@ -4,7 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "sample/record_sum.h"
+#include "sample/io/record_sum.h"
 
 namespace profvet::fuzz {
 namespace {

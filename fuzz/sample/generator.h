@@ -6,8 +6,8 @@
 #include <string>
 
 #include "fuzz/harness/random.h"
-#include "sample/profile.h"
-#include "sample/writer.h"
+#include "sample/io/profile.h"
+#include "sample/io/writer.h"
 
 namespace profvet::fuzz {
 

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/saturating.h"
 #include "fuzz/harness/target.h"
-#include "sample/reader.h"
+#include "sample/io/reader.h"
 
 namespace profvet::fuzz {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "sample/profile.h"
-#include "sample/writer.h"
+#include "sample/io/profile.h"
+#include "sample/io/writer.h"
 
 namespace profvet::fuzz {
 

@@ -1,8 +1,8 @@
 // Property: any bytes, taken as an event log, give events or a finding. Each event survives being
 // written and read again, and the ledger comes through any order of them.
 
-#include "audit/event_log.h"
-#include "audit/ledger.h"
+#include "audit/ledger/event_log.h"
+#include "audit/ledger/ledger.h"
 #include "fuzz/audit/simulation.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
@@ -60,7 +60,7 @@ std::string Generate(Random& random) {
 
 const Registration kTarget({
     .name = "audit_log",
-    .covers = "lib/audit/(event_log|ledger)",
+    .covers = "lib/audit/ledger/(event_log|ledger)",
     .run = Check,
     .generate = Generate,
     .dictionary = {R"("event":"sample")", R"("effect":"mapped")", R"("stripped":true)",

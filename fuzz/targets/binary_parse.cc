@@ -5,35 +5,35 @@
 
 #include "base/compression.h"
 #include "base/md5.h"
-#include "binary/coverage_map.h"
-#include "check/programs.h"
-#include "check/raw_parts.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
+#include "instr/check/programs.h"
+#include "instr/check/raw_parts.h"
+#include "program/coverage_map.h"
 
 namespace profvet::fuzz::binary_parse {
 namespace {
 
-void CheckMapping(const binary::CoverageMap& map) {
-  for (const binary::MappedFunction& function : map.functions) {
-    for (const binary::CountedRegion& region : function.regions) {
+void CheckMapping(const program::CoverageMap& map) {
+  for (const program::MappedFunction& function : map.functions) {
+    for (const program::CountedRegion& region : function.regions) {
       Require(region.file < map.files.size(), "a region's file is in the list");
-      binary::Formula(function, region.count);
+      program::Formula(function, region.count);
     }
     if (function.counters_needed > 1 << 16) continue;
     const std::vector<uint64_t> zeros(function.counters_needed);
-    for (const int64_t count : binary::CountRegions(function, zeros)) {
+    for (const int64_t count : program::CountRegions(function, zeros)) {
       Require(count == 0, "no counts give no counts");
     }
-    binary::CountRegions(function, std::vector<uint64_t>(function.counters_needed, UINT64_MAX));
+    program::CountRegions(function, std::vector<uint64_t>(function.counters_needed, UINT64_MAX));
   }
 }
 
 void Check(Bytes input) {
-  Result<binary::ElfFile> file = binary::ElfFile::FromBytes(std::string(input));
+  Result<program::ElfFile> file = program::ElfFile::FromBytes(std::string(input));
   if (!file.ok()) return;
-  for (const binary::Section& section : file->sections()) {
+  for (const program::Section& section : file->sections()) {
     const Result<Bytes> bytes = file->Read(section);
     if (bytes.ok() && !bytes->empty()) {
       Require(*bytes == input.substr(section.offset, section.size),
@@ -43,7 +43,7 @@ void Check(Bytes input) {
   std::ignore = file->Symbols();
   std::ignore = file->ReadLinkage();
   Require(file->BuildId().size() <= input.size(), "the build ID lies in the file");
-  if (const auto map = binary::ReadCoverageMap(*file); map.ok()) CheckMapping(*map);
+  if (const auto map = program::ReadCoverageMap(*file); map.ok()) CheckMapping(*map);
   const Result<std::string> blank = check::BlankProfileOf({*std::move(file)}, 10);
   if (!blank.ok()) return;
   const instr::RawSegment segment =
@@ -148,14 +148,15 @@ std::string Generate(Random& random) {
                           .e_shnum = kNamesIndex + 1,
                           .e_shstrndx = kNamesIndex};
   const std::string file = (body.Take() + headers).replace(0, sizeof header, Packed(header));
-  const binary::ElfFile elf = RequireOk(binary::ElfFile::FromBytes(file), "a generated file opens");
-  if (valid) RequireOk(binary::ReadCoverageMap(elf), "a generated mapping decodes");
+  const program::ElfFile elf =
+      RequireOk(program::ElfFile::FromBytes(file), "a generated file opens");
+  if (valid) RequireOk(program::ReadCoverageMap(elf), "a generated mapping decodes");
   return file;
 }
 
 const Registration kTarget({
     .name = "binary_parse",
-    .covers = "lib/binary/",
+    .covers = "lib/program/",
     .run = Check,
     .generate = Generate,
     .mutate = MutateFields,

@@ -4,12 +4,12 @@
 // - the report counts what is salvaged;
 // - the top level of the byte map covers the file exactly.
 
-#include "check/explain.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
-#include "instr/rules.h"
+#include "instr/check/explain.h"
+#include "instr/io/read.h"
+#include "instr/io/rules.h"
 
 namespace profvet::fuzz::check_examine {
 namespace {
@@ -78,7 +78,8 @@ std::string Mutate(Bytes input, Random& random) {
 
 const Registration kTarget({
     .name = "check_examine",
-    .covers = "lib/check/(raw_|part_|donors|layout_|indexed_|text_|decoded_|explain|map_|plaus)",
+    .covers =
+        "lib/instr/check/(raw_|part_|donors|layout_|indexed_|text_|decoded_|explain|map_|plaus)",
     .run = Check,
     .generate = Generate,
     .mutate = Mutate,

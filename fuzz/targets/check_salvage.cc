@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
-#include "check/diff.h"
-#include "check/survey.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/model.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
-#include "merge/merge.h"
+#include "instr/check/diff.h"
+#include "instr/check/survey.h"
+#include "instr/io/read.h"
+#include "instr/merge/merge.h"
 
 namespace profvet::fuzz::check_salvage {
 namespace {
@@ -128,7 +128,7 @@ std::string Generate(Random& random) {
 
 const Registration kTarget({
     .name = "check_salvage",
-    .covers = "lib/check/(part_salvage|raw_examine|raw_names|decoded_records|diff)",
+    .covers = "lib/instr/check/(part_salvage|raw_examine|raw_names|decoded_records|diff)",
     .run = Check,
     .generate = Generate,
     .mutate = MutateProfileFile,

@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/output_file.h"
 #include "collect/collector.h"
 #include "fuzz/generate/workload.h"
 #include "fuzz/harness/target.h"
+#include "os/output_file.h"
 
 namespace profvet::fuzz::collect_sum {
 namespace {

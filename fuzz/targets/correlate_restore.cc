@@ -4,12 +4,12 @@
 
 #include <set>
 
-#include "correlate/restore.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/model.h"
 #include "fuzz/harness/target.h"
-#include "instr/raw_header.h"
-#include "instr/raw_reader.h"
+#include "instr/correlate/restore.h"
+#include "instr/io/raw_header.h"
+#include "instr/io/raw_reader.h"
 
 namespace profvet::fuzz::correlate_restore {
 namespace {
@@ -98,7 +98,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "correlate_restore",
-    .covers = "lib/correlate/",
+    .covers = "lib/instr/correlate/",
     .run = Check,
     .generate = GenerateRawFile,
     .mutate = MutateProfileFile,

@@ -3,7 +3,7 @@
 
 #include "fuzz/generate/encode.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz::instr_generated {
 namespace {
@@ -21,7 +21,7 @@ void Check(Bytes choices) {
 
 const Registration kTarget({
     .name = "instr_generated",
-    .covers = "lib/instr/(.*reader|raw_(segment|table|values))",
+    .covers = "lib/instr/io/(.*reader|raw_(segment|table|values))",
     .run = Check,
     .largest_input = 1024,
 });

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "fuzz/generate/workload.h"
 #include "fuzz/harness/target.h"
-#include "instr/overlap.h"
+#include "instr/io/overlap.h"
 
 namespace profvet::fuzz::instr_overlap {
 namespace {
@@ -30,7 +30,7 @@ void Check(Bytes input) {
 
 const Registration kTarget({
     .name = "instr_overlap",
-    .covers = "lib/instr/overlap",
+    .covers = "lib/instr/io/overlap",
     .run = Check,
     .largest_input = 2048,
 });

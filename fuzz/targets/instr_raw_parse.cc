@@ -4,7 +4,7 @@
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/outcome.h"
 #include "fuzz/harness/target.h"
-#include "instr/raw_reader.h"
+#include "instr/io/raw_reader.h"
 
 namespace profvet::fuzz::instr_raw_parse {
 namespace {
@@ -32,7 +32,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "instr_raw_parse",
-    .covers = "lib/instr/raw_(reader|segment|table|values)",
+    .covers = "lib/instr/io/raw_(reader|segment|table|values)",
     .run = Check,
     .generate = GenerateRawFile,
     .mutate = MutateProfileFile,

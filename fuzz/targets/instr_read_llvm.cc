@@ -6,7 +6,7 @@
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/oracle/instr.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz::instr_read_llvm {
 namespace {
@@ -26,7 +26,7 @@ std::string Generate(Random& random) {
 
 const Registration kTarget({
     .name = "instr_read_llvm",
-    .covers = "lib/instr/(.*reader|raw_(segment|table|values))",
+    .covers = "lib/instr/io/(.*reader|raw_(segment|table|values))",
     .run = Check,
     .generate = Generate,
     .mutate = MutateProfileFile,

@@ -5,8 +5,8 @@
 
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
-#include "reduce/instr_profile.h"
+#include "instr/io/read.h"
+#include "instr/reduce/instr_profile.h"
 
 namespace profvet::fuzz::instr_reduce {
 namespace {
@@ -30,7 +30,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "instr_reduce",
-    .covers = "lib/reduce/(instr_profile|raw_layout)",
+    .covers = "lib/instr/reduce/(instr_profile|raw_layout)",
     .run = Check,
     .generate = GenerateProfileFile,
     .mutate = MutateProfileFile,

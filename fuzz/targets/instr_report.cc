@@ -8,8 +8,8 @@
 #include "base/md5.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
-#include "instr/report.h"
+#include "instr/io/read.h"
+#include "instr/io/report.h"
 
 namespace profvet::fuzz::instr_report {
 namespace {
@@ -53,7 +53,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "instr_report",
-    .covers = "lib/instr/report",
+    .covers = "lib/instr/io/report",
     .run = Check,
     .generate = GenerateProfileFile,
     .mutate = MutateProfileFile,

@@ -8,11 +8,11 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/generate/outcome.h"
 #include "fuzz/harness/target.h"
-#include "instr/indexed_writer.h"
-#include "instr/raw_writer.h"
-#include "instr/read.h"
-#include "instr/rules.h"
-#include "instr/text_writer.h"
+#include "instr/io/indexed_writer.h"
+#include "instr/io/raw_writer.h"
+#include "instr/io/read.h"
+#include "instr/io/rules.h"
+#include "instr/io/text_writer.h"
 
 namespace profvet::fuzz::instr_round_trip {
 namespace {
@@ -55,7 +55,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "instr_round_trip",
-    .covers = "lib/instr/.*writer",
+    .covers = "lib/instr/io/.*writer",
     .run = Check,
     .generate = GenerateProfileFile,
     .mutate = MutateProfileFile,

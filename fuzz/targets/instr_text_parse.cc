@@ -8,7 +8,7 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/generate/outcome.h"
 #include "fuzz/harness/target.h"
-#include "instr/text_reader.h"
+#include "instr/io/text_reader.h"
 
 namespace profvet::fuzz::instr_text_parse {
 namespace {
@@ -28,7 +28,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "instr_text_parse",
-    .covers = "lib/instr/text_reader",
+    .covers = "lib/instr/io/text_reader",
     .run = Check,
     .generate = GenerateTextFile,
     .mutate = MutateProfileFile,

@@ -9,11 +9,11 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/oracle/instr.h"
-#include "instr/indexed_reader.h"
-#include "instr/indexed_writer.h"
-#include "instr/raw_writer.h"
-#include "instr/read.h"
-#include "instr/text_writer.h"
+#include "instr/io/indexed_reader.h"
+#include "instr/io/indexed_writer.h"
+#include "instr/io/raw_writer.h"
+#include "instr/io/read.h"
+#include "instr/io/text_writer.h"
 
 namespace profvet::fuzz::instr_write_llvm {
 namespace {
@@ -71,7 +71,7 @@ void Check(Bytes choices) {
 
 const Registration kTarget({
     .name = "instr_write_llvm",
-    .covers = "lib/instr/(.*writer|summary)",
+    .covers = "lib/instr/io/(.*writer|summary)",
     .run = Check,
     .largest_input = 1024,
 });

@@ -6,8 +6,8 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/generate/workload.h"
 #include "fuzz/harness/target.h"
-#include "merge/encode.h"
-#include "merge/rules.h"
+#include "instr/merge/encode.h"
+#include "instr/merge/rules.h"
 
 namespace profvet::fuzz::merge_laws {
 namespace {
@@ -94,7 +94,7 @@ void Check(Bytes choices) {
 
 const Registration kTarget({
     .name = "merge_laws",
-    .covers = "lib/merge/",
+    .covers = "lib/instr/merge/",
     .run = Check,
     .largest_input = 2048,
 });

@@ -9,7 +9,7 @@
 #include "fuzz/generate/workload.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/oracle/instr.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz::merge_llvm {
 namespace {
@@ -32,7 +32,7 @@ void Check(Bytes choices) {
 
 const Registration kTarget({
     .name = "merge_llvm",
-    .covers = "lib/merge/",
+    .covers = "lib/instr/merge/",
     .run = Check,
     .largest_input = 2048,
 });

@@ -9,8 +9,8 @@
 #include "fuzz/errata/reading.h"
 #include "fuzz/generate/encode.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
-#include "merge/encode.h"
+#include "instr/io/read.h"
+#include "instr/merge/encode.h"
 
 namespace profvet::fuzz::merge_releases {
 namespace {
@@ -70,7 +70,7 @@ void Check(Bytes choices) {
 
 const Registration kTarget({
     .name = "merge_releases",
-    .covers = "lib/merge/",
+    .covers = "lib/instr/merge/",
     .run = Check,
     .largest_input = 1024,
 });

@@ -6,7 +6,7 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/generate/workload.h"
 #include "fuzz/harness/target.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
 
 namespace profvet::fuzz::merge_tuned {
 namespace {
@@ -54,7 +54,7 @@ void Check(Bytes choices) {
 
 const Registration kTarget({
     .name = "merge_tuned",
-    .covers = "lib/merge/",
+    .covers = "lib/instr/merge/",
     .run = Check,
     .largest_input = 2048,
 });

@@ -3,13 +3,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/input_list.h"
 #include "base/lines.h"
 #include "base/options.h"
-#include "base/response_file.h"
 #include "base/rules.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/target.h"
+#include "os/input_list.h"
+#include "os/response_file.h"
 
 namespace profvet::fuzz::options_parse {
 namespace {
@@ -118,7 +118,7 @@ std::string GenerateWords(Random& random) {
 
 const Registration kTarget({
     .name = "options_parse",
-    .covers = "lib/base/(options|response_file|input_list|lines)",
+    .covers = "lib/(base|os)/(options|response_file|input_list|lines)",
     .run = Check,
     .generate = GenerateWords,
     .mutate = MutateLines,

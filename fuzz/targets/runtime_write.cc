@@ -5,7 +5,7 @@
 #include "fuzz/harness/target.h"
 #include "fuzz/reference/plain_merge.h"
 #include "fuzz/runtime/made_module.h"
-#include "instr/read.h"
+#include "instr/io/read.h"
 #include "runtime/core/buffer.h"
 
 namespace profvet::fuzz::runtime_write {

@@ -5,7 +5,7 @@
 #include "fuzz/sample/any_file.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "sample/reader.h"
+#include "sample/io/reader.h"
 
 namespace profvet::fuzz::sample_binary_parse {
 namespace {
@@ -43,7 +43,7 @@ std::string MutateField(Bytes input, Random& random) {
 
 const Registration kTarget({
     .name = "sample_binary_parse",
-    .covers = "lib/sample/(binary_reader|field_cursor|reader|byte_map|check|show)",
+    .covers = "lib/sample/.*/(binary_reader|field_cursor|reader|byte_map|check|show)",
     .run = CheckAnySampleFile,
     .generate = GenerateBinary,
     .mutate = MutateField,

@@ -5,8 +5,8 @@
 #include "fuzz/oracle/sample.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "sample/call_graph.h"
-#include "sample/transforms.h"
+#include "sample/contexts/call_graph.h"
+#include "sample/contexts/transforms.h"
 
 namespace profvet::fuzz::sample_llvm {
 namespace {
@@ -69,7 +69,7 @@ void Check(Bytes input) {
 }
 
 const Registration kTarget({.name = "sample_llvm",
-                            .covers = "lib/sample/(transforms|summary|call_graph)",
+                            .covers = "lib/sample/.*/(transforms|summary|call_graph)",
                             .run = Check,
                             .largest_input = 1024});
 

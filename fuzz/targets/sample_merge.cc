@@ -9,10 +9,10 @@
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "sample/fields.h"
-#include "sample/merger.h"
-#include "sample/overlap.h"
-#include "sample/rules.h"
+#include "sample/check/overlap.h"
+#include "sample/io/fields.h"
+#include "sample/io/rules.h"
+#include "sample/merge/merger.h"
 
 namespace profvet::fuzz::sample_merge {
 namespace {
@@ -121,7 +121,7 @@ void Check(Bytes input) {
 }
 
 const Registration kTarget({.name = "sample_merge",
-                            .covers = "lib/sample/(merger|record_sum|remapping|overlap|fields)",
+                            .covers = "lib/sample/.*/(merger|record_sum|remapping|overlap|fields)",
                             .run = Check,
                             .largest_input = 1024});
 

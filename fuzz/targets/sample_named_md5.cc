@@ -4,11 +4,11 @@
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "sample/byte_map.h"
-#include "sample/context_views.h"
-#include "sample/losses.h"
-#include "sample/preinliner.h"
-#include "sample/transforms.h"
+#include "sample/check/byte_map.h"
+#include "sample/contexts/context_views.h"
+#include "sample/contexts/preinliner.h"
+#include "sample/contexts/transforms.h"
+#include "sample/io/losses.h"
 
 namespace profvet::fuzz::sample_named_md5 {
 namespace {
@@ -90,10 +90,11 @@ void Check(Bytes input) {
   RequireSame(Views(hashed, hashed.names), Views(named, named.names), "names come back");
 }
 
-const Registration kTarget({.name = "sample_named_md5",
-                            .covers = "lib/sample/(context_views|transforms|preinliner|call_graph)",
-                            .run = Check,
-                            .largest_input = 1024});
+const Registration kTarget(
+    {.name = "sample_named_md5",
+     .covers = "lib/sample/.*/(context_views|transforms|preinliner|call_graph)",
+     .run = Check,
+     .largest_input = 1024});
 
 }  // namespace
 }  // namespace profvet::fuzz::sample_named_md5

@@ -8,8 +8,8 @@
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "sample/context_trie.h"
-#include "sample/preinliner.h"
+#include "sample/contexts/context_trie.h"
+#include "sample/contexts/preinliner.h"
 
 namespace profvet::fuzz::sample_promotion {
 namespace {
@@ -131,7 +131,7 @@ void Check(Bytes input) {
 }
 
 const Registration kTarget({.name = "sample_promotion",
-                            .covers = "lib/sample/(context_trie|preinliner)",
+                            .covers = "lib/sample/.*/(context_trie|preinliner)",
                             .run = Check,
                             .largest_input = 1024});
 

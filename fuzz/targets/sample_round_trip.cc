@@ -4,9 +4,9 @@
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "sample/check.h"
-#include "sample/fields.h"
-#include "sample/rules.h"
+#include "sample/check/check.h"
+#include "sample/io/fields.h"
+#include "sample/io/rules.h"
 
 namespace profvet::fuzz::sample_round_trip {
 namespace {
@@ -57,7 +57,7 @@ void Check(Bytes input) {
 }
 
 const Registration kTarget({.name = "sample_round_trip",
-                            .covers = "lib/sample/(.*writer|output_order)",
+                            .covers = "lib/sample/.*/(.*writer|output_order)",
                             .run = Check,
                             .largest_input = 1024});
 

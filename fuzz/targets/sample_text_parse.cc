@@ -16,7 +16,7 @@ std::string GenerateText(Random& random) {
 
 const Registration kTarget({
     .name = "sample_text_parse",
-    .covers = "lib/sample/(text_reader|text_writer)",
+    .covers = "lib/sample/.*/(text_reader|text_writer)",
     .run = CheckAnySampleFile,
     .generate = GenerateText,
     .mutate = MutateLines,

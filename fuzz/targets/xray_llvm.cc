@@ -11,7 +11,7 @@
 #include "fuzz/oracle/xray.h"
 #include "fuzz/xray/log_generator.h"
 #include "fuzz/xray/plain_reader.h"
-#include "xray/reader.h"
+#include "xray/io/reader.h"
 
 namespace profvet::fuzz::xray_llvm {
 namespace {
@@ -61,7 +61,7 @@ void Check(Bytes input) {
 
 const Registration kTarget({
     .name = "xray_llvm",
-    .covers = "lib/xray/(decoder|events|index|log)",
+    .covers = "lib/xray/.*/(decoder|events|index|log)",
     .run = Check,
     .generate = [](Random& random) { return GenerateXrayLog(random).bytes; },
     .mutate = MutateFields,

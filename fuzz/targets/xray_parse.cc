@@ -2,16 +2,16 @@
 // covers the file, and what salvage writes is valid and has the same events.
 
 #include "base/json.h"
-#include "binary/xray_map.h"
 #include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/xray/log_generator.h"
 #include "fuzz/xray/plain_reader.h"
-#include "xray/convert.h"
-#include "xray/explain.h"
-#include "xray/stacks.h"
+#include "program/xray_map.h"
+#include "xray/check/explain.h"
+#include "xray/report/convert.h"
+#include "xray/report/stacks.h"
 
 namespace profvet::fuzz::xray_parse {
 namespace {
@@ -43,7 +43,7 @@ void CheckReports(const xray::Log& log) {
 }
 
 void Check(Bytes input) {
-  const auto functions = binary::DecodeXrayMap(input, 0x1000, 8, std::endian::little);
+  const auto functions = program::DecodeXrayMap(input, 0x1000, 8, std::endian::little);
   Require(!functions.ok() || functions->size() <= input.size() / 32, "a function has a sled");
 
   Findings findings;
@@ -59,7 +59,7 @@ void Check(Bytes input) {
 
 const Registration kTarget({
     .name = "xray_parse",
-    .covers = "lib/xray/(calls|decoder|events|explain|index|log|reader|source|verify|writer)",
+    .covers = "lib/xray/.*/(calls|decoder|events|explain|index|log|reader|source|verify|writer)",
     .run = Check,
     .generate = GenerateXrayFile,
     .mutate = MutateFields,

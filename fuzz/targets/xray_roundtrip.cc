@@ -7,7 +7,7 @@
 #include "fuzz/harness/target.h"
 #include "fuzz/xray/log_generator.h"
 #include "fuzz/xray/plain_reader.h"
-#include "xray/writer.h"
+#include "xray/io/writer.h"
 
 namespace profvet::fuzz::xray_roundtrip {
 namespace {
@@ -39,7 +39,7 @@ void Check(Bytes input) {
 
 const Registration kTarget({
     .name = "xray_roundtrip",
-    .covers = "lib/xray/(account\\.|calls|decoder|events|reader|writer)",
+    .covers = "lib/xray/.*/(account\\.|calls|decoder|events|reader|writer)",
     .run = Check,
     .largest_input = 1024,
 });

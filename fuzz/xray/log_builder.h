@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/bytes.h"
-#include "xray/events.h"
+#include "xray/io/events.h"
 
 namespace profvet::fuzz {
 

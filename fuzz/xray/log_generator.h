@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fuzz/harness/random.h"
-#include "xray/events.h"
+#include "xray/io/events.h"
 
 namespace profvet::fuzz {
 

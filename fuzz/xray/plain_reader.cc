@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/names.h"
-#include "xray/writer.h"
+#include "xray/io/writer.h"
 
 namespace profvet::fuzz {
 

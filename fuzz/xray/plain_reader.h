@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "xray/account.h"
-#include "xray/events.h"
-#include "xray/text_sink.h"
+#include "xray/io/events.h"
+#include "xray/io/text_sink.h"
+#include "xray/report/account.h"
 
 namespace profvet::fuzz {
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "base/output_file.h"
-#include "base/parallel.h"
 #include "base/rules.h"
-#include "check/vetted_merge.h"
-#include "instr/read.h"
-#include "merge/encode.h"
+#include "instr/check/vetted_merge.h"
+#include "instr/io/read.h"
+#include "instr/merge/encode.h"
+#include "os/output_file.h"
+#include "os/parallel.h"
 #include "profvet/profvet.h"
 
 namespace profvet::api {

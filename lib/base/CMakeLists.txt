@@ -1,2 +1,2 @@
 profvet_library(base profvet_abseil nlohmann_json::nlohmann_json PkgConfig::DEFLATE PkgConfig::MD
-  ${IBERTY_LIBRARY} Threads::Threads)
+  ${IBERTY_LIBRARY})

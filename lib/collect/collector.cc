@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/md5.h"
 #include "base/names.h"
-#include "base/output_file.h"
-#include "instr/rules.h"
-#include "merge/encode.h"
+#include "instr/io/rules.h"
+#include "instr/merge/encode.h"
+#include "os/output_file.h"
 
 namespace profvet::collect {
 namespace {

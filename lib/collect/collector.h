@@ -6,10 +6,10 @@
 #include <map>
 #include <memory>
 
-#include "base/read_buffer.h"
-#include "check/vetted_merge.h"
 #include "collect/folder.h"
 #include "collect/raw_sum.h"
+#include "instr/check/vetted_merge.h"
+#include "os/read_buffer.h"
 
 namespace profvet::collect {
 

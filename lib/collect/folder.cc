@@ -13,8 +13,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/lines.h"
-#include "base/output_file.h"
 #include "collect/rules.h"
+#include "os/output_file.h"
 
 namespace profvet::collect {
 namespace {

@@ -15,8 +15,8 @@
 #include <string>
 #include <vector>
 
-#include "base/input_file.h"
 #include "collect/state.h"
+#include "os/input_file.h"
 
 namespace profvet::collect {
 

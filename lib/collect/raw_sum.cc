@@ -1,6 +1,6 @@
 #include "collect/raw_sum.h"
 
-#include "instr/raw_segment.h"
+#include "instr/io/raw_segment.h"
 
 namespace profvet::collect {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
+#include "os/input_file.h"
 
 namespace profvet::collect {
 namespace {

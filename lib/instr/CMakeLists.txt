@@ -1,1 +1,1 @@
-profvet_library(instr profvet_base)
+profvet_add_subdirectories(.)

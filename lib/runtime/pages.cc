@@ -30,7 +30,7 @@ asm(".macro profvet_label name\n"
     ".endm\n"
     "profvet_own_pages __llvm_prf_cnts, profvet_counters_mark, profvet_counters_fence\n"
     "profvet_own_pages __llvm_prf_bits, profvet_bitmap_mark, profvet_bitmap_fence\n"
-    // For tools, which may have no symbols: the distances to the two marks. lib/binary reads it.
+    // For tools, which may have no symbols: the distances to the two marks. lib/program reads it.
     ".pushsection .profvet_marks,\"aR\",%progbits\n"
     ".balign 4\n"
     ".long profvet_counters_mark - ., profvet_bitmap_mark - .\n"

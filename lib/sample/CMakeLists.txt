@@ -1,1 +1,1 @@
-profvet_library(sample profvet_base)
+profvet_library(sample profvet_os)

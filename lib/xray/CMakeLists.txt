@@ -1,1 +1,1 @@
-profvet_library(xray profvet_base)
+profvet_library(xray profvet_os)

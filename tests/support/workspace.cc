@@ -9,9 +9,9 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "base/input_file.h"
 #include "base/names.h"
-#include "base/output_file.h"
+#include "os/input_file.h"
+#include "os/output_file.h"
 
 namespace profvet {
 namespace {

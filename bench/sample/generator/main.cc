@@ -3,10 +3,10 @@
 #include <cstdio>
 
 #include "base/lines.h"
-#include "base/output_file.h"
 #include "base/rules.h"
 #include "bench/sample/workload.h"
-#include "sample/writer.h"
+#include "os/output_file.h"
+#include "sample/io/writer.h"
 
 namespace profvet::sample {
 namespace {

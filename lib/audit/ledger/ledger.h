@@ -1,0 +1,108 @@
+// The ledger: a pure function from events to findings.
+//
+// Its invariant is that every count earned anywhere in the process tree reaches a file exactly
+// once. Totals cannot show that, since a loss and a doubling may cancel, so counts keep their
+// identity. What a process earns between two looks at its memory is a *lot*. A fork makes the child
+// a second holder of the parent's lots. A lot that is written while it is already on file is
+// doubled; one whose last holder lets go before it is on file is lost.
+//
+//   parent   earns A   fork           earns C   writes A C    <- A is doubled
+//   child              holds A   earns B   writes A B
+//
+// A lot that nobody holds is forgotten, so memory follows the live processes only.
+
+#ifndef PROFVET_AUDIT_LEDGER_LEDGER_H_
+#define PROFVET_AUDIT_LEDGER_LEDGER_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/ledger/event.h"
+#include "audit/ledger/layout.h"
+#include "base/finding.h"
+
+namespace profvet::audit {
+
+// One build of an instrumented executable or shared object, over all processes.
+struct BinaryAccount {
+  std::string path;
+  std::string build_id;
+  uint64_t flags = 0;
+  std::shared_ptr<const Layout> layout;  // Null if the file is gone.
+  Counts earned;
+  Counts bitmap;
+  Counts lost;
+  Counts doubled;
+
+  bool IsCoverageOnly() const { return (flags & format::kOneByteCounters) != 0; }
+};
+
+// A write, dump or reset; if functions are selected, also an `inherit` or `end`. The numbers are
+// sums over all counters.
+struct Step {
+  EventKind kind = EventKind::kWrite;
+  std::string file;
+  WriteOutcome outcome = WriteOutcome::kWritten;
+  bool mapped = false;
+  uint64_t memory = 0;
+  std::optional<uint64_t> before;
+  std::optional<uint64_t> after;
+  std::vector<Event> counters;  // Of the selected functions.
+};
+
+struct ModuleAccount {
+  std::string path;
+  uint64_t inherited = 0;
+  uint64_t earned = 0;
+  std::vector<Step> steps;
+  uint64_t steps_left_out = 0;
+};
+
+inline constexpr size_t kMostStepsKept = 1000;
+
+struct ProcessAccount {
+  uint64_t sequence = 0;  // The order in which processes began.
+  Pid pid = 0;
+  Pid parent = 0;
+  Pid instrumented_ancestor = 0;
+  std::string command;  // The last one. Empty for a fork that ran none.
+  uint64_t death_signal = 0;
+  std::string ending;  // "exit 0", "_exit 0", "SIGKILL"; empty if it was not seen.
+  std::vector<ModuleAccount> modules;
+};
+
+struct LedgerOptions {
+  // The layout of the module that a `load` or `inherit` names, or null.
+  std::function<std::shared_ptr<const Layout>(const Event&)> find_layout;
+  std::function<void(Finding)> report;
+  std::function<void(ProcessAccount)> process_ended;
+  // Steps list the counters of these functions, and a finding speaks of them if it can.
+  std::vector<FunctionQuery> functions;
+  EventSink counter_listed;
+};
+
+class Ledger {
+ public:
+  explicit Ledger(LedgerOptions options);
+  ~Ledger();
+
+  // Takes any events in any order; those that make no sense are ignored.
+  void Add(const Event& event);
+  // Closes what is still open, and gives the totals.
+  std::vector<BinaryAccount> Finish();
+
+  // How many processes, lots and files are being followed.
+  size_t Footprint() const;
+
+  class Books;
+
+ private:
+  std::unique_ptr<Books> books_;
+};
+
+}  // namespace profvet::audit
+
+#endif  // PROFVET_AUDIT_LEDGER_LEDGER_H_

@@ -1,0 +1,168 @@
+#include "audit/trace/launch.h"
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstddef>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "audit/ledger/rules.h"
+#include "audit/ledger/wording.h"
+#include "base/rules.h"
+
+namespace profvet::audit {
+namespace {
+
+struct LaunchFailure {
+  bool in_exec;
+  int error;
+};
+
+// Empty where tracing is not supported.
+std::vector<sock_filter> StopFilter() {
+  std::vector<sock_filter> code;
+#if defined(__x86_64__)
+  const auto load = [&](uint32_t offset) {
+    code.push_back({BPF_LD | BPF_W | BPF_ABS, 0, 0, offset});
+  };
+  const auto skip_unless = [&](uint32_t value, uint8_t count) {
+    code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 0, count, value});
+  };
+  const auto give = [&](uint32_t action) { code.push_back({BPF_RET | BPF_K, 0, 0, action}); };
+  const auto stop = [&](Stop why) { give(SECCOMP_RET_TRACE | static_cast<uint16_t>(why)); };
+  const auto stop_at = [&](std::initializer_list<uint32_t> numbers, Stop why) {
+    for (const uint32_t number : numbers) {
+      skip_unless(number, 1);
+      stop(why);
+    }
+  };
+  const auto stop_if = [&](uint32_t number, int argument, uint32_t mask, uint32_t value, Stop why) {
+    skip_unless(number, 5);
+    load(offsetof(seccomp_data, args) + 8 * argument);
+    code.push_back({BPF_ALU | BPF_AND | BPF_K, 0, 0, mask});
+    skip_unless(value, 1);
+    stop(why);
+    load(offsetof(seccomp_data, nr));
+  };
+
+  load(offsetof(seccomp_data, arch));
+  code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 1, 0, AUDIT_ARCH_X86_64});
+  give(SECCOMP_RET_ALLOW);
+  load(offsetof(seccomp_data, nr));
+  stop_if(SYS_openat, 2, O_CREAT | O_EXCL, O_CREAT, Stop::kOpenAt);
+  stop_if(SYS_open, 1, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
+  stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_PDEATHSIG, Stop::kDeathSignal);
+  stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_DUMPABLE, Stop::kDumpable);
+  stop_at({SYS_execve, SYS_execveat}, Stop::kExec);
+  stop_at({SYS_rename}, Stop::kRename);
+  stop_at({SYS_renameat, SYS_renameat2}, Stop::kRenameAt);
+  stop_at({SYS_setuid, SYS_setreuid, SYS_setresuid, SYS_setfsuid}, Stop::kChangeUser);
+  stop_at({SYS_setgid, SYS_setregid, SYS_setresgid, SYS_setfsgid}, Stop::kChangeGroup);
+  give(SECCOMP_RET_ALLOW);
+#endif
+  return code;
+}
+
+[[noreturn]] void BecomeCommand(std::vector<std::string> command, std::vector<sock_filter> filter,
+                                int go, int failure) {
+  char byte = 0;
+  if (read(go, &byte, 1) != 1) _exit(127);
+
+  // LeakSanitizer stops threads with ptrace, and aborts the program if another tracer has them.
+  const absl::string_view options = absl::NullSafeStringView(getenv("LSAN_OPTIONS"));
+  setenv("LSAN_OPTIONS",
+         absl::StrCat(options, options.empty() ? "" : ":", "detect_leaks=0").c_str(), 1);
+
+  // Without SPEC_ALLOW, older kernels slow down all speculation in a filtered process.
+  const sock_fprog program{static_cast<uint16_t>(filter.size()), filter.data()};
+  const bool filtered =
+      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) == 0;
+  if (filtered) {
+    std::vector<char*> arguments(command.size() + 1);
+    for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
+    execvp(arguments[0], arguments.data());
+  }
+  const LaunchFailure report{filtered, errno};
+  _exit(write(failure, &report, sizeof report) > 0 ? 127 : 126);
+}
+
+bool MayReadAnyProcess() {
+  const uint64_t capabilities = ReadProcNumber(getpid(), "status", "CapEff", 16).value_or(0);
+  return (capabilities & (uint64_t{1} << CAP_SYS_PTRACE)) != 0;
+}
+
+size_t IdsSetBy(const SystemCall& call) {
+  if (call.number == SYS_setresuid || call.number == SYS_setresgid) return 3;
+  return call.number == SYS_setreuid || call.number == SYS_setregid ? 2 : 1;
+}
+
+}  // namespace
+
+bool LocksOutTracer(Stop why, const SystemCall& call) {
+  if (why == Stop::kDumpable) return call.arguments[1] == 0 && !MayReadAnyProcess();
+  const uint32_t ours = why == Stop::kChangeUser ? geteuid() : getegid();
+  // An ID of -1 leaves that one as it is.
+  const auto is_foreign = [&](uint32_t id) { return id != UINT32_MAX && id != ours; };
+  return std::any_of(call.arguments.begin(), call.arguments.begin() + IdsSetBy(call), is_foreign) &&
+         !MayReadAnyProcess();
+}
+
+Result<Launch> Launch::Start(const std::vector<std::string>& command, const sigset_t& signal_mask) {
+  const std::vector<sock_filter> filter = StopFilter();
+  if (filter.empty()) {
+    Finding finding(kUnsupported, "audit traces programs on x86-64 only");
+    finding.remedy = "Link profvet's runtime, set PROFVET_LOG and use --from-log.";
+    return finding;
+  }
+  int go[2];
+  int failure[2];
+  if (pipe2(go, O_CLOEXEC) != 0) return ErrnoFinding(command[0], "make a pipe");
+  const Descriptor go_reader(go[0]);
+  Descriptor go_writer(go[1]);
+  if (pipe2(failure, O_CLOEXEC | O_NONBLOCK) != 0) return ErrnoFinding(command[0], "make a pipe");
+  const Descriptor failure_writer(failure[1]);
+  Launch launch;
+  launch.program_ = command[0];
+  launch.failure_ = Descriptor(failure[0]);
+  launch.pid_ = fork();
+  if (launch.pid_ < 0) return ErrnoFinding(command[0], "fork");
+  if (launch.pid_ == 0) {
+    close(go[1]);
+    sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
+    BecomeCommand(command, filter, go[0], failure[1]);
+  }
+
+  // A filtered call fails once the tracer is gone, so the processes must not outlive it.
+  constexpr long kOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                            PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
+                            PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
+  if (ptrace(PTRACE_SEIZE, launch.pid_, nullptr, kOptions) != 0 || write(go[1], "", 1) != 1) {
+    const Finding finding(kCannotTrace, "ptrace failed: " + ErrorName(errno));
+    go_writer = Descriptor();
+    waitpid(launch.pid_, nullptr, 0);
+    return finding;
+  }
+  return launch;
+}
+
+Status Launch::Outcome() const {
+  LaunchFailure report{};
+  if (read(failure_.get(), &report, sizeof report) != sizeof report) return {};
+  if (!report.in_exec) return Finding(kCannotTrace, "seccomp failed: " + ErrorName(report.error));
+  errno = report.error;
+  return ErrnoFinding(program_, "run");
+}
+
+}  // namespace profvet::audit

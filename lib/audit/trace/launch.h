@@ -1,0 +1,50 @@
+// Starting a command under ptrace, with a seccomp filter that stops it only where profiles matter.
+
+#ifndef PROFVET_AUDIT_TRACE_LAUNCH_H_
+#define PROFVET_AUDIT_TRACE_LAUNCH_H_
+
+#include <csignal>
+#include <string>
+#include <vector>
+
+#include "audit/trace/tracee.h"
+#include "base/status.h"
+#include "os/input_file.h"
+
+namespace profvet::audit {
+
+// Why the filter stopped a thread: the message of its PTRACE_EVENT_SECCOMP.
+enum class Stop : uint16_t {
+  kExec,
+  kOpen,    // With O_CREAT.
+  kOpenAt,  // Likewise.
+  kRename,
+  kRenameAt,
+  kDeathSignal,
+  kDumpable,
+  kChangeUser,
+  kChangeGroup,
+};
+
+// Whether this process can no longer read a thread's memory once that has made `call`, at which it
+// stopped for kDumpable, kChangeUser or kChangeGroup.
+bool LocksOutTracer(Stop why, const SystemCall& call);
+
+class Launch {
+ public:
+  // The command is traced from before its exec, and gets `signal_mask`.
+  static Result<Launch> Start(const std::vector<std::string>& command, const sigset_t& signal_mask);
+
+  Tid pid() const { return pid_; }
+  // Once the process has ended: why it never became the command, if it did not.
+  Status Outcome() const;
+
+ private:
+  Tid pid_ = 0;
+  std::string program_;
+  Descriptor failure_;
+};
+
+}  // namespace profvet::audit
+
+#endif  // PROFVET_AUDIT_TRACE_LAUNCH_H_

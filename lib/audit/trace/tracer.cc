@@ -1,0 +1,420 @@
+#include "audit/trace/tracer.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <map>
+#include <set>
+
+#include "audit/trace/address_space.h"
+#include "audit/trace/launch.h"
+#include "audit/trace/signal_relay.h"
+#include "audit/trace/write_watch.h"
+
+namespace profvet::audit {
+namespace {
+
+struct TracedProcess {
+  std::shared_ptr<AddressSpace> space;
+  std::set<Tid> running;  // The threads that have not begun to exit.
+  Tid creator = 0;        // The thread whose death sends the parent-death signal.
+  uint64_t death_signal = 0;
+  bool last_look_taken = false;
+};
+
+struct TracedThread {
+  Tid process = 0;
+  SystemCall call;                 // The one that it is in, while its calls are followed.
+  uint64_t stepping_over = 0;      // A breakpoint that is lifted for one instruction.
+  std::shared_ptr<Module> writer;  // The module whose write function it has entered.
+  std::unique_ptr<WriteWatch> watch;
+  std::optional<Event> if_it_works;  // A truncation or rename that is under way.
+};
+
+// A new process whose first stop came before its parent's report of the fork.
+struct Newcomer {
+  int status;
+  Tid parent;
+};
+
+uint64_t EventMessage(Tid tid) {
+  unsigned long message = 0;
+  ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
+  return message;
+}
+
+class Tracer {
+ public:
+  Tracer(const TraceOptions& options, ImageCache& images)
+      : options_(options),
+        sink_(options.sink),
+        images_(images),
+        files_(options.sink),
+        expectation_{ReadProcLink(getpid(), "cwd"),
+                     EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")} {}
+
+  Result<int> Run() {
+    ASSIGN_OR_RETURN(const Launch launch, Launch::Start(options_.command, relay_.original_mask()));
+    root_ = launch.pid();
+    relay_.Serve(root_);
+    AddProcess(root_, std::make_shared<AddressSpace>(root_, images_, sink_));
+    while (HandleStops() && KeepWaiting()) {
+    }
+    for (const auto& [pid, process] : processes_) {
+      if (!process.running.empty()) process.space->SnapshotAll(*process.running.begin());
+    }
+    if (processes_.empty()) files_.InspectAll();
+    RETURN_IF_ERROR(launch.Outcome());
+    return WIFSIGNALED(root_status_) ? 128 + WTERMSIG(root_status_) : WEXITSTATUS(root_status_);
+  }
+
+ private:
+  // False once nothing is left to trace. Handles a bounded number, so that signals get their turn.
+  bool HandleStops() {
+    for (int handled = 0; handled < 256; ++handled) {
+      int status = 0;
+      const Tid tid = waitpid(-1, &status, __WALL | WNOHANG);
+      if (tid < 0) return false;
+      if (tid == 0) break;
+      Handle(tid, status);
+    }
+    relay_.Relay([&](Tid tid) { return tid == getpid() || processes_.contains(tid); });
+    return true;
+  }
+
+  bool KeepWaiting() {
+    // Each stop leaves SIGCHLD pending, so this returns at once if HandleStops left any.
+    relay_.Wait(std::chrono::milliseconds(250));
+    if (!root_ended_ || std::chrono::steady_clock::now() - *root_ended_ < std::chrono::seconds(1)) {
+      return true;
+    }
+    if (relay_.told_to_end()) return false;
+    if (!std::exchange(said_waiting_, true) && !processes_.empty()) {
+      std::vector<Pid> pids;
+      pids.reserve(processes_.size());
+      for (const auto& [pid, process] : processes_) pids.push_back(pid);
+      options_.waiting(pids);
+    }
+    return true;
+  }
+
+  void Handle(Tid tid, int status) {
+    if (!threads_.contains(tid) && !Meet(tid, status)) return;
+    if (!WIFSTOPPED(status)) return OnGone(tid, status);
+    const int event = status >> 16;
+    const int signal = WSTOPSIG(status);
+    if (event == PTRACE_EVENT_EXEC) OnExec(tid);
+    TracedThread& thread = threads_.at(tid);
+    const uint64_t stepped_over = std::exchange(thread.stepping_over, 0);
+    if (stepped_over != 0) SpaceOf(thread).Rearm(tid, stepped_over);
+
+    int deliver = 0;
+    if (event == PTRACE_EVENT_STOP) {
+      if (tid == root_) relay_.CommandStopped(signal != SIGTRAP);
+      if (signal != SIGTRAP) return static_cast<void>(ptrace(PTRACE_LISTEN, tid, nullptr, nullptr));
+    } else if (event == PTRACE_EVENT_SECCOMP) {
+      OnFilter(tid, thread, static_cast<Stop>(EventMessage(tid)));
+    } else if (event == PTRACE_EVENT_EXIT) {
+      OnExiting(tid, thread, static_cast<int>(EventMessage(tid)));
+    } else if (event != 0 && event != PTRACE_EVENT_EXEC) {
+      OnClone(tid, thread, static_cast<Tid>(EventMessage(tid)));
+    } else if (signal == (SIGTRAP | 0x80)) {
+      OnSystemCall(tid, thread);
+    } else if (event == 0) {
+      deliver = OnSignal(tid, thread, signal, stepped_over != 0);
+    }
+    const bool follows_calls =
+        (thread.watch != nullptr && !thread.watch->skipping()) || thread.if_it_works;
+    ptrace(thread.stepping_over != 0 ? PTRACE_SINGLESTEP
+           : follows_calls           ? PTRACE_SYSCALL
+                                     : PTRACE_CONT,
+           tid, nullptr, static_cast<long>(deliver));
+  }
+
+  AddressSpace& SpaceOf(const TracedThread& thread) { return *processes_.at(thread.process).space; }
+
+  TracedProcess& AddProcess(Tid pid, std::shared_ptr<AddressSpace> space) {
+    threads_[pid] = {.process = pid};
+    return processes_[pid] = {.space = std::move(space), .running = {pid}};
+  }
+
+  // The first news of a thread or process. False if it has to wait for its parent's.
+  bool Meet(Tid tid, int status) {
+    const auto group = static_cast<Tid>(ReadProcNumber(tid, "status", "Tgid").value_or(tid));
+    if (group != tid && processes_.contains(group)) {
+      threads_[tid].process = group;
+      processes_.at(group).running.insert(tid);
+      return true;
+    }
+    const auto parent = static_cast<Tid>(ReadProcNumber(tid, "status", "PPid").value_or(0));
+    if (WIFSTOPPED(status) && !processes_.contains(parent)) {
+      Adopt(tid);
+      return true;
+    }
+    newcomers_[tid] = {status, parent};
+    return false;
+  }
+
+  // The parent was killed in the middle of the fork.
+  void Adopt(Tid pid) {
+    sink_({.kind = EventKind::kFork, .pid = static_cast<Pid>(pid)});
+    AddressSpace& space =
+        *AddProcess(pid, std::make_shared<AddressSpace>(pid, images_, sink_)).space;
+    space.Rescan(pid);
+    for (const auto& module : space.Audited()) {
+      space.EmitUnobserved(*module, "its fork was not seen");
+      module->merging = true;  // What it has in memory is not its own.
+    }
+  }
+
+  void Release(Tid newcomer) {
+    if (auto entry = newcomers_.extract(newcomer)) Handle(newcomer, entry.mapped().status);
+  }
+
+  void OnClone(Tid tid, const TracedThread& thread, Tid child) {
+    const std::shared_ptr<AddressSpace> space = processes_.at(thread.process).space;
+    const std::optional<Registers> registers = ReadRegisters(tid);
+    if (!registers || child == 0 || threads_.contains(child)) return;
+    uint64_t flags = registers->system_call == SYS_clone ? registers->first_argument : 0;
+    if (registers->system_call == SYS_clone3) {
+      space->Read(tid, registers->first_argument, reinterpret_cast<char*>(&flags), sizeof flags);
+    }
+#ifdef SYS_vfork  // Not every architecture has it.
+    if (registers->system_call == SYS_vfork) flags = CLONE_VM;
+#endif
+    if ((flags & CLONE_THREAD) != 0) return;
+    sink_({.kind = EventKind::kFork,
+           .pid = static_cast<Pid>(child),
+           .parent = static_cast<Pid>(thread.process)});
+    AddProcess(child, (flags & CLONE_VM) != 0 ? space : space->ForkedInto(child)).creator = tid;
+    Release(child);
+  }
+
+  void OnExec(Tid pid) {
+    // Any thread can exec. The others are gone, and it has taken over the leader's id.
+    threads_.erase(static_cast<Tid>(EventMessage(pid)));
+    threads_[pid] = {.process = pid};
+    TracedProcess& process = processes_.at(pid);
+    process.running = {pid};
+    process.last_look_taken = false;
+    process.space = std::make_shared<AddressSpace>(pid, images_, sink_);
+    sink_({.kind = EventKind::kStart, .pid = static_cast<Pid>(pid), .command = CommandOf(pid)});
+    process.space->Rescan(pid);
+  }
+
+  // The thread's memory and locks are still in place.
+  void OnExiting(Tid tid, TracedThread& thread, int status) {
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (thread.watch != nullptr) std::exchange(thread.watch, nullptr)->OnDeath(signal);
+    TracedProcess& process = processes_.at(thread.process);
+    process.running.erase(tid);
+    if (process.space->owner() != thread.process) return;
+    // A thread that is killed as it exits does not stop, so do not count on the last one alone.
+    const bool ends_all =
+        signal != 0 || ReadRegisters(tid).value_or(Registers()).system_call == SYS_exit_group;
+    if (process.running.empty() || (ends_all && !process.last_look_taken)) {
+      process.space->SnapshotAll(tid);
+      process.last_look_taken = true;
+    }
+  }
+
+  void OnGone(Tid tid, int status) {
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    TracedThread thread = std::move(threads_.extract(tid).mapped());
+    if (thread.watch != nullptr) thread.watch->OnDeath(signal);
+    const auto found = processes_.find(thread.process);
+    if (found == processes_.end()) return;
+    TracedProcess& process = found->second;
+    process.running.erase(tid);
+    if (tid != thread.process) return;
+
+    if (!process.last_look_taken && process.space->owner() == tid &&
+        !process.space->Audited().empty()) {
+      process.space->EmitUnobserved("it was gone before its last counts could be read");
+    }
+    sink_({.kind = EventKind::kEnd,
+           .pid = static_cast<Pid>(tid),
+           .status = static_cast<uint64_t>(WIFEXITED(status) ? WEXITSTATUS(status) : 0),
+           .signal = static_cast<uint64_t>(signal),
+           .parent_death = signal != 0 && static_cast<uint64_t>(signal) == process.death_signal &&
+                           tid != root_ && !IsRunning(process.creator),
+           .exit_unseen = !process.space->SeesExit()});
+    processes_.erase(found);
+    if (tid == root_ && !root_ended_) {
+      root_status_ = status;
+      root_ended_ = std::chrono::steady_clock::now();
+      relay_.CommandEnded();
+    }
+    for (const auto& [child, newcomer] : std::map(newcomers_)) {
+      if (newcomer.parent != tid) continue;
+      Adopt(child);
+      Release(child);
+    }
+  }
+
+  bool IsRunning(Tid tid) const {
+    const auto thread = threads_.find(tid);
+    return thread != threads_.end() && processes_.at(thread->second.process).running.contains(tid);
+  }
+
+  // Gives the signal to deliver.
+  int OnSignal(Tid tid, TracedThread& thread, int signal, bool after_step) {
+    siginfo_t info{};
+    ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
+    if (signal != SIGTRAP) {
+      if (thread.process == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
+      return signal;
+    }
+    if (info.si_code != SI_KERNEL) return after_step && info.si_code > 0 ? 0 : signal;
+    const Registers registers = ReadRegisters(tid).value_or(Registers());
+    const uint64_t address = registers.instruction - 1;
+    const auto breakpoint = SpaceOf(thread).BreakpointAt(address);
+    if (!breakpoint) return signal;
+    OnHook(tid, thread, *breakpoint, registers.first_argument);
+    WriteCodeByte(tid, address, breakpoint->hook->original);
+    SetInstructionPointer(tid, address);
+    // These two have done their work, which saves the stop to put them back.
+    const Hook::Kind kind = breakpoint->hook->kind;
+    const bool is_last_exit =
+        kind == Hook::Kind::kExit && SpaceOf(thread).owner() == thread.process;
+    if (kind != Hook::Kind::kClose && !is_last_exit) thread.stepping_over = address;
+    return 0;
+  }
+
+  void OnHook(Tid tid, TracedThread& thread, const AddressSpace::Breakpoint& breakpoint,
+              uint64_t argument) {
+    AddressSpace& space = SpaceOf(thread);
+    Module& module = *breakpoint.module;
+    const Hook::Kind kind = breakpoint.hook->kind;
+    if (kind == Hook::Kind::kLoader) return space.OnLoaderChange(tid, module);
+    if (kind == Hook::Kind::kExit) {
+      return sink_({.kind = EventKind::kExit, .pid = static_cast<Pid>(thread.process)});
+    }
+    if (kind == Hook::Kind::kClose && thread.watch != nullptr) return thread.watch->OnClosing();
+    if (!module.IsAudited()) return;
+    if ((kind == Hook::Kind::kWrite || kind == Hook::Kind::kDump) && !module.dumped &&
+        module.mapping == nullptr) {
+      thread.writer = breakpoint.module;
+    }
+    space.OnRuntimeCall(tid, module, kind, argument);
+  }
+
+  void OnFilter(Tid tid, TracedThread& thread, Stop why) {
+    const std::optional<SystemCall> call = CurrentSystemCall(tid);
+    if (!call) return;
+    thread.call = *call;
+    const auto& arguments = call->arguments;
+    const auto descriptor = [&](int i) { return static_cast<int>(arguments[i]); };
+    TracedProcess& process = processes_.at(thread.process);
+    AddressSpace& space = *process.space;
+    switch (why) {
+      case Stop::kExec:
+        if (space.owner() == thread.process) space.SnapshotAll(tid);
+        break;
+      case Stop::kOpen:
+        return OnOpen(tid, thread, AT_FDCWD, arguments[0], descriptor(1));
+      case Stop::kOpenAt:
+        return OnOpen(tid, thread, descriptor(0), arguments[1], descriptor(2));
+      case Stop::kRename:
+        return OnRename(tid, thread, {AT_FDCWD, arguments[0]}, {AT_FDCWD, arguments[1]});
+      case Stop::kRenameAt:
+        return OnRename(tid, thread, {descriptor(0), arguments[1]}, {descriptor(2), arguments[3]});
+      case Stop::kDeathSignal:
+        process.death_signal = arguments[1];
+        return sink_({.kind = EventKind::kDeathSignal,
+                      .pid = static_cast<Pid>(thread.process),
+                      .signal = arguments[1]});
+      case Stop::kDumpable:
+      case Stop::kChangeUser:
+      case Stop::kChangeGroup:
+        if (LocksOutTracer(why, *call)) space.PrepareForLockOut(tid);
+        break;
+    }
+  }
+
+  void OnOpen(Tid tid, TracedThread& thread, int directory, uint64_t name_address, int flags) {
+    const std::shared_ptr<AddressSpace> space = processes_.at(thread.process).space;
+    std::string name = space->ReadString(tid, name_address);
+    if ((flags & O_TRUNC) != 0 && !files_.empty()) {
+      if (std::string path = ResolvePath(tid, directory, name); files_.Has(path)) {
+        EndMappingsOf(path);
+        thread.if_it_works = {.kind = EventKind::kTruncate,
+                              .pid = static_cast<Pid>(thread.process),
+                              .path = std::move(path)};
+      }
+    }
+    // A signal handler may open a file in the middle of a write.
+    if (directory != AT_FDCWD || (thread.watch != nullptr && thread.watch->opened())) return;
+    thread.watch = WriteWatch::Begin({tid, std::move(name), flags, thread.writer,
+                                      processes_.at(thread.process).running.size() == 1},
+                                     space, files_, expectation_);
+  }
+
+  void EndMappingsOf(const std::string& path) {
+    for (const auto& [pid, process] : processes_) {
+      for (const auto& module : process.space->Audited()) {
+        if (module->mapping == nullptr || module->mapping->path != path) continue;
+        process.space->Sample(*module);
+        process.space->EmitUnobserved(*module, "its mapped file was emptied while in use");
+        module->mapping = nullptr;
+        module->merging = true;  // Its own counters have been idle since it mapped the file.
+      }
+    }
+  }
+
+  void OnRename(Tid tid, TracedThread& thread, std::pair<int, uint64_t> from,
+                std::pair<int, uint64_t> to) {
+    if (files_.empty()) return;
+    const auto resolve = [&](std::pair<int, uint64_t> name) {
+      return ResolvePath(tid, name.first, SpaceOf(thread).ReadString(tid, name.second));
+    };
+    thread.if_it_works = {.kind = EventKind::kRename,
+                          .pid = static_cast<Pid>(thread.process),
+                          .path = resolve(from),
+                          .to = resolve(to)};
+  }
+
+  void OnSystemCall(Tid tid, TracedThread& thread) {
+    const std::optional<SystemCall> call = CurrentSystemCall(tid);
+    if (!call) return;
+    if (!call->result) thread.call = *call;
+    if (const auto event = std::exchange(thread.if_it_works, std::nullopt);
+        event && call->result.value_or(-1) >= 0) {
+      if (event->kind == EventKind::kRename) files_.Rename(event->pid, event->path, event->to);
+      if (event->kind == EventKind::kTruncate) sink_(*event);
+    }
+    if (thread.watch == nullptr) return;
+    if (call->result ? thread.watch->OnExit(thread.call, *call->result)
+                     : thread.watch->OnEntry(thread.call)) {
+      return;
+    }
+    thread.watch = nullptr;
+    thread.writer = nullptr;
+  }
+
+  const TraceOptions& options_;
+  const EventSink& sink_;
+  ImageCache& images_;
+  ProfileFiles files_;
+  const Expectation expectation_;
+  SignalRelay relay_;
+  std::map<Tid, TracedProcess> processes_;
+  std::map<Tid, TracedThread> threads_;
+  std::map<Tid, Newcomer> newcomers_;
+  Tid root_ = 0;
+  int root_status_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> root_ended_;
+  bool said_waiting_ = false;
+};
+
+}  // namespace
+
+Result<int> Trace(const TraceOptions& options, ImageCache& images) {
+  return Tracer(options, images).Run();
+}
+
+}  // namespace profvet::audit

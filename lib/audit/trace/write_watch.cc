@@ -1,0 +1,339 @@
+#include "audit/trace/write_watch.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "audit/ledger/wording.h"
+#include "instr/io/raw_reader.h"
+
+namespace profvet::audit {
+namespace {
+
+// The runtime reaches its first write in far fewer.
+constexpr int kMostCallsBeforeWrite = 64;
+
+bool MatchesPattern(const std::string& name, absl::string_view pattern) {
+  std::string glob;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] == '%') {
+      i = std::min(pattern.find_first_not_of("0123456789", i + 1), pattern.size());
+      glob += '*';
+    } else {
+      absl::StrAppend(&glob, "\\", pattern.substr(i, 1));
+    }
+  }
+  return fnmatch(pattern.empty() ? "default*.profraw" : glob.c_str(), name.c_str(), 0) == 0;
+}
+
+bool IsWriteCall(const SystemCall& call) {
+  return call.number == SYS_write || call.number == SYS_writev;
+}
+
+// The kernel's own codes for a call that it will run again after a signal.
+bool WillRestart(int64_t result) { return result <= -512 && result >= -516; }
+
+}  // namespace
+
+WriteWatch::WriteWatch(Opening opening, std::shared_ptr<AddressSpace> space, ProfileFiles& files,
+                       const Expectation& expectation)
+    : opening_(std::move(opening)),
+      space_(std::move(space)),
+      files_(files),
+      expectation_(expectation) {}
+
+std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<AddressSpace> space,
+                                              ProfileFiles& files, const Expectation& expectation) {
+  const int flags = opening.flags;
+  const bool appends = (flags & O_ACCMODE) == O_WRONLY && (flags & O_APPEND) != 0;
+  if ((flags & O_CLOEXEC) != 0 || (!appends && (flags & O_ACCMODE) != O_RDWR)) return nullptr;
+
+  auto watch =
+      std::make_unique<WriteWatch>(std::move(opening), std::move(space), files, expectation);
+  const Opening& open = watch->opening_;
+  if (open.writer != nullptr) {
+    watch->candidates_ = {open.writer};
+    watch->is_profile_ = true;
+  } else {
+    // No breakpoint sees continuous mode start, or a stripped module write.
+    const auto audited = watch->space_->Audited();
+    watch->is_profile_ = absl::EndsWith(open.name, ".profraw") ||
+                         std::ranges::any_of(audited, [&](const auto& module) {
+                           return MatchesPattern(open.name, module->pattern);
+                         });
+    for (const auto& module : audited) {
+      if (module->mapping != nullptr) continue;
+      if (watch->is_profile_ || module->image->stripped) watch->candidates_.push_back(module);
+    }
+  }
+  if (watch->candidates_.empty()) return nullptr;
+  if (watch->candidates_.size() == 1) watch->module_ = watch->candidates_[0];
+  watch->path_ = ResolvePath(open.tid, AT_FDCWD, open.name);
+  for (const auto& module : watch->candidates_) {
+    Event event = watch->space_->Look(
+        open.tid, watch->is_profile_ ? EventKind::kOpen : EventKind::kSnapshot, *module);
+    if (watch->is_profile_) event.path = watch->path_;
+    watch->has_counts_ = event.memory && !event.memory->empty();
+    watch->space_->Emit(event);
+  }
+  return watch;
+}
+
+bool WriteWatch::appends() const { return (opening_.flags & O_APPEND) != 0; }
+
+bool WriteWatch::OnEntry(const SystemCall& call) {
+  const bool is_certain = tried_to_write_ || (opening_.writer != nullptr && opened());
+  if (!is_certain && ++calls_seen_ > kMostCallsBeforeWrite) {
+    for (const auto& module : candidates_) module->merging = false;
+    return false;
+  }
+  if (!opened() || call.arguments[0] != static_cast<uint64_t>(fd_)) return true;
+  if (IsWriteCall(call) && !tried_to_write_) return OnFirstWrite(call);
+  if (call.number == SYS_ftruncate) truncated_ = true;
+  if (call.number == SYS_close) {
+    Conclude(std::nullopt);
+    return false;
+  }
+  flock lock{};
+  if (call.number == SYS_fcntl && (call.arguments[1] == F_SETLKW || call.arguments[1] == F_SETLK) &&
+      space_->Read(opening_.tid, call.arguments[2], reinterpret_cast<char*>(&lock), sizeof lock) &&
+      lock.l_type == F_UNLCK) {
+    Conclude(std::nullopt);  // Older releases unlock before they map, so the watch goes on.
+  }
+  return true;
+}
+
+bool WriteWatch::OnExit(const SystemCall& call, int64_t result) {
+  if (WillRestart(result)) return true;
+  if (!opened()) return calls_seen_ > 0 || OnOpened(result);
+  const auto& arguments = call.arguments;
+  if (call.number == SYS_mmap && static_cast<int>(arguments[4]) == fd_ && result > 0 &&
+      (arguments[2] & PROT_WRITE) != 0 && (arguments[3] & MAP_SHARED) != 0) {
+    OnMapped();
+    return false;
+  }
+  if (arguments[0] != static_cast<uint64_t>(fd_)) return true;
+  if (call.number == SYS_fcntl && arguments[1] == F_SETLKW && !before_) OnLocked();
+  if (IsWriteCall(call) && result < 0) error_ = static_cast<int>(-result);
+  if (IsWriteCall(call) && result > 0) {
+    if (written_ == 0 && appends()) start_ = Position() - result;
+    written_ += result;
+  }
+  return true;
+}
+
+bool WriteWatch::OnOpened(int64_t result) {
+  if (result < 0) {
+    error_ = static_cast<int>(-result);
+    if (is_profile_) space_->Emit(WriteEvent(WriteOutcome::kOpenFailed));
+    return false;
+  }
+  fd_ = static_cast<int>(result);
+  const std::string link = ProcPath(opening_.tid, absl::StrCat("fd/", fd_));
+  struct stat status = {};
+  if (stat(link.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+    file_ = Descriptor(open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  }
+  if (file_.valid()) return true;
+  for (const auto& module : candidates_) {
+    if (is_profile_) space_->EmitUnobserved(*module, "cannot read back " + path_);
+  }
+  return false;
+}
+
+void WriteWatch::OnLocked() {
+  before_ = StoredProfile::Read(file_.get(), 0);
+  if (!before_->header) return;
+  for (const auto& module : candidates_) module->merging = true;
+  if (!IsPlainRewrite() || !space_->StopAtClose(opening_.tid, true)) return;
+  skipping_ = skipped_ = tried_to_write_ = truncated_ = true;
+  files_.Add(path_, module_->image->layout);
+}
+
+// Most writes replace a pool file of their own with one of the same size. Reading that back says
+// all there is to say, and the twenty system calls on the way would cost more than the rest of the
+// audit. Another thread could lift the breakpoint that ends the skip, so there must be none.
+bool WriteWatch::IsPlainRewrite() const {
+  if (opening_.writer == nullptr || !opening_.alone) return false;
+  const Image& image = *module_->image;
+  rlimit limit{};
+  return !image.layout->has_value_sites && before_->counts &&
+         before_->header->num_counters == image.layout->counters &&
+         before_->header->names_size == image.names.size &&
+         prlimit(opening_.tid, RLIMIT_FSIZE, nullptr, &limit) == 0 &&
+         limit.rlim_cur == RLIM_INFINITY;
+}
+
+void WriteWatch::OnClosing() {
+  if (std::exchange(skipping_, false)) space_->StopAtClose(opening_.tid, false);
+}
+
+bool WriteWatch::OnFirstWrite(const SystemCall& call) {
+  iovec piece{reinterpret_cast<void*>(call.arguments[1]), call.arguments[2]};
+  if (call.number == SYS_writev) {
+    // musl sends what it has buffered, which starts with the header, as the first piece.
+    space_->Read(opening_.tid, call.arguments[1], reinterpret_cast<char*>(&piece), sizeof piece);
+  }
+  std::string head(
+      std::min<size_t>(piece.iov_len, format::RawHeaderSize(format::kNewestRawVersion)), '\0');
+  space_->Read(opening_.tid, reinterpret_cast<uint64_t>(piece.iov_base), head.data(), head.size());
+  const Result<instr::RawSegment> segment = instr::RawSegment::Open(head);
+  if (segment.ok()) Identify(segment->header());
+  if (!segment.ok() || module_ == nullptr) {
+    for (const auto& module : candidates_) module->merging = false;
+    return false;
+  }
+  tried_to_write_ = true;
+  Announce();
+  // From now on another process that empties the file destroys counts.
+  files_.Add(path_, appends() ? nullptr : module_->image->layout);
+  return true;
+}
+
+void WriteWatch::Announce() {
+  if (std::exchange(is_profile_, true)) return;
+  Event event = space_->EventAbout(EventKind::kOpen, *module_);
+  event.path = path_;
+  space_->Emit(event);
+}
+
+void WriteWatch::Identify(const format::RawHeader& header) {
+  if (opening_.writer != nullptr) return;
+  module_ = nullptr;
+  for (const auto& module : candidates_) {
+    const Image& image = *module->image;
+    if (header.num_counters != image.layout->counters) continue;
+    if (header.names_delta == module->bias + image.names.address) {
+      module_ = module;
+      return;
+    }
+    if (module_ == nullptr && header.names_size == image.names.size) module_ = module;
+  }
+}
+
+Event WriteWatch::WriteEvent(WriteOutcome outcome) const {
+  return {.kind = EventKind::kWrite,
+          .pid = static_cast<Pid>(space_->owner()),
+          .module = module_ != nullptr ? module_->id() : 0,
+          .path = path_,
+          .outcome = outcome,
+          .appended = appends(),
+          .error = static_cast<uint64_t>(error_)};
+}
+
+void WriteWatch::OnDeath(int signal) {
+  if (opened() || signal != 0) return Conclude(signal);
+  error_ = EINTR;
+  if (is_profile_) space_->Emit(WriteEvent(WriteOutcome::kOpenFailed));
+}
+
+void WriteWatch::Conclude(std::optional<int> fatal_signal) {
+  if (std::exchange(concluded_, true)) return;
+  // What a dying writer has in memory is no longer its own.
+  for (const auto& module : candidates_) module->merging &= fatal_signal.has_value();
+  const bool changed = written_ != 0 || truncated_;
+  if (!is_profile_ || (!fatal_signal && !tried_to_write_ && !before_)) return;
+
+  Event event = WriteEvent(fatal_signal       ? WriteOutcome::kInterrupted
+                           : !tried_to_write_ ? WriteOutcome::kRefused
+                           : error_ != 0      ? WriteOutcome::kFailed
+                                              : WriteOutcome::kWritten);
+  event.signal = fatal_signal.value_or(0);
+  if (module_ != nullptr && (changed || (tried_to_write_ && before_))) {
+    ReadBack(event);
+    if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
+        has_counts_ && module_->image->layout->counter_size() != 1) {
+      event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
+    } else if (!fatal_signal && event.before && !event.before->empty()) {
+      event.effect = WriteEffect::kMerged;
+    }
+    if (!fatal_signal) space_->InspectForDamage(opening_.tid, *module_);
+  }
+  space_->Emit(event);
+}
+
+void WriteWatch::ReadBack(Event& event) {
+  const Layout& layout = *module_->image->layout;
+  const StoredProfile after = StoredProfile::Read(file_.get(), start_);
+  event.before = before_ ? before_->CountsFor(layout) : Counts();
+  if (before_) event.build_id = before_->build_id;
+  event.after = after.CountsFor(layout);
+  event.offset = after.counters_offset;
+  event.size = after.file_size;
+  if (appends() && (Position() != start_ + written_ || after.file_size < start_ + written_)) {
+    event.outcome = WriteOutcome::kInterleaved;
+    event.damaged = after.file_size != 0;
+  } else if (event.outcome != WriteOutcome::kWritten || !event.after) {
+    event.damaged = after.file_size != 0 && !FileIsReadable();
+  }
+  if (event.damaged || event.outcome == WriteOutcome::kInterleaved) event.after.reset();
+  NoteMisplacement(event);
+}
+
+void WriteWatch::OnMapped() {
+  for (const auto& module : candidates_) module->merging = false;
+  const StoredProfile now = StoredProfile::Read(file_.get(), 0);
+  if (!now.header) return;
+  if (!tried_to_write_) Identify(*now.header);
+  if (module_ == nullptr) return;
+  Announce();
+  const Layout& layout = *module_->image->layout;
+  Event event = WriteEvent(WriteOutcome::kWritten);
+  event.effect = WriteEffect::kMapped;
+  event.after = now.CountsFor(layout);
+  event.before = written_ != 0 && !concluded_ ? Counts() : event.after;
+  event.build_id = now.build_id;
+  event.offset = now.counters_offset;
+  event.size = now.file_size;
+  event.damaged = layout.has_value_sites && !FileIsReadable();
+  NoteMisplacement(event);
+  files_.Add(path_, module_->image->layout);
+  module_->mapping =
+      std::make_shared<CounterMapping>(CounterMapping{std::move(file_), path_, event.offset});
+  space_->Emit(event);
+}
+
+void WriteWatch::NoteMisplacement(Event& event) const {
+  const Module& module = *module_;
+  const std::string& name = opening_.name;
+  // A stripped module may have been given a name unseen.
+  if (module.image->stripped && !MatchesPattern(name, module.pattern)) return;
+  const bool relative = !absl::StartsWith(name, "/");
+  const bool user_chose = !module.renamed && !expectation_.pattern.empty();
+  if (user_chose && !module.pattern_from_environment) {
+    event.reason = kReasonEnvironment;
+    event.expected = expectation_.pattern;
+  } else if (relative && ReadProcLink(opening_.tid, "cwd") != module.directory) {
+    event.reason = kReasonChdir;
+    event.expected = absl::StrCat(module.directory, "/", name);
+  } else if (relative && user_chose && module.pattern == expectation_.pattern &&
+             module.directory != expectation_.directory) {
+    event.reason = kReasonStartDirectory;
+    event.expected = absl::StrCat(expectation_.directory, "/", name);
+  }
+  // "../p.profraw" can lead to one place from two.
+  if (!event.expected.empty() && ResolvePath(getpid(), AT_FDCWD, event.expected) == path_) {
+    event.reason = event.expected = "";
+  }
+}
+
+// Reads all of it, so only where something has already gone wrong.
+bool WriteWatch::FileIsReadable() const {
+  const Result<std::string> bytes = ReadFile(absl::StrCat("/proc/self/fd/", file_.get()));
+  return bytes.ok() && instr::ReadRaw(*bytes).ok();
+}
+
+uint64_t WriteWatch::Position() const {
+  return ReadProcNumber(opening_.tid, absl::StrCat("fdinfo/", fd_), "pos").value_or(0);
+}
+
+}  // namespace profvet::audit

@@ -1,0 +1,101 @@
+// Follows one thread's system calls from an open that may be the runtime's, to its close.
+//
+// The stock runtime writes in one of three ways:
+//
+//   append      open(O_APPEND)                             write...        close
+//   %m          open(O_RDWR)   lock   add file to memory   write...        close
+//   %c          open(O_RDWR)   lock                        write if new    mmap   close
+//
+// So memory is read at the open, before a merge spoils it, and the file is read once the lock is
+// held and again just before it is released.
+
+#ifndef PROFVET_AUDIT_TRACE_WRITE_WATCH_H_
+#define PROFVET_AUDIT_TRACE_WRITE_WATCH_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/trace/address_space.h"
+#include "audit/trace/profile_files.h"
+
+namespace profvet::audit {
+
+// Where the user expects profiles: the audit's own directory and LLVM_PROFILE_FILE.
+struct Expectation {
+  std::string directory;
+  std::string pattern;
+};
+
+class WriteWatch {
+ public:
+  struct Opening {
+    Tid tid;
+    std::string name;
+    int flags;
+    std::shared_ptr<Module> writer;  // The module whose write function the thread is in, if known.
+    bool alone;                      // The process has no other thread.
+  };
+
+  // Null if the open cannot be a runtime's.
+  static std::unique_ptr<WriteWatch> Begin(Opening opening, std::shared_ptr<AddressSpace> space,
+                                           ProfileFiles& files, const Expectation& expectation);
+  WriteWatch(Opening opening, std::shared_ptr<AddressSpace> space, ProfileFiles& files,
+             const Expectation& expectation);
+
+  // Each is false once there is nothing more to watch.
+  bool OnEntry(const SystemCall& call);
+  bool OnExit(const SystemCall& call, int64_t result);
+  // `signal` is 0 if the thread is not dying of one.
+  void OnDeath(int signal);
+
+  // While it is skipping, it needs to see no system call, but only the call of fclose.
+  bool skipping() const { return skipping_; }
+  void OnClosing();
+
+  bool opened() const { return fd_ >= 0; }
+
+ private:
+  bool OnOpened(int64_t result);
+  bool OnFirstWrite(const SystemCall& call);
+  void OnLocked();
+  bool IsPlainRewrite() const;
+  void OnMapped();
+  void Announce();
+  void Identify(const format::RawHeader& header);
+  void Conclude(std::optional<int> fatal_signal);
+  void ReadBack(Event& event);
+  void NoteMisplacement(Event& event) const;
+  Event WriteEvent(WriteOutcome outcome) const;
+  bool FileIsReadable() const;
+  uint64_t Position() const;
+  bool appends() const;
+
+  Opening opening_;
+  std::shared_ptr<AddressSpace> space_;
+  ProfileFiles& files_;
+  const Expectation& expectation_;
+  std::vector<std::shared_ptr<Module>> candidates_;
+  std::shared_ptr<Module> module_;  // Null while there are several candidates.
+  bool is_profile_ = false;         // Known to be one: by its writer, its name or its first bytes.
+  bool has_counts_ = false;         // In memory, at the open.
+  int calls_seen_ = 0;
+
+  int fd_ = -1;      // The thread's.
+  Descriptor file_;  // Ours, for the same file.
+  std::string path_;
+  std::optional<StoredProfile> before_;  // Read once the lock is held.
+  bool tried_to_write_ = false;
+  bool truncated_ = false;
+  uint64_t written_ = 0;
+  uint64_t start_ = 0;  // Where an append begins.
+  int error_ = 0;
+  bool skipping_ = false;
+  bool skipped_ = false;
+  bool concluded_ = false;
+};
+
+}  // namespace profvet::audit
+
+#endif  // PROFVET_AUDIT_TRACE_WRITE_WATCH_H_

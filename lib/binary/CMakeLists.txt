@@ -1,1 +1,0 @@
-profvet_library(binary profvet_base PkgConfig::ELF)

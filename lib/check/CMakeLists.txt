@@ -1,3 +1,0 @@
-# libdeflate gives nothing for a damaged stream; zlib gives what precedes the damage.
-find_package(ZLIB REQUIRED)
-profvet_library(check profvet_binary profvet_merge ZLIB::ZLIB)

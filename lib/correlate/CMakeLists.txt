@@ -1,1 +1,0 @@
-profvet_library(correlate profvet_binary profvet_instr)

@@ -1,0 +1,204 @@
+#include "instr/check/raw_examine.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/rules.h"
+#include "instr/check/part_salvage.h"
+#include "instr/check/plausibility.h"
+#include "instr/check/rules.h"
+#include "instr/io/rules.h"
+#include "instr/merge/kernels.h"
+
+namespace profvet::check {
+namespace {
+
+// Each search for a flipped bit takes about a millisecond, however small the part is.
+constexpr size_t kMostHeaderSearches = 16;
+
+// The sum of the counters, if they are plain numbers and none is large enough to be suspect.
+std::optional<uint64_t> SumOfSmallCounters(const RawPart& part) {
+  const instr::RawSegment& segment = *part.segment;
+  if (segment.counter_size() != 8 || segment.timestamp_counters() != 0 ||
+      segment.order() != std::endian::native) {
+    return std::nullopt;
+  }
+  const Bytes counters = segment.BytesOf(segment.sections().counters);
+  // Separate sums for eight lanes let the compiler use vector instructions.
+  std::array<uint64_t, 8> lanes{};
+  size_t at = 0;
+  for (; at + sizeof lanes <= counters.size(); at += sizeof lanes) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      lanes[i] += Load<uint64_t>(counters.data() + at + 8 * i, std::endian::native);
+    }
+  }
+  for (; at < counters.size(); at += 8) {
+    lanes[0] += Load<uint64_t>(counters.data() + at, std::endian::native);
+  }
+  const uint64_t sum = std::accumulate(lanes.begin(), lanes.end(), uint64_t{0});
+  uint64_t bits = merge::AvailableKernels().front().or_all(counters);
+  for (const instr::RawValue& value : part.values.values) bits |= value.entry.count;
+  return bits < kLeastSuspectCount ? std::optional(sum) : std::nullopt;
+}
+
+// Whether address-space randomisation chose the place of this module.
+bool IsRandomAddress(uint64_t address) {
+  // Without it, x86-64 Linux uses these; a fixed-address program lies below 4 GiB.
+  const bool usual_place = address >> 28 == 0x55555 || address >> 28 == 0x7ffff;
+  return address >> 44 != 0 && address >> 47 == 0 && !usual_place;
+}
+
+// Whether junk could be a profile that lost its header, rather than a stray message.
+bool CouldHoldCounts(Bytes junk) {
+  constexpr size_t kSmallestProfile = 160;
+  const auto is_text = [](char c) { return absl::ascii_isprint(c) || absl::ascii_isspace(c); };
+  const bool cut_magic = junk.size() < 8 && (junk[0] == '\x81' || junk[0] == '\xff');
+  return cut_magic || (junk.size() >= kSmallestProfile && !std::ranges::all_of(junk, is_text));
+}
+
+class RawExaminer {
+ public:
+  RawExaminer(LayoutCache& cache, const Donors* donors, const ProfileSink& recovered,
+              const PartSink& parts_seen)
+      : cache_(cache), donors_(donors), recovered_(recovered), parts_seen_(parts_seen) {}
+
+  Examination Run(Bytes file) {
+    if (donors_ != nullptr) {
+      copy_ = std::string(file);
+      file = copy_;
+    }
+    result_.is_raw = true;
+    std::vector<RawPart> parts = SplitRaw(file, cache_);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      RawPart& part = parts[i];
+      if (part.IsWhole()) Enrol(part);
+      const RawRepair repair = donors_ != nullptr ? Repair(part, i) : RawRepair();
+      if (i > 0) CheckAppended(part, parts[0]);
+      Assess(part, repair, file);
+      for (const Finding& finding : part.findings.list()) result_.findings.Add(finding);
+      if (i > 0) part = {};
+    }
+    result_.needs_salvage |= HasError(result_.findings);
+    return std::move(result_);
+  }
+
+ private:
+  void Enrol(RawPart& part) {
+    const instr::RawSegment& segment = *part.segment;
+    const instr::RawSections& sections = segment.sections();
+    if (part.layout->findings.empty()) result_.layouts.push_back(part.layout);
+    result_.random_address |= IsRandomAddress(segment.header().names_delta);
+    result_.fingerprint = absl::HashOf(
+        result_.fingerprint, part.layout.get(), segment.BytesOf(sections.header),
+        segment.BytesOf(
+            {sections.counters.offset, sections.names.offset - sections.counters.offset}),
+        segment.BytesOf({sections.values_offset, part.values.end - sections.values_offset}));
+    if (segment.IsCorrelated()) {
+      Finding finding(instr::kNeedsCorrelation,
+                      "only the counters could be checked: the records are in the binary",
+                      part.extent.offset);
+      finding.severity = Severity::kNote;
+      part.findings.Add(std::move(finding));
+    }
+    if (!programs_seen_.insert(part.layout).second &&
+        result_.findings.Count(kAppendedProfile) == 0) {
+      part.findings.Add({kAppendedProfile, "a second profile of the same program starts here",
+                         part.extent.offset});
+    }
+  }
+
+  RawRepair Repair(RawPart& part, size_t index) {
+    if (part.after_torn_write && !part.IsWhole()) return {};
+    const Bytes bytes = Bytes(copy_).substr(part.extent.offset, part.extent.size);
+    RawRepair repair;
+    if (const auto match = donors_->Match(part, bytes)) {
+      repair = RepairFromDonor(copy_, part, *match, cache_);
+    }
+    const bool faulty = !part.IsWhole() || part.junk.size > 0;
+    if (repair.detail.empty() && faulty && index < kMostHeaderSearches) {
+      if (RawRepair cured = RepairHeaderBit(copy_, part, cache_); !cured.detail.empty()) {
+        return cured;
+      }
+    }
+    return repair;
+  }
+
+  static void CheckAppended(RawPart& part, const RawPart& first) {
+    if (!part.segment || !first.segment) return;
+    const auto format_of = [](const instr::RawSegment& segment) {
+      return std::tuple(segment.version(), segment.order(), segment.pointer_size());
+    };
+    if (format_of(*part.segment) == format_of(*first.segment)) return;
+    part.findings.Add(
+        {instr::kTrailingData,
+         absl::StrCat(
+             "a profile of raw version ", part.segment->version(), " follows one of version ",
+             first.segment->version(),
+             part.segment->version() == first.segment->version() ? " for another machine" : ""),
+         part.extent.offset});
+  }
+
+  void Assess(RawPart& part, const RawRepair& repair, Bytes file) {
+    Yield& yield = result_.yield;
+    if (!repair.detail.empty()) yield.Mention(repair.detail);
+    if (part.junk.size > 0 && CouldHoldCounts(file.substr(part.junk.offset, part.junk.size))) {
+      yield.counts_unknown = yield.records_unknown = true;
+      yield.Mention("what follows the profile cannot be read");
+    }
+    if (!part.segment) {
+      yield.counts_unknown = yield.records_unknown = true;
+      yield.Mention("the header cannot be read");
+      if (parts_seen_) parts_seen_(part, {});
+      return;
+    }
+    result_.version_words.push_back(part.segment->header().version);
+    std::optional<NameMap> with_lent;
+    const auto names = [&]() -> const NameMap& {
+      if (part.IsWhole() || donors_ == nullptr) return part.layout->Names();
+      if (!with_lent) {
+        with_lent = part.layout->Names();
+        if (const Donor* lender = donors_->LendNames(part.layout->name_refs, *with_lent)) {
+          yield.Mention("names taken from " + lender->source);
+        }
+      }
+      return *with_lent;
+    };
+    if (part.IsWhole() || part.layout->names_in_place) {
+      result_.flags.push_back(part.segment->flags());
+    }
+    const auto sum = part.IsWhole() && !recovered_ ? SumOfSmallCounters(part) : std::nullopt;
+    if (sum) {
+      yield.counts_kept += static_cast<double>(*sum);
+      yield.records_kept += part.segment->header().num_records;
+    } else {
+      result_.needs_salvage |= !SalvagePart(part, repair, names, yield, recovered_);
+    }
+    if (part.segment->IsCorrelated()) {
+      yield.records_unknown = true;
+      yield.counts_unknown |= HasError(part.findings);
+    }
+    if (parts_seen_) parts_seen_(part, names());
+  }
+
+  LayoutCache& cache_;
+  const Donors* donors_;
+  const ProfileSink& recovered_;
+  const PartSink& parts_seen_;
+  std::string copy_;  // Repairs are made in this.
+  absl::flat_hash_set<std::shared_ptr<const RawLayout>> programs_seen_;
+  Examination result_;
+};
+
+}  // namespace
+
+Examination ExamineRaw(Bytes file, LayoutCache& cache, const Donors* donors,
+                       const ProfileSink& recovered, const PartSink& parts_seen) {
+  return RawExaminer(cache, donors, recovered, parts_seen).Run(file);
+}
+
+}  // namespace profvet::check

@@ -1,0 +1,324 @@
+#include "instr/check/raw_layout.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/lines.h"
+#include "base/md5.h"
+#include "base/names.h"
+#include "base/rules.h"
+#include "format/releases.h"
+#include "instr/check/rules.h"
+#include "instr/io/sections.h"
+
+namespace profvet::check {
+namespace {
+
+// "LLVM 14 to 17": the releases whose raw version passes the test.
+std::string ReleasesWhere(absl::FunctionRef<bool(uint32_t)> raw_version_fits) {
+  std::vector<uint32_t> releases;
+  for (const format::Release& release : format::kReleases) {
+    if (raw_version_fits(release.raw)) releases.push_back(release.llvm);
+  }
+  if (releases.size() == 1) return absl::StrCat("LLVM ", releases[0]);
+  return absl::StrCat("LLVM ", releases.front(), " to ", releases.back());
+}
+
+// A record's share of a section.
+struct Claim {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  size_t record = 0;
+  int fit = 0;  // How well it adjoins the claims of the records before and after it.
+};
+
+class LayoutExaminer {
+ public:
+  LayoutExaminer(const instr::RawSegment& segment, RawLayout& layout)
+      : segment_(segment),
+        sections_(segment.sections()),
+        stride_(segment.record_layout().stride),
+        layout_(layout) {}
+
+  void Run() {
+    const uint64_t start = sections_.header.offset;
+    layout_.front = std::string(segment_.BytesOf({start, sections_.records.end() - start}));
+    layout_.names = std::string(segment_.BytesOf(sections_.names));
+    layout_.vtable_names = std::string(segment_.BytesOf(sections_.vtable_names));
+    CheckHeader();
+    ReadSideSections();
+    ReadRecords();
+    const std::vector<Claim> counters = CounterClaims();
+    CheckOverlaps(counters, "counters");
+    CheckOverlaps(BitmapClaims(), "bitmap bytes");
+    const bool whole = Holds(sections_.records) && !segment_.IsCorrelated();
+    if (whole && layout_.AllSound()) FindGaps(counters);
+  }
+
+ private:
+  bool Holds(Extent extent) const { return extent.end() <= segment_.file().size(); }
+  uint64_t RecordOffset(size_t index) const { return sections_.records.offset + index * stride_; }
+
+  void Report(size_t record, Finding finding) {
+    // Past this many, findings are only counted, and their names would be copied for nothing.
+    const bool listed = reported_++ < 8 * kFindingsPerFileAndRule;
+    layout_.findings.Add(
+        About(listed ? NameIn(names_, layout_.name_refs[record]) : "", std::move(finding)));
+  }
+
+  void CheckHeader() {
+    const format::RawHeader& header = segment_.header();
+    const auto warn = [&](std::string message, uint64_t offset) {
+      Finding finding(kMalformed, std::move(message), offset);
+      finding.severity = Severity::kWarning;
+      layout_.findings.Add(std::move(finding));
+    };
+    if (const uint64_t unknown = header.version & ~format::kKnownFlags & ~uint64_t{UINT32_MAX}) {
+      warn(absl::StrFormat("the version has unknown flags %#x", unknown),
+           sections_.header.offset + 8);
+    }
+    const uint64_t last_kind = format::RawValueKinds(segment_.version()) - 1;
+    if (header.last_value_kind != last_kind) {
+      warn(absl::StrCat("ValueKindLast is ", header.last_value_kind, ", not ", last_kind),
+           sections_.header.end() - 8);
+    }
+  }
+
+  void ReadSideSections() {
+    const auto read = [&](Extent extent, auto reader) {
+      Cursor section = Holds(extent) ? segment_.CursorOver(extent)
+                                     : Cursor(segment_.BytesOf(extent), segment_.order());
+      auto content = reader(section);
+      if (Holds(extent) && !section.ok()) layout_.findings.Add(section.status().finding());
+      return std::pair(std::move(content), Holds(extent) && section.ok());
+    };
+    layout_.table.binary_ids = read(sections_.binary_ids, instr::ReadBinaryIds).first;
+    std::tie(names_, names_whole_) = read(sections_.names, RescueNames);
+    layout_.table.vtable_names = read(sections_.vtable_names, [](Cursor& section) {
+                                   return instr::ReadNames(section);
+                                 }).first;
+  }
+
+  bool IsNamed(uint64_t ref) const { return names_.contains(ref) || ref == instr::Name().ref(); }
+
+  void ReadRecords() {
+    const size_t count = segment_.BytesOf(sections_.records).size() / stride_;
+    std::vector<std::pair<size_t, Status>> faults;
+    std::vector<size_t> nameless;
+    for (size_t i = 0; i < count; ++i) {
+      const instr::RawRecord record = segment_.RecordAt(i);
+      const Result<instr::RawFunction> function = instr::LocateFunction(segment_, record);
+      layout_.name_refs.push_back(record.name_ref);
+      layout_.sound.push_back(function.ok());
+      layout_.table.functions.push_back(
+          function.ok() ? *function
+                        : instr::RawFunction{.hash = record.hash, .num_sites = record.num_sites});
+      if (record.HasValueBlock()) layout_.table.with_values.push_back(i);
+      if (!function.ok()) faults.emplace_back(i, function.status());
+      if (function.ok() && !IsNamed(record.name_ref)) nameless.push_back(i);
+      layout_.names_in_place |= names_.contains(record.name_ref) && layout_.names[0] != '\0';
+    }
+    if (!faults.empty() && FindForeignRecords(faults[0].first)) return;
+    for (const auto& [index, status] : faults) Report(index, status.finding());
+    if (names_whole_) ReportNameless(nameless);
+  }
+
+  void ReportNameless(const std::vector<size_t>& nameless) {
+    constexpr size_t kMostHints = 4;
+    for (const size_t index : nameless) {
+      const uint64_t ref = layout_.name_refs[index];
+      Finding finding(kNameHashMismatch,
+                      absl::StrFormat("no name has the hash 0x%016x of record %d", ref, index),
+                      RecordOffset(index));
+      for (int bit = 0; bit < 64 && nameless.size() <= kMostHints; ++bit) {
+        const absl::string_view near = NameIn(names_, ref ^ uint64_t{1} << bit);
+        if (near.empty()) continue;
+        finding.function = std::string(near);
+        absl::StrAppend(&finding.message, ", which is this function's with bit ", bit, " flipped");
+      }
+      layout_.findings.Add(std::move(finding));
+    }
+  }
+
+  // Records of another release have another size, or another kind of pointer.
+  bool FindForeignRecords(size_t first_fault) {
+    const Bytes records = segment_.BytesOf(sections_.records);
+    const auto named_at = [&](uint64_t offset) {
+      return offset < records.size() &&
+             names_.contains(Cursor(records.substr(offset), segment_.order()).U64());
+    };
+    const auto stride_of = [&](uint32_t version) {
+      return format::RecordLayoutOf(version, segment_.pointer_size()).stride;
+    };
+    // A longer record can pass for one of ours, so that only the next one fails.
+    for (size_t index = first_fault - std::min<size_t>(first_fault, 1); index <= first_fault;
+         ++index) {
+      const uint64_t offset = index * stride_;
+      if (!named_at(offset) || named_at(offset + stride_)) continue;
+      for (const uint32_t version : {8, 10, 11}) {
+        const uint32_t stride = stride_of(version);
+        const bool last = offset + stride + stride_ > records.size() && index == first_fault;
+        if (stride == stride_ ||
+            !(named_at(offset + stride) || (last && EndsCounters(index, version)))) {
+          continue;
+        }
+        return ReportForeign(index, absl::StrCat("takes ", stride, " bytes"),
+                             ReleasesWhere([&](uint32_t raw) { return stride_of(raw) == stride; }));
+      }
+    }
+    if (!named_at(first_fault * stride_) || segment_.pointer_size() != 8) return false;
+    // The names lie in the same module as the counters, so their address tells the scale.
+    constexpr uint64_t kModuleSize = uint64_t{1} << 31;
+    const uint64_t pointer = segment_.RecordAt(first_fault).counter_ptr;
+    const uint64_t names = segment_.header().names_delta;
+    const bool relative = segment_.version() >= format::kFirstRelativeRawVersion;
+    const bool foreign = relative ? names > kModuleSize && pointer - names < kModuleSize
+                                  : -pointer < kModuleSize && pointer != 0;
+    return foreign && ReportForeign(first_fault,
+                                    relative ? "has an absolute pointer" : "has a relative pointer",
+                                    ReleasesWhere([&](uint32_t raw) {
+                                      return (raw >= format::kFirstRelativeRawVersion) != relative;
+                                    }));
+  }
+
+  // Whether the record, laid out as in that version, would claim the last of the counters.
+  bool EndsCounters(size_t index, uint32_t version) const {
+    const instr::RawRecord record = segment_.RecordAt(index);
+    const uint32_t field = format::RecordLayoutOf(version, segment_.pointer_size()).num_counters;
+    const uint64_t count = segment_.CursorOver({record.offset + field, 4}).U32();
+    const uint64_t start =
+        segment_.SectionOffset(record, record.counter_ptr, segment_.header().counters_delta);
+    return count > 0 && start + count * segment_.counter_size() == sections_.counters.size;
+  }
+
+  bool ReportForeign(size_t index, absl::string_view trait, absl::string_view releases) {
+    const std::string own = ReleasesWhere([&](uint32_t raw) { return raw == segment_.version(); });
+    Report(index, {kMixedReleases,
+                   absl::StrCat("record ", index, " ", trait, ", as in ", releases,
+                                ", but the runtime is that of ", own),
+                   RecordOffset(index)});
+    std::fill(layout_.sound.begin() + index, layout_.sound.end(), false);
+    return true;
+  }
+
+  // Sorted by place.
+  std::vector<Claim> Claims(uint64_t section_size,
+                            absl::FunctionRef<Extent(const instr::RawFunction&)> extent_of) const {
+    std::vector<Claim> claims;
+    for (size_t i = 0; i < layout_.sound.size(); ++i) {
+      const Extent extent = layout_.sound[i] ? extent_of(layout_.table.functions[i]) : Extent();
+      if (extent.size > 0) claims.push_back({extent.offset, extent.end(), i});
+    }
+    // A record with too many counters still starts in its place, so the end says more.
+    for (size_t i = 0; i < claims.size(); ++i) {
+      const uint64_t previous_end = i > 0 ? claims[i - 1].end : 0;
+      const uint64_t next_start = i + 1 < claims.size() ? claims[i + 1].start : section_size;
+      claims[i].fit =
+          (claims[i].start == previous_end ? 1 : 0) + (claims[i].end == next_start ? 2 : 0);
+    }
+    std::ranges::sort(claims, {}, [](const Claim& c) { return std::pair(c.start, c.record); });
+    return claims;
+  }
+
+  std::vector<Claim> CounterClaims() const {
+    const uint64_t size = segment_.counter_size();
+    const uint64_t timestamp = segment_.timestamp_counters() * size;
+    return Claims(sections_.counters.size, [&](const instr::RawFunction& function) {
+      return Extent{function.counters_offset - timestamp, function.num_counters * size + timestamp};
+    });
+  }
+
+  std::vector<Claim> BitmapClaims() const {
+    return Claims(sections_.bitmaps.size, [](const instr::RawFunction& function) {
+      return Extent{function.bitmap_offset, function.num_bitmap_bytes};
+    });
+  }
+
+  // Whether `b` is one more copy of the weak function `a`. The bound keeps decoding linear.
+  bool IsRepeat(const Claim& a, const Claim& b) {
+    if (a.start != b.start || layout_.name_refs[a.record] != layout_.name_refs[b.record]) {
+      return false;
+    }
+    layout_.has_repeats = true;
+    repeated_ += std::min(b.end - b.start, uint64_t{1} << 32);
+    return repeated_ <= (1 << 18) + 4 * (sections_.names.offset - sections_.records.offset);
+  }
+
+  // The first sweep blames the claim that fits its neighbours worse. That one may have hidden
+  // overlaps among those that it covered; the second sweep finds them, and believes neither side.
+  void CheckOverlaps(const std::vector<Claim>& claims, absl::string_view what) {
+    for (const bool by_fit : {true, false}) {
+      repeated_ = 0;
+      const Claim* furthest = nullptr;
+      for (const Claim& claim : claims) {
+        if (!by_fit && !layout_.sound[claim.record]) continue;
+        if (furthest != nullptr && claim.start < furthest->end && !IsRepeat(*furthest, claim)) {
+          if (!by_fit || claim.fit <= furthest->fit) BlameOverlap(claim, *furthest, what);
+          if (!by_fit || furthest->fit <= claim.fit) BlameOverlap(*furthest, claim, what);
+        }
+        if (furthest == nullptr || claim.end > furthest->end) furthest = &claim;
+      }
+    }
+  }
+
+  void BlameOverlap(const Claim& guilty, const Claim& other, absl::string_view what) {
+    if (!layout_.sound[guilty.record]) return;
+    layout_.sound[guilty.record] = false;
+    const absl::string_view name = NameIn(names_, layout_.name_refs[other.record]);
+    Report(guilty.record,
+           {kCounterOverlap,
+            absl::StrCat("record ", guilty.record, " claims ", what, " of record ", other.record,
+                         name.empty() ? "" : ", " + Quoted(Demangle(name.substr(0, 1024)))),
+            RecordOffset(guilty.record) + segment_.record_layout().counter_ptr});
+  }
+
+  void FindGaps(const std::vector<Claim>& claims) {
+    RawLayout::Gap gap;
+    const auto close_at = [&](uint64_t end) {
+      // One-byte counters are padded when a timestamp follows.
+      const uint64_t padding = segment_.timestamp_counters() > 1 ? 7 : 0;
+      if (end <= gap.extent.offset + padding) return;
+      layout_.gaps.push_back({{gap.extent.offset, end - gap.extent.offset}, gap.before});
+    };
+    for (const Claim& claim : claims) {
+      close_at(claim.start);
+      if (claim.end > gap.extent.offset) gap = {{claim.end, 0}, claim.record};
+    }
+    close_at(sections_.counters.size);
+  }
+
+  const instr::RawSegment& segment_;
+  const instr::RawSections& sections_;
+  const uint32_t stride_;
+  RawLayout& layout_;
+  NameMap names_;
+  bool names_whole_ = false;
+  uint64_t repeated_ = 0;
+  size_t reported_ = 0;
+};
+
+}  // namespace
+
+const NameMap& RawLayout::Names() const {
+  std::call_once(inflated_, [&] {
+    Cursor section(names);
+    name_map_ = RescueNames(section);
+    name_map_.emplace(instr::Name().ref(), instr::Name());
+  });
+  return name_map_;
+}
+
+bool RawLayout::HasMain() const { return std::ranges::count(name_refs, Md5Hash("main")) > 0; }
+
+bool RawLayout::AllSound() const { return std::ranges::count(sound, false) == 0; }
+
+std::shared_ptr<const RawLayout> ExamineLayout(const instr::RawSegment& segment) {
+  auto layout = std::make_shared<RawLayout>();
+  LayoutExaminer(segment, *layout).Run();
+  return layout;
+}
+
+}  // namespace profvet::check

@@ -1,0 +1,74 @@
+#include "instr/check/raw_names.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "instr/io/sections.h"
+
+namespace profvet::check {
+namespace {
+
+// What a zlib stream gives before it ends or goes wrong.
+std::string InflateStart(Bytes packed) {
+  z_stream stream{};
+  std::string plain;
+  if (inflateInit(&stream) != Z_OK) return plain;
+  stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
+  stream.avail_in = std::min<size_t>(packed.size(), UINT32_MAX);
+  char buffer[1 << 14];
+  for (int status = Z_OK; status == Z_OK;) {
+    stream.next_out = reinterpret_cast<Bytef*>(buffer);
+    stream.avail_out = sizeof buffer;
+    status = inflate(&stream, Z_NO_FLUSH);
+    plain.append(buffer, sizeof buffer - stream.avail_out);
+  }
+  inflateEnd(&stream);
+  return plain;
+}
+
+}  // namespace
+
+std::vector<NameChunk> SplitNameChunks(Bytes section) {
+  std::vector<NameChunk> chunks;
+  for (Cursor cursor(section); !cursor.AtEnd(); cursor.SkipZeros()) {
+    NameChunk& chunk = chunks.emplace_back();
+    const uint64_t start = cursor.offset();
+    chunk.plain_size = cursor.Uleb();
+    const uint64_t packed_size = cursor.Uleb();
+    chunk.compressed = packed_size != 0;
+    const uint64_t size = chunk.compressed ? packed_size : chunk.plain_size;
+    chunk.stored = cursor.Take(std::min(size, cursor.remaining()));
+    chunk.whole = cursor.ok() && chunk.stored.size() == size;
+    chunk.extent = {start, (chunk.whole ? cursor.offset() : section.size()) - start};
+  }
+  return chunks;
+}
+
+NameMap RescueNames(Cursor& section) {
+  const Bytes bytes = section.rest();
+  NameMap names;
+  for (instr::Name& name : instr::ReadNames(section)) names.emplace(name.ref(), std::move(name));
+  if (section.ok()) return names;
+  // No real section has more names than bytes, but a hostile stream can.
+  size_t budget = bytes.size();
+  for (const NameChunk& chunk : SplitNameChunks(bytes)) {
+    const std::string plain =
+        chunk.compressed ? InflateStart(chunk.stored) : std::string(chunk.stored);
+    for (const absl::string_view text : absl::StrSplit(plain, '\x01', absl::SkipEmpty())) {
+      if (budget-- == 0) return names;
+      instr::Name name(text);
+      names.emplace(name.ref(), std::move(name));
+    }
+  }
+  return names;
+}
+
+absl::string_view NameIn(const NameMap& names, uint64_t ref) {
+  const auto found = names.find(ref);
+  return found == names.end() ? absl::string_view() : found->second.text();
+}
+
+}  // namespace profvet::check

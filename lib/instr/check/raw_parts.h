@@ -1,0 +1,43 @@
+// Taking a raw file apart into its profiles, however damaged, and checking the structure of each.
+
+#ifndef PROFVET_INSTR_CHECK_RAW_PARTS_H_
+#define PROFVET_INSTR_CHECK_RAW_PARTS_H_
+
+#include "instr/check/raw_layout.h"
+#include "instr/io/raw_values.h"
+
+namespace profvet::check {
+
+// The bytes from one magic number to the next. Views the file.
+struct RawPart {
+  // Whether the profile itself is faultless; junk may follow it.
+  bool IsWhole() const;
+  bool IsCut() const { return segment && !segment->CheckComplete().ok(); }
+
+  Extent extent;
+  // Absent if the header cannot be read, and then so is `layout`. Its file ends with `extent`.
+  std::optional<instr::RawSegment> segment;
+  std::shared_ptr<const RawLayout> layout;
+  instr::RawValues values;
+  Status values_status;
+  Extent junk;                    // What follows a complete profile, if it is not all zero.
+  std::vector<size_t> doubted;    // Records that the layout believes, but this file speaks against.
+  std::vector<Extent> zeroed;     // Runs of zeros that reach into something that cannot be zero.
+  bool after_torn_write = false;  // The writer of the part before may have gone on in this one.
+  Findings findings{kFindingsPerFileAndRule};
+};
+
+RawPart ExaminePart(Bytes file, Extent extent, LayoutCache& cache);
+
+// The parts cover the file. There is at least one.
+std::vector<RawPart> SplitRaw(Bytes file, LayoutCache& cache);
+
+// "the counters", or what else lies at that file offset.
+absl::string_view SectionAt(const instr::RawSegment& segment, uint64_t offset);
+
+// The first of `part.zeroed` that overlaps `extent`, or null.
+const Extent* ZeroedWithin(const RawPart& part, Extent extent);
+
+}  // namespace profvet::check
+
+#endif  // PROFVET_INSTR_CHECK_RAW_PARTS_H_

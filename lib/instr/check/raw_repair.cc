@@ -1,0 +1,298 @@
+#include "instr/check/raw_repair.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "instr/check/rules.h"
+#include "instr/io/raw_header.h"
+
+namespace profvet::check {
+namespace {
+
+// A fixed field that is not as in the donor.
+struct Discrepancy {
+  std::string field;
+  uint64_t offset;  // Of the first byte that differs, within the part.
+  uint64_t found;
+  uint64_t expected;
+  std::optional<size_t> record;
+};
+
+bool IsPaddingField(const format::RawHeaderField& field) {
+  return absl::string_view(field.name).substr(0, 7) == "Padding";
+}
+
+uint64_t CountersDeltaOffset(uint32_t version) {
+  const std::vector<format::RawHeaderField> fields = instr::RawHeaderFieldsOf(version);
+  const auto field = std::ranges::find(fields, &format::RawHeader::counters_delta,
+                                       &format::RawHeaderField::member);
+  return 8 * (field - fields.begin());
+}
+
+uint64_t PaddingBeforeNames(const format::RawHeader& header) {
+  return header.padding_before_counters + header.padding_after_counters +
+         header.padding_after_bitmap + header.padding_after_uniform;
+}
+
+// Whether the donor's names start at `offset`. Absent if the bytes end too soon to tell.
+std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const Donor& donor) {
+  constexpr size_t kTelling = 16;
+  const Bytes expected = donor.layout->names;
+  const Bytes found = bytes.substr(std::min<uint64_t>(offset, bytes.size()), expected.size());
+  if (found.size() < std::min(kTelling, expected.size()) || found.empty()) return std::nullopt;
+  size_t equal = 0;
+  for (size_t i = 0; i < found.size(); ++i) equal += found[i] == expected[i] ? 1 : 0;
+  return equal * 2 > found.size() || found.substr(0, kTelling) == expected.substr(0, kTelling);
+}
+
+// Runs of one program differ in padding: continuous mode gives the counters pages of their own. So
+// a part's padding stands if it leads to its names, or if it is one that a runtime would write and
+// the donor's does not lead to them either.
+bool KeepsOwnPadding(const RawPart& part, Bytes bytes, const Donor& donor) {
+  const instr::RawSections& expected = donor.front.sections();
+  const uint64_t start = part.extent.offset;
+  if (!part.segment || part.segment->sections().records.offset - start != expected.records.offset) {
+    return false;
+  }
+  if (part.layout->names_in_place) return true;
+  constexpr uint64_t kSmallestPage = 4096;
+  const format::RawHeader& own = part.segment->header();
+  const bool paged =
+      (start + expected.records.end() + own.padding_before_counters) % kSmallestPage == 0;
+  const bool tight = own.padding_before_counters == 0 &&
+                     PaddingBeforeNames(own) == format::PaddingTo8(expected.counters.size) +
+                                                    format::PaddingTo8(expected.bitmaps.size);
+  return (paged || tight) && HasNamesAt(bytes, expected.names.offset, donor) != true;
+}
+
+// Holds a part's bytes against a donor's, at the donor's offsets.
+class Transplant {
+ public:
+  Transplant(std::string& file, RawPart& part, const DonorMatch& match)
+      : file_(file),
+        part_(part),
+        match_(match),
+        donor_(*match.donor),
+        front_(donor_.front),
+        start_(part.extent.offset),
+        bytes_(Bytes(file).substr(start_, part.extent.size)),
+        keeps_padding_(KeepsOwnPadding(part, bytes_, donor_)),
+        names_offset_(
+            front_.sections().names.offset - PaddingBeforeNames(front_.header()) +
+            PaddingBeforeNames(keeps_padding_ ? part.segment->header() : front_.header())) {}
+
+  RawRepair Run(LayoutCache& cache) {
+    if (bytes_.size() < front_.sections().header.size) return {};
+    CompareHeader();
+    const bool header_wrong = !discrepancies_.empty();
+    CompareBytes("a byte of the build ID", front_.sections().binary_ids.offset,
+                 front_.BytesOf(front_.sections().binary_ids));
+    const size_t before_records = discrepancies_.size();
+    CompareRecords();
+    const size_t wrong_fields = discrepancies_.size() - before_records;
+    const bool names_equal =
+        CompareBytes("a byte of the names", names_offset_, donor_.layout->names);
+    RawRepair repair{.names_in_place = HasNamesAt(bytes_, names_offset_, donor_)};
+
+    // Without a build ID, a difference is damage only where no other build could explain it.
+    const bool alike = names_equal && repair.names_in_place == true;
+    const bool lone_field = !was_whole_ && alike && !header_wrong && wrong_fields == 1 &&
+                            discrepancies_[before_records].field != "FuncHash";
+    const bool restore_all = match_.decisive && (match_.same_build || lone_field);
+    const bool restore_header = restore_all || (!was_whole_ && alike && header_wrong);
+    if (!match_.same_build && !was_whole_ && !restore_header) return {};
+    if (discrepancies_.empty()) return repair;
+    if (!restore_header) {
+      for (const Discrepancy& discrepancy : discrepancies_) {
+        if (match_.same_build && discrepancy.record) part_.doubted.push_back(*discrepancy.record);
+      }
+      ReportDiscrepancies(part_.findings);
+      return repair;
+    }
+
+    RestoreHeader();
+    // What was found with a wrong header says nothing, unless it is that the header was zeroed.
+    if (header_wrong && ZeroedWithin(part_, {start_, front_.sections().header.size}) == nullptr) {
+      part_ = ExaminePart(file_, part_.extent, cache);
+    }
+    if (restore_all) RestoreRecordsAndNames();
+    RawPart restored = ExaminePart(file_, part_.extent, cache);
+    restored.findings = std::move(part_.findings);
+    ReportDiscrepancies(restored.findings);
+    if (restore_all) restored.zeroed = ZeroedBefore();
+    part_ = std::move(restored);
+    repair.detail = absl::StrCat(restore_all ? "layout" : "header", " taken from ", donor_.source);
+    return repair;
+  }
+
+ private:
+  uint64_t FieldAt(Bytes bytes, uint64_t offset, uint32_t size) const {
+    Cursor cursor(bytes.substr(offset), front_.order());
+    return size == 2 ? cursor.U16() : cursor.Pointer(size);
+  }
+
+  void CompareField(const char* field, uint64_t offset, uint32_t size,
+                    std::optional<size_t> record = std::nullopt, uint64_t shift = 0) {
+    const uint64_t mask = size == 8 ? UINT64_MAX : UINT32_MAX;
+    const uint64_t found = FieldAt(bytes_, offset, size);
+    const uint64_t expected = (FieldAt(donor_.layout->front, offset, size) + shift) & mask;
+    if (found == expected) return;
+    const uint64_t stored = Reorder(found ^ expected, front_.order()) >>
+                            (front_.order() == std::endian::native ? 0 : 64 - 8 * size);
+    discrepancies_.push_back(
+        {field, offset + std::countr_zero(stored) / 8, found, expected, record});
+  }
+
+  // Visits the header fields that the donor decides, with their offsets.
+  void ForEachFixedField(absl::FunctionRef<void(const char*, uint64_t)> visit) const {
+    uint64_t offset = 0;
+    for (const format::RawHeaderField& field : instr::RawHeaderFieldsOf(front_.version())) {
+      if (IsFixedField(field, front_.header()) && !(keeps_padding_ && IsPaddingField(field))) {
+        visit(field.name, offset);
+      }
+      offset += 8;
+    }
+  }
+
+  void CompareHeader() {
+    ForEachFixedField([&](const char* name, uint64_t offset) { CompareField(name, offset, 8); });
+  }
+
+  size_t RecordsPresent() const {
+    const Extent records = front_.sections().records;
+    if (bytes_.size() < records.offset) return 0;
+    return std::min(records.size, bytes_.size() - records.offset) / front_.record_layout().stride;
+  }
+
+  void CompareRecords() {
+    const format::RawRecordLayout& layout = front_.record_layout();
+    const uint32_t pointer = front_.pointer_size();
+    // Old versions store addresses, which move with the program.
+    const uint64_t moved =
+        front_.version() >= format::kFirstRelativeRawVersion
+            ? 0
+            : FieldAt(bytes_, counters_delta_offset_, 8) - front_.header().counters_delta;
+    for (size_t i = 0; i < RecordsPresent(); ++i) {
+      const uint64_t record = front_.sections().records.offset + i * layout.stride;
+      CompareField("NameRef", record, 8, i);
+      CompareField("FuncHash", record + 8, 8, i);
+      CompareField("CounterPtr", record + layout.counter_ptr, pointer, i, moved);
+      if (layout.bitmap_ptr != 0) CompareField("BitmapPtr", record + layout.bitmap_ptr, pointer, i);
+      CompareField("NumCounters", record + layout.num_counters, 4, i);
+      for (uint32_t kind = 0; kind < format::RawValueKinds(front_.version()); ++kind) {
+        CompareField("NumValueSites", record + layout.num_value_sites + 2 * kind, 2, i);
+      }
+      if (layout.num_bitmap_bytes != 0) {
+        CompareField("NumBitmapBytes", record + layout.num_bitmap_bytes, 4, i);
+      }
+    }
+  }
+
+  Bytes Present(uint64_t offset, uint64_t size) const {
+    return bytes_.substr(std::min<uint64_t>(offset, bytes_.size()), size);
+  }
+
+  bool CompareBytes(const char* what, uint64_t offset, Bytes expected) {
+    const Bytes found = Present(offset, expected.size());
+    const size_t at = std::ranges::mismatch(found, expected).in1 - found.begin();
+    if (at == found.size()) return true;
+    discrepancies_.push_back(
+        {what, offset + at, static_cast<uint8_t>(found[at]), static_cast<uint8_t>(expected[at])});
+    return false;
+  }
+
+  void ReportDiscrepancies(Findings& findings) const {
+    std::optional<size_t> last_record;
+    for (const auto& [field, offset, found, expected, record] : discrepancies_) {
+      if (ZeroedWithin(part_, {start_ + offset, 1}) != nullptr) continue;
+      if (record && std::exchange(last_record, record) == record) continue;
+      Finding finding(kOddSibling,
+                      absl::StrFormat("%s%s is %#x here, but %#x in %s", field,
+                                      record ? absl::StrCat(" of record ", *record) : "", found,
+                                      expected, donor_.Witnesses()),
+                      start_ + offset);
+      if (!match_.decisive) {
+        finding.remedy = "The vote is tied. Add --binary or more profiles to tell which is right.";
+      } else if (!match_.same_build && was_whole_) {
+        finding.severity = Severity::kWarning;
+        finding.cause = "This file is corrupted, or comes from another build; it has no build ID.";
+        finding.remedy = "Delete old profiles before each run, and link with -Wl,--build-id.";
+      }
+      findings.Add(About(record ? donor_.layout->NameOf(*record) : "", finding));
+    }
+  }
+
+  // The zeroed ranges of the damaged bytes. With an unreadable header, only the first was found.
+  std::vector<Extent> ZeroedBefore() const {
+    std::vector<Extent> zeroed = part_.zeroed;
+    if (names_zeroed_.size > 0 && ZeroedWithin(part_, names_zeroed_) == nullptr) {
+      zeroed.insert(std::ranges::upper_bound(zeroed, names_zeroed_.offset, {}, &Extent::offset),
+                    names_zeroed_);
+    }
+    return zeroed;
+  }
+
+  void Put(uint64_t offset, Bytes content) {
+    const size_t size = Present(offset, content.size()).size();
+    if (size > 0) std::copy_n(content.begin(), size, &file_[start_ + offset]);
+  }
+
+  void RestoreHeader() {
+    const Bytes front = donor_.layout->front;
+    ForEachFixedField([&](const char*, uint64_t offset) { Put(offset, front.substr(offset, 8)); });
+    if (match_.same_build) {
+      Put(front_.sections().binary_ids.offset, front_.BytesOf(front_.sections().binary_ids));
+    } else if (const Extent ids = front_.sections().binary_ids; ids.size > 0) {
+      // The ID cannot be proved. Its room becomes an ID of zeros, which salvage leaves out.
+      Put(ids.offset, absl::StrCat(front.substr(ids.offset, 8), std::string(ids.size - 8, '\0')));
+    }
+  }
+
+  void RestoreRecordsAndNames() {
+    const Bytes front = donor_.layout->front;
+    const format::RawRecordLayout& layout = front_.record_layout();
+    std::vector<int> wrong_fields(RecordsPresent());
+    for (const Discrepancy& discrepancy : discrepancies_) {
+      if (discrepancy.record) ++wrong_fields[*discrepancy.record];
+    }
+    Put(counters_delta_offset_, front.substr(counters_delta_offset_, 8));
+    for (size_t i = 0; i < wrong_fields.size(); ++i) {
+      const uint64_t record = front_.sections().records.offset + i * layout.stride;
+      Put(record, front.substr(record, layout.function_ptr));
+      Put(record + layout.num_counters,
+          front.substr(record + layout.num_counters, layout.stride - layout.num_counters));
+      // The function's address is this run's own. After wide damage it cannot be believed.
+      if (wrong_fields[i] > 1) {
+        Put(record + layout.function_ptr, std::string(front_.pointer_size(), '\0'));
+      }
+    }
+    names_zeroed_ = ZeroRunAt(bytes_, names_offset_);
+    names_zeroed_.offset += start_;
+    if (names_zeroed_.end() < start_ + names_offset_ + 2) names_zeroed_ = {};
+    Put(names_offset_, donor_.layout->names);
+  }
+
+  std::string& file_;
+  RawPart& part_;
+  const DonorMatch& match_;
+  const Donor& donor_;
+  const instr::RawSegment& front_;
+  const uint64_t start_;
+  const Bytes bytes_;
+  const bool keeps_padding_;
+  const uint64_t names_offset_;
+  const uint64_t counters_delta_offset_ = CountersDeltaOffset(front_.version());
+  const bool was_whole_ = part_.IsWhole();
+  std::vector<Discrepancy> discrepancies_;
+  Extent names_zeroed_;
+};
+
+}  // namespace
+
+RawRepair RepairFromDonor(std::string& file, RawPart& part, const DonorMatch& match,
+                          LayoutCache& cache) {
+  return Transplant(file, part, match).Run(cache);
+}
+
+}  // namespace profvet::check

@@ -1,0 +1,67 @@
+// Checking a set of instrumentation profiles, each on its own and against the others.
+//
+// A first pass looks at each file alone. The intact ones then vote on each program's layout, and a
+// second pass goes over those that are damaged or outvoted, with the winners to hand.
+
+#ifndef PROFVET_INSTR_CHECK_SURVEY_H_
+#define PROFVET_INSTR_CHECK_SURVEY_H_
+
+#include "instr/check/programs.h"
+#include "instr/check/raw_examine.h"
+
+namespace profvet::check {
+
+struct SurveyOptions {
+  std::vector<std::string> binaries;
+  std::vector<std::string> siblings;  // Files or folders that vote, but are not examined.
+  unsigned threads = 1;
+  std::function<void()> on_file;  // Called from any thread, once for each input.
+};
+
+// How to read a file, also one whose magic number is damaged.
+instr::Encoding LikelyEncoding(Bytes file);
+
+// A file of any encoding. Findings do not name it.
+Examination Examine(Bytes file, LayoutCache& cache, const Donors* donors,
+                    const ProfileSink& recovered = {});
+
+class Survey {
+ public:
+  // Fails only if a binary cannot be read or a sibling is absent. A path may be given more than
+  // once.
+  static Result<Survey> Run(std::vector<std::string> paths, const SurveyOptions& options);
+
+  const std::vector<std::string>& paths() const { return paths_; }
+  // One for each path.
+  const std::vector<Examination>& files() const { return files_; }
+  const Donors& donors() const { return donors_; }
+  const std::vector<Module>& modules() const { return modules_; }
+  LayoutCache& cache() const { return *cache_; }
+
+  // Reads the file again, and hands over what can be proved. Thread-safe.
+  Status Recover(size_t index, const ProfileSink& recovered) const;
+
+  // Adds every finding, with its file's name.
+  void Report(Findings& findings) const;
+
+  // The layout that a module has under that raw version; null if it makes no sense.
+  std::shared_ptr<const RawLayout> LayoutOf(const Module& module, uint64_t version_word) const;
+
+ private:
+  Survey() = default;
+
+  std::vector<Examination> ExamineAlone(const std::vector<std::string>& paths,
+                                        const SurveyOptions& options) const;
+  Status GatherDonors(const SurveyOptions& options);
+  void ExamineWithDonors(unsigned threads);
+
+  std::vector<std::string> paths_;
+  std::vector<Examination> files_;
+  std::unique_ptr<LayoutCache> cache_ = std::make_unique<LayoutCache>();
+  Donors donors_;
+  std::vector<Module> modules_;
+};
+
+}  // namespace profvet::check
+
+#endif  // PROFVET_INSTR_CHECK_SURVEY_H_

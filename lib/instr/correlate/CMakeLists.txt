@@ -1,0 +1,1 @@
+profvet_library(correlate profvet_program profvet_instr)

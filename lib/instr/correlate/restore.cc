@@ -1,0 +1,131 @@
+#include "instr/correlate/restore.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "instr/correlate/rules.h"
+#include "instr/io/raw_header.h"
+#include "instr/io/raw_table.h"
+#include "instr/io/raw_values.h"
+#include "instr/io/sections.h"
+
+namespace profvet::correlate {
+namespace {
+
+Result<const Program*> WriterOf(const instr::RawSegment& segment,
+                                absl::Span<const Program> programs) {
+  Cursor section = segment.CursorOver(segment.sections().binary_ids);
+  const std::vector<std::string> ids = instr::ReadBinaryIds(section);
+  RETURN_IF_ERROR(section.status());
+  const uint64_t start = segment.sections().header.offset;
+  const uint64_t size = segment.sections().counters.size;
+  const Program* found = nullptr;
+  for (const Program& program : programs) {
+    if (program.counters.size != size || program.pointer_size != segment.pointer_size() ||
+        program.order != segment.order()) {
+      continue;
+    }
+    if (std::ranges::count(ids, program.build_id) > 0) return &program;
+    if (!ids.empty() && !program.build_id.empty()) continue;
+    if (found != nullptr && found->path != program.path) {
+      Finding finding(kOtherProgram, absl::StrCat("fits both ", found->path, " and ", program.path),
+                      start);
+      finding.cause = "They have as many counters, and no build ID tells them apart.";
+      finding.remedy = "Link with --build-id, or merge each program's profiles by themselves.";
+      return finding;
+    }
+    found = &program;
+  }
+  if (found != nullptr) return found;
+  return Finding(
+      kOtherProgram,
+      absl::StrCat("was written by a program with ", size, " bytes of counters",
+                   ids.empty() ? "" : " and build ID " + absl::BytesToHexString(ids[0]),
+                   ", not by ", programs.size() == 1 ? programs[0].path : "any of those named"),
+      start);
+}
+
+// With section deltas of 0, a pointer is the offset in its section less that of the record.
+void AppendRecords(const instr::RawSegment& segment, const Program& program,
+                   const std::vector<Probe>& probes, ByteWriter& out) {
+  const format::RawRecordLayout& layout = segment.record_layout();
+  const size_t first = out.size();
+  const bool relative = segment.version() >= format::kFirstRelativeRawVersion;
+  for (const Probe& probe : probes) {
+    const size_t record = out.size();
+    const auto point = [&](uint32_t field, uint64_t offset) {
+      if (relative) offset -= record - first;
+      instr::PatchPointer(out, record + field, segment.pointer_size(), offset);
+    };
+    out.U64(probe.name_ref);
+    out.U64(probe.hash);
+    out.Zeros(layout.stride - 16);
+    point(layout.counter_ptr, probe.counters_address - program.counters.offset);
+    out.Patch(record + layout.num_counters, probe.num_counters);
+    if (probe.num_bitmap_bytes == 0 || segment.header().num_bitmap_bytes == 0) continue;
+    point(layout.bitmap_ptr, probe.bitmap_address - program.bitmaps.offset);
+    out.Patch(record + layout.num_bitmap_bytes, probe.num_bitmap_bytes);
+  }
+}
+
+Status AppendRestored(const instr::RawSegment& segment, const Program& program, ByteWriter& out) {
+  const std::vector<Probe> probes = program.Probes(segment.version());
+  if (probes.empty()) {
+    return Finding(kOtherProgram,
+                   absl::StrCat("no record in ", program.path, " points at a counter"));
+  }
+  const instr::RawSections& sections = segment.sections();
+  const format::RawHeader header{
+      .magic = segment.header().magic,
+      .version = segment.header().version,
+      .binary_ids_size = sections.binary_ids.size,
+      .num_records = probes.size(),
+      .num_counters = segment.header().num_counters,
+      .padding_after_counters = format::PaddingTo8(sections.counters.size),
+      .num_bitmap_bytes = sections.bitmaps.size,
+      .padding_after_bitmap = format::PaddingTo8(sections.bitmaps.size),
+      .names_size = program.names.size(),
+      .last_value_kind = segment.header().last_value_kind};
+  instr::AppendRawHeader(header, out);
+  out.Append(segment.BytesOf(sections.binary_ids));
+  AppendRecords(segment, program, probes, out);
+  for (const Bytes section : {segment.BytesOf(sections.counters), segment.BytesOf(sections.bitmaps),
+                              Bytes(program.names)}) {
+    out.Append(section);
+    out.PadTo8();
+  }
+  return {};
+}
+
+// Returns where the segment ends.
+Result<uint64_t> AppendProfile(const instr::RawSegment& segment, absl::Span<const Program> programs,
+                               ByteWriter& out) {
+  RETURN_IF_ERROR(segment.CheckComplete());
+  if (segment.IsCorrelated()) {
+    ASSIGN_OR_RETURN(const Program* program, WriterOf(segment, programs));
+    RETURN_IF_ERROR(AppendRestored(segment, *program, out));
+    return segment.sections().values_offset;
+  }
+  ASSIGN_OR_RETURN(const instr::RawTable table, instr::ResolveRawTable(segment));
+  instr::RawValues values;
+  RETURN_IF_ERROR(instr::ReadRawValues(segment, table, values));
+  const uint64_t start = segment.sections().header.offset;
+  out.Append(segment.BytesOf({start, values.end - start}));
+  return values.end;
+}
+
+}  // namespace
+
+Result<std::string> Restore(Bytes file, absl::Span<const Program> programs) {
+  if (!instr::HasRawMagic(file)) return std::string(file);
+  ASSIGN_OR_RETURN(std::optional<instr::RawSegment> segment, instr::RawSegment::Open(file));
+  ByteWriter out(segment->order());
+  while (segment) {
+    ASSIGN_OR_RETURN(const uint64_t end, AppendProfile(*segment, programs, out));
+    ASSIGN_OR_RETURN(segment, segment->Next(end));
+  }
+  return out.Take();
+}
+
+}  // namespace profvet::correlate

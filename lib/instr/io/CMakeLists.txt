@@ -1,0 +1,1 @@
+profvet_library(instr profvet_os)

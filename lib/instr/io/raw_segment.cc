@@ -1,0 +1,215 @@
+#include "instr/io/raw_segment.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
+#include "base/rules.h"
+#include "base/saturating.h"
+#include "instr/io/rules.h"
+
+namespace profvet::instr {
+namespace {
+
+bool IsRawMagic(uint64_t word) {
+  return word == format::kRawMagic64 || word == format::kRawMagic32;
+}
+
+uint64_t FlagsKnownTo(uint32_t version) {
+  constexpr uint64_t kOldest = format::kIrLevel | format::kContextSensitive | format::kEntryFirst;
+  return version < 8 ? kOldest : format::kKnownFlags;
+}
+
+Result<Extent> Locate(const RawRecord& record, const char* what, Extent section, uint64_t offset,
+                      uint64_t size) {
+  if (offset <= section.size && size <= section.size - offset) {
+    return Extent{section.offset + offset, size};
+  }
+  return Finding(
+      kPointerOutOfRange,
+      absl::StrCat("record ", record.index, " puts ", size, " bytes of ", what, " at offset ",
+                   static_cast<int64_t>(offset), " of a section of ", section.size, " bytes"),
+      record.offset);
+}
+
+}  // namespace
+
+bool HasRawMagic(Bytes bytes) {
+  return IsRawMagic(Cursor(bytes).U64()) || IsRawMagic(Cursor(bytes, std::endian::big).U64());
+}
+
+Result<RawSegment> RawSegment::Open(Bytes file, uint64_t start) {
+  RawSegment segment;
+  segment.file_ = file;
+  const Bytes bytes = segment.BytesOf({start, file.size()});
+  if (!IsRawMagic(Cursor(bytes).U64())) segment.order_ = std::endian::big;
+  Cursor cursor(bytes, segment.order_, start);
+  cursor.In("the header");
+  format::RawHeader& header = segment.header_;
+  header.magic = cursor.U64();
+  if (!IsRawMagic(header.magic)) cursor.Fail(kUnknownFormat, start, "not a raw profile");
+  header.version = cursor.U64();
+  const uint32_t version = segment.version();
+  if (!format::IsKnownRawVersion(version)) {
+    cursor.Fail(kUnknownVersion, start + 8,
+                absl::StrCat("raw version ", version, "; profvet reads 4, 5 and 7 to ",
+                             format::kNewestRawVersion));
+  }
+  for (const auto& field : absl::MakeSpan(format::kRawHeaderFields).subspan(2)) {
+    if (field.since <= version) header.*field.member = cursor.U64();
+  }
+  RETURN_IF_ERROR(cursor.status());
+  segment.flags_ = header.version & FlagsKnownTo(version);
+  segment.pointer_size_ = header.magic == format::kRawMagic64 ? 8 : 4;
+  segment.layout_ = format::RecordLayoutOf(version, segment.pointer_size_);
+  RETURN_IF_ERROR(segment.PlaceSections(start));
+  return segment;
+}
+
+Status RawSegment::PlaceSections(uint64_t start) {
+  uint64_t end = start;
+  const auto place = [&end](uint64_t count, uint64_t item_size, uint64_t padding) {
+    const Extent extent{end, SaturatingMultiply(count, item_size)};
+    end = SaturatingAdd(SaturatingAdd(end, extent.size), padding);
+    return extent;
+  };
+  const format::RawHeader& h = header_;
+  sections_.header = place(format::RawHeaderSize(version()), 1, 0);
+  sections_.binary_ids = place(h.binary_ids_size, 1, 0);
+  sections_.records = place(h.num_records, layout_.stride, h.padding_before_counters);
+  sections_.counters = place(h.num_counters, counter_size(), h.padding_after_counters);
+  sections_.bitmaps = place(h.num_bitmap_bytes, 1, h.padding_after_bitmap);
+  sections_.uniform_counters = place(h.num_uniform_counters, 8, h.padding_after_uniform);
+  sections_.names = place(h.names_size, 1, format::PaddingTo8(h.names_size));
+  sections_.vtables = place(h.num_vtables, format::VtableStride(pointer_size_), 0);
+  sections_.vtable_names = place(h.vtable_names_size, 1, format::PaddingTo8(h.vtable_names_size));
+  sections_.values_offset = end;
+
+  // No process has sections this large, so the header is wrong and the file not merely cut.
+  constexpr uint64_t kImpossibleSize = uint64_t{1} << 48;
+  if (end - start >= kImpossibleSize) {
+    return Finding(kMalformed, "the section sizes in the header add up to more than 256 TiB",
+                   start);
+  }
+  if (h.binary_ids_size % 8 != 0) {
+    return Finding(
+        kMalformed,
+        absl::StrCat("the binary IDs take ", h.binary_ids_size, " bytes, not a multiple of 8"),
+        start + 16);
+  }
+  return {};
+}
+
+Result<std::optional<RawSegment>> RawSegment::Next(uint64_t end) const {
+  Cursor cursor(file_);
+  cursor.Seek(end);
+  cursor.SkipZeros();
+  if (cursor.AtEnd()) return std::optional<RawSegment>();
+  const Bytes magic = BytesOf({sections_.header.offset, std::min<uint64_t>(8, cursor.remaining())});
+  if (cursor.rest().substr(0, 8) != magic) {
+    return Finding(kTrailingData,
+                   HasRawMagic(cursor.rest())
+                       ? "a profile of another byte order or pointer width follows"
+                       : absl::StrCat(cursor.remaining(), " bytes that are no profile follow"),
+                   cursor.offset());
+  }
+  ASSIGN_OR_RETURN(RawSegment next, Open(file_, cursor.offset()));
+  if (next.version() != version()) {
+    return Finding(kTrailingData,
+                   absl::StrCat("a profile of raw version ", next.version(),
+                                " follows one of version ", version()),
+                   cursor.offset());
+  }
+  return std::optional(next);
+}
+
+Status RawSegment::CheckComplete() const {
+  if (sections_.values_offset <= file_.size()) return {};
+  const char* inside = "the padding";
+  for (const auto& [name, member] : kRawSectionNames) {
+    const Extent extent = sections_.*member;
+    if (extent.offset <= file_.size() && file_.size() < extent.end()) inside = name;
+  }
+  // IR-level programs nearly always have value data, whose size the header does not give.
+  return Finding(kTruncated,
+                 absl::StrCat("ends at byte ", file_.size(), " of ",
+                              (flags_ & format::kIrLevel) != 0 ? "at least " : "",
+                              sections_.values_offset, ", inside ", inside),
+                 file_.size());
+}
+
+bool RawSegment::IsCorrelated() const {
+  return header_.num_records == 0 && header_.num_counters != 0;
+}
+
+Bytes RawSegment::BytesOf(Extent extent) const {
+  return file_.substr(std::min<uint64_t>(extent.offset, file_.size()), extent.size);
+}
+
+Cursor RawSegment::CursorOver(Extent extent) const {
+  Cursor cursor(file_, order_);
+  cursor.Seek(extent.offset);
+  return cursor.Sub(extent.size);
+}
+
+RawRecord RawSegment::RecordAt(uint64_t index) const {
+  RawRecord record{.index = index, .offset = sections_.records.offset + index * layout_.stride};
+  Cursor cursor(BytesOf({record.offset, layout_.stride}), order_);
+  record.name_ref = cursor.U64();
+  record.hash = cursor.U64();
+  record.counter_ptr = cursor.Pointer(pointer_size_);
+  if (layout_.uniform_ptr != 0) record.uniform_ptr = cursor.Pointer(pointer_size_);
+  if (layout_.bitmap_ptr != 0) record.bitmap_ptr = cursor.Pointer(pointer_size_);
+  record.function_ptr = cursor.Pointer(pointer_size_);
+  cursor.Skip(pointer_size_);
+  record.num_counters = cursor.U32();
+  for (uint32_t kind = 0; kind < format::RawValueKinds(version()); ++kind) {
+    record.num_sites[kind] = cursor.U16();
+  }
+  if (layout_.num_bitmap_bytes != 0) {
+    cursor.Skip(layout_.num_bitmap_bytes - cursor.offset());
+    record.num_bitmap_bytes = cursor.U32();
+  }
+  return record;
+}
+
+RawVtable RawSegment::VtableAt(uint64_t index) const {
+  const uint32_t stride = format::VtableStride(pointer_size_);
+  Cursor cursor(BytesOf({sections_.vtables.offset + index * stride, stride}), order_);
+  return {cursor.U64(), cursor.Pointer(pointer_size_), cursor.U32()};
+}
+
+uint64_t RawSegment::SectionOffset(const RawRecord& record, uint64_t pointer,
+                                   uint64_t delta) const {
+  uint64_t offset = pointer - delta;
+  if (version() >= format::kFirstRelativeRawVersion) offset += record.index * layout_.stride;
+  return pointer_size_ == 8 ? offset : static_cast<int32_t>(offset);
+}
+
+Result<Extent> RawSegment::CountersOf(const RawRecord& record) const {
+  if (record.num_counters <= timestamp_counters()) {
+    return Finding(kMalformed, absl::StrCat("record ", record.index, " has no counters"),
+                   record.offset + layout_.num_counters);
+  }
+  return Locate(record, "counters", sections_.counters,
+                SectionOffset(record, record.counter_ptr, header_.counters_delta),
+                uint64_t{record.num_counters} * counter_size());
+}
+
+Result<Extent> RawSegment::BitmapOf(const RawRecord& record) const {
+  if (record.num_bitmap_bytes == 0) return Extent{sections_.bitmaps.offset, 0};
+  return Locate(record, "bitmap", sections_.bitmaps,
+                SectionOffset(record, record.bitmap_ptr, header_.bitmap_delta),
+                record.num_bitmap_bytes);
+}
+
+Result<Extent> RawSegment::UniformCountersOf(const RawRecord& record) const {
+  if (header_.num_uniform_counters == 0 || record.uniform_ptr == 0) {
+    return Extent{sections_.uniform_counters.offset, 0};
+  }
+  return Locate(record, "uniform counters", sections_.uniform_counters,
+                SectionOffset(record, record.uniform_ptr, header_.uniform_delta),
+                uint64_t{record.num_counters - timestamp_counters()} * 8);
+}
+
+}  // namespace profvet::instr

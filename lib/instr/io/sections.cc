@@ -1,0 +1,179 @@
+#include "instr/io/sections.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/compression.h"
+#include "base/lines.h"
+#include "base/md5.h"
+#include "base/rules.h"
+#include "instr/io/rules.h"
+#include "os/parallel.h"
+
+namespace profvet::instr {
+namespace {
+
+constexpr char kNameSeparator = '\x01';
+
+// Real names are long and compress about 20 to 1. Without this bound, a few kilobytes that inflate
+// to one-letter names would take gigabytes.
+constexpr uint64_t kMostNamesPerByte = 4;
+constexpr uint64_t kNamesAlwaysAllowed = 1 << 16;
+
+// Null on failure.
+std::shared_ptr<const std::string> ReadNameChunk(Cursor& section) {
+  const uint64_t plain_size = section.Uleb();
+  const uint64_t packed_size = section.Uleb();
+  const uint64_t offset = section.offset();
+  const Bytes stored = section.Take(packed_size != 0 ? packed_size : plain_size);
+  if (!section.ok()) return nullptr;
+  if (packed_size == 0) return std::make_shared<const std::string>(stored);
+  Result<std::string> plain = Inflate(stored, plain_size, offset);
+  if (plain.ok()) return std::make_shared<const std::string>(*std::move(plain));
+  section.Fail(kMalformed, offset, "in the names, " + plain.finding().message);
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<Name> ReadNames(Cursor& section, unsigned threads) {
+  const uint64_t most = kNamesAlwaysAllowed + section.remaining() * kMostNamesPerByte;
+  std::vector<std::shared_ptr<const std::string>> chunks;
+  std::vector<std::pair<absl::string_view, size_t>> texts;
+  for (section.In("the names"); !section.AtEnd(); section.SkipZeros()) {
+    const uint64_t offset = section.offset();
+    if (!chunks.emplace_back(ReadNameChunk(section))) break;
+    for (absl::string_view text :
+         absl::StrSplit(*chunks.back(), kNameSeparator, absl::SkipEmpty())) {
+      if (texts.size() == most) {
+        section.Fail(kLimitExceeded, offset,
+                     absl::StrCat("more than ", most, " names in one section"));
+        break;
+      }
+      texts.emplace_back(text, chunks.size() - 1);
+    }
+  }
+  constexpr size_t kBatch = 1024;
+  std::vector<uint64_t> refs(texts.size());
+  ParallelFor((texts.size() + kBatch - 1) / kBatch, threads, [&](size_t batch, unsigned) {
+    for (size_t i = batch * kBatch; i < std::min(texts.size(), (batch + 1) * kBatch); ++i) {
+      refs[i] = Md5Hash(texts[i].first);
+    }
+  });
+  std::vector<Name> names;
+  names.reserve(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    names.emplace_back(chunks[texts[i].second], texts[i].first, refs[i]);
+  }
+  return names;
+}
+
+Result<std::string> EncodeNames(absl::Span<const Name> names, bool compress) {
+  std::string plain;
+  for (const Name& name : names) {
+    if (absl::StrContains(name.text(), kNameSeparator)) {
+      return CannotHold(
+          absl::StrCat("the name ", Quoted(name.text()), " holds the separator byte"));
+    }
+    if (name.text().empty()) continue;
+    if (!plain.empty()) plain.push_back(kNameSeparator);
+    plain.append(name.text().data(), name.text().size());
+  }
+  if (plain.empty()) return plain;
+  const std::string packed = compress ? Deflate(plain) : "";
+  ByteWriter out;
+  out.Uleb(plain.size());
+  out.Uleb(packed.size());
+  out.Append(compress ? packed : plain);
+  return out.Take();
+}
+
+std::vector<std::string> ReadBinaryIds(Cursor& section) {
+  std::vector<std::string> ids;
+  for (section.In("the binary IDs"); !section.AtEnd();) {
+    const uint64_t offset = section.offset();
+    const Bytes id = section.Take(section.U64());
+    section.AlignTo8(offset);
+    if (id.empty()) section.Fail(kMalformed, offset, "a binary ID has length 0");
+    if (section.ok()) ids.emplace_back(id);
+  }
+  return ids;
+}
+
+std::string EncodeBinaryIds(absl::Span<const std::string> ids, std::endian order) {
+  ByteWriter out(order);
+  for (const std::string& id : ids) {
+    out.U64(id.size());
+    out.Append(id);
+    out.PadTo8();
+  }
+  return out.Take();
+}
+
+ValueBlock ReadValueBlock(Cursor& cursor) {
+  const uint64_t start = cursor.In("the value data").offset();
+  const uint32_t size = cursor.U32();
+  const uint32_t num_kinds = cursor.U32();
+  if (size < 8 || size % 8 != 0 || num_kinds > format::kValueKinds) {
+    cursor.Fail(kMalformed, start,
+                absl::StrCat("a value block claims ", size, " bytes and ", num_kinds, " kinds"));
+    return {};
+  }
+  ValueBlock block{.order = cursor.order()};
+  if (size == 8 && num_kinds == 0) return block;
+  Cursor body = cursor.Sub(size - 8);
+  for (uint32_t i = 0; i < num_kinds; ++i) {
+    const uint64_t offset = body.offset();
+    const uint32_t kind = body.U32();
+    if (kind >= format::kValueKinds || !block.kinds[kind].site_sizes.empty()) {
+      body.Fail(kMalformed, offset, absl::StrCat("value kind ", kind, " is unknown or repeated"));
+      break;
+    }
+    const Bytes site_sizes = body.Take(body.U32());
+    body.AlignTo8(offset);
+    uint64_t num_values = 0;
+    for (const char site_size : site_sizes) num_values += static_cast<uint8_t>(site_size);
+    block.kinds[kind] = {site_sizes, body.Take(num_values, 16)};
+  }
+  cursor.Fail(body.status());
+  return cursor.ok() ? block : ValueBlock{};
+}
+
+Status WriteValueBlock(const Record& record, ByteWriter& out) {
+  const size_t start = out.size();
+  out.U32(0);
+  out.U32(std::ranges::count_if(record.sites, [](const auto& sites) { return !sites.empty(); }));
+  for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
+    const std::vector<ValueSite>& sites = record.sites[kind];
+    if (sites.empty()) continue;
+    out.U32(kind);
+    out.U32(sites.size());
+    for (const ValueSite& site : sites) {
+      if (site.size() > format::kMaxValuesPerSite) {
+        return CannotHold(absl::StrCat("a site has ", site.size(), " values; 255 fit"), &record);
+      }
+      out.U8(site.size());
+    }
+    out.Zeros(format::PaddingTo8(sites.size()));
+    for (const ValueSite& site : sites) {
+      for (const auto [value, count] : site) {
+        out.U64(value);
+        out.U64(count);
+      }
+    }
+  }
+  if (out.size() - start > UINT32_MAX) return CannotHold("over 4 GiB of value data", &record);
+  out.Patch<uint32_t>(start, out.size() - start);
+  return {};
+}
+
+Finding CannotHold(std::string message, const Record* record) {
+  Finding finding(kCannotHold, std::move(message));
+  if (record != nullptr) finding.function = std::string(record->name.text());
+  return finding;
+}
+
+}  // namespace profvet::instr

@@ -1,0 +1,153 @@
+#include "instr/merge/indexed_sums.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/prefetch.h"
+#include "os/parallel.h"
+
+namespace profvet::merge {
+namespace {
+
+void AddEach(absl::Span<uint64_t> sums, const uint64_t* counts) {
+  for (uint64_t& sum : sums) sum = SaturatingAdd(sum, *counts++);
+}
+
+}  // namespace
+
+// Less than half the size of a Variant.
+struct IndexedSums::Combined {
+  instr::Name name;
+  uint64_t hash;
+  std::vector<uint64_t> counters;
+  Sources sources;
+
+  void MoveTo(RecordTable& table) {
+    table.AddSum({.name = std::move(name), .hash = hash, .counters = std::move(counters)}, sources);
+  }
+};
+
+void IndexedSums::Expect(size_t records, size_t file_size) {
+  if (!sums_.empty()) return;
+  // Only address space until it is used, and it spares moving the sums as they grow.
+  words_.reserve(std::min(file_size, kMostWords));
+  sums_.reserve(records * 2);
+  index_.reserve(records);
+}
+
+Bytes IndexedSums::NameOf(const Sum& sum) const {
+  return {reinterpret_cast<const char*>(words_.data() + sum.words + sum.num_counters),
+          sum.name_size};
+}
+
+size_t IndexedSums::Find(const PlainRecord& record) {
+  const size_t num_counters = record.counters.size() / 8;
+  const auto fits = [&](size_t index) {
+    if (index >= sums_.size()) return false;
+    const Sum& sum = sums_[index];
+    return sum.name_ref == record.name_ref && sum.hash == record.hash &&
+           sum.num_counters == num_counters && NameOf(sum) == record.name;
+  };
+  if (previous_ < sums_.size() && fits(sums_[previous_].successor)) {
+    previous_ = sums_[previous_].successor;
+    Prefetch(&sums_[sums_[previous_].successor]);
+    return previous_;
+  }
+
+  size_t& index = index_.try_emplace({record.name_ref, record.hash}, sums_.size()).first->second;
+  if (!fits(index)) {
+    index = sums_.size();
+    sums_.push_back(
+        {record.name_ref, record.hash, record.name.size(), num_counters, words_.size()});
+    const size_t name_start = words_.size() + num_counters;
+    words_.resize(name_start + (record.name.size() + 7) / 8);
+    std::memcpy(words_.data() + name_start, record.name.data(), record.name.size());
+  }
+  if (previous_ < sums_.size()) sums_[previous_].successor = index;
+  return previous_ = index;
+}
+
+void IndexedSums::Add(size_t sum, const uint64_t* counts, const Sources& sources) {
+  AddEach({&words_[sums_[sum].words], sums_[sum].num_counters}, counts);
+  sums_[sum].sources.Add(sources);
+}
+
+IndexedSums::Combined IndexedSums::Copy(const Sum& sum, instr::Name name) const {
+  const uint64_t* counters = &words_[sum.words];
+  return {std::move(name), sum.hash, {counters, counters + sum.num_counters}, sum.sources};
+}
+
+void IndexedSums::MoveTo(RecordTable& table) {
+  for (const Sum& sum : sums_) {
+    Copy(sum, instr::Name::Borrow(NameOf(sum), sum.name_ref)).MoveTo(table);
+  }
+  sums_.clear();
+  words_.clear();
+  index_.clear();
+}
+
+RecordTable::LastSums IndexedSums::Combine(std::vector<IndexedSums> all, RecordTable& table,
+                                           unsigned threads) {
+  size_t count = 0;
+  size_t usual = 0;
+  for (const IndexedSums& one : all) {
+    count += one.sums_.size();
+    usual = std::max(usual, RecordTable::RoomInShardFor(one.sums_.size()));
+  }
+  threads = ThreadsFor(count, threads);
+  ParallelFor(all.size(), threads, [&](size_t i, unsigned) {
+    all[i].by_shard_.resize(RecordTable::kShards);
+    for (const Sum& sum : all[i].sums_) {
+      all[i].by_shard_[RecordTable::ShardOf(sum.name_ref)].push_back(&sum);
+    }
+  });
+
+  const auto shards = std::make_shared<std::vector<std::vector<Combined>>>(RecordTable::kShards);
+  ParallelFor(shards->size(), threads, [&](size_t shard, unsigned) {
+    Index index(usual);
+    (*shards)[shard].reserve(usual);
+    for (const IndexedSums& one : all) one.AddShard(shard, index, (*shards)[shard], table);
+  });
+  return {count, [shards, &table](size_t shard) {
+            for (Combined& combined : std::exchange((*shards)[shard], {})) combined.MoveTo(table);
+          }};
+}
+
+void IndexedSums::AddShard(size_t shard, Index& index, std::vector<Combined>& combined,
+                           RecordTable& table) const {
+  const absl::Span<const Sum* const> sums = by_shard_[shard];
+  for (size_t i = 0; i < sums.size(); ++i) {
+    PrefetchAhead(sums.subspan(i));
+    const Sum& sum = *sums[i];
+    if (const auto known = index.find({sum.name_ref, sum.hash}); known != index.end()) {
+      Combined& first = combined[known->second];
+      if (first.counters.size() == sum.num_counters && first.name.text() == NameOf(sum)) {
+        AddEach(absl::MakeSpan(first.counters), &words_[sum.words]);
+        first.sources.Add(sum.sources);
+        continue;
+      }
+    }
+    Combined copy = Copy(sum, instr::Name(NameOf(sum)));
+    if (copy.name.ref() != sum.name_ref) {
+      // It cannot wait: its true shard may be finished before this one.
+      copy.MoveTo(table);
+      continue;
+    }
+    index.try_emplace({sum.name_ref, sum.hash}, combined.size());
+    combined.push_back(std::move(copy));
+  }
+}
+
+// A shard's sums lie far apart, and so do their counters and names.
+void IndexedSums::PrefetchAhead(absl::Span<const Sum* const> coming) const {
+  constexpr size_t kDistance = 3;
+  if (coming.size() <= 2 * kDistance) return;
+  Prefetch(&coming[2 * kDistance]->name_ref);
+  Prefetch(&coming[2 * kDistance]->successor);
+  const Sum& near = *coming[kDistance];
+  const size_t words = std::min<size_t>(near.num_counters + near.name_size / 8, 64);
+  for (size_t at = 0; at < words; at += 8) Prefetch(&words_[near.words + at]);
+  Prefetch(&words_[near.words + words - 1]);
+}
+
+}  // namespace profvet::merge

@@ -1,0 +1,76 @@
+// One thread's sums of the plain records of indexed files.
+//
+// Shards of one test run list the same functions in the same order. So the sums lie in one block of
+// memory, and each remembers which followed it. That takes no lock, no hash of a name, and seldom a
+// lookup.
+
+#ifndef PROFVET_INSTR_MERGE_INDEXED_SUMS_H_
+#define PROFVET_INSTR_MERGE_INDEXED_SUMS_H_
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/bytes.h"
+#include "instr/merge/record_table.h"
+
+namespace profvet::merge {
+
+// A record that has nothing but real counts, as views into its file.
+struct PlainRecord {
+  uint64_t name_ref;  // As stored, unproven.
+  uint64_t hash;
+  Bytes name;
+  Bytes counters;
+};
+
+class IndexedSums {
+ public:
+  // Makes room for the records of the first file.
+  void Expect(size_t records, size_t file_size);
+
+  // The number of the sum that suits `record`, which is new if there was none.
+  size_t Find(const PlainRecord& record);
+  // `counts` has one for each counter of the sum.
+  void Add(size_t sum, const uint64_t* counts, const Sources& sources);
+
+  // Whether it is time to hand them over, so that many threads do not multiply a large profile.
+  bool IsFull() const { return words_.size() > kMostWords; }
+  // Forgets all sums, and their numbers.
+  void MoveTo(RecordTable& table);
+
+  // Adds up the sums of all threads, and hashes each name once.
+  static RecordTable::LastSums Combine(std::vector<IndexedSums> all, RecordTable& table,
+                                       unsigned threads);
+
+ private:
+  static constexpr size_t kMostWords = (size_t{32} << 20) / 8;
+
+  using Index = absl::flat_hash_map<std::pair<uint64_t, uint64_t>, size_t>;  // By ref and hash.
+
+  struct Sum {
+    uint64_t name_ref;
+    uint64_t hash;
+    size_t name_size;
+    size_t num_counters;
+    size_t words;  // Where its counters, and then its name, start in words_.
+    Sources sources;
+    size_t successor = 0;
+  };
+  struct Combined;
+
+  Bytes NameOf(const Sum& sum) const;
+  Combined Copy(const Sum& sum, instr::Name name) const;
+  void AddShard(size_t shard, Index& index, std::vector<Combined>& combined,
+                RecordTable& table) const;
+  void PrefetchAhead(absl::Span<const Sum* const> coming) const;
+
+  std::vector<Sum> sums_;
+  std::vector<uint64_t> words_;
+  Index index_;
+  size_t previous_ = 0;
+  std::vector<std::vector<const Sum*>> by_shard_;  // Only during Combine.
+};
+
+}  // namespace profvet::merge
+
+#endif  // PROFVET_INSTR_MERGE_INDEXED_SUMS_H_

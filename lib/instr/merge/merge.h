@@ -1,0 +1,60 @@
+// The tuned merger of instrumentation profiles. Its result depends neither on the order of the
+// inputs nor on the number of threads; fuzz/reference holds its plain twin.
+
+#ifndef PROFVET_INSTR_MERGE_MERGE_H_
+#define PROFVET_INSTR_MERGE_MERGE_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "base/status.h"
+#include "instr/io/profile.h"
+#include "instr/merge/kernels.h"
+#include "instr/merge/metadata.h"
+
+namespace profvet::merge {
+
+struct Input {
+  std::string path;
+  uint64_t weight = 1;
+  // If one of these is set, it is used, and `path` serves only for messages.
+  std::optional<Bytes> content;
+  // Called from any thread when the input is needed, perhaps twice. Its result is not kept.
+  std::function<Result<std::vector<instr::Profile>>()> decode;
+};
+
+struct Options {
+  unsigned threads = 1;
+  const Kernels* kernels = nullptr;  // One of AvailableKernels(). Null for the fastest.
+  bool keep_huge_counters = false;   // Warn of a raw counter above 2^56, but merge its file.
+  TraceLimits traces;
+  // If set, gives the bytes to use for each input's: for correlated profiles. Called from any
+  // thread.
+  std::function<Result<std::string>(Bytes)> restore;
+  std::function<void()> on_input_done;  // Called from any thread.
+};
+
+struct InputOutcome {
+  enum State { kMerged, kEmpty, kInvalid };
+
+  State state = kMerged;  // An invalid input has contributed nothing.
+  std::vector<Finding> findings;
+};
+
+struct Merged {
+  instr::Profile profile;            // Its records go by name ref, then name, then hash.
+  std::vector<InputOutcome> inputs;  // One for each input.
+  Findings findings;                 // About the sums: mismatches, overflows, cut value sites.
+  Status status;                     // Not ok if the inputs' kinds cannot be merged.
+  VersionVotes versions;
+};
+
+Merged Merge(absl::Span<const Input> inputs, const Options& options = {});
+
+}  // namespace profvet::merge
+
+#endif  // PROFVET_INSTR_MERGE_MERGE_H_

@@ -1,0 +1,57 @@
+// One thread's part in merging raw files.
+
+#ifndef PROFVET_INSTR_MERGE_RAW_MERGER_H_
+#define PROFVET_INSTR_MERGE_RAW_MERGER_H_
+
+#include <list>
+#include <vector>
+
+#include "instr/merge/layout_sums.h"
+#include "instr/merge/totals.h"
+
+namespace profvet::merge {
+
+// The largest count that a program can reach, by LLVM's reckoning.
+inline constexpr uint64_t kLargestRawCount = uint64_t{1} << 56;
+
+class RawMerger {
+ public:
+  struct Settings {
+    const Kernels* kernels = nullptr;
+    // For resolving a new layout, which the other threads may be waiting for.
+    unsigned threads = 1;
+    bool keep_huge_counters = false;
+  };
+
+  RawMerger(Totals& totals, Settings settings) : totals_(totals), settings_(settings) {}
+
+  // Adds nothing unless all of the file is valid. What is merely odd goes to `warnings`.
+  Status Add(Bytes file, uint32_t input, uint64_t weight, std::vector<Finding>& warnings);
+
+  // Combines the sums of all `mergers`, to which the result refers.
+  static std::vector<RecordTable::LastSums> Finish(std::vector<RawMerger>& mergers);
+
+ private:
+  struct Validated {
+    instr::RawSegment segment;
+    LayoutSums* sums;
+    instr::RawValues values;
+  };
+
+  // Returns whether the segments can be added section by section.
+  Result<bool> Validate(Bytes file, std::vector<Validated>& segments,
+                        std::vector<Finding>& warnings);
+  void Commit(const std::vector<Validated>& segments, uint32_t input, uint64_t weight);
+  Result<LayoutSums*> SumsFor(const instr::RawSegment& segment);
+  RecordTable::LastSums HandOver(const LayoutSums& sums);
+  void ForgetOldLayouts(size_t in_use);
+
+  Totals& totals_;
+  Settings settings_;
+  std::list<LayoutSums> recent_;  // The last used is first.
+  uint64_t recent_memory_ = 0;
+};
+
+}  // namespace profvet::merge
+
+#endif  // PROFVET_INSTR_MERGE_RAW_MERGER_H_

@@ -1,0 +1,28 @@
+#include "instr/merge/sources.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace profvet::merge {
+
+void Sources::KeepLowest(const Sources& other) {
+  for (const uint32_t input : other.lowest_) {
+    if (input >= lowest_.back()) break;
+    auto* place = std::ranges::lower_bound(lowest_, input);
+    if (*place == input) continue;
+    std::shift_right(place, lowest_.end(), 1);
+    *place = input;
+  }
+}
+
+std::string Sources::Describe(PathOf path_of) const {
+  std::string text;
+  for (size_t i = 0; i + 1 < lowest_.size() && lowest_[i] != kNone; ++i) {
+    absl::StrAppend(&text, i > 0 ? ", " : "", path_of(lowest_[i]));
+  }
+  if (lowest_.back() != kNone) absl::StrAppend(&text, " and more (", records_, " in all)");
+  return text;
+}
+
+}  // namespace profvet::merge

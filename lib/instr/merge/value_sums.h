@@ -1,0 +1,77 @@
+// Sums of value profiles, kept whole until every input has been added.
+
+#ifndef PROFVET_INSTR_MERGE_VALUE_SUMS_H_
+#define PROFVET_INSTR_MERGE_VALUE_SUMS_H_
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "base/saturating.h"
+#include "instr/io/profile.h"
+
+namespace profvet::merge {
+
+// A site may hold one value several times, because all unknown call targets have the value 0.
+// Adding those into one would invent a dominant target, so the largest is added to the largest, the
+// second to the second, and so on. That place is the rank.
+struct ValueKey {
+  uint64_t owner = 0;  // A function, by whatever number the user of the map gives it.
+  uint64_t value = 0;
+  uint32_t site = 0;
+  uint32_t rank : 30 = 0;
+  uint32_t kind : 2 = 0;
+
+  bool operator==(const ValueKey&) const = default;
+
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const ValueKey& key) {
+    return Hash::combine(std::move(hash), key.owner, key.value,
+                         uint64_t{key.site} << 32 | uint64_t{key.rank} << 2 | key.kind);
+  }
+};
+
+struct ValueSum {
+  uint64_t count = 0;
+  uint32_t position = 0;  // In its site, in the file. It means something only if there is one file.
+};
+
+class ValueSums {
+ public:
+  void Add(const ValueKey& key, ValueSum more) {
+    ValueSum& sum = sums_[key];
+    sum = {SaturatingAdd(sum.count, more.count), more.position};
+  }
+
+  // Adds all values of one site.
+  void AddSite(uint64_t owner, uint32_t kind, uint32_t site,
+               absl::Span<const instr::ValueCount> values, uint64_t weight) {
+    order_.resize(values.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    std::sort(order_.begin(), order_.end(), [&](uint32_t a, uint32_t b) {
+      return std::tie(values[a].value, values[b].count, a) <
+             std::tie(values[b].value, values[a].count, b);
+    });
+    uint32_t rank = 0;
+    for (size_t i = 0; i < order_.size(); ++i) {
+      const auto [value, count] = values[order_[i]];
+      rank = i > 0 && value == values[order_[i - 1]].value ? rank + 1 : 0;
+      Add({owner, value, site, rank, kind}, {SaturatingMultiply(count, weight), order_[i]});
+    }
+  }
+
+  // In no particular order.
+  auto begin() const { return sums_.begin(); }
+  auto end() const { return sums_.end(); }
+
+ private:
+  absl::flat_hash_map<ValueKey, ValueSum> sums_;
+  std::vector<uint32_t> order_;  // Kept for its memory.
+};
+
+}  // namespace profvet::merge
+
+#endif  // PROFVET_INSTR_MERGE_VALUE_SUMS_H_

@@ -1,0 +1,1 @@
+profvet_library(reduce profvet_instr)

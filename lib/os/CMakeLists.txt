@@ -1,0 +1,1 @@
+profvet_library(os profvet_base Threads::Threads)

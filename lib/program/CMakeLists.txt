@@ -1,0 +1,1 @@
+profvet_library(program profvet_os PkgConfig::ELF)

@@ -1,0 +1,97 @@
+#include "program/xray_map.h"
+
+#include <map>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "base/cursor.h"
+#include "program/dwarf_handle.h"
+#include "program/rules.h"
+
+namespace profvet::program {
+namespace {
+
+std::string LocationInUnit(Dwarf_Die& unit, uint64_t address) {
+  Dwarf_Line* row = dwarf_getsrc_die(&unit, address);
+  int line = 0;
+  int column = 0;
+  if (dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0) return "";
+  const absl::string_view path = absl::NullSafeStringView(dwarf_linesrc(row, nullptr, nullptr));
+  return absl::StrCat(path.substr(path.rfind('/') + 1), ":", line, ":", column);
+}
+
+}  // namespace
+
+Result<std::vector<uint64_t>> DecodeXrayMap(Bytes sleds, uint64_t address, uint32_t pointer_size,
+                                            std::endian order) {
+  const uint64_t sled_size = 4 * pointer_size;
+  if (sleds.size() % sled_size != 0) {
+    return Finding(kBadBinary, absl::StrCat("xray_instr_map has ", sleds.size(),
+                                            " bytes, which is no multiple of ", sled_size));
+  }
+  std::vector<uint64_t> functions;
+  for (Cursor cursor(sleds, order, address); !cursor.AtEnd();) {
+    Cursor sled = cursor.Sub(sled_size);
+    sled.Skip(pointer_size);
+    const uint64_t field_address = sled.offset();
+    uint64_t function = sled.Pointer(pointer_size);
+    sled.Skip(2);  // The sled's kind does not matter here, so kinds yet to come do no harm.
+    const bool relative = sled.U8() >= 2;
+    if (relative) function += field_address;
+    if (pointer_size == 4) function &= UINT32_MAX;
+    if (functions.empty() || functions.back() != function) functions.push_back(function);
+  }
+  return functions;
+}
+
+Result<std::vector<uint64_t>> ReadXrayMap(const ElfFile& file) {
+  const Section* section = file.FindSection("xray_instr_map");
+  if (section == nullptr || file.type() == ET_REL) {
+    Finding finding(kBadBinary, section == nullptr ? "has no XRay instrumentation map"
+                                                   : "is an object file, which has no ids yet");
+    finding.cause = "It is not the linked program, or was built without -fxray-instrument.";
+    finding.remedy = "Name the program that wrote the log.";
+    return Status(finding).In(file.path());
+  }
+  ASSIGN_OR_RETURN(const Bytes sleds, file.Read(*section));
+  return DecodeXrayMap(sleds, section->address, file.pointer_size(), file.order()).In(file.path());
+}
+
+Result<std::vector<std::string>> FunctionSymbolsAt(const ElfFile& file,
+                                                   const std::vector<uint64_t>& addresses) {
+  ASSIGN_OR_RETURN(const std::vector<Symbol> symbols, file.Symbols());
+  absl::flat_hash_map<uint64_t, absl::string_view> by_address;
+  for (const Symbol& symbol : symbols) {
+    if (symbol.function) by_address.try_emplace(symbol.address, symbol.name);
+  }
+  std::vector<std::string> names;
+  names.reserve(addresses.size());
+  for (const uint64_t address : addresses) names.emplace_back(by_address[address]);
+  return names;
+}
+
+// Clang writes no .debug_aranges, on which libdw's own search by address depends.
+std::vector<std::string> SourceLocationsAt(const ElfFile& file,
+                                           const std::vector<uint64_t>& addresses) {
+  std::map<uint64_t, std::string> found;
+  for (const uint64_t address : addresses) found.try_emplace(address);
+  const DwarfHandle dwarf = OpenDwarf(file);
+  Dwarf_Die unit;
+  for (Dwarf_CU* at = nullptr;
+       dwarf_get_units(dwarf.get(), at, &at, nullptr, nullptr, &unit, nullptr) == 0;) {
+    Dwarf_Addr base = 0;
+    Dwarf_Addr begin = 0;
+    Dwarf_Addr end = 0;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &begin, &end)) > 0;) {
+      for (auto it = found.lower_bound(begin); it != found.end() && it->first < end; ++it) {
+        if (it->second.empty()) it->second = LocationInUnit(unit, it->first);
+      }
+    }
+  }
+  std::vector<std::string> locations;
+  locations.reserve(addresses.size());
+  for (const uint64_t address : addresses) locations.push_back(found[address]);
+  return locations;
+}
+
+}  // namespace profvet::program

@@ -1,1 +1,0 @@
-profvet_library(reduce profvet_instr profvet_sample)

@@ -1,0 +1,135 @@
+#include "sample/contexts/transforms.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "sample/contexts/context_trie.h"
+
+namespace profvet::sample {
+namespace {
+
+void Subtract(uint64_t& count, uint64_t less) { count -= std::min(count, less); }
+
+void FlattenInlinees(Guid function, Samples samples, std::vector<Record>& flat) {
+  for (Inlinee& inlinee : std::exchange(samples.inlinees, {})) {
+    const uint64_t entries = EntryEstimate(inlinee.samples, /*contexts=*/false);
+    samples.lines.push_back({inlinee.at, entries});
+    samples.calls.push_back({inlinee.at, inlinee.callee, entries});
+    Subtract(samples.total, inlinee.samples.total);
+    AddCount(samples, samples.total, entries);
+    FlattenInlinees(inlinee.callee, std::move(inlinee.samples), flat);
+  }
+  Normalize(samples);
+  flat.push_back({{{function}}, std::move(samples)});
+}
+
+class Nester {
+ public:
+  explicit Nester(bool copy_to_base) : copy_to_base_(copy_to_base) {}
+
+  void NestChildren(ContextTrie::Node& caller) {
+    std::set<Location> emptied;
+    for (const auto& [key, callee] : caller.children) {
+      NestChildren(*callee);
+      if (callee->profile == nullptr) continue;
+      Samples& samples = callee->profile->samples;
+      if (caller.profile == nullptr) {
+        AddToBase(key.function, std::move(samples));
+        continue;
+      }
+      if (copy_to_base_) {
+        AddToBase(key.function, samples);
+        samples.attributes |= kDuplicatedIntoBase;
+      }
+      samples.head = 0;
+      Samples& into = caller.profile->samples;
+      AddCount(into, into.total, samples.total);
+      if (!emptied.contains(key.site) && TakeOutCall(into, key)) emptied.insert(key.site);
+      into.inlinees.push_back({key.site, key.function, std::move(samples)});
+    }
+    if (caller.profile == nullptr || caller.children.empty()) return;
+    Samples& samples = caller.profile->samples;
+    std::erase_if(samples.lines, [&](const Line& line) { return emptied.contains(line.at); });
+    std::erase_if(samples.calls, [&](const Target& call) {
+      const ContextTrie::Node* callee = ContextTrie::Child(caller, call.at, call.symbol);
+      return emptied.contains(call.at) || (callee != nullptr && callee->profile != nullptr);
+    });
+    Normalize(samples);
+  }
+
+  std::vector<Record> Take() && { return std::move(functions_); }
+
+ private:
+  // Takes a call's count off its line and the total. True if that leaves the line at 0.
+  static bool TakeOutCall(Samples& caller, const ContextTrie::ChildKey& call) {
+    const auto line = std::ranges::lower_bound(caller.lines, call.site, {}, &Line::at);
+    if (line == caller.lines.end() || line->at != call.site) return false;
+    const uint64_t count = std::min(line->count, CallCount(caller, call.site, call.function));
+    line->count -= count;
+    Subtract(caller.total, count);
+    return line->count == 0;
+  }
+
+  // As in LLVM, the first to arrive gives the attributes.
+  void AddToBase(Guid function, Samples samples) {
+    if (!seen_.insert(function).second) samples.attributes = 0;
+    functions_.push_back({{{function}}, std::move(samples)});
+  }
+
+  bool copy_to_base_;
+  std::vector<Record> functions_;
+  std::unordered_set<Guid> seen_;
+};
+
+}  // namespace
+
+void Flatten(Profile& profile, Conflicts& conflicts) {
+  if (std::exchange(profile.traits.contexts, false)) {
+    profile.records = SumByFunction(profile.records, conflicts);
+    return;
+  }
+  for (Record& record : std::exchange(profile.records, {})) {
+    FlattenInlinees(record.function(), std::move(record.samples), profile.records);
+  }
+  Settle(profile.records, conflicts);
+  for (Record& record : profile.records) {
+    record.samples.head = EntryEstimate(record.samples, /*contexts=*/false);
+  }
+}
+
+void Nest(Profile& profile, bool copy_to_base, Conflicts& conflicts) {
+  if (!std::exchange(profile.traits.contexts, false)) return;
+  ContextTrie trie(std::move(profile.records));
+  Nester nester(copy_to_base);
+  nester.NestChildren(trie.root());
+  profile.records = std::move(nester).Take();
+  Settle(profile.records, conflicts);
+}
+
+void ReduceColdContexts(Profile& profile, const ColdContexts& cold, Conflicts& conflicts) {
+  if (!profile.traits.contexts || (!cold.merge && !cold.trim)) return;
+  std::vector<Record> shortened;
+  for (Record& record : std::exchange(profile.records, {})) {
+    if (record.samples.total >= cold.below) {
+      profile.records.push_back(std::move(record));
+    } else if (cold.merge) {
+      Context& context = record.context;
+      context.erase(context.begin(), context.end() - std::min(cold.frames, context.size()));
+      shortened.push_back(std::move(record));
+    }
+  }
+  Settle(shortened, conflicts);
+  std::vector<Record> returning;
+  for (Record& record : shortened) {
+    if (profile.Find(record.context) != nullptr) {
+      record.samples.attributes = 0;  // Those of the context that is not cold stand.
+    } else if (cold.trim && record.samples.total < cold.below) {
+      continue;
+    }
+    returning.push_back(std::move(record));
+  }
+  std::ranges::move(returning, std::back_inserter(profile.records));
+  Settle(profile.records, conflicts);
+}
+
+}  // namespace profvet::sample

@@ -1,1 +1,0 @@
-profvet_test(audit PROGRAM LIBRARIES profvet_audit profvet_fuzz_audit)

@@ -1,1 +1,0 @@
-profvet_test(audit_programs PROGRAM LABEL toolchain LIBRARIES profvet_audit)

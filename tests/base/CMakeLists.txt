@@ -1,1 +1,0 @@
-profvet_test(base)

@@ -1,1 +1,0 @@
-profvet_test(binary LIBRARIES profvet_binary)

@@ -1,1 +1,0 @@
-profvet_test(check LIBRARIES profvet_check PROGRAM)

@@ -1,5 +1,0 @@
-profvet_test(check_programs LIBRARIES profvet_fuzz_faults LABEL toolchain PROGRAM)
-add_dependencies(check_programs_test profvet_rt)
-if(EXISTS ${PROJECT_SOURCE_DIR}/../shared/peer-profiles)
-  target_compile_definitions(check_programs_test PRIVATE PROFVET_HAS_PEER_PROFILES)
-endif()

@@ -1,0 +1,1 @@
+profvet_test(LIBRARIES profvet_fuzz_xray profvet_program)

@@ -1,1 +1,0 @@
-profvet_test(collect PROGRAM LIBRARIES profvet_collect)

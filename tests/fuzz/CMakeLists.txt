@@ -1,1 +1,0 @@
-profvet_test(fuzz LABEL toolchain LIBRARIES profvet_fuzz_errata)

@@ -1,1 +1,0 @@
-profvet_test(instr LIBRARIES profvet_instr profvet_fuzz_generate)

@@ -1,1 +1,0 @@
-profvet_test(merge LABEL threads LIBRARIES profvet_merge profvet_fuzz_generate)

@@ -1,1 +1,0 @@
-profvet_test(merge_command PROGRAM)

@@ -1,1 +1,0 @@
-profvet_test(reduce PROGRAM LIBRARIES profvet_reduce)

@@ -1,1 +1,0 @@
-profvet_test(runtime_core LIBRARIES profvet_fuzz_runtime LABEL threads)

@@ -1,1 +1,0 @@
-profvet_test(sample LIBRARIES profvet_fuzz_sample)

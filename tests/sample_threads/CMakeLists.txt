@@ -1,1 +1,0 @@
-profvet_test(sample_threads LABEL threads LIBRARIES profvet_fuzz_sample)

@@ -1,1 +1,0 @@
-profvet_test(stand_in PROGRAM LABEL toolchain)

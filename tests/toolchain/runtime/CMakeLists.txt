@@ -1,0 +1,2 @@
+profvet_test(LIBRARIES profvet_instr)
+add_dependencies(toolchain_runtime_test profvet_rt)

@@ -1,0 +1,80 @@
+#include "tests/toolchain/stand_in/fixture.h"
+
+namespace profvet {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr char kBySections[] =
+    "clang-22 -fprofile-instr-generate -fcoverage-mapping -mllvm -profile-correlate=binary";
+constexpr char kByDebugInfo[] =
+    "clang-22 -g -fprofile-generate -mllvm -disable-vp -mllvm -profile-correlate=debug-info";
+
+TEST_F(StandIn, CorrelatesThroughTheBinary) {
+  Record("app", kBySections);
+  ExpectSameMerge("--binary-file=app app.raw");
+  ExpectSameMerge("--binary-file=app --weighted-input=3,app.raw/5.profraw");
+  Must(
+      "profvet merge --salvage --binary-file=app --weighted-input=3,app.raw/5.profraw -o vetted\n"
+      "cmp vetted ours");
+  EXPECT_THAT(Must("profvet show --binary-file=app --function=Even app.raw/60.profraw"),
+              HasSubstr("Function count: 30"));
+  Record("old", "clang-19 -fprofile-instr-generate -mllvm -profile-correlate=binary");
+  ExpectSameMerge("--binary-file=old old.raw", "19");
+}
+
+TEST_F(StandIn, CorrelatesThroughDebugInfo) {
+  Record("app", kByDebugInfo);
+  ExpectSameMerge("--debug-info=app app.raw");
+  Must("llvm-objcopy-22 --only-keep-debug --compress-debug-sections=zlib app app.debug");
+  ExpectSameMerge("--debug-info=app.debug app.raw");
+  ExpectSameOutput("show --debug-info=app --detailed-summary --show-prof-sym-list");
+  Record("four", std::string(kByDebugInfo) + " -gdwarf-4 -O2 -mllvm -pgo-function-entry-coverage");
+  ExpectSameMerge("--debug-info=four four.raw");
+  Record("old", "clang-16 -g -fprofile-generate -mllvm -disable-vp -mllvm -debug-info-correlate");
+  ExpectSameMerge("--debug-info=old old.raw", "16");
+}
+
+TEST_F(StandIn, CorrelatesInlineFunctionsOnceAndLibrariesToo) {
+  Write("shared.h", "inline int Twice(int n) { return n ? 2 * n : 1; }\nint A();\nint L();\n");
+  Write("a.cc", "#include \"shared.h\"\nint A() { return Twice(1); }\n");
+  Write("l.cc", "int L() { return 2; }\n");
+  Write("main.cc", "#include \"shared.h\"\nint main() { return A() + Twice(0) + L() - 5; }\n");
+  for (const auto& [flags, option] :
+       {std::pair(kBySections, " --binary-file="), std::pair(kByDebugInfo, " --debug-info=")}) {
+    const std::string compiler = std::string(flags) + " -Wl,--build-id";
+    Must(compiler + " -shared -fPIC l.cc -o l.so\n" + compiler +
+         " a.cc main.cc ./l.so -o app\nLLVM_PROFILE_FILE=raw ./app");
+    const std::string text = Must(std::string("profvet merge --text raw") + option + "app" +
+                                  option + "l.so | grep -v '^#'");
+    EXPECT_THAT(text, ::testing::ContainsRegex("_Z5Twicei\n[0-9]+\n2\n(2\n1|1\n1)\n"));
+    EXPECT_THAT(text, ::testing::ContainsRegex("_Z1Lv\n[0-9]+\n1\n1\n"));
+    ExpectRefusal(std::string("profvet merge --text raw") + option + "app", "[other-program]");
+  }
+}
+
+TEST_F(StandIn, CorrelationKeepsMcdcBitmaps) {
+  Record("plain", "clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc");
+  Record("app", std::string(kBySections) + " -fcoverage-mcdc");
+  const std::string expected = Content("plain.raw");
+  EXPECT_THAT(expected, HasSubstr("Bitmap"));
+  Must(
+      "profvet merge --binary-file=app app.raw -o ours\n"
+      "llvm-profdata-22 merge --binary-file=app app.raw -o theirs");
+  EXPECT_EQ(Content("ours"), expected);
+  EXPECT_THAT(Content("theirs"), ::testing::Not(HasSubstr("Bitmap")));
+}
+
+TEST_F(StandIn, ACorrelatedProfileNeedsItsOwnProgram) {
+  Record("app", std::string(kBySections) + " -Wl,--build-id=0x00000001");
+  Record("rebuilt", std::string(kBySections) + " -Wl,--build-id=0x00000002");
+  ExpectRefusal("profvet merge app.raw -o out", "[needs-correlation]");
+  ExpectRefusal("profvet show app.raw/5.profraw", "[needs-correlation]");
+  ExpectRefusal("profvet merge --binary-file=rebuilt app.raw -o out", "[other-program]");
+  ExpectRefusal("profvet merge --debug-info=app app.raw -o out", "[no-correlation-data]");
+  EXPECT_FALSE(Exists("out"));
+  EXPECT_THAT(Must("llvm-profdata-22 show app.raw/5.profraw"), HasSubstr("Total functions: 0"));
+}
+
+}  // namespace
+}  // namespace profvet

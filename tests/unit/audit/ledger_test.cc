@@ -1,0 +1,192 @@
+#include "audit/ledger/ledger.h"
+
+#include <gtest/gtest.h>
+
+#include "audit/ledger/rules.h"
+#include "fuzz/audit/simulation.h"
+
+namespace profvet::audit {
+namespace {
+
+TEST(LedgerProperty, TellsTheTruthAboutSimulatedProcessTrees) {
+  int with_loss = 0;
+  int with_doubling = 0;
+  int healthy = 0;
+  for (uint64_t seed = 0; seed < 1500; ++seed) {
+    fuzz::Random random(seed);
+    const fuzz::SimulatedRun run = fuzz::SimulateRun(random);
+    ASSERT_EQ(fuzz::LedgerMistake(run), "") << "seed " << seed;
+    with_loss += run.lost.empty() ? 0 : 1;
+    with_doubling += run.doubled.empty() ? 0 : 1;
+    healthy += run.lost.empty() && run.doubled.empty() && !run.earned.empty() ? 1 : 0;
+  }
+  EXPECT_GT(with_loss, 100);
+  EXPECT_GT(with_doubling, 100);
+  EXPECT_GT(healthy, 50);
+}
+
+TEST(LedgerProperty, TheOracleNoticesAMissingWrite) {
+  fuzz::SimulatedRun run;
+  for (uint64_t seed = 0; run.on_file.empty(); ++seed) {
+    fuzz::Random random(seed);
+    run = fuzz::SimulateRun(random);
+  }
+  std::erase_if(run.events, [](const Event& event) { return event.kind == EventKind::kWrite; });
+  EXPECT_NE(fuzz::LedgerMistake(run), "");
+}
+
+// A program with one counter.
+class LedgerTest : public testing::Test {
+ protected:
+  static Counts Value(uint64_t value) { return value == 0 ? Counts() : Counts{{0, value}}; }
+
+  void Look(EventKind kind, Pid pid, uint64_t memory, Pid parent = 0) {
+    ledger_.Add({.kind = kind,
+                 .pid = pid,
+                 .module = 1,
+                 .path = "/program",
+                 .parent = parent,
+                 .flags = flags_ >> 32,
+                 .stripped = stripped_,
+                 .memory = Value(memory)});
+  }
+  void Start(Pid pid) {
+    ledger_.Add({.kind = EventKind::kStart, .pid = pid});
+    Look(EventKind::kLoad, pid, 0);
+  }
+  void Fork(Pid parent, Pid child, uint64_t memory) {
+    ledger_.Add({.kind = EventKind::kFork, .pid = child, .parent = parent});
+    Look(EventKind::kInherit, child, memory, parent);
+  }
+  void Write(Pid pid, uint64_t memory, uint64_t before, uint64_t after,
+             const std::string& path = "/pool", WriteEffect effect = WriteEffect::kKept) {
+    Look(EventKind::kOpen, pid, memory);
+    ledger_.Add({.kind = EventKind::kWrite,
+                 .pid = pid,
+                 .module = 1,
+                 .path = path,
+                 .before = Value(before),
+                 .after = Value(after),
+                 .effect = effect});
+  }
+  void End(Pid pid, uint64_t memory) {
+    Look(EventKind::kSnapshot, pid, memory);
+    ledger_.Add({.kind = EventKind::kEnd, .pid = pid});
+  }
+  // "rule:pid ..."
+  std::string Finish() {
+    ledger_.Finish();
+    return found_;
+  }
+
+  uint64_t flags_ = 0;
+  bool stripped_ = false;
+  std::string found_;
+  Ledger ledger_{{.find_layout = [](const Event&) { return nullptr; },
+                  .report =
+                      [this](const Finding& finding) {
+                        found_ += (found_.empty() ? "" : " ") + std::string(finding.rule->name) +
+                                  ":" + std::to_string(finding.pid.value_or(0));
+                      },
+                  .process_ended = [](const ProcessAccount&) {}}};
+};
+
+TEST_F(LedgerTest, AChildMayWriteWhatItsParentEarned) {
+  Start(1);
+  Fork(1, 2, 100);
+  End(1, 100);
+  Write(2, 110, 0, 110);
+  End(2, 110);
+  EXPECT_EQ(Finish(), "");
+}
+
+TEST_F(LedgerTest, TheHeirIsBlamedWhoeverWritesFirst) {
+  Start(1);
+  Fork(1, 2, 100);
+  Fork(1, 3, 100);
+  Write(2, 100, 0, 100);
+  Write(1, 100, 100, 200);
+  Write(3, 100, 200, 300);
+  for (const Pid pid : {1, 2, 3}) End(pid, 100);
+  EXPECT_EQ(Finish(), "doubled-by-fork:2 doubled-by-fork:3");
+}
+
+TEST_F(LedgerTest, AFileThatGainsTooLittleIsAMismatch) {
+  Start(1);
+  Write(1, 100, 0, 60);
+  End(1, 100);
+  EXPECT_EQ(Finish(), "write-mismatch:1 write-mismatch:1");
+}
+
+TEST_F(LedgerTest, AFallingCounterIsAFaultUnlessAResetCouldGoUnseen) {
+  Start(1);
+  Look(EventKind::kSnapshot, 1, 100);
+  Write(1, 90, 0, 90);
+  End(1, 90);
+  stripped_ = true;
+  Start(2);
+  Look(EventKind::kSnapshot, 2, 100);
+  Write(2, 5, 90, 95);
+  End(2, 5);
+  EXPECT_EQ(Finish(), "counter-decreased:1 not-audited:2 lost-to-reset:2");
+}
+
+TEST_F(LedgerTest, CoverageThatAnotherProcessWritesIsNotLost) {
+  flags_ = format::kOneByteCounters;
+  Start(1);
+  End(1, 1);
+  Start(2);
+  Write(2, 1, 0, 1);
+  Write(2, 1, 1, 1);
+  End(2, 1);
+  EXPECT_EQ(Finish(), "");
+}
+
+TEST_F(LedgerTest, ALogThatStopsIsNotClean) {
+  Start(1);
+  Look(EventKind::kSnapshot, 1, 100);
+  EXPECT_EQ(Finish(), "not-audited:1");
+}
+
+TEST_F(LedgerTest, InTheRuntimesLogAModuleThatNeverWroteIsLost) {
+  Look(EventKind::kLoad, 1, 0);
+  Look(EventKind::kInherit, 2, 0, 1);
+  Look(EventKind::kLoad, 3, 0);
+  Look(EventKind::kOpen, 3, 7);
+  EXPECT_EQ(Finish(), "lost-to-exit:1 not-audited:2 lost-to-signal:3");
+}
+
+TEST_F(LedgerTest, AChangeIsFoundInAFileThatIsKeptOnlyAsADigest) {
+  for (Pid pid = 1; pid <= 100; ++pid) {
+    Start(pid);
+    Write(pid, 5, 0, 5, "/pool-" + std::to_string(pid));
+    End(pid, 5);
+  }
+  ledger_.Add({.kind = EventKind::kFile, .path = "/pool-1", .after = Value(5)});
+  ledger_.Add({.kind = EventKind::kFile, .path = "/pool-2", .after = Value(6)});
+  ledger_.Add({.kind = EventKind::kFile, .path = "/pool-3", .removed = true});
+  EXPECT_EQ(Finish(), "changed-on-file:2 file-removed:3");
+}
+
+TEST_F(LedgerTest, RemembersNothingOfFinishedChildrenEvenIfOneIsAlwaysAlive) {
+  Start(1);
+  Fork(1, 2, 2);
+  for (Pid pid = 3; pid < 3000; ++pid) {
+    Fork(1, pid, pid);
+    End(pid - 1, pid - 1);
+    ASSERT_LT(ledger_.Footprint(), 16);
+  }
+}
+
+TEST_F(LedgerTest, FollowsABoundedNumberOfFiles) {
+  for (Pid pid = 1; pid < kMostFilesFollowed + 500; ++pid) {
+    Start(pid);
+    Write(pid, 1, 0, 1, "/p-" + std::to_string(pid));
+    End(pid, 1);
+  }
+  EXPECT_LE(ledger_.Footprint(), kMostFilesFollowed + 1);
+  EXPECT_EQ(Finish(), "");
+}
+
+}  // namespace
+}  // namespace profvet::audit

@@ -1,0 +1,69 @@
+#include "program/coverage_map.h"
+
+#include <gmock/gmock.h>
+
+#include "base/md5.h"
+#include "tests/support/results.h"
+
+namespace profvet::program {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr uint64_t Counter(uint64_t index) { return index << 2 | 1; }
+constexpr uint64_t Minus(uint64_t index) { return index << 2 | 2; }
+constexpr uint64_t Plus(uint64_t index) { return index << 2 | 3; }
+
+// One function in /src/a.c, whose mapping after the list of files is `numbers`.
+Result<CoverageMap> ParseNumbers(const std::vector<uint64_t>& numbers, uint32_t version = 7) {
+  const Bytes names("\2\11\0\4/src\3a.c", 12);
+  ByteWriter covmap;
+  for (const uint32_t field : {0U, 12U, 0U, version - 1}) covmap.U32(field);
+  covmap.Append(names);
+  ByteWriter mapping;
+  mapping.Append("\1\1");
+  for (const uint64_t number : numbers) mapping.Uleb(number);
+  ByteWriter covfun;
+  covfun.U64(Md5Hash("f"));
+  covfun.U32(mapping.size());
+  covfun.U64(7);
+  covfun.U64(Md5Hash(names));
+  covfun.Append(mapping.bytes());
+  return ParseCoverageMap(covmap.bytes(), covfun.bytes(), std::endian::little);
+}
+
+TEST(CoverageMapTest, EvaluatesExpressionsThatReferForward) {
+  const CoverageMap map = Must(ParseNumbers({2, Counter(0), Plus(1), Counter(1), Counter(2),  //
+                                             2, Counter(0), 10, 1, 5, 2, Minus(0), 2, 3, 0, 9}));
+  const MappedFunction& function = map.functions.at(0);
+  EXPECT_EQ(function.counters_needed, 3U);
+  EXPECT_THAT(CountRegions(function, {10, 4, 7}), ElementsAre(10, -1));
+  const CountedRegion& region = function.regions.at(1);
+  EXPECT_EQ(map.files.at(region.file), "/src/a.c");
+  EXPECT_EQ(region.line, 12U);
+  EXPECT_EQ(Formula(function, region.count), "#0 - (#1 + #2)");
+}
+
+TEST(CoverageMapTest, SurvivesDeepNesting) {
+  constexpr uint64_t kDepth = 100000;
+  std::vector<uint64_t> numbers = {kDepth};
+  for (uint64_t i = 1; i <= kDepth; ++i) {
+    numbers.insert(numbers.end(), {i < kDepth ? Plus(i) : 0, Counter(0)});
+  }
+  numbers.insert(numbers.end(), {1, Plus(0), 1, 1, 0, 2});
+  EXPECT_THAT(CountRegions(Must(ParseNumbers(numbers)).functions.at(0), {2}),
+              ElementsAre(2 * kDepth));
+}
+
+TEST(CoverageMapTest, RefusesWhatCannotBeEvaluated) {
+  EXPECT_THAT(Complaint(ParseNumbers({1, Plus(0), 0, 1, Plus(0), 1, 1, 0, 2})),
+              HasSubstr("contains itself"));
+  EXPECT_THAT(Complaint(ParseNumbers({0, 1, Plus(0), 1, 1, 0, 2})), HasSubstr("out of range"));
+  EXPECT_THAT(Complaint(ParseNumbers({0, 1, 7 << 3, 1, 1, 0, 2})), HasSubstr("kind of region"));
+  EXPECT_THAT(Complaint(ParseNumbers({uint64_t{1} << 40})), HasSubstr("[bad-coverage-map]"));
+  EXPECT_THAT(Complaint(ParseNumbers({0, 0}, 8)), HasSubstr("version 8"));
+}
+
+}  // namespace
+}  // namespace profvet::program

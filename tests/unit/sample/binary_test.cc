@@ -1,0 +1,171 @@
+#include <gmock/gmock.h>
+
+#include "os/input_file.h"
+#include "sample/check/check.h"
+#include "sample/contexts/transforms.h"
+#include "tests/support/workspace.h"
+#include "tests/unit/sample/profiles.h"
+
+namespace profvet::sample {
+namespace {
+
+using testing::HasSubstr;
+namespace layout = format::sample;
+
+std::string Stored(const std::string& name) {
+  return Must(ReadFile(SourceRoot() + "/corpus/sample/" + name));
+}
+
+layout::SectionHeader SectionOf(Bytes file, uint64_t type) {
+  const ParsedFile parsed = Must(Parse(file));
+  return *std::ranges::find(parsed.sections, type, &layout::SectionHeader::type);
+}
+
+// Of an extbinary file, counted from the section's start.
+std::string WithByte(std::string file, uint64_t type, size_t index, char value) {
+  file[SectionOf(file, type).offset + index] = value;
+  return file;
+}
+
+std::string Checked(Bytes file) {
+  Findings findings;
+  Checker(findings).Check("f", file);
+  return Lines(findings.list());
+}
+
+TEST(SampleBinary, ReadsTheLayoutsOfLlvm13And23) {
+  for (const char* name : {"contexts-llvm13.prof", "contexts-v104.prof"}) {
+    EXPECT_EQ(TextOf(ProfileOf(Stored(name))), TextOf(ProfileOf(Stored("contexts.txt"))));
+    EXPECT_EQ(Checked(Stored(name)), "");
+  }
+  EXPECT_EQ(TextOf(ProfileOf(Stored("nested-v104.prof"))), Stored("nested.txt"));
+}
+
+TEST(SampleBinary, RefusesByNameWhatItCannotRead) {
+  EXPECT_THAT(Complaint(Parse(Stored("contexts-llvm13-md5.prof"))), HasSubstr("frames are lost"));
+  EXPECT_THAT(Complaint(Parse(Stored("nested-compact.prof"))), HasSubstr("compact binary"));
+  std::string file = Stored("nested-v104.prof");
+  file[18 + 32 + 12] |= 8;  // A new flag of the name table.
+  EXPECT_THAT(Complaint(Parse(file)), HasSubstr("Eytzinger"));
+  file[9] = 105;
+  EXPECT_THAT(Complaint(Parse(file)), HasSubstr("byte 9: sample profile version 105"));
+}
+
+TEST(SampleBinary, EveryTruncationIsNamedWithItsPlace) {
+  const std::string file = FileOf(ProfileOf(Stored("contexts.txt")));
+  for (size_t size = 9; size < file.size(); ++size) {
+    EXPECT_THAT(Complaint(Parse(file.substr(0, size))),
+                HasSubstr("ends at byte " + std::to_string(size) + ", inside the "));
+  }
+}
+
+TEST(SampleBinary, ErrorsNameTheField) {
+  const std::string file = FileOf(ProfileOf(Stored("contexts.txt")));
+  EXPECT_THAT(Complaint(Parse(WithByte(file, layout::kFunctions, 1, 9))),
+              HasSubstr("the key index is 9, but must be below 4"));
+  EXPECT_THAT(Complaint(Parse(WithByte(file, layout::kContexts, 1, 0))), HasSubstr("no frames"));
+  EXPECT_THAT(Complaint(Parse(WithByte(file, layout::kNames, 0, 2))),
+              HasSubstr("left over in the name table"));
+  const std::string packed = FileOf(ProfileOf(file), {.compress = true});
+  EXPECT_THAT(Complaint(Parse(WithByte(packed, layout::kNames, 0, 99))),
+              HasSubstr("do not inflate"));
+}
+
+TEST(SampleBinary, TheUniqueSuffixFlagIsSetOnlyIfANameHasOne) {
+  const auto flagged = [](Bytes file) {
+    const std::string hashed = FileOf(ProfileOf(file), {.md5 = true});
+    const std::string again = FileOf(ProfileOf(hashed), {.md5 = true});
+    return (SectionOf(again, layout::kNames).flags & layout::kNamesUniqueSuffix) != 0;
+  };
+  EXPECT_FALSE(flagged("[f:1 @ g]:1:0\n"));
+  EXPECT_TRUE(flagged("[f:1 @ g.__uniq.1]:1:0\n"));
+}
+
+TEST(SampleBinary, LoadingOneFunctionSkipsTheBytesOfTheOthers) {
+  const std::string file =
+      FileOf(ProfileOf("[a]:9:0\n[a:1 @ b]:3:0\n[a:1 @ b:2 @ c]:2:0\n[c]:1:0\n"));
+  const std::string damaged = WithByte(file, layout::kFunctions, 1, 99);
+  ASSERT_FALSE(Parse(damaged).ok());
+  Findings warnings;
+  EXPECT_EQ(TextOf(Must(Read(damaged, warnings, {.only = {GuidOf("b")}})).profile),
+            "[a:1 @ b]:3:0\n[a:1 @ b:2 @ c]:2:0\n");
+}
+
+TEST(SampleDepth, UpToTheLimitWorksAndPastItIsRefused) {
+  std::string frames;
+  for (size_t i = 1; i < kDeepestContext; ++i) frames += "f:1 @ ";
+  EXPECT_THAT(Complaint(Parse("[f:1 @ " + frames + "f]:1:0\n")), HasSubstr("2048 functions deep"));
+  EXPECT_THAT(Complaint(Parse("[" + frames + "f]:1:0\n 1: g:1\n")), HasSubstr("line 2: calling"));
+  Profile deep = ProfileOf("[" + frames + "f]:1:0\n");
+  EXPECT_EQ(ProfileOf(FileOf(deep)).records, deep.records);
+  deep.records[0].context.push_back({});
+  EXPECT_THAT(Complaint(Parse(FileOf(deep))), HasSubstr("2048 functions deep"));
+
+  std::string nested = "f:1:0\n";
+  for (size_t i = 1; i < kDeepestContext; ++i) nested += std::string(i, ' ') + "1: f:1\n";
+  deep = ProfileOf(nested);
+  EXPECT_EQ(TextOf(ProfileOf(FileOf(deep))), nested);
+  Profile deeper = deep;
+  deeper.records[0].samples = {.inlinees = {{{}, GuidOf("f"), deep.records[0].samples}}};
+  EXPECT_THAT(Complaint(Parse(FileOf(deeper))), HasSubstr("2048 functions deep"));
+  Conflicts conflicts;
+  Flatten(deep, conflicts);
+  EXPECT_EQ(TextOf(deep), "f:2048:2047\n 1: 2047 f:2047\n");
+}
+
+TEST(SampleCheck, FindsEmptyProfiles) {
+  EXPECT_THAT(Checked(FileOf({})), HasSubstr("no functions [sample-empty]"));
+  EXPECT_THAT(Checked("f:0:0\n 1: 0\n"), HasSubstr("every count is 0"));
+  EXPECT_EQ(Checked("f:0:0\n 1: 1\n"), "");
+}
+
+TEST(SampleCheck, FindsStaleSummaries) {
+  const std::string file = FileOf(ProfileOf("f:9:0\n 1: 9\n"));
+  EXPECT_EQ(Checked(file), "");
+  EXPECT_THAT(Checked(WithByte(file, layout::kSummary, 0, 8)),
+              HasSubstr("gives the sum of counts as 8, but it is 9 [sample-stale-summary]"));
+  EXPECT_THAT(Checked(WithByte(file, layout::kSummary, 8, 1)),
+              HasSubstr("least count at cutoff 10000"));
+}
+
+TEST(SampleCheck, FindsAWrongOffsetTable) {
+  const std::string file = WithByte(FileOf(ProfileOf("f:9:0\ng:1:0\n")), layout::kOffsets, 4, 0);
+  EXPECT_TRUE(Parse(file).ok());
+  EXPECT_THAT(Checked(file), HasSubstr("g: the offset table does not lead to this function"));
+  EXPECT_THAT(Complaint(Parse(file, {.only = {GuidOf("g")}})),
+              HasSubstr("[sample-bad-offset-table]"));
+}
+
+TEST(SampleCheck, FindsChecksumConflictsWithinAndBetweenFiles) {
+  EXPECT_THAT(Checked("[a:1 @ f]:1:0\n !CFGChecksum: 1\n[a:2 @ f]:1:0\n !CFGChecksum: 2\n"),
+              HasSubstr("f: has checksum 2 in [a:2 @ f], but 1 in another context"));
+  Findings findings;
+  Checker checker(findings);
+  checker.Check("old", "f:1:0\n !CFGChecksum: 1\n");
+  checker.Check("new", "g:1:0\n 1: f:1\n  !CFGChecksum: 2\n");
+  EXPECT_THAT(Lines(findings.list()),
+              HasSubstr("new: f: has checksum 2 in [g:1 @ f], but 1 in old"));
+}
+
+TEST(SampleCheck, FindsWhatLlvmWouldConfuse) {
+  EXPECT_THAT(Checked("[0x7:1 @ 0x409]:1:0\n[0x7:2 @ 0x3e8]:1:0\n"),
+              HasSubstr("0x7:2 @ 0x3e8: has the same key in LLVM as [0x7:1 @ 0x409]"));
+  EXPECT_THAT(Checked("[0x409:1 @ 0x5]:1:0\n[0x3e8:2 @ 0x5]:1:0\n"),
+              HasSubstr("[sample-key-collision]"));
+  EXPECT_EQ(Checked("[0x7:1 @ 0x409]:1:0\n[0x7:3 @ 0x3e8]:1:0\n"), "");
+}
+
+TEST(SampleCheck, FindsNamesWithOneGuid) {
+  // Marc Stevens's MD5 collision in plain text.
+  const std::string tail = "cKSMd5zYpgqf1YRDhkmxHkhPWptrkoyz28wnI9V0aHeAuaKnak:1:0\n";
+  EXPECT_THAT(Checked("TEXTCOLLBYfGiJUETHQ4hE" + tail + "TEXTCOLLBYfGiJUETHQ4hA" + tail),
+              HasSubstr("has the same GUID as TEXTCOLLBYfGiJUETHQ4hA"));
+}
+
+TEST(SampleCheck, ListsEveryBadLine) {
+  EXPECT_THAT(Checked("f:1:0\n x\nbad\n 1: 1\ng:1:0\n y\n"),
+              testing::MatchesRegex("f: line 2[^\n]*\nf: line 3[^\n]*\nf: line 6[^\n]*\n"));
+}
+
+}  // namespace
+}  // namespace profvet::sample

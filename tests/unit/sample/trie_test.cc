@@ -1,0 +1,132 @@
+#include <gmock/gmock.h>
+
+#include "sample/contexts/call_graph.h"
+#include "sample/contexts/preinliner.h"
+#include "tests/unit/sample/profiles.h"
+
+namespace profvet::sample {
+namespace {
+
+class SampleTrie : public testing::Test {
+ protected:
+  void Load(Bytes text) {
+    profile_ = ProfileOf(text);
+    trie_.emplace(profile_.records);
+  }
+  ContextTrie::Node* At(const char* context) {
+    return trie_->Find(Must(ParseContext(context, profile_.names)));
+  }
+  std::string Text() {
+    profile_.records = std::move(*trie_).TakeRecords(conflicts_);
+    return TextOf(profile_);
+  }
+  std::string Order(uint64_t cold) {
+    std::string order;
+    for (const Guid guid : TopDownOrder(CallGraphOf(*trie_), cold)) {
+      order += profile_.names.Spell(guid) + " ";
+    }
+    return order;
+  }
+
+  Profile profile_;
+  std::optional<ContextTrie> trie_;
+  Conflicts conflicts_;
+};
+
+TEST_F(SampleTrie, FindsNodesWithAndWithoutProfiles) {
+  Load("[a:1 @ b:2.1 @ c]:5:0\n");
+  EXPECT_EQ(At("a:1 @ b:2.1 @ c")->samples()->total, 5U);
+  EXPECT_EQ(At("a:1 @ b")->samples(), nullptr);
+  EXPECT_EQ(At("a:1 @ b:2 @ c"), nullptr);
+  EXPECT_EQ(At("b:2.1 @ c"), nullptr);
+}
+
+TEST_F(SampleTrie, ChildrenWithCollidingKeysStayApart) {
+  Load(
+      "[a:1 @ 0x409]:1:0\n[a:2 @ 0x3e8]:2:0\n[a:1 @ b]:3:0\n[a:0.65536 @ b]:4:0\n"
+      "[a:0 @ b]:5:0\n[a:65536 @ b]:6:0\n");
+  EXPECT_EQ(At("a")->children.size(), 6U);
+  EXPECT_EQ(At("a:2 @ 0x3e8")->samples()->total, 2U);
+}
+
+TEST_F(SampleTrie, TheHottestChildHasSamplesAndTheLowestKey) {
+  Load("[a:1 @ 0x9]:7:0\n[a:1 @ 0x8]:7:0\n[a:1 @ 0x7]:6:0\n[a:1 @ b:1 @ c]:9:0\n[a:2 @ b]:0:0\n");
+  EXPECT_EQ(ContextTrie::HottestChild(*At("a"), {1}), At("a:1 @ 0x8"));
+  EXPECT_EQ(ContextTrie::HottestChild(*At("a"), {2}), nullptr);
+  EXPECT_EQ(ContextTrie::Callees(*At("a"), {1}).size(), 3U);
+}
+
+TEST_F(SampleTrie, GuidZeroIsAFunctionLikeAnyOther) {
+  Load("[a:1 @ 0x0]:1:0\n[a:1 @ b]:2:0\n");
+  trie_->PromoteCallSite(*At("a"), {1}, 0);
+  EXPECT_EQ(Text(), "[a:1 @ b]:2:0\n[0x0]:1:0\n");
+}
+
+TEST_F(SampleTrie, PromotionMovesAndMergesTheSubtree) {
+  Load("[m:3 @ f]:70:7\n 1: 70\n !Attributes: 3\n[m:3 @ f:1 @ g]:20:0\n[f]:5:1\n 1: 5\n");
+  EXPECT_TRUE(trie_->Promote(*At("m:3 @ f")).profile->synthetic);
+  EXPECT_TRUE(At("f:1 @ g")->profile->synthetic);
+  EXPECT_EQ(Text(), "[f]:75:8\n 1: 75\n !Attributes: 2\n[f:1 @ g]:20:0\n");
+}
+
+TEST_F(SampleTrie, InlinedContextsAreNotPromoted) {
+  Load("[m:1 @ f]:1:0\n[m:1 @ g]:2:0\n[m:2 @ f]:4:0\n[n:2 @ f]:8:0\n");
+  ContextTrie::MarkInlined(*At("m:1 @ f"));
+  trie_->PromoteCallSite(*At("m"), {1}, std::nullopt);
+  EXPECT_EQ(trie_->BaseProfile(GuidOf("f"))->samples()->total, 12U);
+  EXPECT_EQ(trie_->BaseProfile(GuidOf("absent")), nullptr);
+  EXPECT_EQ(Text(), "[f]:12:0\n[g]:2:0\n[m:1 @ f]:1:0\n");
+}
+
+TEST_F(SampleTrie, RecursionLosesNoSamples) {
+  Load("[f]:1:0\n[f:1 @ f]:2:0\n[f:1 @ f:1 @ f]:4:0\n");
+  trie_->BaseProfile(GuidOf("f"));
+  EXPECT_EQ(Text(), "[f]:7:0\n");
+}
+
+TEST_F(SampleTrie, AnotherChecksumIsDroppedAndReported) {
+  Load("[f]:1:0\n !CFGChecksum: 1\n[m:1 @ f]:2:0\n !CFGChecksum: 2\n");
+  trie_->BaseProfile(GuidOf("f"));
+  EXPECT_EQ(Text(), "[f]:2:0\n !CFGChecksum: 2\n");
+  ASSERT_EQ(conflicts_.size(), 1U);
+  EXPECT_EQ(conflicts_[0].dropped_checksum, 1U);
+}
+
+TEST_F(SampleTrie, CallsWeighTheGreaterOfTargetAndEntryCount) {
+  Load("[0x1]:1:0\n 1: 9 0x2:9 0x5:99\n[0x1:1 @ 0x2]:1:4\n[0x1:2 @ 0x2]:1:30\n[0x3:1 @ 0x2]:1:7\n");
+  EXPECT_EQ(CallGraphOf(*trie_), (CallGraph{{1, {{2, 39}}}, {2, {}}, {3, {{2, 0}}}}));
+  EXPECT_EQ(CallGraphOf(ProfileOf("0x1:9:0\n 1: 2 0x2:2\n 2: 0x2:5\n  1: 5 0x3:4\n").records),
+            (CallGraph{{1, {{2, 7}}}, {2, {{3, 4}}}, {3, {}}}));
+}
+
+TEST_F(SampleTrie, ACycleIsOrderedByItsHeaviestCalls) {
+  Load(
+      "[0x1]:1:0\n[0x1:1 @ 0x2]:1:5\n[0x1:1 @ 0x2:1 @ 0x3]:1:50\n[0x1:1 @ 0x2:1 @ 0x3:1 @ "
+      "0x1]:1:9\n");
+  EXPECT_EQ(Order(0), "0x2 0x3 0x1 ");
+  EXPECT_EQ(Order(9), "0x2 0x3 0x1 ");
+  EXPECT_EQ(Order(50), "0x3 0x2 0x1 ");
+}
+
+TEST(SampleCallGraph, ALongChainNeedsNoStack) {
+  CallGraph graph = {{100000, {}}};
+  for (Guid function = 0; function < 100000; ++function) graph[function][function + 1] = 1;
+  EXPECT_TRUE(std::ranges::is_sorted(TopDownOrder(graph, 0)));
+}
+
+TEST(SamplePreInliner, StopsAtTheBudget) {
+  std::string text = "[m]:1:0\n 1: 1000\n";
+  for (const char* callee : {"1 @ a]:9:900\n", "2 @ b]:9:800\n", "3 @ c]:9:700\n"}) {
+    text += std::string("[m:") + callee;
+    for (int line = 0; line < 50; ++line) text += " " + std::to_string(line) + ": 1\n";
+  }
+  Profile profile = ProfileOf(text);
+  Conflicts conflicts;
+  PreInline(profile, {}, conflicts);
+  EXPECT_THAT(TextOf(profile),
+              testing::AllOf(testing::HasSubstr("[m:1 @ a]"), testing::HasSubstr("[m:2 @ b]"),
+                             testing::HasSubstr("[c]")));
+}
+
+}  // namespace
+}  // namespace profvet::sample

@@ -1,1 +1,0 @@
-profvet_test(xray PROGRAM LIBRARIES profvet_fuzz_xray profvet_binary)
