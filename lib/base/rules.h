@@ -12,6 +12,11 @@ inline constexpr Rule kUsage{"usage", Severity::kError,
                              "Run the command with --help."};
 inline constexpr Rule kIoError{"io-error", Severity::kError, "A file could not be read or written.",
                                "", ""};
+inline constexpr Rule kOutOfResources{
+    "out-of-resources", Severity::kError,
+    "profvet ran short of memory, file descriptors or processes. No input is at fault.",
+    "A ulimit or a container's limit is too low for this job.",
+    "Raise the limit (see `ulimit -a`), or use fewer threads with -j."};
 inline constexpr Rule kEmptyFile{
     "empty-file", Severity::kWarning, "The file has no bytes.",
     "The process created its file, then was killed, called _exit or exec, or ran out of disk.",
@@ -41,8 +46,8 @@ inline constexpr Rule kLimitExceeded{
     "See docs/limits.md."};
 
 inline constexpr const Rule* kBaseRules[] = {
-    &kUsage,     &kIoError,   &kEmptyFile, &kUnknownFormat, &kUnsupported,
-    &kTruncated, &kMalformed, &kBadText,   &kLimitExceeded,
+    &kUsage,       &kIoError,   &kOutOfResources, &kEmptyFile, &kUnknownFormat,
+    &kUnsupported, &kTruncated, &kMalformed,      &kBadText,   &kLimitExceeded,
 };
 
 }  // namespace profvet

@@ -4,6 +4,7 @@
 #ifndef PROFVET_BASE_STATUS_H_
 #define PROFVET_BASE_STATUS_H_
 
+#include <cassert>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -19,7 +20,10 @@ class [[nodiscard]] Status {
   Status(Finding finding);
 
   bool ok() const { return finding_ == nullptr; }
-  const Finding& finding() const { return *finding_; }
+  const Finding& finding() const {
+    assert(!ok() && "a successful Status has no finding");
+    return *finding_;
+  }
 
   // The same status, naming `file` if it failed without naming one.
   Status In(absl::string_view file) const;
@@ -42,11 +46,12 @@ class [[nodiscard]] Result {
   const Status& status() const { return status_; }
   const Finding& finding() const { return status_.finding(); }
 
-  T& operator*() & { return *value_; }
-  const T& operator*() const& { return *value_; }
-  T&& operator*() && { return *std::move(value_); }
-  T* operator->() { return &*value_; }
-  const T* operator->() const { return &*value_; }
+  // Only if ok(). Builds without NDEBUG check that.
+  T& operator*() & { return ValueOf(*this); }
+  const T& operator*() const& { return ValueOf(*this); }
+  T&& operator*() && { return std::move(ValueOf(*this)); }
+  T* operator->() { return &ValueOf(*this); }
+  const T* operator->() const { return &ValueOf(*this); }
 
   Result In(absl::string_view file) && {
     status_ = status_.In(file);
@@ -54,6 +59,12 @@ class [[nodiscard]] Result {
   }
 
  private:
+  template <typename Self>
+  static auto& ValueOf(Self& self) {
+    assert(self.ok() && "a failed Result has no value");
+    return *self.value_;
+  }
+
   std::optional<T> value_;
   Status status_;
 };

@@ -28,8 +28,10 @@ Finding TooLarge(const std::string& path) {
 }  // namespace
 
 Finding ErrnoFinding(absl::string_view path, absl::string_view action) {
+  const bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
   const std::string reason = std::generic_category().message(errno);
-  return FileFinding(kIoError, path, absl::StrCat("cannot ", action, ": ", reason));
+  return FileFinding(shortage ? kOutOfResources : kIoError, path,
+                     absl::StrCat("cannot ", action, ": ", reason));
 }
 
 Descriptor::~Descriptor() {

@@ -15,7 +15,8 @@ namespace profvet {
 // The most that is read into memory from one file.
 inline constexpr uint64_t kLargestInputFile = uint64_t{16} << 30;
 
-// An `io-error` finding for the current errno: "cannot ACTION: REASON".
+// A finding for the current errno: "cannot ACTION: REASON". Its rule is `out-of-resources` if this
+// process ran short of something, which says nothing about the file, and otherwise `io-error`.
 Finding ErrnoFinding(absl::string_view path, absl::string_view action);
 
 // Owns a file descriptor.
