@@ -35,10 +35,13 @@ function(profvet_add_subdirectories parent)
 endfunction()
 
 # Builds the current folder and those below it as the static library profvet_<name>, which links the
-# other arguments.
+# other arguments. The program and libprofvet.so share its objects. With every symbol hidden,
+# position-independent code calls and inlines as directly as a program's own.
 function(profvet_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   add_library(profvet_${name} STATIC ${sources})
   target_link_libraries(profvet_${name} PUBLIC profvet_options ${ARGN})
+  set_target_properties(profvet_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden)
   set_property(GLOBAL APPEND PROPERTY PROFVET_LIBRARIES profvet_${name})
 endfunction()
