@@ -1,4 +1,6 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_subdirectory(options)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc commands/*.cc families/*.cc)
 get_property(libraries GLOBAL PROPERTY PROFVET_LIBRARIES)
 
 add_executable(profvet ${sources})

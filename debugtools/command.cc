@@ -26,9 +26,9 @@ std::string Spelling(const Option& option) {
 }
 
 Registration::Registration(Command command) {
-  command.options.push_back({"help", "", "Print this help", "h"});
+  command.options.push_back(kHelpOption);
   if (command.StandsIn()) {
-    command.options.push_back({"version", "", "Print the version"});
+    command.options.push_back(kVersionOption);
     for (const char* name :
          {"help-hidden", "help-list", "help-list-hidden", "print-all-options", "print-options"}) {
       command.options.push_back({name, "", "--help lists every option", "", true});

@@ -6,14 +6,24 @@
 #include <string>
 #include <vector>
 
-#include "base/options.h"
 #include "base/status.h"
+#include "debugtools/options/options.h"
 
 namespace profvet {
 
 inline constexpr int kExitClean = 0;
 inline constexpr int kExitFindings = 1;
 inline constexpr int kExitFailed = 2;
+
+inline constexpr Option kHelpOption{"help", "", "Print this help", "h"};
+inline constexpr Option kVersionOption{"version", "", "Print the version"};
+inline constexpr Option kOutputOption =
+    Writes({"output", "FILE", "Write here (default: standard output)", "o"});
+inline constexpr Option kJsonOption{"json", "", "Print JSON"};
+inline constexpr Option kBinaryOption =
+    Reads({"binary", "EXE", "The program or a library that wrote the files (repeatable)"});
+inline constexpr Option kThreadsOption{"num-threads", "N",
+                                       "Threads to use (default: one for each processor)", "j"};
 
 struct Command {
   absl::string_view name;      // "check", or two words: "xray dump".

@@ -9,9 +9,9 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/options/response_file.h"
 #include "debugtools/terminal.h"
 #include "os/input_file.h"
-#include "os/response_file.h"
 
 namespace profvet {
 namespace {
@@ -74,9 +74,9 @@ Result<int> RunCommand(const Command& command, const Words& words, bool as_llvm)
   const auto rest = absl::MakeSpan(words).subspan(NameOf(command).size());
   ASSIGN_OR_RETURN(const Arguments arguments, Arguments::Parse(command.options, rest));
   int status = kExitClean;
-  if (arguments.Flag("help")) {
+  if (arguments.Flag(kHelpOption)) {
     Print(Help(command));
-  } else if (command.StandsIn() && arguments.Flag("version")) {
+  } else if (command.StandsIn() && arguments.Flag(kVersionOption)) {
     PrintVersion(as_llvm);
   } else {
     ASSIGN_OR_RETURN(status, command.run(arguments));

@@ -10,27 +10,30 @@
 #include "os/parallel.h"
 
 namespace profvet {
+namespace {
+
+constexpr Option kInputFilesOption =
+    Reads({"input-files", "LIST", "Read lines of FILE or WEIGHT,FILE; - is stdin", "f"});
+constexpr Option kWeightedInputOption =
+    Reads({"weighted-input", "W,FILE", "Count FILE W times (repeatable)"});
+constexpr Option kFailureModeOption{
+    "failure-mode", "MODE", "Fail if `any` (default) or `all` inputs are bad, or just `warn`"};
+
+}  // namespace
 
 std::vector<Option> WithMergeOptions(std::vector<Option> own) {
-  own.insert(own.begin(),
-             {
-                 {"output", "FILE", "Write here (default: standard output)", "o"},
-                 {"input-files", "LIST", "Read lines of FILE or WEIGHT,FILE; - is stdin", "f"},
-                 {"weighted-input", "W,FILE", "Count FILE W times (repeatable)"},
-                 {"num-threads", "N", "Threads to use (default: one for each processor)", "j"},
-                 {"failure-mode", "MODE",
-                  "Fail if `any` (default) or `all` inputs are bad, or just `warn`"},
-             });
+  own.insert(own.begin(), {kOutputOption, kInputFilesOption, kWeightedInputOption, kThreadsOption,
+                           kFailureModeOption});
   return own;
 }
 
 Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments) {
   std::vector<WeightedInput> named;
   for (std::string& path : arguments.Paths()) named.push_back({std::move(path)});
-  for (const std::string& text : arguments.Values("weighted-input")) {
+  for (const std::string& text : arguments.Values(kWeightedInputOption)) {
     ASSIGN_OR_RETURN(named.emplace_back(), ParseWeightedInput(text));
   }
-  for (const std::string& path : arguments.Values("input-files")) {
+  for (const std::string& path : arguments.Values(kInputFilesOption)) {
     ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
     ASSIGN_OR_RETURN(const std::vector<WeightedInput> listed, ParseInputList(file).In(path));
     named.insert(named.end(), listed.begin(), listed.end());
@@ -50,12 +53,12 @@ Result<int> ListMergeInputs(const std::vector<WeightedInput>& files) {
 
 Result<unsigned> ThreadCount(const Arguments& arguments) {
   constexpr unsigned kMostThreads = 1024;
-  ASSIGN_OR_RETURN(const uint64_t threads, arguments.Number("num-threads", 0, kMostThreads));
+  ASSIGN_OR_RETURN(const uint64_t threads, arguments.Number(kThreadsOption, 0, kMostThreads));
   return threads == 0 ? AvailableThreads() : threads;
 }
 
 Result<FailureMode> ParseFailureMode(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const size_t mode, arguments.Choice("failure-mode", {"any", "all", "warn"}));
+  ASSIGN_OR_RETURN(const size_t mode, arguments.Choice(kFailureModeOption, {"any", "all", "warn"}));
   return static_cast<FailureMode>(mode);
 }
 

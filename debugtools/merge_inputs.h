@@ -5,10 +5,13 @@
 
 #include <vector>
 
-#include "base/options.h"
+#include "debugtools/options/options.h"
 #include "os/input_list.h"
 
 namespace profvet {
+
+inline constexpr Option kListInputsOption{"dump-input-file-list", "",
+                                          "List the inputs with their weights, and stop"};
 
 // -o, -f, --weighted-input, -j and --failure-mode, followed by `own`.
 std::vector<Option> WithMergeOptions(std::vector<Option> own);

@@ -2,34 +2,47 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
+#include "debugtools/command.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
+#include "debugtools/vetting.h"
 #include "format/releases.h"
 #include "os/output_file.h"
 
 namespace profvet {
 namespace {
 
+constexpr Option kSparseOption{"sparse", "", "Leave out functions that never ran"};
+constexpr Option kTextOption{"text", "", "Write text instead of an indexed profile"};
+constexpr Option kLlvmVersionOption{"llvm-version", "N",
+                                    "Write the indexed version of LLVM release N"};
+constexpr Option kWritePrevVersionOption{"write-prev-version", "", "The same as --llvm-version=18"};
+constexpr Option kFunctionOption{"function", "REGEX", "Keep only the functions whose name matches"};
+constexpr Option kNoFunctionOption{"no-function", "REGEX",
+                                   "Leave out the functions whose name matches"};
+constexpr Option kKeepVtableSymbolsOption{"keep-vtable-symbols", "",
+                                          "Keep the names of vtables in the output"};
+
 // --write-prev-version means this release's format in every LLVM that has the option.
 constexpr uint64_t kReleaseOfPreviousVersion = 18;
 
 Result<std::optional<uint32_t>> ChosenIndexedVersion(const Arguments& arguments) {
-  if (!arguments.Has("llvm-version") && !arguments.Flag("write-prev-version")) {
+  if (!arguments.Has(kLlvmVersionOption) && !arguments.Flag(kWritePrevVersionOption)) {
     return std::optional<uint32_t>();
   }
-  if (arguments.Has("llvm-version") && arguments.Flag("write-prev-version")) {
+  if (arguments.Has(kLlvmVersionOption) && arguments.Flag(kWritePrevVersionOption)) {
     return Finding(kUsage, "give either --llvm-version or --write-prev-version");
   }
   ASSIGN_OR_RETURN(const uint64_t llvm,
-                   arguments.Number("llvm-version", kReleaseOfPreviousVersion));
+                   arguments.Number(kLlvmVersionOption, kReleaseOfPreviousVersion));
   if (const format::Release* release = format::FindRelease(llvm)) return release->indexed;
   return Finding(kUsage, absl::StrCat("--llvm-version takes a release from ",
                                       std::begin(format::kReleases)->llvm, " to ",
                                       std::rbegin(format::kReleases)->llvm, ", not ", llvm));
 }
 
-Result<std::optional<Pattern>> NameFilter(const Arguments& arguments, absl::string_view option) {
+Result<std::optional<Pattern>> NameFilter(const Arguments& arguments, const Option& option) {
   const std::string text = arguments.Value(option).value_or("");
   if (text.empty()) return std::optional<Pattern>();
   ASSIGN_OR_RETURN(Pattern pattern, Pattern::Compile(text));
@@ -39,29 +52,24 @@ Result<std::optional<Pattern>> NameFilter(const Arguments& arguments, absl::stri
 }  // namespace
 
 std::vector<Option> WithOutputOptions(std::vector<Option> own) {
-  own.insert(own.end(), {{"sparse", "", "Leave out functions that never ran"},
-                         {"text", "", "Write text instead of an indexed profile"},
-                         {"llvm-version", "N", "Write the indexed version of LLVM release N"},
-                         {"write-prev-version", "", "The same as --llvm-version=18"},
-                         {"function", "REGEX", "Keep only the functions whose name matches"},
-                         {"no-function", "REGEX", "Leave out the functions whose name matches"},
-                         {"keep-vtable-symbols", "", "Keep the names of vtables in the output"}});
+  own.insert(own.end(), {kSparseOption, kTextOption, kLlvmVersionOption, kWritePrevVersionOption,
+                         kFunctionOption, kNoFunctionOption, kKeepVtableSymbolsOption});
   return own;
 }
 
 Result<MergeOutput> MergeOutput::Parse(const Arguments& arguments) {
   MergeOutput output;
-  output.path_ = arguments.Value("output").value_or("-");
-  output.format_.text = arguments.Flag("text");
-  output.sparse_ = arguments.Flag("sparse");
-  output.keep_vtable_names_ = arguments.Flag("keep-vtable-symbols");
+  output.path_ = arguments.Value(kOutputOption).value_or("-");
+  output.format_.text = arguments.Flag(kTextOption);
+  output.sparse_ = arguments.Flag(kSparseOption);
+  output.keep_vtable_names_ = arguments.Flag(kKeepVtableSymbolsOption);
   ASSIGN_OR_RETURN(output.format_.indexed_version, ChosenIndexedVersion(arguments));
-  ASSIGN_OR_RETURN(output.wanted_, NameFilter(arguments, "function"));
-  ASSIGN_OR_RETURN(output.unwanted_, NameFilter(arguments, "no-function"));
+  ASSIGN_OR_RETURN(output.wanted_, NameFilter(arguments, kFunctionOption));
+  ASSIGN_OR_RETURN(output.unwanted_, NameFilter(arguments, kNoFunctionOption));
   if (!output.format_.text) {
     RETURN_IF_ERROR(RefuseBinaryOnTerminal(output.path_, "-o FILE or --text"));
   }
-  if (arguments.Value("report") == output.path_) {
+  if (arguments.Value(kMergeReportOption) == output.path_) {
     return Finding(kUsage, "the report and the output need different files");
   }
   return output;

@@ -3,8 +3,8 @@
 #ifndef PROFVET_DEBUGTOOLS_MERGE_OUTPUT_H_
 #define PROFVET_DEBUGTOOLS_MERGE_OUTPUT_H_
 
-#include "base/options.h"
 #include "base/pattern.h"
+#include "debugtools/options/options.h"
 #include "instr/merge/encode.h"
 
 namespace profvet {

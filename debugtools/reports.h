@@ -7,15 +7,8 @@
 
 #include "base/diagnosis.h"
 #include "base/json.h"
-#include "base/options.h"
 
 namespace profvet {
-
-inline constexpr Option kJsonOption{"json", "", "Print JSON"};
-inline constexpr Option kBinaryOption{"binary", "EXE",
-                                      "The program or a library that wrote the files (repeatable)"};
-inline constexpr Option kThreadsOption{"num-threads", "N",
-                                       "Threads to use (default: one for each processor)", "j"};
 
 // Prints {"version": 1, KEY: [...], ...} without holding the list in memory.
 class JsonListPrinter {

@@ -1,5 +1,6 @@
 #include "debugtools/sample_options.h"
 
+#include "debugtools/command.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
@@ -47,9 +48,9 @@ Result<sample::Names> NamesOfBinaries(const std::vector<std::string>& paths) {
   return names;
 }
 
-Result<sample::Names> BorrowedNames(const Arguments& arguments, absl::string_view binary_option) {
+Result<sample::Names> BorrowedNames(const Arguments& arguments, const Option& binary_option) {
   ASSIGN_OR_RETURN(sample::Names names, NamesOfBinaries(arguments.Values(binary_option)));
-  for (const std::string& path : arguments.Values(kSampleNamesOption.name)) {
+  for (const std::string& path : arguments.Values(kSampleNamesOption)) {
     ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
     ASSIGN_OR_RETURN(const sample::ParsedFile parsed, sample::Parse(file).In(path));
     names.Add(parsed.profile.names);
@@ -59,24 +60,24 @@ Result<sample::Names> BorrowedNames(const Arguments& arguments, absl::string_vie
 }
 
 Result<sample::Remapping> RemappingOf(const Arguments& arguments) {
-  const std::optional<std::string> path = arguments.Value(kSampleRemappingOption.name);
+  const std::optional<std::string> path = arguments.Value(kSampleRemappingOption);
   if (!path) return sample::Remapping();
   ASSIGN_OR_RETURN(const std::string file, ReadFile(*path));
   return sample::Remapping::Parse(file).In(*path);
 }
 
-Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, absl::string_view name) {
-  ASSIGN_OR_RETURN(const uint64_t number, arguments.Number(name, 0));
-  return arguments.Has(name) ? std::optional(number) : std::nullopt;
+Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, const Option& option) {
+  ASSIGN_OR_RETURN(const uint64_t number, arguments.Number(option, 0));
+  return arguments.Has(option) ? std::optional(number) : std::nullopt;
 }
 
 Status CheckSampleOutput(const Arguments& arguments, sample::Encoding encoding) {
   if (encoding == sample::Encoding::kText) return {};
-  return RefuseBinaryOnTerminal(arguments.Value("output").value_or("-"), "-o FILE or --text");
+  return RefuseBinaryOnTerminal(arguments.Value(kOutputOption).value_or("-"), "-o FILE or --text");
 }
 
 Status WriteSampleOutput(const Arguments& arguments, sample::Encoding encoding, Bytes file) {
-  const std::string path = arguments.Value("output").value_or("-");
+  const std::string path = arguments.Value(kOutputOption).value_or("-");
   return encoding == sample::Encoding::kText ? WriteTextOutput(path, file) : WriteFile(path, file);
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/options.h"
+#include "debugtools/options/options.h"
 #include "sample/io/reader.h"
 #include "sample/io/record_sum.h"
 #include "sample/merge/remapping.h"
@@ -15,12 +15,12 @@
 namespace profvet {
 
 inline constexpr Option kSampleSelector{"sample", "", "The files are sample profiles"};
-inline constexpr Option kSampleNamesOption{
-    "names-from", "PROFILE", "Take the names of GUIDs from this sample profile (repeatable)"};
-inline constexpr Option kSampleBinaryOption{
-    "binary", "EXE", "Take the names of GUIDs from this program (repeatable)", "profiled-binary"};
-inline constexpr Option kSampleRemappingOption{"remapping-file", "FILE",
-                                               "Rename functions; each line is OLD NEW", "r"};
+inline constexpr Option kSampleNamesOption = Reads(
+    {"names-from", "PROFILE", "Take the names of GUIDs from this sample profile (repeatable)"});
+inline constexpr Option kSampleBinaryOption = Reads(
+    {"binary", "EXE", "Take the names of GUIDs from this program (repeatable)", "profiled-binary"});
+inline constexpr Option kSampleRemappingOption =
+    Reads({"remapping-file", "FILE", "Rename functions; each line is OLD NEW", "r"});
 inline constexpr Option kSampleColdCountOption{"profile-summary-cold-count", "N",
                                                "The cold threshold (default: from the summary)"};
 inline constexpr Option kSamplePassOption{"fs-discriminator-pass", "PASS",
@@ -39,12 +39,12 @@ void PrintSampleLosses(sample::Profile& profile, const sample::Conflicts& confli
 Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths);
 Result<sample::Names> NamesOfBinaries(const std::vector<std::string>& paths);
 // From --names-from and the option `binary_option`.
-Result<sample::Names> BorrowedNames(const Arguments& arguments, absl::string_view binary_option);
+Result<sample::Names> BorrowedNames(const Arguments& arguments, const Option& binary_option);
 
 Result<sample::Remapping> RemappingOf(const Arguments& arguments);
 
 // Absent if the option is not given.
-Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, absl::string_view name);
+Result<std::optional<uint64_t>> OptionalNumber(const Arguments& arguments, const Option& option);
 
 // Fails if --output is a terminal and the encoding is binary. Call it before the work.
 Status CheckSampleOutput(const Arguments& arguments, sample::Encoding encoding);

@@ -6,6 +6,9 @@
 namespace profvet {
 namespace {
 
+constexpr Option kBinaryFileOption =
+    Reads({"binary-file", "EXE", "A program built with -profile-correlate=binary (repeatable)"});
+
 const RuleRegistration kCorrelateRuleTable({"Correlated profiles", correlate::kCorrelateRules});
 
 }  // namespace
@@ -19,18 +22,18 @@ std::vector<Option> WithRefusals(std::vector<Option> own, const std::vector<Refu
 
 std::vector<Option> WithCorrelationOptions(std::vector<Option> own) {
   own.insert(own.end(),
-             {{"binary-file", "EXE", "A program built with -profile-correlate=binary (repeatable)"},
-              {"debug-info", "FILE", "The same for -profile-correlate=debug-info"},
+             {kBinaryFileOption,
+              kDebugInfoOption,
               {"max-debug-info-correlation-warnings", "N", "Has no effect: there are none"}});
   return own;
 }
 
 Result<std::vector<correlate::Program>> CorrelatedPrograms(const Arguments& arguments) {
   std::vector<correlate::Program> programs;
-  for (const std::string& path : arguments.Values("binary-file")) {
+  for (const std::string& path : arguments.Values(kBinaryFileOption)) {
     ASSIGN_OR_RETURN(programs.emplace_back(), correlate::Program::FromSections(path));
   }
-  for (const std::string& path : arguments.Values("debug-info")) {
+  for (const std::string& path : arguments.Values(kDebugInfoOption)) {
     ASSIGN_OR_RETURN(programs.emplace_back(), correlate::Program::FromDebugInfo(path));
   }
   return programs;

@@ -5,13 +5,16 @@
 
 #include <vector>
 
-#include "base/options.h"
+#include "debugtools/options/options.h"
 #include "instr/correlate/program.h"
 
 namespace profvet {
 
 inline constexpr absl::string_view kOnlyForSamples = "it applies only with --sample";
 inline constexpr absl::string_view kOnlyForMemProf = "profvet does not read MemProf heap profiles";
+
+inline constexpr Option kDebugInfoOption =
+    Reads({"debug-info", "FILE", "The same for -profile-correlate=debug-info"});
 
 // Options of llvm-profdata that are refused for one reason.
 struct Refusal {

@@ -10,27 +10,27 @@
 #include "debugtools/terminal.h"
 
 namespace profvet {
+namespace {
+
+constexpr Option kSalvageOption{"salvage", "",
+                                "Merge what can be proved of damaged inputs, and say what is lost"};
+constexpr Option kStrictOption{"strict", "",
+                               "Treat an input as invalid if `profvet check` finds an error in it"};
+
+}  // namespace
 
 std::vector<Option> WithVettingOptions(std::vector<Option> own) {
-  own.insert(
-      own.end(),
-      {
-          {"salvage", "", "Merge what can be proved of damaged inputs, and say what is lost"},
-          {"max-loss", "PERCENT", "With --salvage: fail if more of the counts are or may be lost"},
-          {"unknown-loss", "MODE",
-           "Unreadable counts `fail` --max-loss (default) or get an `estimate`"},
-          {"strict", "", "Treat an input as invalid if `profvet check` finds an error in it"},
-          {"report", "FILE", "Write the outcome as JSON, also if the merge fails"},
-      });
+  own.insert(own.end(), {kSalvageOption, kMaxLossOption, kUnknownLossOption, kStrictOption,
+                         kMergeReportOption});
   return own;
 }
 
 Result<Vetting> Vetting::Parse(const Arguments& arguments, check::VetPolicy always) {
-  Vetting vetting{.policy = {always.salvage || arguments.Flag("salvage"),
-                             always.strict || arguments.Flag("strict")}};
-  ASSIGN_OR_RETURN(const size_t mode, arguments.Choice("unknown-loss", {"fail", "estimate"}));
+  Vetting vetting{.policy = {always.salvage || arguments.Flag(kSalvageOption),
+                             always.strict || arguments.Flag(kStrictOption)}};
+  ASSIGN_OR_RETURN(const size_t mode, arguments.Choice(kUnknownLossOption, {"fail", "estimate"}));
   vetting.guess_unknown_loss = mode == 1;
-  const std::optional<std::string> limit = arguments.Value("max-loss");
+  const std::optional<std::string> limit = arguments.Value(kMaxLossOption);
   if (!limit) return vetting;
   if (!vetting.policy.salvage) return Finding(kUsage, "--max-loss needs --salvage");
   double& percent = vetting.most_loss;

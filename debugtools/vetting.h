@@ -8,6 +8,13 @@
 
 namespace profvet {
 
+inline constexpr Option kMaxLossOption{
+    "max-loss", "PERCENT", "With --salvage: fail if more of the counts are or may be lost"};
+inline constexpr Option kUnknownLossOption{
+    "unknown-loss", "MODE", "Unreadable counts `fail` --max-loss (default) or get an `estimate`"};
+inline constexpr Option kMergeReportOption =
+    Writes({"report", "FILE", "Write the outcome as JSON, also if the merge fails"});
+
 // `own`, followed by --salvage, --max-loss, --unknown-loss, --strict and --report.
 std::vector<Option> WithVettingOptions(std::vector<Option> own);
 

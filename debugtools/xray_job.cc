@@ -8,6 +8,16 @@
 #include "program/xray_map.h"
 
 namespace profvet {
+namespace {
+
+constexpr Option kInstrMapOption =
+    Reads({"instr_map", "EXE", "Take function names from the program that wrote the log", "m"});
+constexpr Option kDemangleOption{"demangle", "", "Demangle the names (default)"};
+constexpr Option kNoDemangleOption{"no-demangle", "", "Keep the names as the linker has them"};
+constexpr Option kKeepGoingOption{"keep-going", "",
+                                  "Exit with 0 even if part of the log is damaged", "k"};
+
+}  // namespace
 
 Result<XrayProgram> XrayProgram::Open(const std::vector<std::string>& paths, bool demangle) {
   XrayProgram program;
@@ -30,12 +40,8 @@ std::vector<std::string> XrayProgram::LocationsOf(const std::vector<uint32_t>& f
 }
 
 std::vector<Option> WithXrayOptions(std::vector<Option> own) {
-  own.insert(own.end(),
-             {{"instr_map", "EXE", "Take function names from the program that wrote the log", "m"},
-              {"demangle", "", "Demangle the names (default)"},
-              {"no-demangle", "", "Keep the names as the linker has them"},
-              {"output", "FILE", "Write here (default: standard output)", "o"},
-              {"keep-going", "", "Exit with 0 even if part of the log is damaged", "k"}});
+  own.insert(own.end(), {kInstrMapOption, kDemangleOption, kNoDemangleOption, kOutputOption,
+                         kKeepGoingOption});
   return own;
 }
 
@@ -45,10 +51,11 @@ Result<int> RunXrayJob(const Arguments& arguments, absl::FunctionRef<void(const 
     if (!arguments.Paths().empty()) finding.remedy = "`profvet salvage -o ONE LOG...` joins logs.";
     return finding;
   }
-  const bool demangle = !arguments.Flag("no-demangle") && arguments.Value("demangle") != "false";
+  const bool demangle =
+      !arguments.Flag(kNoDemangleOption) && arguments.Value(kDemangleOption) != "false";
   std::vector<std::string> binaries;
-  if (const auto path = arguments.Value("instr_map")) binaries.push_back(*path);
-  const std::string output = arguments.Value("output").value_or("-");
+  if (const auto path = arguments.Value(kInstrMapOption)) binaries.push_back(*path);
+  const std::string output = arguments.Value(kOutputOption).value_or("-");
   RETURN_IF_ERROR(RefuseToReplaceInput(output, arguments.Paths()));
   RETURN_IF_ERROR(RefuseToReplaceInput(output, binaries));
   ASSIGN_OR_RETURN(XrayProgram program, XrayProgram::Open(binaries, demangle));
@@ -64,7 +71,7 @@ Result<int> RunXrayJob(const Arguments& arguments, absl::FunctionRef<void(const 
   if (findings.Count(kIoError) > 0) return kExitFailed;
   RETURN_IF_ERROR(file.Commit());
   const bool damaged = findings.Count(Severity::kError) > 0;
-  return damaged && !arguments.Flag("keep-going") ? kExitFindings : kExitClean;
+  return damaged && !arguments.Flag(kKeepGoingOption) ? kExitFindings : kExitClean;
 }
 
 }  // namespace profvet

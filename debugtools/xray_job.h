@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "base/options.h"
+#include "debugtools/options/options.h"
 #include "program/elf_file.h"
 #include "xray/io/function_names.h"
 #include "xray/io/log.h"

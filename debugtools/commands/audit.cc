@@ -21,8 +21,20 @@
 #include "debugtools/terminal.h"
 #include "os/output_file.h"
 
-namespace profvet {
+namespace profvet::audit_command {
 namespace {
+
+constexpr Option kFunctionOption{"function", "NAME",
+                                 "List its counters: name, demangled name or hash (repeatable)"};
+constexpr Option kAllowOption{"allow", "RULE", "Make the rule's findings notes (repeatable)"};
+constexpr Option kRecoverOption =
+    Writes({"recover", "OUT", "Write an indexed profile of what the run really earned"});
+constexpr Option kAllOption{"all", "", "Print every finding, also notes about single branches"};
+constexpr Option kReportOption = Writes({"report", "FILE", "Write that JSON to a file"});
+constexpr Option kLogOption =
+    Writes({"log", "FILE", "Write each event as a line of JSON, as it happens"});
+constexpr Option kFromLogOption =
+    Reads({"from-log", "FILE", "Judge a log from --log or PROFVET_LOG; run nothing"});
 
 // Opened before the command runs, so that a bad path does not waste the run.
 struct AuditOutputs {
@@ -35,14 +47,14 @@ struct AuditOutputs {
 // One would replace the other, and the run that made it may not be repeatable.
 Status RefuseSharedAuditFiles(const Arguments& arguments) {
   namespace fs = std::filesystem;
-  std::map<fs::path, const char*> option_of;
-  for (const char* option : {"from-log", "log", "report", "recover"}) {
+  std::map<fs::path, absl::string_view> option_of;
+  for (const Option& option : {kFromLogOption, kLogOption, kReportOption, kRecoverOption}) {
     const std::string path = arguments.Value(option).value_or("-");
     std::error_code error;
     if (path == "-" || fs::is_other(path, error)) continue;
     const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
-    if (error || option_of.emplace(resolved, option).second) continue;
-    return Finding(kUsage, absl::StrCat(Dashed(option_of[resolved]), " and ", Dashed(option),
+    if (error || option_of.emplace(resolved, option.name).second) continue;
+    return Finding(kUsage, absl::StrCat(Dashed(option_of[resolved]), " and ", Dashed(option.name),
                                         " need different files"));
   }
   return {};
@@ -51,24 +63,25 @@ Status RefuseSharedAuditFiles(const Arguments& arguments) {
 Status OpenAuditOutputs(const Arguments& arguments, AuditOutputs& outputs) {
   RETURN_IF_ERROR(RefuseSharedAuditFiles(arguments));
   for (const auto& [option, file] :
-       {std::pair{"report", &outputs.report}, std::pair{"recover", &outputs.recovered}}) {
+       {std::pair{kReportOption, &outputs.report}, std::pair{kRecoverOption, &outputs.recovered}}) {
     if (!arguments.Has(option)) continue;
     ASSIGN_OR_RETURN(OutputFile created, OutputFile::Create(*arguments.Value(option)));
     file->emplace(std::move(created));
   }
-  if (arguments.Flag("json") || outputs.report) {
+  if (arguments.Flag(kJsonOption) || outputs.report) {
     ASSIGN_OR_RETURN(outputs.json, audit::JsonReport::Create());
   }
-  if (arguments.Has("log")) {
-    ASSIGN_OR_RETURN(outputs.log, audit::EventLogWriter::Create(*arguments.Value("log")));
+  if (arguments.Has(kLogOption)) {
+    ASSIGN_OR_RETURN(outputs.log, audit::EventLogWriter::Create(*arguments.Value(kLogOption)));
   }
   return {};
 }
 
 Result<audit::AuditOptions> AuditOptionsOf(const Arguments& arguments) {
   audit::AuditOptions options;
-  for (const std::string& name : arguments.Values("function")) options.functions.emplace_back(name);
-  for (const std::string& list : arguments.Values("allow")) {
+  for (const std::string& name : arguments.Values(kFunctionOption))
+    options.functions.emplace_back(name);
+  for (const std::string& list : arguments.Values(kAllowOption)) {
     for (const absl::string_view name : absl::StrSplit(list, ',')) {
       options.allowed.push_back(FindRule(name));
       if (options.allowed.back() != nullptr) continue;
@@ -95,7 +108,7 @@ Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
     recovery = profile.ok() ? outputs.recovered->Write(*profile) : profile.status();
     if (recovery.ok()) recovery = outputs.recovered->Commit();
   }
-  if (arguments.Flag("json")) {
+  if (arguments.Flag(kJsonOption)) {
     RETURN_IF_ERROR(outputs.json->Write(result, status, [](Bytes text) {
       Print(text);
       return Status();
@@ -104,7 +117,7 @@ Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
     // Standard output belongs to the command, if there is one.
     FILE* stream = status ? stderr : stdout;
     fputs(audit::ProcessTree(result).c_str(), stream);
-    PrintFindings(audit::FindingsForPeople(result, arguments.Flag("all")), stream);
+    PrintFindings(audit::FindingsForPeople(result, arguments.Flag(kAllOption)), stream);
     fputs(audit::VerdictLine(result, CountFindings(result.findings)).c_str(), stream);
   }
   if (outputs.report) {
@@ -117,12 +130,12 @@ Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
 }
 
 Result<int> RunAudit(const Arguments& arguments) {
-  const std::optional<std::string> from_log = arguments.Value("from-log");
+  const std::optional<std::string> from_log = arguments.Value(kFromLogOption);
   const bool has_command = !arguments.after_dashes().empty();
   if (!arguments.positional().empty() || has_command == from_log.has_value()) {
     return Finding(kUsage, "audit needs either a command after --, or --from-log FILE");
   }
-  if (from_log && arguments.Has("log")) return Finding(kUsage, "--log needs a command to run");
+  if (from_log && arguments.Has(kLogOption)) return Finding(kUsage, "--log needs a command to run");
   ASSIGN_OR_RETURN(audit::AuditOptions options, AuditOptionsOf(arguments));
   AuditOutputs outputs;
   RETURN_IF_ERROR(OpenAuditOutputs(arguments, outputs));
@@ -159,17 +172,11 @@ Examples:
   profvet audit --function parse_header --log events.jsonl -- make -j8 check
   profvet audit --from-log events.jsonl
 )",
-    .options = {{"function", "NAME",
-                 "List its counters: name, demangled name or hash (repeatable)"},
-                {"allow", "RULE", "Make the rule's findings notes (repeatable)"},
-                {"recover", "OUT", "Write an indexed profile of what the run really earned"},
-                {"all", "", "Print every finding, also notes about single branches"},
-                {"json", "", "Print the whole ledger as JSON, on standard output"},
-                {"report", "FILE", "Write that JSON to a file"},
-                {"log", "FILE", "Write each event as a line of JSON, as it happens"},
-                {"from-log", "FILE", "Judge a log from --log or PROFVET_LOG; run nothing"}},
+    .options = {kFunctionOption, kAllowOption, kRecoverOption, kAllOption,
+                kJsonOption.WithHelp("Print the whole ledger as JSON, on standard output"),
+                kReportOption, kLogOption, kFromLogOption},
     .run = RunAudit,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::audit_command

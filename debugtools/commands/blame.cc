@@ -15,8 +15,12 @@
 #include "os/input_file.h"
 #include "os/parallel.h"
 
-namespace profvet {
+namespace profvet::blame_command {
 namespace {
+
+constexpr Option kFunctionOption{"function", "NAME", "Name, demangled name or hash"};
+constexpr Option kTopOption{"top", "N",
+                            "Inputs to list for each counter; 0 is all (default: 5; JSON: all)"};
 
 double PercentOfCounter(uint64_t value, const check::BlamedCounter& counter) {
   return 100.0 * static_cast<double>(value) / static_cast<double>(counter.total);
@@ -89,10 +93,10 @@ std::vector<std::vector<Share>> ReadShares(const std::vector<std::string>& paths
 }
 
 Result<int> RunBlame(const Arguments& arguments) {
-  if (!arguments.Has("function")) return Finding(kUsage, "blame needs --function NAME");
-  const FunctionQuery query(*arguments.Value("function"));
-  const bool json = arguments.Flag("json");
-  ASSIGN_OR_RETURN(uint64_t top, arguments.Number("top", json ? 0 : 5));
+  if (!arguments.Has(kFunctionOption)) return Finding(kUsage, "blame needs --function NAME");
+  const FunctionQuery query(*arguments.Value(kFunctionOption));
+  const bool json = arguments.Flag(kJsonOption);
+  ASSIGN_OR_RETURN(uint64_t top, arguments.Number(kTopOption, json ? 0 : 5));
   if (top == 0) top = UINT64_MAX;
   ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
   ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
@@ -128,12 +132,9 @@ Examples:
   profvet blame --function parse_header profiles/
   profvet blame --function 'ns::Parser::Next' --top 0 --json profiles/
 )",
-    .options = {{"function", "NAME", "Name, demangled name or hash"},
-                {"top", "N", "Inputs to list for each counter; 0 is all (default: 5; JSON: all)"},
-                kJsonOption,
-                kThreadsOption},
+    .options = {kFunctionOption, kTopOption, kJsonOption, kThreadsOption},
     .run = RunBlame,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::blame_command

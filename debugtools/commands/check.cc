@@ -12,8 +12,13 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 
-namespace profvet {
+namespace profvet::check_command {
 namespace {
+
+constexpr Option kFailOnOption{"fail-on", "LEVEL",
+                               "Exit with 1 on an `error` (default) or also on a `warning`"};
+constexpr Option kAllowOption{"allow", "RULE", "Report this rule as a note (repeatable)"};
+constexpr Option kAllOption{"all", "", "Go on past ten findings of each rule"};
 
 // Turns the findings of the allowed rules into notes.
 Findings WithAllowances(const Findings& findings, const std::vector<std::string>& allowed) {
@@ -26,27 +31,27 @@ Findings WithAllowances(const Findings& findings, const std::vector<std::string>
 }
 
 Result<int> RunCheck(const Arguments& arguments) {
-  const std::vector<std::string> allowed = arguments.Values("allow");
+  const std::vector<std::string> allowed = arguments.Values(kAllowOption);
   for (const std::string& name : allowed) {
     if (FindRule(name) != nullptr) continue;
     Finding unknown(kUsage, "--allow: there is no rule " + Quoted(name));
     unknown.remedy = "`profvet rules` lists the rules.";
     return unknown;
   }
-  ASSIGN_OR_RETURN(const size_t fail_on, arguments.Choice("fail-on", {"error", "warning"}));
+  ASSIGN_OR_RETURN(const size_t fail_on, arguments.Choice(kFailOnOption, {"error", "warning"}));
   ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
   ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
 
-  Findings all = arguments.Flag("all") ? Findings(Findings::kUnlimited) : Findings();
+  Findings all = arguments.Flag(kAllOption) ? Findings(Findings::kUnlimited) : Findings();
   for (const Finding& finding : files.unclaimed) all.Add(finding);
   for (const auto& [family, paths] : files.groups) {
-    RETURN_IF_ERROR(family->check({paths, arguments.Values("binary"), threads}, all));
+    RETURN_IF_ERROR(family->check({paths, arguments.Values(kBinaryOption), threads}, all));
   }
   const Findings findings = WithAllowances(all, allowed);
 
   const uint64_t errors = findings.Count(Severity::kError);
   const uint64_t warnings = findings.Count(Severity::kWarning);
-  if (arguments.Flag("json")) {
+  if (arguments.Flag(kJsonOption)) {
     Print(JsonDocument({{"version", 1},
                         {"files", files.total},
                         {"errors", errors},
@@ -80,14 +85,10 @@ Examples:
   profvet check --binary ./tests default.profraw
   profvet check --fail-on=warning --allow empty-file --json profiles/
 )",
-    .options = {kBinaryOption,
-                {"fail-on", "LEVEL", "Exit with 1 on an `error` (default) or also on a `warning`"},
-                {"allow", "RULE", "Report this rule as a note (repeatable)"},
-                {"all", "", "Go on past ten findings of each rule"},
-                kJsonOption,
+    .options = {kBinaryOption, kFailOnOption, kAllowOption, kAllOption, kJsonOption,
                 kThreadsOption},
     .run = RunCheck,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::check_command

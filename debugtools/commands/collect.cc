@@ -18,8 +18,19 @@
 #include "instr/io/rules.h"
 #include "os/output_file.h"
 
-namespace profvet {
+namespace profvet::collect_command {
 namespace {
+
+constexpr Option kResumeOption{"resume", "",
+                               "Keep the counts of an interrupted run; COMMAND is then optional"};
+constexpr Option kFolderOption =
+    Writes({"folder", "DIR", "The folder for the raw files (default: FILE.collect)"});
+constexpr Option kPatternOption{"pattern", "NAME",
+                                "Their name, starting with %p (default: %p.profraw)"};
+constexpr Option kWaitOption{"wait", "SECONDS",
+                             "How long to wait for what COMMAND leaves running (default: 5)"};
+constexpr Option kHoldOption{"hold", "MIB",
+                             "Merge the files that wait once they take this much (default: 64)"};
 
 struct CollectJob {
   static Result<CollectJob> Parse(const Arguments& arguments);
@@ -45,13 +56,13 @@ bool LiesInFolder(const std::string& path, const std::string& folder) {
 
 Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   CollectJob job{.command = arguments.after_dashes(),
-                 .resume = arguments.Flag("resume"),
-                 .pattern = arguments.Value("pattern").value_or("%p.profraw"),
-                 .report = arguments.Value("report")};
+                 .resume = arguments.Flag(kResumeOption),
+                 .pattern = arguments.Value(kPatternOption).value_or("%p.profraw"),
+                 .report = arguments.Value(kMergeReportOption)};
   if (!arguments.positional().empty() || (job.command.empty() && !job.resume)) {
     return Finding(kUsage, "collect needs a command after --, or --resume");
   }
-  if (arguments.Value("output").value_or("-") == "-") {
+  if (arguments.Value(kOutputOption).value_or("-") == "-") {
     return Finding(kUsage, "collect needs -o FILE");
   }
   if (!absl::StartsWith(job.pattern, "%p") || absl::StrContains(job.pattern, '/') ||
@@ -60,11 +71,11 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   }
   ASSIGN_OR_RETURN(job.output, MergeOutput::Parse(arguments));
   ASSIGN_OR_RETURN(job.vetting, Vetting::Parse(arguments, {.salvage = true}));
-  job.folder = arguments.Value("folder").value_or(job.output.path() + ".collect");
-  ASSIGN_OR_RETURN(const uint64_t seconds, arguments.Number("wait", 5, 1'000'000));
+  job.folder = arguments.Value(kFolderOption).value_or(job.output.path() + ".collect");
+  ASSIGN_OR_RETURN(const uint64_t seconds, arguments.Number(kWaitOption, 5, 1'000'000));
   job.patience = std::chrono::seconds(seconds);
-  ASSIGN_OR_RETURN(const uint64_t mebibytes, arguments.Number("hold", 64, 1'000'000));
-  job.collector = {.most_held_bytes = mebibytes << 20, .binaries = arguments.Values("binary")};
+  ASSIGN_OR_RETURN(const uint64_t mebibytes, arguments.Number(kHoldOption, 64, 1'000'000));
+  job.collector = {.most_held_bytes = mebibytes << 20, .binaries = arguments.Values(kBinaryOption)};
   ASSIGN_OR_RETURN(job.collector.threads, ThreadCount(arguments));
   // Better to learn of these now than after hours of tests.
   RETURN_IF_ERROR(check::LoadModules(job.collector.binaries).status());
@@ -185,22 +196,15 @@ const Registration kCollectCommand({
         "  profvet collect -o coverage.profdata --sparse -- ctest -j8\n"
         "  profvet collect -o coverage.profdata --max-loss=1 --unknown-loss=estimate -- make test\n"
         "  profvet collect -o coverage.profdata --resume\n",
-    .options = WithOutputOptions({
-        {"output", "FILE", "Write the merged profile here", "o"},
-        {"resume", "", "Keep the counts of an interrupted run; COMMAND is then optional"},
-        {"folder", "DIR", "The folder for the raw files (default: FILE.collect)"},
-        {"pattern", "NAME", "Their name, starting with %p (default: %p.profraw)"},
-        {"wait", "SECONDS", "How long to wait for what COMMAND leaves running (default: 5)"},
-        {"hold", "MIB", "Merge the files that wait once they take this much (default: 64)"},
-        {"max-loss", "PERCENT", "Fail if more of the counts are or may be lost"},
-        {"unknown-loss", "MODE",
-         "Unreadable counts `fail` --max-loss (default) or get an `estimate`"},
-        {"report", "FILE", "Write the outcome as JSON, as `merge --report` does"},
-        kBinaryOption,
-        kThreadsOption,
-    }),
+    .options = WithOutputOptions(
+        {kOutputOption.WithHelp("Write the merged profile here"), kResumeOption, kFolderOption,
+         kPatternOption, kWaitOption, kHoldOption,
+         kMaxLossOption.WithHelp("Fail if more of the counts are or may be lost"),
+         kUnknownLossOption,
+         kMergeReportOption.WithHelp("Write the outcome as JSON, as `merge --report` does"),
+         kBinaryOption, kThreadsOption}),
     .run = RunCollect,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::collect_command

@@ -12,28 +12,49 @@
 #include "sample/io/losses.h"
 #include "sample/io/writer.h"
 
-namespace profvet {
+namespace profvet::contexts_command {
 namespace {
+
+constexpr Option kFunctionOption{
+    "function", "NAME", "List the contexts of this function: name, demangled name or GUID"};
+constexpr Option kContextOption{"context", "FRAMES", "Print the trie from this context down"};
+constexpr Option kCallGraphOption{"call-graph", "", "Print the profiled call graph for Graphviz"};
+constexpr Option kOrderOption{"order", "",
+                              "List the functions top-down, as the pre-inliner visits them"};
+constexpr Option kBaseOption{"base", "", "Write a profile with every context promoted to its base"};
+constexpr Option kPreinlineOption{"preinline", "",
+                                  "Write a profile with only the contexts that are worth inlining"};
+constexpr Option kReplayOption{"replay", "",
+                               "Write a profile with only the contexts that were inlined"};
+constexpr Option kOnlyOption{"only", "NAME",
+                             "Load only the contexts of this symbol and its callees (repeatable)"};
+constexpr Option kModuleOption =
+    Reads({"module", "OBJECT", "The same, for each function that this ELF file defines"});
+constexpr Option kHotInlineThresholdOption{"sample-profile-hot-inline-threshold", "N",
+                                           "Scales the size that is inlined (default: 1500)"};
+constexpr Option kTextOption{"text", "", "Write profiles as text, not extbinary"};
+constexpr Option kUseMd5Option{"use-md5", "", "Print and write GUIDs for names"};
 
 Status CheckContextsUsage(const Arguments& arguments) {
   if (arguments.Paths().size() != 1) return Finding(kUsage, "contexts takes one sample profile");
-  const int writes =
-      arguments.Flag("base") + arguments.Flag("preinline") + arguments.Flag("replay");
-  const int graphs = arguments.Flag("call-graph") + arguments.Flag("order");
-  if (writes + graphs + arguments.Has("function") + arguments.Has("context") > 1) {
+  const int writes = arguments.Flag(kBaseOption) + arguments.Flag(kPreinlineOption) +
+                     arguments.Flag(kReplayOption);
+  const int graphs = arguments.Flag(kCallGraphOption) + arguments.Flag(kOrderOption);
+  if (writes + graphs + arguments.Has(kFunctionOption) + arguments.Has(kContextOption) > 1) {
     return Finding(kUsage,
                    "give only one of --function, --context, --call-graph, --order, --base, "
                    "--preinline and --replay");
   }
-  if (arguments.Flag("json") && writes + graphs > 0) {
+  if (arguments.Flag(kJsonOption) && writes + graphs > 0) {
     return Finding(kUsage, "--json is for the trie, --function and --context");
   }
   return {};
 }
 
 Status KeepContextsInputs(const Arguments& arguments) {
-  const std::string output = arguments.Value("output").value_or("-");
-  for (const char* option : {"module", "binary", "names-from", "remapping-file"}) {
+  const std::string output = arguments.Value(kOutputOption).value_or("-");
+  for (const Option& option :
+       {kModuleOption, kSampleBinaryOption, kSampleNamesOption, kSampleRemappingOption}) {
     RETURN_IF_ERROR(RefuseToReplaceInput(output, arguments.Values(option)));
   }
   return RefuseToReplaceInput(output, arguments.Paths());
@@ -41,23 +62,23 @@ Status KeepContextsInputs(const Arguments& arguments) {
 
 Result<sample::Profile> LoadContexts(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::vector<std::string> in_modules,
-                   FunctionsOfBinaries(arguments.Values("module")));
-  if (arguments.Has("module") && in_modules.empty()) {
+                   FunctionsOfBinaries(arguments.Values(kModuleOption)));
+  if (arguments.Has(kModuleOption) && in_modules.empty()) {
     return Finding(kUsage, "--module names a file that defines no functions");
   }
   std::set<sample::Guid> wanted;
   for (const std::string& name : in_modules) wanted.insert(sample::GuidOf(name));
-  for (const std::string& name : arguments.Values("only")) {
+  for (const std::string& name : arguments.Values(kOnlyOption)) {
     for (const auto spelling : sample::SpellingsOf(name)) wanted.insert(sample::GuidOf(spelling));
   }
   ASSIGN_OR_RETURN(const sample::Remapping remapping, RemappingOf(arguments));
-  ASSIGN_OR_RETURN(const sample::Names names, BorrowedNames(arguments, kSampleBinaryOption.name));
+  ASSIGN_OR_RETURN(const sample::Names names, BorrowedNames(arguments, kSampleBinaryOption));
   ASSIGN_OR_RETURN(
       sample::ParsedFile file,
       ReadSampleProfile(arguments.Paths()[0], {.only = remapping.WithOldNames(wanted)}));
   file.profile.names.Add(names);
   sample::ForgetOverflows(file.profile);
-  if (arguments.Has(kSampleRemappingOption.name)) {
+  if (arguments.Has(kSampleRemappingOption)) {
     remapping.Apply(file.profile);
     sample::Conflicts conflicts;
     sample::Settle(file.profile.records, conflicts);
@@ -68,22 +89,22 @@ Result<sample::Profile> LoadContexts(const Arguments& arguments) {
 
 Status WritePromotedProfile(const Arguments& arguments, sample::Profile profile) {
   const auto encoding =
-      arguments.Flag("text") ? sample::Encoding::kText : sample::Encoding::kExtBinary;
+      arguments.Flag(kTextOption) ? sample::Encoding::kText : sample::Encoding::kExtBinary;
   RETURN_IF_ERROR(CheckSampleOutput(arguments, encoding));
   using Policy = sample::PreInlineOptions::Policy;
   sample::PreInlineOptions options;
-  if (arguments.Flag("base")) options.policy = Policy::kNothing;
-  if (arguments.Flag("replay")) options.policy = Policy::kReplay;
-  ASSIGN_OR_RETURN(options.cold_count, OptionalNumber(arguments, kSampleColdCountOption.name));
+  if (arguments.Flag(kBaseOption)) options.policy = Policy::kNothing;
+  if (arguments.Flag(kReplayOption)) options.policy = Policy::kReplay;
+  ASSIGN_OR_RETURN(options.cold_count, OptionalNumber(arguments, kSampleColdCountOption));
   ASSIGN_OR_RETURN(options.hot_threshold,
-                   arguments.Number("sample-profile-hot-inline-threshold", options.hot_threshold));
+                   arguments.Number(kHotInlineThresholdOption, options.hot_threshold));
   sample::Conflicts conflicts;
   sample::PreInline(profile, options, conflicts);
   PrintSampleLosses(profile, conflicts);
 
   Findings warnings;
   ASSIGN_OR_RETURN(const std::string file,
-                   sample::Write(profile, {encoding, arguments.Flag("use-md5")}, warnings));
+                   sample::Write(profile, {encoding, arguments.Flag(kUseMd5Option)}, warnings));
   PrintFindings(warnings.list());
   return WriteSampleOutput(arguments, encoding, file);
 }
@@ -91,12 +112,12 @@ Status WritePromotedProfile(const Arguments& arguments, sample::Profile profile)
 Result<std::string> ShowCallsOfContexts(const Arguments& arguments, sample::Profile profile,
                                         const sample::Names& shown) {
   ASSIGN_OR_RETURN(const uint64_t cold,
-                   arguments.Number(kSampleColdCountOption.name,
+                   arguments.Number(kSampleColdCountOption,
                                     sample::Summarize(profile).Threshold(sample::kColdCutoff)));
   const sample::CallGraph graph =
       profile.traits.contexts ? sample::CallGraphOf(sample::ContextTrie(std::move(profile.records)))
                               : sample::CallGraphOf(profile.records);
-  if (arguments.Flag("call-graph")) return sample::ShowAsDot(graph, shown);
+  if (arguments.Flag(kCallGraphOption)) return sample::ShowAsDot(graph, shown);
   return sample::ShowFunctionList(sample::TopDownOrder(graph, cold), shown);
 }
 
@@ -104,9 +125,10 @@ Result<std::string> ShowContextNodes(const Arguments& arguments, sample::Profile
                                      const sample::Names& shown) {
   const sample::ContextTrie trie(std::move(profile.records));
   const auto show = [&](const sample::NodeList& nodes, auto as_text) {
-    return arguments.Flag("json") ? sample::ShowNodesAsJson(nodes, shown) : as_text(nodes, shown);
+    return arguments.Flag(kJsonOption) ? sample::ShowNodesAsJson(nodes, shown)
+                                       : as_text(nodes, shown);
   };
-  if (const auto function = arguments.Value("function")) {
+  if (const auto function = arguments.Value(kFunctionOption)) {
     const sample::NodeList nodes = sample::ContextsOfFunction(trie, *function, profile.names);
     if (!nodes.empty()) return show(nodes, sample::ShowContexts);
     Finding absent(kUsage, "the profile has no context of a function " + Quoted(*function));
@@ -114,7 +136,7 @@ Result<std::string> ShowContextNodes(const Arguments& arguments, sample::Profile
     return absent;
   }
   const sample::ContextTrie::Node* top = &trie.root();
-  if (const auto text = arguments.Value("context")) {
+  if (const auto text = arguments.Value(kContextOption)) {
     absl::string_view frames = *text;
     if (absl::ConsumePrefix(&frames, "[")) absl::ConsumeSuffix(&frames, "]");
     const Result<sample::Context> context = sample::ParseContext(frames, profile.names);
@@ -129,17 +151,18 @@ Result<int> RunContexts(const Arguments& arguments) {
   RETURN_IF_ERROR(CheckContextsUsage(arguments));
   RETURN_IF_ERROR(KeepContextsInputs(arguments));
   ASSIGN_OR_RETURN(sample::Profile profile, LoadContexts(arguments));
-  const bool calls = arguments.Flag("call-graph") || arguments.Flag("order");
+  const bool calls = arguments.Flag(kCallGraphOption) || arguments.Flag(kOrderOption);
   if (!profile.traits.contexts && !calls) {
     Finding finding(kUsage, "the profile has no calling contexts");
     finding.remedy = "--call-graph and --order work without. `profvet show --sample` prints it.";
     return Status(finding).In(arguments.Paths()[0]);
   }
-  if (arguments.Flag("base") || arguments.Flag("preinline") || arguments.Flag("replay")) {
+  if (arguments.Flag(kBaseOption) || arguments.Flag(kPreinlineOption) ||
+      arguments.Flag(kReplayOption)) {
     RETURN_IF_ERROR(WritePromotedProfile(arguments, std::move(profile)));
     return kExitClean;
   }
-  const sample::Names shown = arguments.Flag("use-md5") ? sample::Names() : profile.names;
+  const sample::Names shown = arguments.Flag(kUseMd5Option) ? sample::Names() : profile.names;
   ASSIGN_OR_RETURN(const std::string text, (calls ? ShowCallsOfContexts : ShowContextNodes)(
                                                arguments, std::move(profile), shown));
   RETURN_IF_ERROR(WriteSampleOutput(arguments, sample::Encoding::kText, text));
@@ -159,31 +182,13 @@ Examples:
   profvet contexts --call-graph all.prof | dot -Tsvg > calls.svg
   profvet contexts --preinline -o preinlined.prof small.prof
 )",
-    .options =
-        {
-            {"function", "NAME",
-             "List the contexts of this function: name, demangled name or GUID"},
-            {"context", "FRAMES", "Print the trie from this context down"},
-            {"call-graph", "", "Print the profiled call graph for Graphviz"},
-            {"order", "", "List the functions top-down, as the pre-inliner visits them"},
-            {"base", "", "Write a profile with every context promoted to its base"},
-            {"preinline", "", "Write a profile with only the contexts that are worth inlining"},
-            {"replay", "", "Write a profile with only the contexts that were inlined"},
-            {"only", "NAME", "Load only the contexts of this symbol and its callees (repeatable)"},
-            {"module", "OBJECT", "The same, for each function that this ELF file defines"},
-            kSampleColdCountOption,
-            {"sample-profile-hot-inline-threshold", "N",
-             "Scales the size that is inlined (default: 1500)"},
-            {"output", "FILE", "Write here (default: standard output)", "o"},
-            {"text", "", "Write profiles as text, not extbinary"},
-            {"use-md5", "", "Print and write GUIDs for names"},
-            {"json", "", "Print the contexts as JSON"},
-            kSampleBinaryOption,
-            kSampleNamesOption,
-            kSampleRemappingOption,
-        },
+    .options = {kFunctionOption, kContextOption, kCallGraphOption, kOrderOption, kBaseOption,
+                kPreinlineOption, kReplayOption, kOnlyOption, kModuleOption, kSampleColdCountOption,
+                kHotInlineThresholdOption, kOutputOption, kTextOption, kUseMd5Option,
+                kJsonOption.WithHelp("Print the contexts as JSON"), kSampleBinaryOption,
+                kSampleNamesOption, kSampleRemappingOption},
     .run = RunContexts,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::contexts_command

@@ -8,8 +8,12 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 
-namespace profvet {
+namespace profvet::diff_command {
 namespace {
+
+constexpr Option kFunctionOption{"function", "NAME",
+                                 "Only this function: name, demangled name or name hash"};
+constexpr Option kQuietOption{"quiet", "", "List no differences; just set the exit status", "q"};
 
 std::string DifferenceLine(const Difference& difference) {
   const std::string function =
@@ -41,9 +45,9 @@ Result<int> RunDiff(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
 
   std::optional<FunctionQuery> function;
-  if (const auto name = arguments.Value("function")) function.emplace(*name);
-  const bool json = arguments.Flag("json");
-  const bool quiet = arguments.Flag("quiet");
+  if (const auto name = arguments.Value(kFunctionOption)) function.emplace(*name);
+  const bool json = arguments.Flag(kJsonOption);
+  const bool quiet = arguments.Flag(kQuietOption);
   JsonListPrinter list("differences");
   uint64_t count = 0;
   RETURN_IF_ERROR(group.family->diff(paths[0], paths[1], [&](const Difference& difference) {
@@ -71,11 +75,9 @@ Examples:
   profvet diff before.profdata after.profdata
   profvet diff --function main default.profraw expected.proftext
 )",
-    .options = {{"function", "NAME", "Only this function: name, demangled name or name hash"},
-                {"quiet", "", "List no differences; just set the exit status", "q"},
-                kJsonOption},
+    .options = {kFunctionOption, kQuietOption, kJsonOption},
     .run = RunDiff,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::diff_command

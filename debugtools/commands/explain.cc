@@ -9,8 +9,15 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 
-namespace profvet {
+namespace profvet::explain_command {
 namespace {
+
+constexpr Option kFunctionOption{"function", "NAME",
+                                 "Only this function: name, demangled name or hash"};
+constexpr Option kOffsetOption{"offset", "N", "Only the fields that hold this byte"};
+constexpr Option kDepthOption{"depth", "N",
+                              "0: sections; 1 (default): also headers; 2 and up: their content"};
+constexpr Option kAllOption{"all", "", "Every field"};
 
 std::string MapLine(const MapEntry& entry) {
   std::string text = absl::StrCat(std::string(2 * entry.depth, ' '), entry.field);
@@ -43,15 +50,15 @@ Result<Findings> MapFile(const ExplainRequest& request, MapSink sink) {
 
 Result<int> RunExplain(const Arguments& arguments) {
   if (arguments.Paths().size() != 1) return Finding(kUsage, "explain takes one file");
-  ExplainRequest request{.path = arguments.Paths()[0], .binaries = arguments.Values("binary")};
-  if (const auto function = arguments.Value("function")) request.function.emplace(*function);
+  ExplainRequest request{.path = arguments.Paths()[0], .binaries = arguments.Values(kBinaryOption)};
+  if (const auto function = arguments.Value(kFunctionOption)) request.function.emplace(*function);
   constexpr int kDeepest = 99;
-  const bool deep = arguments.Flag("all") || request.function || arguments.Has("offset");
-  ASSIGN_OR_RETURN(request.depth, arguments.Number("depth", deep ? kDeepest : 1, kDeepest));
-  ASSIGN_OR_RETURN(const uint64_t offset, arguments.Number("offset", 0));
-  const bool one_byte = arguments.Has("offset");
+  const bool deep = arguments.Flag(kAllOption) || request.function || arguments.Has(kOffsetOption);
+  ASSIGN_OR_RETURN(request.depth, arguments.Number(kDepthOption, deep ? kDeepest : 1, kDeepest));
+  ASSIGN_OR_RETURN(const uint64_t offset, arguments.Number(kOffsetOption, 0));
+  const bool one_byte = arguments.Has(kOffsetOption);
 
-  const bool json = arguments.Flag("json");
+  const bool json = arguments.Flag(kJsonOption);
   JsonListPrinter list("map");
   uint64_t shown = 0;
   const auto show = [&](const MapEntry& entry) {
@@ -88,14 +95,10 @@ Examples:
   profvet explain --function parse_header default.profraw
   profvet explain --offset 4104 default.profraw
 )",
-    .options = {{"function", "NAME", "Only this function: name, demangled name or hash"},
-                {"offset", "N", "Only the fields that hold this byte"},
-                {"depth", "N", "0: sections; 1 (default): also headers; 2 and up: their content"},
-                {"all", "", "Every field"},
-                kBinaryOption,
+    .options = {kFunctionOption, kOffsetOption, kDepthOption, kAllOption, kBinaryOption,
                 kJsonOption},
     .run = RunExplain,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::explain_command

@@ -16,6 +16,9 @@
 namespace profvet::flags_runtime {
 namespace {
 
+constexpr Option kCompilerOption{"compiler", "CC",
+                                 "The clang or rustc that compiles the instrumented code"};
+
 constexpr uint32_t kOldestRelease = 13;
 
 // `compiler` is a program's path, or words such as "ccache clang" and "rustc +nightly".
@@ -49,7 +52,7 @@ Finding Unsupported(std::string message) {
 }
 
 Result<int> Run(const Arguments& arguments) {
-  const std::string compiler = arguments.Value("compiler").value_or("");
+  const std::string compiler = arguments.Value(kCompilerOption).value_or("");
   if (compiler.empty() || !arguments.Paths().empty()) {
     return Finding(kUsage, "name the compiler, and nothing else: --compiler clang");
   }
@@ -95,7 +98,7 @@ Examples:
   make LDFLAGS="$(profvet flags runtime --compiler clang++-19)"
   RUSTFLAGS="-Cinstrument-coverage $(profvet flags runtime --compiler rustc)" cargo test
 )help",
-    .options = {{"compiler", "CC", "The clang or rustc that compiles the instrumented code"}},
+    .options = {kCompilerOption},
     .run = Run,
 });
 

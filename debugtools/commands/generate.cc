@@ -106,7 +106,7 @@ complete -o bashdefault -o default -F _profvet profvet
 Result<int> RunGenerate(const Arguments& arguments) {
   const std::string what = absl::StrJoin(arguments.Paths(), " ");
   if (what != "man" && what != "bash") return Finding(kUsage, "generate takes `man` or `bash`");
-  RETURN_IF_ERROR(WriteFile(arguments.Value("output").value_or("-"),
+  RETURN_IF_ERROR(WriteFile(arguments.Value(kOutputOption).value_or("-"),
                             what == "man" ? ManualPage() : BashCompletion()));
   return kExitClean;
 }
@@ -118,7 +118,7 @@ const Registration kGenerateCommand({
     .details = "Examples:\n"
                "  profvet generate man | man -l -\n"
                "  source <(profvet generate bash)\n",
-    .options = {{"output", "FILE", "Write here (default: standard output)", "o"}},
+    .options = {kOutputOption},
     .run = RunGenerate,
 });
 

@@ -13,17 +13,20 @@
 #include "instr/merge/rules.h"
 #include "os/output_file.h"
 
-namespace profvet {
+namespace profvet::merge_command {
 namespace {
+
+constexpr Option kMostTracesOption{"temporal-profile-trace-reservoir-size", "N",
+                                   "Keep at most N traces (default: 100)"};
+constexpr Option kTraceLengthOption{"temporal-profile-max-trace-length", "N",
+                                    "Cut each trace at N functions (default: 10000)"};
 
 Result<merge::Options> MergerOptions(const Arguments& arguments, FailureMode mode) {
   merge::Options options{.keep_huge_counters = mode == FailureMode::kWarn};
   ASSIGN_OR_RETURN(options.threads, ThreadCount(arguments));
   auto& [most_traces, longest_trace] = options.traces;
-  ASSIGN_OR_RETURN(most_traces,
-                   arguments.Number("temporal-profile-trace-reservoir-size", most_traces));
-  ASSIGN_OR_RETURN(longest_trace,
-                   arguments.Number("temporal-profile-max-trace-length", longest_trace));
+  ASSIGN_OR_RETURN(most_traces, arguments.Number(kMostTracesOption, most_traces));
+  ASSIGN_OR_RETURN(longest_trace, arguments.Number(kTraceLengthOption, longest_trace));
   ASSIGN_OR_RETURN(std::vector<correlate::Program> programs, CorrelatedPrograms(arguments));
   if (programs.empty()) return options;
   options.restore = [programs = std::move(programs)](Bytes file) {
@@ -73,14 +76,14 @@ Result<int> RunMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
   ASSIGN_OR_RETURN(const Vetting vetting, Vetting::Parse(arguments));
   ASSIGN_OR_RETURN(const std::vector<WeightedInput> files, GatherInputs(arguments));
-  if (arguments.Flag("dump-input-file-list")) return ListMergeInputs(files);
+  if (arguments.Flag(kListInputsOption)) return ListMergeInputs(files);
   ASSIGN_OR_RETURN(const MergeOutput output, MergeOutput::Parse(arguments));
   ASSIGN_OR_RETURN(const merge::Options options, MergerOptions(arguments, mode));
 
   ASSIGN_OR_RETURN(check::VettedMerge vetted, VetAndMerge(files, vetting, options));
   const Result<bool> written = FinishMerge(mode, vetting, output, vetted);
   const bool ok = written.ok() && *written;
-  if (const std::optional<std::string> report = arguments.Value("report")) {
+  if (const std::optional<std::string> report = arguments.Value(kMergeReportOption)) {
     RETURN_IF_ERROR(WriteFile(
         *report, MergeReport(files, vetted, ok ? std::optional(output.path()) : std::nullopt,
                              written.status())));
@@ -94,18 +97,15 @@ Result<int> RunMerge(const Arguments& arguments) {
 
 std::vector<Option> InstrMergeOptions() {
   std::vector<Option> options = WithMergeOptions(WithVettingOptions(WithOutputOptions({})));
-  options.insert(
-      options.end(),
-      {
-          {"temporal-profile-trace-reservoir-size", "N", "Keep at most N traces (default: 100)"},
-          {"temporal-profile-max-trace-length", "N",
-           "Cut each trace at N functions (default: 10000)"},
-          {"dump-input-file-list", "", "List the inputs with their weights, and stop"},
-          {"instr", "", "Merge instrumentation profiles (the default)"},
-          {"binary", "", "Write an indexed profile (the default)"},
-          {"extbinary", "", "The same"},
-          {"remapping-file", "", kOnlyForSamples, "r", true},
-      });
+  options.insert(options.end(), {
+                                    kMostTracesOption,
+                                    kTraceLengthOption,
+                                    kListInputsOption,
+                                    {"instr", "", "Merge instrumentation profiles (the default)"},
+                                    {"binary", "", "Write an indexed profile (the default)"},
+                                    {"extbinary", "", "The same"},
+                                    {"remapping-file", "", kOnlyForSamples, "r", true},
+                                });
   return WithRefusals(
       WithCorrelationOptions(std::move(options)),
       {{kOnlyForSamples,
@@ -145,4 +145,4 @@ const Registration kMergeCommand({
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::merge_command

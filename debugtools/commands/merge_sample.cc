@@ -17,8 +17,47 @@
 #include "sample/io/writer.h"
 #include "sample/merge/merger.h"
 
-namespace profvet {
+namespace profvet::merge_sample_command {
 namespace {
+
+constexpr Option kExtbinaryOption{"extbinary", "",
+                                  "Write the extensible binary encoding (default)"};
+constexpr Option kTextOption{"text", "", "Write text"};
+constexpr Option kRawBinaryOption{"binary", "", "Write the raw binary encoding"};
+constexpr Option kUseMd5Option{"use-md5", "",
+                               "Write GUIDs for names; with --text and contexts, in hex"};
+constexpr Option kCompressOption{"compress-all-sections", "", "Compress with zlib"};
+constexpr Option kSplitLayoutOption{"split-layout", "",
+                                    "Put the functions without inlinees in a section of their own"};
+constexpr Option kVtablesOption{"extbinary-write-vtable-type-prof", "",
+                                "Keep vtable counts; needs LLVM 22 to read"};
+constexpr Option kPartialOption{"gen-partial-profile", "",
+                                "Mark the profile as covering only part of the program"};
+constexpr Option kFlowSensitiveOption{"profile-isfs", "",
+                                      "Mark the discriminators as flow-sensitive"};
+constexpr Option kAddSymbolsOption =
+    Reads({"prof-sym-list", "FILE", "Add these symbols, one on each line, to the symbol list"});
+constexpr Option kDropSymbolsOption{"drop-profile-symbol-list", "",
+                                    "Leave out the inputs' symbol lists"};
+constexpr Option kLayoutOption{"convert-sample-profile-layout", "LAYOUT",
+                               "`nest` contexts as inlinees, or make all `flat`"};
+constexpr Option kMergedBaseOption{"generate-merged-base-profiles", "",
+                                   "When nesting, also add inlinees to their own profiles"};
+constexpr Option kMergeColdOption{"sample-merge-cold-context", "",
+                                  "Shorten cold contexts and add them up"};
+constexpr Option kTrimColdOption{"sample-trim-cold-context", "", "Drop cold contexts"};
+constexpr Option kColdFramesOption{"sample-frame-depth-for-cold-context", "K",
+                                   "Frames that a cold context keeps (default: 1)"};
+constexpr Option kColdCutoffOption{"profile-summary-cutoff-cold", "PPM",
+                                   "The summary's cold cutoff (default: 999999)"};
+constexpr Option kFunctionOption{"function", "REGEX",
+                                 "Keep only the functions or contexts that match"};
+constexpr Option kNoFunctionOption{"no-function", "REGEX", "Leave out those that match"};
+constexpr Option kOutputSizeLimitOption{"output-size-limit", "BYTES",
+                                        "Drop the coldest functions until the output fits"};
+constexpr Option kProfiledBinaryOption =
+    Reads({"profiled-binary", "EXE", kSampleBinaryOption.help});
+constexpr Option kSparseOption{"sparse", "", "Has no effect on sample profiles, as in LLVM"};
 
 // Everything that the options say, read before the inputs so that a mistake costs no time.
 struct SampleMergePlan {
@@ -37,15 +76,17 @@ struct SampleMergePlan {
 };
 
 Result<sample::WriteOptions> SampleWriteOptions(const Arguments& arguments) {
-  if (arguments.Flag("text") + arguments.Flag("binary") + arguments.Flag("extbinary") > 1) {
+  if (arguments.Flag(kTextOption) + arguments.Flag(kRawBinaryOption) +
+          arguments.Flag(kExtbinaryOption) >
+      1) {
     return Finding(kUsage, "give only one of --text, --binary and --extbinary");
   }
-  sample::WriteOptions options{.md5 = arguments.Flag("use-md5"),
-                               .compress = arguments.Flag("compress-all-sections"),
-                               .split_layout = arguments.Flag("split-layout"),
-                               .vtables = arguments.Flag("extbinary-write-vtable-type-prof")};
-  if (arguments.Flag("text")) options.encoding = sample::Encoding::kText;
-  if (arguments.Flag("binary")) options.encoding = sample::Encoding::kRawBinary;
+  sample::WriteOptions options{.md5 = arguments.Flag(kUseMd5Option),
+                               .compress = arguments.Flag(kCompressOption),
+                               .split_layout = arguments.Flag(kSplitLayoutOption),
+                               .vtables = arguments.Flag(kVtablesOption)};
+  if (arguments.Flag(kTextOption)) options.encoding = sample::Encoding::kText;
+  if (arguments.Flag(kRawBinaryOption)) options.encoding = sample::Encoding::kRawBinary;
   return options;
 }
 
@@ -61,29 +102,28 @@ Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
   SampleMergePlan plan;
   ASSIGN_OR_RETURN(plan.write, SampleWriteOptions(arguments));
   RETURN_IF_ERROR(CheckSampleOutput(arguments, plan.write.encoding));
-  plan.cold.merge = arguments.Flag("sample-merge-cold-context");
-  plan.cold.trim = arguments.Flag("sample-trim-cold-context");
-  ASSIGN_OR_RETURN(plan.cold.frames, arguments.Number("sample-frame-depth-for-cold-context", 1));
+  plan.cold.merge = arguments.Flag(kMergeColdOption);
+  plan.cold.trim = arguments.Flag(kTrimColdOption);
+  ASSIGN_OR_RETURN(plan.cold.frames, arguments.Number(kColdFramesOption, 1));
   if (plan.cold.frames == 0) {
     return Finding(kUsage, "--sample-frame-depth-for-cold-context must be at least 1");
   }
-  ASSIGN_OR_RETURN(plan.cold_count, OptionalNumber(arguments, kSampleColdCountOption.name));
-  ASSIGN_OR_RETURN(plan.cold_cutoff, arguments.Number("profile-summary-cutoff-cold",
-                                                      sample::kColdCutoff, sample::kColdCutoff));
-  if (arguments.Has("convert-sample-profile-layout")) {
-    ASSIGN_OR_RETURN(const size_t flat,
-                     arguments.Choice("convert-sample-profile-layout", {"nest", "flat"}));
+  ASSIGN_OR_RETURN(plan.cold_count, OptionalNumber(arguments, kSampleColdCountOption));
+  ASSIGN_OR_RETURN(plan.cold_cutoff,
+                   arguments.Number(kColdCutoffOption, sample::kColdCutoff, sample::kColdCutoff));
+  if (arguments.Has(kLayoutOption)) {
+    ASSIGN_OR_RETURN(const size_t flat, arguments.Choice(kLayoutOption, {"nest", "flat"}));
     plan.layout = flat != 0 ? SampleMergePlan::Layout::kFlat : SampleMergePlan::Layout::kNest;
   }
-  if (const std::string text = arguments.Value("function").value_or(""); !text.empty()) {
+  if (const std::string text = arguments.Value(kFunctionOption).value_or(""); !text.empty()) {
     ASSIGN_OR_RETURN(plan.keep, sample::ContextPattern::Compile(text));
   }
-  if (const std::string text = arguments.Value("no-function").value_or(""); !text.empty()) {
+  if (const std::string text = arguments.Value(kNoFunctionOption).value_or(""); !text.empty()) {
     ASSIGN_OR_RETURN(plan.drop, sample::ContextPattern::Compile(text));
   }
-  ASSIGN_OR_RETURN(plan.size_limit, arguments.Number("output-size-limit", 0));
-  ASSIGN_OR_RETURN(plan.names, BorrowedNames(arguments, "profiled-binary"));
-  if (const auto path = arguments.Value("prof-sym-list")) {
+  ASSIGN_OR_RETURN(plan.size_limit, arguments.Number(kOutputSizeLimitOption, 0));
+  ASSIGN_OR_RETURN(plan.names, BorrowedNames(arguments, kProfiledBinaryOption));
+  if (const auto path = arguments.Value(kAddSymbolsOption)) {
     ASSIGN_OR_RETURN(plan.symbols, ReadSampleSymbolList(*path));
   }
   return plan;
@@ -92,22 +132,23 @@ Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
 // LLVM goes on in these cases, so scripts may depend on that.
 void SayIdleSampleOptions(const Arguments& arguments, const SampleMergePlan& plan, bool contexts_in,
                           bool contexts_out) {
-  const auto idle = [&](bool condition, absl::string_view name, absl::string_view reason) {
-    if (condition && arguments.Flag(name)) {
-      Say(absl::StrCat(Dashed(name), " has no effect ", reason));
+  const auto idle = [&](bool condition, const Option& option, absl::string_view reason) {
+    if (condition && arguments.Flag(option)) {
+      Say(absl::StrCat(Dashed(option.name), " has no effect ", reason));
     }
   };
   const bool ext = plan.write.encoding == sample::Encoding::kExtBinary;
-  for (const char* name : {"compress-all-sections", "split-layout", "gen-partial-profile"}) {
-    idle(!ext, name, "without --extbinary");
+  for (const Option& option : {kCompressOption, kSplitLayoutOption, kPartialOption}) {
+    idle(!ext, option, "without --extbinary");
   }
-  idle(!ext && !contexts_out, "use-md5", "without --extbinary, unless the profile has contexts");
-  for (const char* name : {"sample-merge-cold-context", "sample-trim-cold-context"}) {
-    idle(!contexts_in, name, "on a profile without contexts");
+  idle(!ext && !contexts_out, kUseMd5Option,
+       "without --extbinary, unless the profile has contexts");
+  for (const Option& option : {kMergeColdOption, kTrimColdOption}) {
+    idle(!contexts_in, option, "on a profile without contexts");
   }
-  idle(plan.layout != SampleMergePlan::Layout::kNest, "generate-merged-base-profiles",
+  idle(plan.layout != SampleMergePlan::Layout::kNest, kMergedBaseOption,
        "without --convert-sample-profile-layout=nest");
-  idle(true, "sparse", "on sample profiles");
+  idle(true, kSparseOption, "on sample profiles");
 }
 
 void ReshapeSamples(const Arguments& arguments, SampleMergePlan& plan, sample::Profile& profile,
@@ -123,7 +164,7 @@ void ReshapeSamples(const Arguments& arguments, SampleMergePlan& plan, sample::P
   }
   if (plan.layout == SampleMergePlan::Layout::kFlat) sample::Flatten(profile, conflicts);
   if (plan.layout == SampleMergePlan::Layout::kNest) {
-    sample::Nest(profile, arguments.Flag("generate-merged-base-profiles"), conflicts);
+    sample::Nest(profile, arguments.Flag(kMergedBaseOption), conflicts);
   }
   sample::LossReport(profile, conflicts).AddTo(warnings);
 }
@@ -164,19 +205,19 @@ InputTally ReportSkippedSamples(size_t inputs, std::vector<Finding> skipped, Fai
 // Sets the names, the symbol list and the flags.
 void LabelSamples(const Arguments& arguments, SampleMergePlan& plan, sample::Profile& profile) {
   profile.names.Add(plan.names);
-  if (arguments.Flag("drop-profile-symbol-list")) profile.symbol_list.clear();
+  if (arguments.Flag(kDropSymbolsOption)) profile.symbol_list.clear();
   profile.symbol_list.merge(plan.symbols);
-  const bool partial = arguments.Flag("gen-partial-profile");
+  const bool partial = arguments.Flag(kPartialOption);
   if (profile.traits.partial && !partial) {
     Say("an input is marked as partial, but the output is not: --gen-partial-profile marks it");
   }
   profile.traits.partial = partial;
-  profile.traits.flow_sensitive |= arguments.Flag("profile-isfs");
+  profile.traits.flow_sensitive |= arguments.Flag(kFlowSensitiveOption);
 }
 
 Result<int> RunSampleMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::vector<WeightedInput> inputs, GatherInputs(arguments));
-  if (arguments.Flag("dump-input-file-list")) return ListMergeInputs(inputs);
+  if (arguments.Flag(kListInputsOption)) return ListMergeInputs(inputs);
   ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
   ASSIGN_OR_RETURN(SampleMergePlan plan, PlanSampleMerge(arguments));
   ASSIGN_OR_RETURN(sample::Merged merged, SumSampleInputs(arguments, inputs));
@@ -220,43 +261,39 @@ Examples:
   profvet merge --sample --convert-sample-profile-layout=nest -o nested.prof all.prof
 )",
     .options = WithRefusals(
-        WithMergeOptions({
-            kSampleSelector,
-            {"extbinary", "", "Write the extensible binary encoding (default)"},
-            {"text", "", "Write text"},
-            {"binary", "", "Write the raw binary encoding"},
-            {"use-md5", "", "Write GUIDs for names; with --text and contexts, in hex"},
-            {"compress-all-sections", "", "Compress with zlib"},
-            {"split-layout", "", "Put the functions without inlinees in a section of their own"},
-            {"extbinary-write-vtable-type-prof", "", "Keep vtable counts; needs LLVM 22 to read"},
-            {"gen-partial-profile", "", "Mark the profile as covering only part of the program"},
-            {"profile-isfs", "", "Mark the discriminators as flow-sensitive"},
-            {"prof-sym-list", "FILE", "Add these symbols, one on each line, to the symbol list"},
-            {"drop-profile-symbol-list", "", "Leave out the inputs' symbol lists"},
-            {"convert-sample-profile-layout", "LAYOUT",
-             "`nest` contexts as inlinees, or make all `flat`"},
-            {"generate-merged-base-profiles", "",
-             "When nesting, also add inlinees to their own profiles"},
-            {"sample-merge-cold-context", "", "Shorten cold contexts and add them up"},
-            {"sample-trim-cold-context", "", "Drop cold contexts"},
-            {"sample-frame-depth-for-cold-context", "K",
-             "Frames that a cold context keeps (default: 1)"},
-            kSampleColdCountOption,
-            {"profile-summary-cutoff-cold", "PPM", "The summary's cold cutoff (default: 999999)"},
-            {"function", "REGEX", "Keep only the functions or contexts that match"},
-            {"no-function", "REGEX", "Leave out those that match"},
-            {"output-size-limit", "BYTES", "Drop the coldest functions until the output fits"},
-            kSampleRemappingOption,
-            {"profiled-binary", "EXE", kSampleBinaryOption.help},
-            kSampleNamesOption,
-            {"dump-input-file-list", "", "List the inputs with their weights, and stop"},
-            {"sparse", "", "Has no effect on sample profiles, as in LLVM"},
-            {"gcc", "", "LLVM cannot write GCC's format either", "", true},
-            {"profile-summary-contextless", "", "the summary always sums a function's contexts", "",
-             true},
-            {"profile-symbol-list-cutoff", "N", "symbol lists are read whole", "", true},
-            kSamplePassOption,
-        }),
+        WithMergeOptions({kSampleSelector,
+                          kExtbinaryOption,
+                          kTextOption,
+                          kRawBinaryOption,
+                          kUseMd5Option,
+                          kCompressOption,
+                          kSplitLayoutOption,
+                          kVtablesOption,
+                          kPartialOption,
+                          kFlowSensitiveOption,
+                          kAddSymbolsOption,
+                          kDropSymbolsOption,
+                          kLayoutOption,
+                          kMergedBaseOption,
+                          kMergeColdOption,
+                          kTrimColdOption,
+                          kColdFramesOption,
+                          kSampleColdCountOption,
+                          kColdCutoffOption,
+                          kFunctionOption,
+                          kNoFunctionOption,
+                          kOutputSizeLimitOption,
+                          kSampleRemappingOption,
+                          kProfiledBinaryOption,
+                          kSampleNamesOption,
+                          kListInputsOption,
+                          kSparseOption,
+                          {"gcc", "", "LLVM cannot write GCC's format either", "", true},
+                          {"profile-summary-contextless", "",
+                           "the summary always sums a function's contexts", "", true},
+                          {"profile-symbol-list-cutoff", "N", "symbol lists are read whole", "",
+                           true},
+                          kSamplePassOption}),
         {{kNotForSamples,
           {"instr", "binary-file", "correlate", "debug-file-directory", "debug-info", "debuginfod",
            "instr-prof-cold-threshold", "keep-vtable-symbols",
@@ -270,4 +307,4 @@ Examples:
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::merge_sample_command

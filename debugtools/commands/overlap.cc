@@ -10,15 +10,22 @@
 #include "instr/io/read.h"
 #include "instr/merge/merge.h"
 
-namespace profvet {
+namespace profvet::overlap_command {
 namespace {
+
+constexpr Option kFunctionOption{"function", "TEXT",
+                                 "Also compare each function whose name contains TEXT"};
+constexpr Option kValueCutoffOption{"value-cutoff", "N",
+                                    "Also compare each function of TEST with a count of N or more"};
+constexpr Option kCsOption{"cs", "", "Compare the context-sensitive records instead"};
 
 Result<int> RunInstrOverlap(const Arguments& arguments) {
   const std::vector<std::string> paths = arguments.Paths();
   if (paths.size() != 2) return Finding(kUsage, "overlap takes two profiles: BASE and TEST");
-  instr::OverlapOptions options{paths[0], paths[1], arguments.Flag("cs"),
-                                arguments.Value("function").value_or("")};
-  ASSIGN_OR_RETURN(options.value_cutoff, arguments.Number("value-cutoff", options.value_cutoff));
+  instr::OverlapOptions options{paths[0], paths[1], arguments.Flag(kCsOption),
+                                arguments.Value(kFunctionOption).value_or("")};
+  ASSIGN_OR_RETURN(options.value_cutoff,
+                   arguments.Number(kValueCutoffOption, options.value_cutoff));
   const merge::Merged base = merge::Merge({merge::Input{paths[0]}});
   if (base.inputs[0].state != merge::InputOutcome::kMerged) {
     return AsFatal(base.inputs[0].findings.front());
@@ -26,7 +33,7 @@ Result<int> RunInstrOverlap(const Arguments& arguments) {
   PrintFindings(base.findings.list());
   const Result<instr::Profile> test = instr::ReadProfileFile(paths[1]);
   if (!test.ok()) return AsFatal(test.finding());
-  RETURN_IF_ERROR(WriteTextOutput(arguments.Value("output").value_or("-"),
+  RETURN_IF_ERROR(WriteTextOutput(arguments.Value(kOutputOption).value_or("-"),
                                   instr::OverlapReport(base.profile, *test, options)));
   return kExitClean;
 }
@@ -41,10 +48,10 @@ const Registration kInstrOverlapCommand({
                "  profvet overlap --value-cutoff=100000 old.profdata new.profdata\n",
     .options = WithRefusals(
         {
-            {"output", "FILE", "Write here (default: standard output)", "o"},
-            {"function", "TEXT", "Also compare each function whose name contains TEXT"},
-            {"value-cutoff", "N", "Also compare each function of TEST with a count of N or more"},
-            {"cs", "", "Compare the context-sensitive records instead"},
+            kOutputOption,
+            kFunctionOption,
+            kValueCutoffOption,
+            kCsOption,
             {"instr", "", "Compare instrumentation profiles (the default)"},
         },
         {{kOnlyForSamples, {"similarity-cutoff"}}}),
@@ -53,4 +60,4 @@ const Registration kInstrOverlapCommand({
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::overlap_command

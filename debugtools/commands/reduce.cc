@@ -14,20 +14,29 @@
 #include "os/input_file.h"
 #include "os/output_file.h"
 
-namespace profvet {
+namespace profvet::reduce_command {
 namespace {
+
+constexpr Option kMatchOption{"match", "TEXT",
+                              "Keep this text in the output instead; '' keeps only the status"};
+constexpr Option kTimeoutOption{"timeout", "SECONDS",
+                                "For one run (default: 5, plus ten times the first run)"};
+constexpr Option kMaxSecondsOption{"max-seconds", "N",
+                                   "Stop after this long (default: 600; 0 for never)"};
+constexpr Option kStructureOnlyOption{"structure-only", "",
+                                      "Do not go on to remove lines and bytes"};
 
 reduce::StopFlag reduce_interrupted = 0;
 
 Result<reduce::TrialOptions> ParseTrialOptions(const Arguments& arguments) {
   constexpr uint64_t kYear = 365 * 24 * 3600;
-  ASSIGN_OR_RETURN(const uint64_t timeout, arguments.Number("timeout", 0, kYear));
-  ASSIGN_OR_RETURN(const uint64_t budget, arguments.Number("max-seconds", 600, kYear));
+  ASSIGN_OR_RETURN(const uint64_t timeout, arguments.Number(kTimeoutOption, 0, kYear));
+  ASSIGN_OR_RETURN(const uint64_t budget, arguments.Number(kMaxSecondsOption, 600, kYear));
   const std::string& input = arguments.positional()[0];
   reduce::TrialOptions options{
       .command = arguments.after_dashes(),
       .file_name = input == "-" ? "input" : input.substr(input.rfind('/') + 1),
-      .match = arguments.Value("match"),
+      .match = arguments.Value(kMatchOption),
       .budget = std::chrono::seconds(budget == 0 ? kYear : budget),
       .stop = &reduce_interrupted};
   if (timeout > 0) options.timeout = std::chrono::seconds(timeout);
@@ -35,11 +44,11 @@ Result<reduce::TrialOptions> ParseTrialOptions(const Arguments& arguments) {
 }
 
 Result<int> RunReduce(const Arguments& arguments) {
-  if (arguments.positional().size() != 1 || !arguments.Has("output")) {
+  if (arguments.positional().size() != 1 || !arguments.Has(kOutputOption)) {
     return Finding(kUsage, "reduce takes one file, -o OUT, and a command after --");
   }
   const std::string& input = arguments.positional()[0];
-  const std::string output = *arguments.Value("output");
+  const std::string output = *arguments.Value(kOutputOption);
   RETURN_IF_ERROR(RefuseToReplaceInput(output, {input}));
   ASSIGN_OR_RETURN(reduce::TrialOptions options, ParseTrialOptions(arguments));
   ASSIGN_OR_RETURN(std::string file, ReadFile(input));
@@ -61,7 +70,7 @@ Result<int> RunReduce(const Arguments& arguments) {
     if (smaller.size() <= file.size()) file = std::move(smaller);
     Say(absl::StrCat("by structure: ", Plural(file.size(), "byte"), " left"));
   }
-  if (!arguments.Flag("structure-only")) {
+  if (!arguments.Flag(kStructureOnlyOption)) {
     file = reduce::ShrinkBytes(std::move(file), still_fails, give_up);
   }
 
@@ -89,13 +98,10 @@ Examples:
   profvet reduce app.profdata -o small.profdata --match 'hash mismatch' -- \
     clang -c -fprofile-use={} app.c
 )",
-    .options = {{"output", "FILE", "Write here", "o"},
-                {"match", "TEXT", "Keep this text in the output instead; '' keeps only the status"},
-                {"timeout", "SECONDS", "For one run (default: 5, plus ten times the first run)"},
-                {"max-seconds", "N", "Stop after this long (default: 600; 0 for never)"},
-                {"structure-only", "", "Do not go on to remove lines and bytes"}},
+    .options = {kOutputOption.WithHelp("Write here"), kMatchOption, kTimeoutOption,
+                kMaxSecondsOption, kStructureOnlyOption},
     .run = RunReduce,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::reduce_command

@@ -10,8 +10,10 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 
-namespace profvet {
+namespace profvet::rules_command {
 namespace {
+
+constexpr Option kMarkdownOption{"markdown", "", "Print the manual's page of rules"};
 
 std::string RulesPage() {
   std::string page = R"(# Rules
@@ -44,7 +46,7 @@ std::string RuleText(const Rule& rule, bool with_advice) {
 }
 
 Result<int> RunRules(const Arguments& arguments) {
-  if (arguments.Flag("markdown")) {
+  if (arguments.Flag(kMarkdownOption)) {
     Print(RulesPage());
     return kExitClean;
   }
@@ -67,7 +69,7 @@ Result<int> RunRules(const Arguments& arguments) {
                       {"remedy", std::string(rule->remedy)}});
     }
   }
-  Print(arguments.Flag("json") ? JsonDocument({{"version", 1}, {"rules", list}}) : text);
+  Print(arguments.Flag(kJsonOption) ? JsonDocument({{"version", 1}, {"rules", list}}) : text);
   return kExitClean;
 }
 
@@ -80,9 +82,9 @@ const Registration kRulesCommand({
   profvet rules truncated
   profvet rules --markdown > docs/rules.md
 )",
-    .options = {{"markdown", "", "Print the manual's page of rules"}, kJsonOption},
+    .options = {kMarkdownOption, kJsonOption},
     .run = RunRules,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::rules_command

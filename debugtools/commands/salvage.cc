@@ -11,13 +11,16 @@
 #include "debugtools/terminal.h"
 #include "os/input_file.h"
 
-namespace profvet {
+namespace profvet::salvage_command {
 namespace {
+
+constexpr Option kSiblingOption =
+    Reads({"sibling", "PATH", "Take lost names and records, but no counts, from here"});
 
 // What salvage leaves out exists only in the input, so that must survive.
 Status SpareInputs(const Arguments& arguments, const std::string& output) {
   for (const auto& paths :
-       {arguments.Paths(), arguments.Values("sibling"), arguments.Values("binary")}) {
+       {arguments.Paths(), arguments.Values(kSiblingOption), arguments.Values(kBinaryOption)}) {
     for (const std::string& path : paths) {
       ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFiles(path));
       RETURN_IF_ERROR(RefuseToReplaceInput(output, files));
@@ -59,9 +62,9 @@ void PrintSalvageReport(const SalvageReport& report, const std::string& output, 
 }
 
 Result<int> RunSalvage(const Arguments& arguments) {
-  SalvageRequest request{.output = arguments.Value("output").value_or("-"),
-                         .binaries = arguments.Values("binary"),
-                         .siblings = arguments.Values("sibling")};
+  SalvageRequest request{.output = arguments.Value(kOutputOption).value_or("-"),
+                         .binaries = arguments.Values(kBinaryOption),
+                         .siblings = arguments.Values(kSiblingOption)};
   if (request.output == "-") return Finding(kUsage, "salvage needs an output file: -o FILE");
   ASSIGN_OR_RETURN(request.threads, ThreadCount(arguments));
   ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
@@ -76,7 +79,7 @@ Result<int> RunSalvage(const Arguments& arguments) {
     report.findings.Add(finding);
     report.files.push_back({.path = finding.file, .state = SalvagedFile::State::kLost});
   }
-  PrintSalvageReport(report, request.output, arguments.Flag("json"));
+  PrintSalvageReport(report, request.output, arguments.Flag(kJsonOption));
   return report.wrote_output ? kExitClean : kExitFindings;
 }
 
@@ -94,13 +97,10 @@ Examples:
   profvet salvage -o one.profdata --binary ./tests cut.profraw
   profvet salvage -o one.profdata --sibling intact.profraw cut.profraw
 )",
-    .options = {{"output", "FILE", "Write here", "o"},
-                kBinaryOption,
-                {"sibling", "PATH", "Take lost names and records, but no counts, from here"},
-                kJsonOption,
+    .options = {kOutputOption.WithHelp("Write here"), kBinaryOption, kSiblingOption, kJsonOption,
                 kThreadsOption},
     .run = RunSalvage,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::salvage_command

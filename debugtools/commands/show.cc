@@ -17,12 +17,37 @@
 #include "instr/io/sections.h"
 #include "os/input_file.h"
 
-namespace profvet {
+namespace profvet::show_command {
 namespace {
+
+constexpr Option kAllFunctionsOption{"all-functions", "", "Show every function"};
+constexpr Option kFunctionOption{"function", "TEXT", "Show the functions whose name contains TEXT"};
+constexpr Option kCountsOption{"counts", "", "Show their counters"};
+constexpr Option kIcTargetsOption{"ic-targets", "", "Show their indirect call targets"};
+constexpr Option kMemopSizesOption{"memop-sizes", "", "Show the sizes of their memory operations"};
+constexpr Option kShowVtablesOption{"show-vtables", "", "Show their vtable targets"};
+constexpr Option kTextOption{"text", "", "Print them in the text format, and nothing else"};
+constexpr Option kShowCsOption{"showcs", "", "Show the context-sensitive records instead"};
+constexpr Option kCoveredOption{"covered", "", "List the functions that ran, and nothing else"};
+constexpr Option kTopNOption{"topn", "N", "List the N functions with the largest counters"};
+constexpr Option kHotFuncListOption{"hot-func-list", "", "List the hot functions"};
+constexpr Option kValueCutoffOption{"value-cutoff", "N",
+                                    "Leave out functions whose counters are all below N"};
+constexpr Option kListBelowCutoffOption{"list-below-cutoff", "", "List only those functions"};
+constexpr Option kDetailedSummaryOption{"detailed-summary", "",
+                                        "Show how many counters hold each share of the counts"};
+constexpr Option kCutoffsOption{"detailed-summary-cutoffs", "LIST", "Those shares, in millionths"};
+constexpr Option kBinaryIdsOption{"binary-ids", "", "Show the build IDs"};
+constexpr Option kProfileVersionOption{"profile-version", "", "Show the format version"};
+constexpr Option kTracesOption{"temporal-profile-traces", "", "Show the temporal traces"};
+constexpr Option kShowFormatOption{"show-format", "FORMAT",
+                                   "`text`, the only one for these profiles"};
+constexpr Option kSymbolsOption{"show-prof-sym-list", "",
+                                "With --debug-info and no profile: list the functions"};
 
 Result<std::vector<uint64_t>> ShowCutoffs(const Arguments& arguments) {
   std::vector<uint64_t> cutoffs;
-  for (const std::string& list : arguments.Values("detailed-summary-cutoffs")) {
+  for (const std::string& list : arguments.Values(kCutoffsOption)) {
     for (const absl::string_view item : absl::StrSplit(list, ',')) {
       cutoffs.push_back(ParseAnyRadix(item).value_or(kCutoffScale));
       if (cutoffs.back() >= kCutoffScale) {
@@ -36,31 +61,31 @@ Result<std::vector<uint64_t>> ShowCutoffs(const Arguments& arguments) {
 
 Result<instr::ReportOptions> ShowOptions(const Arguments& arguments) {
   instr::ReportOptions options{
-      .all_functions = arguments.Flag("all-functions"),
-      .function = arguments.Value("function").value_or(""),
-      .context_sensitive = arguments.Flag("showcs"),
-      .counts = arguments.Flag("counts"),
-      .values = {arguments.Flag("ic-targets"), arguments.Flag("memop-sizes"),
-                 arguments.Flag("show-vtables")},
-      .hot_functions = arguments.Flag("hot-func-list"),
-      .list_below_cutoff = arguments.Flag("list-below-cutoff"),
-      .covered = arguments.Flag("covered"),
-      .text = arguments.Flag("text"),
-      .detailed_summary = arguments.Flag("detailed-summary"),
-      .binary_ids = arguments.Flag("binary-ids"),
-      .version = arguments.Flag("profile-version"),
-      .traces = arguments.Flag("temporal-profile-traces")};
-  ASSIGN_OR_RETURN(options.top, arguments.Number("topn", 0));
-  ASSIGN_OR_RETURN(options.value_cutoff, arguments.Number("value-cutoff", 0));
+      .all_functions = arguments.Flag(kAllFunctionsOption),
+      .function = arguments.Value(kFunctionOption).value_or(""),
+      .context_sensitive = arguments.Flag(kShowCsOption),
+      .counts = arguments.Flag(kCountsOption),
+      .values = {arguments.Flag(kIcTargetsOption), arguments.Flag(kMemopSizesOption),
+                 arguments.Flag(kShowVtablesOption)},
+      .hot_functions = arguments.Flag(kHotFuncListOption),
+      .list_below_cutoff = arguments.Flag(kListBelowCutoffOption),
+      .covered = arguments.Flag(kCoveredOption),
+      .text = arguments.Flag(kTextOption),
+      .detailed_summary = arguments.Flag(kDetailedSummaryOption),
+      .binary_ids = arguments.Flag(kBinaryIdsOption),
+      .version = arguments.Flag(kProfileVersionOption),
+      .traces = arguments.Flag(kTracesOption)};
+  ASSIGN_OR_RETURN(options.top, arguments.Number(kTopNOption, 0));
+  ASSIGN_OR_RETURN(options.value_cutoff, arguments.Number(kValueCutoffOption, 0));
   ASSIGN_OR_RETURN(options.cutoffs, ShowCutoffs(arguments));
-  RETURN_IF_ERROR(arguments.Choice("show-format", {"text"}).status());
+  RETURN_IF_ERROR(arguments.Choice(kShowFormatOption, {"text"}).status());
   return options;
 }
 
 // What `show --debug-info` says of a program when it is given no profile.
 Result<std::string> ShowDebugInfo(const correlate::Program& program, const Arguments& arguments) {
   std::string text;
-  if (arguments.Flag("show-prof-sym-list")) {
+  if (arguments.Flag(kSymbolsOption)) {
     Cursor section(program.names);
     std::vector<instr::Name> names = instr::ReadNames(section);
     RETURN_IF_ERROR(section.status());
@@ -68,7 +93,7 @@ Result<std::string> ShowDebugInfo(const correlate::Program& program, const Argum
     names.erase(std::ranges::unique(names).begin(), names.end());
     for (const instr::Name& name : names) text += Printable(name.text()) + "\n";
   }
-  if (arguments.Flag("detailed-summary")) {
+  if (arguments.Flag(kDetailedSummaryOption)) {
     text += absl::StrFormat("Counters section size: 0x%x bytes\n", program.counters.size);
   }
   return text +
@@ -88,11 +113,11 @@ Result<std::string> ShowText(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const instr::ReportOptions options, ShowOptions(arguments));
   ASSIGN_OR_RETURN(const std::vector<correlate::Program> programs, CorrelatedPrograms(arguments));
   const std::vector<std::string> paths = arguments.Paths();
-  if (paths.empty() && programs.size() == 1 && arguments.Has("debug-info")) {
+  if (paths.empty() && programs.size() == 1 && arguments.Has(kDebugInfoOption)) {
     return ShowDebugInfo(programs[0], arguments);
   }
   if (paths.size() != 1) return Finding(kUsage, "show takes one profile");
-  if (arguments.Flag("show-prof-sym-list")) {
+  if (arguments.Flag(kSymbolsOption)) {
     return Finding(kUsage, "--show-prof-sym-list needs --sample, or --debug-info and no profile");
   }
   const Result<instr::Profile> profile = ProfileToShow(paths[0], programs);
@@ -102,7 +127,7 @@ Result<std::string> ShowText(const Arguments& arguments) {
 
 Result<int> RunShow(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::string text, ShowText(arguments));
-  RETURN_IF_ERROR(WriteTextOutput(arguments.Value("output").value_or("-"), text));
+  RETURN_IF_ERROR(WriteTextOutput(arguments.Value(kOutputOption).value_or("-"), text));
   return kExitClean;
 }
 
@@ -114,30 +139,28 @@ const Registration kShowCommand({
                "  profvet show --topn=10 app.profdata\n"
                "  profvet show --function=parse --counts --ic-targets run.profraw\n",
     .options = WithRefusals(
-        WithCorrelationOptions({
-            {"output", "FILE", "Write here (default: standard output)", "o"},
-            {"all-functions", "", "Show every function"},
-            {"function", "TEXT", "Show the functions whose name contains TEXT"},
-            {"counts", "", "Show their counters"},
-            {"ic-targets", "", "Show their indirect call targets"},
-            {"memop-sizes", "", "Show the sizes of their memory operations"},
-            {"show-vtables", "", "Show their vtable targets"},
-            {"text", "", "Print them in the text format, and nothing else"},
-            {"showcs", "", "Show the context-sensitive records instead"},
-            {"covered", "", "List the functions that ran, and nothing else"},
-            {"topn", "N", "List the N functions with the largest counters"},
-            {"hot-func-list", "", "List the hot functions"},
-            {"value-cutoff", "N", "Leave out functions whose counters are all below N"},
-            {"list-below-cutoff", "", "List only those functions"},
-            {"detailed-summary", "", "Show how many counters hold each share of the counts"},
-            {"detailed-summary-cutoffs", "LIST", "Those shares, in millionths"},
-            {"binary-ids", "", "Show the build IDs"},
-            {"profile-version", "", "Show the format version"},
-            {"temporal-profile-traces", "", "Show the temporal traces"},
-            {"show-format", "FORMAT", "`text`, the only one for these profiles"},
-            {"instr", "", "Show an instrumentation profile (the default)"},
-            {"show-prof-sym-list", "", "With --debug-info and no profile: list the functions"},
-        }),
+        WithCorrelationOptions({kOutputOption,
+                                kAllFunctionsOption,
+                                kFunctionOption,
+                                kCountsOption,
+                                kIcTargetsOption,
+                                kMemopSizesOption,
+                                kShowVtablesOption,
+                                kTextOption,
+                                kShowCsOption,
+                                kCoveredOption,
+                                kTopNOption,
+                                kHotFuncListOption,
+                                kValueCutoffOption,
+                                kListBelowCutoffOption,
+                                kDetailedSummaryOption,
+                                kCutoffsOption,
+                                kBinaryIdsOption,
+                                kProfileVersionOption,
+                                kTracesOption,
+                                kShowFormatOption,
+                                {"instr", "", "Show an instrumentation profile (the default)"},
+                                kSymbolsOption}),
         {{kOnlyForSamples, {"json", "show-sec-info-only"}},
          {kOnlyForMemProf, {"memory", "profiled-binary"}}}),
     .run = RunShow,
@@ -145,4 +168,4 @@ const Registration kShowCommand({
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::show_command

@@ -10,12 +10,23 @@
 #include "sample/io/selection.h"
 #include "sample/io/show.h"
 
-namespace profvet {
+namespace profvet::show_sample_command {
 namespace {
+
+constexpr Option kFunctionOption{"function", "NAME",
+                                 "Only this function (name, demangled name or GUID) or context"};
+constexpr Option kAllFunctionsOption{"all-functions", "", "Every function (default)"};
+constexpr Option kDetailedSummaryOption{"detailed-summary", "", "Add the summary"};
+constexpr Option kHotFuncListOption{"hot-func-list", "", "Add a table of the hot functions"};
+constexpr Option kTopNOption{"topn", "N", "The same, with only the N hottest"};
+constexpr Option kSymbolsOption{"show-prof-sym-list", "", "Add the symbol list"};
+constexpr Option kSectionsOption{"show-sec-info-only", "",
+                                 "Only the sections of an extbinary profile"};
+constexpr Option kShowFormatOption{"show-format", "FORMAT", "`text` (default) or `json`"};
 
 Result<std::string> SampleReport(const Arguments& arguments, const sample::ParsedFile& file,
                                  bool json) {
-  if (arguments.Flag("show-sec-info-only")) {
+  if (arguments.Flag(kSectionsOption)) {
     if (file.encoding == sample::Encoding::kExtBinary) {
       return sample::ShowSections(file.sections, file.size);
     }
@@ -23,19 +34,19 @@ Result<std::string> SampleReport(const Arguments& arguments, const sample::Parse
     return "";
   }
   const auto show = json ? sample::ShowAsJson : sample::ShowFunctions;
-  const std::string function = arguments.Value("function").value_or("");
+  const std::string function = arguments.Value(kFunctionOption).value_or("");
   std::string text;
-  if (function.empty() || arguments.Flag("all-functions")) {
+  if (function.empty() || arguments.Flag(kAllFunctionsOption)) {
     text = show(file.profile);
   } else {
     const sample::Profile selected = sample::SelectFunction(file.profile, function);
     if (selected.records.empty()) Say("the profile has no function " + Quoted(function));
     text = show(selected);
   }
-  if (arguments.Flag("show-prof-sym-list")) text += sample::ShowSymbolList(file.profile);
-  if (arguments.Flag("detailed-summary")) text += sample::ShowSummary(file.summary());
-  ASSIGN_OR_RETURN(const uint64_t most, arguments.Number("topn", 0));
-  if (most != 0 || arguments.Flag("hot-func-list")) {
+  if (arguments.Flag(kSymbolsOption)) text += sample::ShowSymbolList(file.profile);
+  if (arguments.Flag(kDetailedSummaryOption)) text += sample::ShowSummary(file.summary());
+  ASSIGN_OR_RETURN(const uint64_t most, arguments.Number(kTopNOption, 0));
+  if (most != 0 || arguments.Flag(kHotFuncListOption)) {
     text += sample::ShowHotFunctions(file.profile, file.summary(), most);
   }
   return text;
@@ -43,13 +54,13 @@ Result<std::string> SampleReport(const Arguments& arguments, const sample::Parse
 
 Result<int> RunSampleShow(const Arguments& arguments) {
   if (arguments.Paths().size() != 1) return Finding(kUsage, "show takes one file");
-  ASSIGN_OR_RETURN(const size_t format, arguments.Choice("show-format", {"text", "json"}));
-  ASSIGN_OR_RETURN(const sample::Names names, BorrowedNames(arguments, kSampleBinaryOption.name));
+  ASSIGN_OR_RETURN(const size_t format, arguments.Choice(kShowFormatOption, {"text", "json"}));
+  ASSIGN_OR_RETURN(const sample::Names names, BorrowedNames(arguments, kSampleBinaryOption));
   ASSIGN_OR_RETURN(sample::ParsedFile file, ReadSampleProfile(arguments.Paths()[0]));
   file.profile.names.Add(names);
   ASSIGN_OR_RETURN(const std::string text,
-                   SampleReport(arguments, file, format == 1 || arguments.Flag("json")));
-  RETURN_IF_ERROR(WriteFile(arguments.Value("output").value_or("-"), text));
+                   SampleReport(arguments, file, format == 1 || arguments.Flag(kJsonOption)));
+  RETURN_IF_ERROR(WriteFile(arguments.Value(kOutputOption).value_or("-"), text));
   return kExitClean;
 }
 
@@ -63,32 +74,30 @@ const Registration kSampleShowCommand({
   profvet show --sample --topn=10 --binary=./server small.prof
   profvet show --sample --show-sec-info-only all.prof
 )",
-    .options = WithRefusals(
-        {
-            kSampleSelector,
-            {"output", "FILE", "Write here (default: standard output)", "o"},
-            {"function", "NAME", "Only this function (name, demangled name or GUID) or context"},
-            {"all-functions", "", "Every function (default)"},
-            {"counts", "", "The counts of each line (always shown)"},
-            {"detailed-summary", "", "Add the summary"},
-            {"hot-func-list", "", "Add a table of the hot functions"},
-            {"topn", "N", "The same, with only the N hottest"},
-            {"show-prof-sym-list", "", "Add the symbol list"},
-            {"show-sec-info-only", "", "Only the sections of an extbinary profile"},
-            {"show-format", "FORMAT", "`text` (default) or `json`"},
-            {"json", "", "The same as --show-format=json"},
-            kSampleBinaryOption,
-            kSampleNamesOption,
-            kSamplePassOption,
-        },
-        {{kNotForSamples,
-          {"instr", "memory", "binary-ids", "covered", "debug-info", "detailed-summary-cutoffs",
-           "ic-targets", "list-below-cutoff", "max-debug-info-correlation-warnings", "memop-sizes",
-           "profile-version", "show-vtables", "showcs", "temporal-profile-traces", "text",
-           "value-cutoff"}}}),
+    .options = WithRefusals({kSampleSelector,
+                             kOutputOption,
+                             kFunctionOption,
+                             kAllFunctionsOption,
+                             {"counts", "", "The counts of each line (always shown)"},
+                             kDetailedSummaryOption,
+                             kHotFuncListOption,
+                             kTopNOption,
+                             kSymbolsOption,
+                             kSectionsOption,
+                             kShowFormatOption,
+                             kJsonOption.WithHelp("The same as --show-format=json"),
+                             kSampleBinaryOption,
+                             kSampleNamesOption,
+                             kSamplePassOption},
+                            {{kNotForSamples,
+                              {"instr", "memory", "binary-ids", "covered", "debug-info",
+                               "detailed-summary-cutoffs", "ic-targets", "list-below-cutoff",
+                               "max-debug-info-correlation-warnings", "memop-sizes",
+                               "profile-version", "show-vtables", "showcs",
+                               "temporal-profile-traces", "text", "value-cutoff"}}}),
     .run = RunSampleShow,
     .failure_status = kExitFindings,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::show_sample_command

@@ -4,8 +4,16 @@
 #include "debugtools/xray_job.h"
 #include "xray/report/account_report.h"
 
-namespace profvet {
+namespace profvet::xray_account_command {
 namespace {
+
+constexpr Option kFormatOption{"format", "FORMAT", "text (default), csv or json", "f"};
+constexpr Option kSortOption{
+    "sort", "COLUMN", "funcid (default), count, min, med, 90p, 99p, max, sum, self or func", "s"};
+constexpr Option kSortOrderOption{"sortorder", "ORDER", "asc (default) or dsc", "r"};
+constexpr Option kTopOption{"top", "N", "Only the first N rows", "p"};
+constexpr Option kRecursiveCallsOnlyOption{"recursive-calls-only", "",
+                                           "Only the calls that are part of a recursion"};
 
 std::vector<xray::AccountRow> XrayAccountRows(const XrayJob& job, xray::CallFilter filter) {
   std::vector<xray::AccountRow> rows;
@@ -21,17 +29,17 @@ std::vector<xray::AccountRow> XrayAccountRows(const XrayJob& job, xray::CallFilt
 
 Result<int> RunXrayAccount(const Arguments& arguments) {
   enum Format : size_t { kText, kCsv, kJson };
-  ASSIGN_OR_RETURN(const size_t format, arguments.Choice("format", {"text", "csv", "json"}));
-  ASSIGN_OR_RETURN(const size_t column, arguments.Choice("sort", xray::kAccountColumns));
-  ASSIGN_OR_RETURN(const size_t order, arguments.Choice("sortorder", {"asc", "dsc"}));
-  ASSIGN_OR_RETURN(const uint64_t top, arguments.Number("top", 0));
-  const auto filter = arguments.Flag("recursive-calls-only") ? xray::CallFilter::kRecursiveOnly
-                                                             : xray::CallFilter::kAll;
+  ASSIGN_OR_RETURN(const size_t format, arguments.Choice(kFormatOption, {"text", "csv", "json"}));
+  ASSIGN_OR_RETURN(const size_t column, arguments.Choice(kSortOption, xray::kAccountColumns));
+  ASSIGN_OR_RETURN(const size_t order, arguments.Choice(kSortOrderOption, {"asc", "dsc"}));
+  ASSIGN_OR_RETURN(const uint64_t top, arguments.Number(kTopOption, 0));
+  const auto filter = arguments.Flag(kRecursiveCallsOnlyOption) ? xray::CallFilter::kRecursiveOnly
+                                                                : xray::CallFilter::kAll;
   return RunXrayJob(arguments, [&](const XrayJob& job) {
     std::vector<xray::AccountRow> rows = XrayAccountRows(job, filter);
     xray::SortAccounts(rows, column, order == 1);
     if (top > 0 && top < rows.size()) rows.resize(top);
-    if (format == kJson || arguments.Flag("json")) {
+    if (format == kJson || arguments.Flag(kJsonOption)) {
       // The job adds this finding only after the report, which is too late for the document.
       Findings findings = job.findings;
       job.program.names.ReportUnknown(job.log, findings);
@@ -55,17 +63,16 @@ Examples:
   profvet xray account -m ./server --sort=self --sortorder=dsc --top=10 xray-log.server.Ab12Cd
 )",
     .options = WithXrayOptions({
-        {"format", "FORMAT", "text (default), csv or json", "f"},
-        {"json", "", "The same as --format=json"},
-        {"sort", "COLUMN", "funcid (default), count, min, med, 90p, 99p, max, sum, self or func",
-         "s"},
-        {"sortorder", "ORDER", "asc (default) or dsc", "r"},
-        {"top", "N", "Only the first N rows", "p"},
-        {"recursive-calls-only", "", "Only the calls that are part of a recursion"},
+        kFormatOption,
+        kJsonOption.WithHelp("The same as --format=json"),
+        kSortOption,
+        kSortOrderOption,
+        kTopOption,
+        kRecursiveCallsOnlyOption,
         {"deduce-sibling-calls", "", "Always on: an exit also ends the calls above its own", "d"},
     }),
     .run = RunXrayAccount,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::xray_account_command

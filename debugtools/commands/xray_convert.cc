@@ -8,18 +8,24 @@
 #include "xray/io/writer.h"
 #include "xray/report/convert.h"
 
-namespace profvet {
+namespace profvet::xray_convert_command {
 namespace {
+
+constexpr Option kOutputFormatOption{"output-format", "FORMAT",
+                                     "trace_event (default), yaml or raw", "f"};
+constexpr Option kSortOption{"sort", "", "Interleave the threads by time in yaml and raw (default)",
+                             "s"};
 
 Result<int> RunXrayConvert(const Arguments& arguments) {
   enum Format : size_t { kTraceEvent, kYaml, kRaw };
   ASSIGN_OR_RETURN(const size_t format,
-                   arguments.Choice("output-format", {"trace_event", "yaml", "raw"}));
+                   arguments.Choice(kOutputFormatOption, {"trace_event", "yaml", "raw"}));
   if (format == kRaw) {
-    RETURN_IF_ERROR(RefuseBinaryOnTerminal(arguments.Value("output").value_or("-"), "-o FILE"));
+    RETURN_IF_ERROR(
+        RefuseBinaryOnTerminal(arguments.Value(kOutputOption).value_or("-"), "-o FILE"));
   }
-  const auto order =
-      arguments.Value("sort") == "false" ? xray::EventOrder::kByThread : xray::EventOrder::kByTime;
+  const auto order = arguments.Value(kSortOption) == "false" ? xray::EventOrder::kByThread
+                                                             : xray::EventOrder::kByTime;
   return RunXrayJob(arguments, [&](const XrayJob& job) {
     if (format == kTraceEvent) {
       xray::WriteChromeTrace(job.log, job.program.names, job.findings, job.out);
@@ -43,12 +49,12 @@ Examples:
   profvet xray convert -f yaml xray-log.server.Ab12Cd
 )",
     .options = WithXrayOptions({
-        {"output-format", "FORMAT", "trace_event (default), yaml or raw", "f"},
-        {"sort", "", "Interleave the threads by time in yaml and raw (default)", "s"},
+        kOutputFormatOption,
+        kSortOption,
         {"symbolize", "", "Always on with --instr_map", "y"},
     }),
     .run = RunXrayConvert,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::xray_convert_command

@@ -5,19 +5,28 @@
 #include "debugtools/xray_job.h"
 #include "xray/report/stacks.h"
 
-namespace profvet {
+namespace profvet::xray_stack_command {
 namespace {
 
+constexpr Option kStackFormatOption{"stack-format", "FORMAT",
+                                    "human (default): the top ten; flame: all, folded"};
+constexpr Option kAllStacksOption{"all-stacks", "", "The same as --stack-format=flame"};
+constexpr Option kAggregationTypeOption{"aggregation-type", "WEIGHT",
+                                        "The weight of a folded stack: time (default) or count"};
+constexpr Option kAggregateThreadsOption{"aggregate-threads", "",
+                                         "Add up the same stack of different threads"};
+constexpr Option kPerThreadStacksOption{"per-thread-stacks", "", "Show the top ten of each thread"};
+
 Result<int> RunXrayStack(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const size_t format, arguments.Choice("stack-format", {"human", "flame"}));
-  ASSIGN_OR_RETURN(const size_t type, arguments.Choice("aggregation-type", {"time", "count"}));
-  const bool folded = format == 1 || arguments.Flag("all-stacks");
-  const bool per_thread = arguments.Flag("per-thread-stacks");
-  const bool merged = arguments.Flag("aggregate-threads");
+  ASSIGN_OR_RETURN(const size_t format, arguments.Choice(kStackFormatOption, {"human", "flame"}));
+  ASSIGN_OR_RETURN(const size_t type, arguments.Choice(kAggregationTypeOption, {"time", "count"}));
+  const bool folded = format == 1 || arguments.Flag(kAllStacksOption);
+  const bool per_thread = arguments.Flag(kPerThreadStacksOption);
+  const bool merged = arguments.Flag(kAggregateThreadsOption);
   if (per_thread && merged) {
     return Finding(kUsage, "--per-thread-stacks and --aggregate-threads exclude each other");
   }
-  if (folded && format == 0 && arguments.Has("stack-format")) {
+  if (folded && format == 0 && arguments.Has(kStackFormatOption)) {
     return Finding(kUsage, "--all-stacks needs --stack-format=flame");
   }
   const auto threads = merged ? xray::Threads::kMerged : xray::Threads::kApart;
@@ -42,15 +51,10 @@ Examples:
   profvet xray stack --instr_map ./server xray-log.server.Ab12Cd
   profvet xray stack -m ./server --stack-format=flame --aggregate-threads xray-log.server.Ab12Cd
 )",
-    .options = WithXrayOptions({
-        {"stack-format", "FORMAT", "human (default): the top ten; flame: all, folded"},
-        {"all-stacks", "", "The same as --stack-format=flame"},
-        {"aggregation-type", "WEIGHT", "The weight of a folded stack: time (default) or count"},
-        {"aggregate-threads", "", "Add up the same stack of different threads"},
-        {"per-thread-stacks", "", "Show the top ten of each thread"},
-    }),
+    .options = WithXrayOptions({kStackFormatOption, kAllStacksOption, kAggregationTypeOption,
+                                kAggregateThreadsOption, kPerThreadStacksOption}),
     .run = RunXrayStack,
 });
 
 }  // namespace
-}  // namespace profvet
+}  // namespace profvet::xray_stack_command

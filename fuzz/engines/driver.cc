@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/options.h"
 #include "base/rules.h"
 #include "base/shrink.h"
+#include "debugtools/options/options.h"
 #include "fuzz/engines/frames.h"
 #include "fuzz/harness/run.h"
 #include "os/child.h"
@@ -30,8 +30,11 @@ constexpr char kDriverUsage[] = R"(usage: profvet-fuzz COMMAND [TARGET] [options
       --seed N              For everything random (default 1)
 )";
 
-constexpr Option kDriverOptions[] = {
-    {"corpus", "FOLDER"}, {"generated", "N"}, {"seed", "N"}, {"seconds", "N"}};
+constexpr Option kCorpusOption{"corpus", "FOLDER"};
+constexpr Option kGeneratedOption{"generated", "N"};
+constexpr Option kSeedOption{"seed", "N"};
+constexpr Option kSecondsOption{"seconds", "N"};
+constexpr Option kDriverOptions[] = {kCorpusOption, kGeneratedOption, kSeedOption, kSecondsOption};
 
 struct Job {
   const Target& target;
@@ -42,7 +45,7 @@ struct Job {
 };
 
 Status Replay(Job& job) {
-  if (const auto corpus = job.arguments.Value("corpus")) {
+  if (const auto corpus = job.arguments.Value(kCorpusOption)) {
     for (const char* part : {"/fuzz/", "/regressions/"}) {
       const std::string folder = absl::StrCat(*corpus, part, job.target.name);
       if (access(folder.c_str(), F_OK) == 0) job.paths.push_back(folder);
@@ -91,7 +94,7 @@ std::optional<std::string> CauseOfFailure(const Target& target, Bytes input) {
 
 Status Minimize(Job& job) {
   if (job.paths.size() != 2) return Finding(kUsage, "minimize takes an input and an output");
-  ASSIGN_OR_RETURN(const uint64_t seconds, job.arguments.Number("seconds", 20, 1 << 30));
+  ASSIGN_OR_RETURN(const uint64_t seconds, job.arguments.Number(kSecondsOption, 20, 1 << 30));
   ASSIGN_OR_RETURN(const std::string input, ReadFile(job.paths[0]));
   const auto deadline = reduce::Clock::now() + std::chrono::seconds(seconds);
   const std::optional<std::string> cause = CauseOfFailure(job.target, input);
@@ -134,8 +137,8 @@ Status Drive(const std::vector<std::string>& words) {
   if (given.size() < 2) return Finding(kUsage, "expected a command and a target");
   const Target* target = FindTarget(given[1]);
   if (target == nullptr) return Finding(kUsage, "there is no target " + given[1]);
-  ASSIGN_OR_RETURN(const uint64_t generated, arguments.Number("generated", 0));
-  ASSIGN_OR_RETURN(const uint64_t seed, arguments.Number("seed", 1));
+  ASSIGN_OR_RETURN(const uint64_t generated, arguments.Number(kGeneratedOption, 0));
+  ASSIGN_OR_RETURN(const uint64_t seed, arguments.Number(kSeedOption, 1));
   Job job{*target, arguments, {given.begin() + 2, given.end()}, generated, Random(seed)};
   if (given[0] == "replay") return Replay(job);
   if (given[0] == "generate") return WriteGenerated(job);

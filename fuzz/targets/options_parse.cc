@@ -4,22 +4,27 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/lines.h"
-#include "base/options.h"
 #include "base/rules.h"
+#include "debugtools/options/options.h"
+#include "debugtools/options/response_file.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/target.h"
 #include "os/input_list.h"
-#include "os/response_file.h"
 
 namespace profvet::fuzz::options_parse {
 namespace {
 
 using Words = std::vector<std::string>;
 
+constexpr Option kThreads{"num-threads", "N", "", "j"};
+constexpr Option kFailureMode{"failure-mode", "MODE"};
 constexpr Option kOptions[] = {
-    {"output", "FILE", "", "o"}, {"num-threads", "N", "", "j"},
-    {"failure-mode", "MODE"},    {"sparse"},
-    {"weighted-input", "W,F"},   {.name = "gcc", .help = "a reason", .refused = true},
+    {"output", "FILE", "", "o"},
+    kThreads,
+    kFailureMode,
+    {"sparse"},
+    {"weighted-input", "W,F"},
+    {.name = "gcc", .help = "a reason", .refused = true},
 };
 
 const Words kVocabulary = {"-o",
@@ -71,14 +76,14 @@ void CheckQuoting(const Words& words) {
 void CheckArguments(const Words& words) {
   const auto parsed = Arguments::Parse(kOptions, words);
   if (!parsed.ok()) return;
-  const auto threads = parsed->Number("num-threads", 0, 1024);
+  const auto threads = parsed->Number(kThreads, 0, 1024);
   Require(!threads.ok() || *threads <= 1024, "a number stays within its limit");
-  const auto mode = parsed->Choice("failure-mode", {"any", "all"});
+  const auto mode = parsed->Choice(kFailureMode, {"any", "all"});
   Require(!mode.ok() || *mode < 2, "a choice is one of those offered");
 
   Words plain;
   for (const Option& option : kOptions) {
-    for (const std::string& value : parsed->Values(option.name)) {
+    for (const std::string& value : parsed->Values(option)) {
       plain.push_back(absl::StrCat("--", option.name, "=", value));
     }
   }
@@ -87,8 +92,7 @@ void CheckArguments(const Words& words) {
   const Arguments again = RequireOk(Arguments::Parse(kOptions, plain), "--name=value is accepted");
   Require(again.Paths() == parsed->Paths(), "respelling keeps the paths");
   for (const Option& option : kOptions) {
-    Require(again.Values(option.name) == parsed->Values(option.name),
-            "respelling keeps the values");
+    Require(again.Values(option) == parsed->Values(option), "respelling keeps the values");
   }
 }
 
@@ -118,7 +122,7 @@ std::string GenerateWords(Random& random) {
 
 const Registration kTarget({
     .name = "options_parse",
-    .covers = "lib/(base|os)/(options|response_file|input_list|lines)",
+    .covers = "debugtools/options/|lib/(base|os)/(input_list|lines)",
     .run = Check,
     .generate = GenerateWords,
     .mutate = MutateLines,

@@ -1,8 +1,8 @@
 // Command lines in llvm-profdata's spellings: one dash or two, "=" or a separate word, options
 // after inputs, and @FILE. One table serves parsing, help and shell completion.
 
-#ifndef PROFVET_BASE_OPTIONS_H_
-#define PROFVET_BASE_OPTIONS_H_
+#ifndef PROFVET_DEBUGTOOLS_OPTIONS_OPTIONS_H_
+#define PROFVET_DEBUGTOOLS_OPTIONS_OPTIONS_H_
 
 #include <optional>
 #include <string>
@@ -15,29 +15,51 @@
 
 namespace profvet {
 
+// What a command does with the path that is an option's value.
+enum class PathUse { kNone, kRead, kWritten };
+
+// Define each as a constant, which both the command's table and its code name.
 struct Option {
   absl::string_view name;
   absl::string_view value;  // What help calls the value: "FILE". Empty for a switch.
   absl::string_view help;
   absl::string_view alias;
   bool refused = false;  // Known from LLVM but not supported; `help` says why.
+  PathUse path = PathUse::kNone;
+
+  // The same option, for a command in which it needs other words.
+  constexpr Option WithHelp(absl::string_view text) const {
+    Option option = *this;
+    option.help = text;
+    return option;
+  }
 };
 
-// Options are looked up by Option::name, without dashes. Where one is repeated, the last counts.
+// Every option whose value is a file or a folder is marked by one of these two.
+constexpr Option Reads(Option option) {
+  option.path = PathUse::kRead;
+  return option;
+}
+constexpr Option Writes(Option option) {
+  option.path = PathUse::kWritten;
+  return option;
+}
+
+// Options are told apart by Option::name. Where one is repeated, the last counts.
 class Arguments {
  public:
   static Result<Arguments> Parse(absl::Span<const Option> options,
                                  absl::Span<const std::string> words);
 
-  bool Has(absl::string_view name) const { return Value(name).has_value(); }
+  bool Has(const Option& option) const { return Value(option).has_value(); }
   // A switch: given, and not as "=false" or "=0".
-  bool Flag(absl::string_view name) const { return Value(name) == "true"; }
-  std::optional<std::string> Value(absl::string_view name) const;
-  std::vector<std::string> Values(absl::string_view name) const;
-  Result<uint64_t> Number(absl::string_view name, uint64_t fallback,
+  bool Flag(const Option& option) const { return Value(option) == "true"; }
+  std::optional<std::string> Value(const Option& option) const;
+  std::vector<std::string> Values(const Option& option) const;
+  Result<uint64_t> Number(const Option& option, uint64_t fallback,
                           uint64_t most = UINT64_MAX) const;
   // The index of the value among `choices`; 0 if the option is not given.
-  Result<size_t> Choice(absl::string_view name, absl::Span<const absl::string_view> choices) const;
+  Result<size_t> Choice(const Option& option, absl::Span<const absl::string_view> choices) const;
 
   // The words that are no options, before "--" and after it.
   const std::vector<std::string>& positional() const { return positional_; }
@@ -56,4 +78,4 @@ std::string Dashed(absl::string_view name);
 
 }  // namespace profvet
 
-#endif  // PROFVET_BASE_OPTIONS_H_
+#endif  // PROFVET_DEBUGTOOLS_OPTIONS_OPTIONS_H_

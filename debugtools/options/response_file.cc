@@ -1,4 +1,4 @@
-#include "os/response_file.h"
+#include "debugtools/options/response_file.h"
 
 #include <algorithm>
 #include <optional>

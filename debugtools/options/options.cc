@@ -1,4 +1,4 @@
-#include "base/options.h"
+#include "debugtools/options/options.h"
 
 #include <algorithm>
 
@@ -87,38 +87,38 @@ Result<Arguments> Arguments::Parse(absl::Span<const Option> options,
   return parsed;
 }
 
-std::optional<std::string> Arguments::Value(absl::string_view name) const {
-  std::vector<std::string> values = Values(name);
+std::optional<std::string> Arguments::Value(const Option& option) const {
+  std::vector<std::string> values = Values(option);
   if (values.empty()) return std::nullopt;
   return std::move(values.back());
 }
 
-std::vector<std::string> Arguments::Values(absl::string_view name) const {
+std::vector<std::string> Arguments::Values(const Option& option) const {
   std::vector<std::string> values;
   for (const auto& [given, value] : given_) {
-    if (given == name) values.push_back(value);
+    if (given == option.name) values.push_back(value);
   }
   return values;
 }
 
-Result<uint64_t> Arguments::Number(absl::string_view name, uint64_t fallback, uint64_t most) const {
-  const std::optional<std::string> text = Value(name);
+Result<uint64_t> Arguments::Number(const Option& option, uint64_t fallback, uint64_t most) const {
+  const std::optional<std::string> text = Value(option);
   if (!text) return fallback;
   const std::optional<uint64_t> number = ParseAnyRadix(*text);
   if (number && *number <= most) return *number;
-  return Finding(kUsage, absl::StrCat(Dashed(name), " takes a whole number",
+  return Finding(kUsage, absl::StrCat(Dashed(option.name), " takes a whole number",
                                       most == UINT64_MAX ? "" : absl::StrCat(" up to ", most),
                                       ", not ", Quoted(*text)));
 }
 
-Result<size_t> Arguments::Choice(absl::string_view name,
+Result<size_t> Arguments::Choice(const Option& option,
                                  absl::Span<const absl::string_view> choices) const {
-  const std::optional<std::string> text = Value(name);
+  const std::optional<std::string> text = Value(option);
   if (!text) return 0;
   const auto* found = std::ranges::find(choices, *text);
   if (found != choices.end()) return found - choices.begin();
-  return Finding(kUsage, absl::StrCat(Dashed(name), " takes one of ", absl::StrJoin(choices, ", "),
-                                      ", not ", Quoted(*text)));
+  return Finding(kUsage, absl::StrCat(Dashed(option.name), " takes one of ",
+                                      absl::StrJoin(choices, ", "), ", not ", Quoted(*text)));
 }
 
 std::vector<std::string> Arguments::Paths() const {

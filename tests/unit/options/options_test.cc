@@ -1,11 +1,12 @@
-#include "base/options.h"
+#include "debugtools/options/options.h"
 
 #include <gmock/gmock.h>
 
 #include <map>
+#include <type_traits>
 
+#include "debugtools/options/response_file.h"
 #include "os/input_list.h"
-#include "os/response_file.h"
 #include "tests/support/results.h"
 
 namespace profvet {
@@ -14,31 +15,35 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
+constexpr Option kOutput{"output", "FILE", "", "o"};
+constexpr Option kThreads{"num-threads", "N", "", "j"};
+constexpr Option kSparse{"sparse"};
+constexpr Option kMemProf{.name = "memprof", .help = "heap profiles", .refused = true};
+
+// A name in quotes, which could be mistyped, is no option.
+static_assert(!std::is_convertible_v<const char*, Option>);
+
 Result<Arguments> ParseWords(const std::vector<std::string>& words) {
-  static constexpr Option kOptions[] = {{"output", "FILE", "", "o"},
-                                        {"num-threads", "N", "", "j"},
-                                        {"sparse", "", ""},
-                                        {"memprof", "", "heap profiles", "", true}};
-  return Arguments::Parse(kOptions, words);
+  return Arguments::Parse({kOutput, kThreads, kSparse, kMemProf}, words);
 }
 
 TEST(Options, TakeEverySpellingOfAValue) {
   for (const auto& words : std::vector<std::vector<std::string>>{
            {"-o", "x"}, {"-o=x"}, {"--o", "x"}, {"-output", "x"}, {"-output=x"}, {"--output=x"}}) {
-    EXPECT_EQ(Must(ParseWords(words)).Value("output"), "x") << words[0];
+    EXPECT_EQ(Must(ParseWords(words)).Value(kOutput), "x") << words[0];
   }
-  EXPECT_EQ(Must(Must(ParseWords({"-j2"})).Number("num-threads", 0)), 2U);
+  EXPECT_EQ(Must(Must(ParseWords({"-j2"})).Number(kThreads, 0)), 2U);
 }
 
 TEST(Options, SwitchesTakeAnOptionalTruthValue) {
-  EXPECT_TRUE(Must(ParseWords({"-sparse=TRUE"})).Flag("sparse"));
-  EXPECT_FALSE(Must(ParseWords({"-sparse", "--sparse=0"})).Flag("sparse"));
+  EXPECT_TRUE(Must(ParseWords({"-sparse=TRUE"})).Flag(kSparse));
+  EXPECT_FALSE(Must(ParseWords({"-sparse", "--sparse=0"})).Flag(kSparse));
   EXPECT_THAT(Complaint(ParseWords({"-sparse=maybe"})), HasSubstr("true or false"));
 }
 
 TEST(Options, MayFollowInputsUntilTwoDashes) {
   const Arguments arguments = Must(ParseWords({"a", "-sparse", "-", "--", "-o"}));
-  EXPECT_TRUE(arguments.Flag("sparse"));
+  EXPECT_TRUE(arguments.Flag(kSparse));
   EXPECT_THAT(arguments.Paths(), ElementsAre("a", "-", "-o"));
 }
 
@@ -46,7 +51,7 @@ TEST(Options, MistakesAreNamed) {
   EXPECT_THAT(Complaint(ParseWords({"--spars"})), HasSubstr("did you mean --sparse?"));
   EXPECT_THAT(Complaint(ParseWords({"-o"})), HasSubstr("-o needs a value"));
   EXPECT_THAT(Complaint(ParseWords({"-memprof"})), HasSubstr("not supported: heap profiles"));
-  EXPECT_THAT(Complaint(Must(ParseWords({"-j=-1"})).Number("num-threads", 0)),
+  EXPECT_THAT(Complaint(Must(ParseWords({"-j=-1"})).Number(kThreads, 0)),
               HasSubstr("whole number"));
 }
 

@@ -1,7 +1,7 @@
 // @FILE: more words for the command line.
 
-#ifndef PROFVET_OS_RESPONSE_FILE_H_
-#define PROFVET_OS_RESPONSE_FILE_H_
+#ifndef PROFVET_DEBUGTOOLS_OPTIONS_RESPONSE_FILE_H_
+#define PROFVET_DEBUGTOOLS_OPTIONS_RESPONSE_FILE_H_
 
 #include <string>
 #include <vector>
@@ -25,4 +25,4 @@ Result<std::vector<std::string>> ExpandResponseFiles(const std::vector<std::stri
 
 }  // namespace profvet
 
-#endif  // PROFVET_OS_RESPONSE_FILE_H_
+#endif  // PROFVET_DEBUGTOOLS_OPTIONS_RESPONSE_FILE_H_

@@ -1,0 +1,2 @@
+profvet_library(command_line profvet_os)
+target_include_directories(profvet_command_line PUBLIC ${PROJECT_SOURCE_DIR})
