@@ -71,7 +71,7 @@ bool PointerWraps(const RawSegment& segment) {
   for (uint64_t i = 0; i < segment.header().num_records; ++i) {
     const instr::RawRecord record = segment.RecordAt(i);
     const auto wraps = [&](uint64_t pointer, uint64_t delta) {
-      return pointer - delta + i * segment.record_layout().stride !=
+      return pointer - delta + i * segment.record_fields().stride !=
              segment.SectionOffset(record, pointer, delta);
     };
     if (wraps(record.counter_ptr, segment.header().counters_delta) ||

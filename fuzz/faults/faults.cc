@@ -43,12 +43,14 @@ instr::RawRecord AnyRecord(Bytes file, Random& random) {
 
 Site RecordField(uint32_t offset) {
   return [offset](Bytes file, Random& random) {
-    return Extent{AnyRecord(file, random).offset + offset, 8};
+    return Extent{SegmentOf(file).RecordOffset(AnyRecord(file, random).index) + offset, 8};
   };
 }
 
 Extent NumCountersField(Bytes file, Random& random) {
-  return {AnyRecord(file, random).offset + SegmentOf(file).record_layout().num_counters, 4};
+  return {SegmentOf(file).RecordOffset(AnyRecord(file, random).index) +
+              SegmentOf(file).record_fields().num_counters,
+          4};
 }
 
 Extent AnyCounter(Bytes file, Random& random) {
@@ -144,9 +146,12 @@ Injury ShareCounters(std::string file, Extent, Random& random) {
   const instr::RawRecord victim = AnyRecord(file, random);
   const instr::RawRecord other =
       segment.RecordAt((victim.index + random.Between(1, records - 1)) % records);
-  const bool relative = segment.version() >= format::kFirstRelativeRawVersion;
-  const Extent pointer{victim.offset + segment.record_layout().counter_ptr, 8};
-  Store(&file[pointer.offset], other.counter_ptr + (relative ? other.offset - victim.offset : 0));
+  const bool relative = segment.codec().relative();
+  const Extent pointer{segment.RecordOffset(victim.index) + segment.record_fields().counter_ptr, 8};
+  Store(
+      &file[pointer.offset],
+      other.counter_ptr +
+          (relative ? segment.RecordOffset(other.index) - segment.RecordOffset(victim.index) : 0));
   return {std::move(file), pointer};
 }
 

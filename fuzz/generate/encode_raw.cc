@@ -13,7 +13,7 @@ class RawEncoder {
       : profile_(profile),
         dialect_(dialect),
         layout_(layout),
-        fields_(format::RecordLayoutOf(dialect.version, dialect.pointer_size)),
+        fields_(format::RecordFieldsOf(dialect.version, dialect.pointer_size)),
         counter_size_((profile.flags & format::kOneByteCounters) != 0 ? 1 : 8),
         functions_(0x100000 + uint64_t{base} % 0x10000000),
         vtables_(functions_ + 0x100000),
@@ -23,9 +23,9 @@ class RawEncoder {
     for (uint64_t* delta :
          {&header_.counters_delta, &header_.bitmap_delta, &header_.uniform_delta}) {
       const uint64_t distance = 0x100000 + 8 * layout.Below(1 << 20);
-      *delta = dialect.version < format::kFirstRelativeRawVersion ? functions_ + distance
-               : layout.OneIn(2)                                  ? -distance
-                                                                  : distance;
+      *delta = !format::RawHasRelativePointers(dialect.version) ? functions_ + distance
+               : layout.OneIn(2)                                ? -distance
+                                                                : distance;
       if (dialect.pointer_size == 4) *delta = static_cast<uint32_t>(*delta);
     }
   }
@@ -115,7 +115,7 @@ class RawEncoder {
     const instr::Record& record = profile_.records[index];
     const Place& place = places_[index];
     const uint64_t back =
-        dialect_.version >= format::kFirstRelativeRawVersion ? index * fields_.stride : 0;
+        format::RawHasRelativePointers(dialect_.version) ? index * fields_.stride : 0;
     const size_t at = out.size();
     out.Zeros(fields_.stride);
     out.Patch(at, record.name.ref());
@@ -193,7 +193,7 @@ class RawEncoder {
   const instr::Profile& profile_;
   const Dialect dialect_;
   Random& layout_;
-  const format::RawRecordLayout fields_;
+  const format::RawRecordFields fields_;
   const uint32_t counter_size_;
   const uint64_t functions_;
   const uint64_t vtables_;

@@ -63,7 +63,7 @@ ModuleShape GenerateModuleShape(Random& random) {
 MadeModule::MadeModule(const ModuleShape& shape, uint64_t layout, uint32_t site_limit)
     : layout_(layout), value_nodes_(5 * sizeof(runtime::ValueGroup) + 8) {
   module_.version = shape.version;
-  module_.fields = format::RecordLayoutOf(module_.raw_version(), 8);
+  module_.fields = format::RecordFieldsOf(module_.raw_version(), 8);
   model_.flags = shape.version & format::kKnownFlags;
   model_.origin = {instr::Encoding::kRaw, module_.raw_version()};
   MakeRecords(shape);
@@ -97,7 +97,7 @@ void MadeModule::MakeRecords(const ModuleShape& shape) {
     first_counter_.push_back(std::exchange(counters, counters + function.counters));
     first_bitmap_byte_.push_back(std::exchange(bitmap_bytes, bitmap_bytes + function.bitmap_bytes));
   }
-  const format::RawRecordLayout& fields = module_.fields;
+  const format::RawRecordFields& fields = module_.fields;
   module_.counters = counters_ =
       std::vector(counters * module_.counter_size(), module_.unreached());
   module_.bitmap = bitmap_ = std::vector<char>(bitmap_bytes);
@@ -111,7 +111,8 @@ void MadeModule::MakeRecords(const ModuleShape& shape) {
              .counters = std::vector<uint64_t>(function.counters),
              .bitmap = std::vector<uint8_t>(function.bitmap_bytes)};
     char* record = module_.record(index);
-    const uint64_t base = module_.raw_version() >= 8 ? runtime::AddressOf(record) : 0;
+    const uint64_t base =
+        format::RawHasRelativePointers(module_.raw_version()) ? runtime::AddressOf(record) : 0;
     Store(record, model.name.ref());
     Store(record + 8, model.hash);
     Store(record + fields.counter_ptr, runtime::AddressOf(counters_.data()) - base +

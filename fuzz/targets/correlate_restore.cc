@@ -21,7 +21,7 @@ constexpr uint64_t kBitmapsAddress = 0x80000;
 correlate::Program ProgramOf(const instr::RawSegment& segment) {
   const instr::RawSections& sections = segment.sections();
   const format::RawHeader& header = segment.header();
-  const format::RawRecordLayout& layout = segment.record_layout();
+  const format::RawRecordFields& layout = segment.record_fields();
   ByteWriter records(segment.order());
   records.Append(segment.BytesOf(sections.records));
   for (uint64_t i = 0; i < header.num_records; ++i) {

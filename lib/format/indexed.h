@@ -25,6 +25,18 @@ inline constexpr uint32_t kIndexedMaskedHashes = 13;
 inline constexpr uint32_t kIndexedPackedBitmaps = 14;
 inline constexpr uint32_t kIndexedUniformity = 14;
 
+constexpr bool IsKnownIndexedVersion(uint32_t version) {
+  return version > 0 && version <= kNewestIndexedVersion;
+}
+constexpr bool IndexedHasBinaryIds(uint32_t version) { return version >= kIndexedBinaryIds; }
+constexpr bool IndexedHasUniformity(uint32_t version) { return version >= kIndexedUniformity; }
+constexpr bool IndexedHasNewBitmapMeaning(uint32_t version) {
+  return version >= kIndexedNewBitmapMeaning;
+}
+
+// Text names no release. This is the oldest version with today's front-end hashes and counters.
+inline constexpr uint32_t kIndexedVersionForText = 7;
+
 // The header of the newest version. A field that a file's version lacks is 0.
 struct IndexedHeader {
   uint64_t magic = 0;
@@ -42,6 +54,8 @@ struct IndexedHeaderField {
   const char* name;  // As LLVM calls it.
   uint32_t since;
   uint64_t IndexedHeader::* member;
+
+  constexpr bool IsIn(uint32_t version) const { return since <= version; }
 };
 
 // In file order, 8 bytes each.

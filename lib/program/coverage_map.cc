@@ -13,14 +13,12 @@
 #include "base/cursor.h"
 #include "base/md5.h"
 #include "base/rules.h"
+#include "format/coverage.h"
 #include "program/rules.h"
 
 namespace profvet::program {
 namespace {
 
-constexpr uint32_t kOldestMapping = 4;
-constexpr uint32_t kFirstMappingWithFolder = 6;
-constexpr uint32_t kNewestMapping = 7;
 constexpr size_t kLongestFolder = 4096;
 
 // The low two bits of an encoded count.
@@ -54,7 +52,7 @@ Status ParseFileNames(Cursor list, uint32_t version, std::vector<std::string>& f
     const Bytes name = names.Take(names.Uleb());
     const bool relative = !folder.empty() && !name.empty() && name.front() != '/';
     files.push_back(relative ? absl::StrCat(folder, "/", name) : std::string(name));
-    if (i == 0 && version >= kFirstMappingWithFolder) folder = name.substr(0, kLongestFolder);
+    if (i == 0 && format::MappingHasFolder(version)) folder = name.substr(0, kLongestFolder);
   }
   return names.status();
 }
@@ -200,7 +198,7 @@ Status ParseUnits(Cursor cursor, std::vector<std::string>& files, Units& units) 
     cursor.U32();
     const uint64_t version = cursor.U32() + uint64_t{1};
     RETURN_IF_ERROR(cursor.status());
-    if (version < kOldestMapping || version > kNewestMapping) {
+    if (version < format::kOldestMapping || version > format::kNewestMapping) {
       return Finding(kUnsupported, absl::StrCat("the coverage mapping has version ", version,
                                                 "; profvet reads 4 to 7"));
     }

@@ -124,7 +124,7 @@ uint64_t Signature(bool id_in_first_segment) {
 void Describe() {
   Module& module = self.module;
   module.version = __llvm_profile_raw_version;
-  module.fields = format::RecordLayoutOf(profvet_raw_version, 8);
+  module.fields = format::RecordFieldsOf(profvet_raw_version, 8);
   if ((module.version & format::kDebugInfoCorrelated) == 0) {
     module.records = PROFVET_BOUNDS(data);
     module.names = PROFVET_BOUNDS(names);

@@ -21,7 +21,7 @@ struct LinkedSections {
 // Nothing unless every record makes sense under this version and these flags.
 std::optional<std::vector<Function>> ReadFunctions(const LinkedSections& linked, uint32_t version,
                                                    uint64_t flags) {
-  const format::RawRecordLayout fields = format::RecordLayoutOf(version, 8);
+  const format::RawRecordFields fields = format::RecordFieldsOf(version, 8);
   const uint64_t unit = (flags & format::kOneByteCounters) != 0 ? 1 : 8;
   const uint64_t timestamp = (flags & format::kTemporal) != 0 ? 8 / unit : 0;
   if (linked.record_bytes.size() % fields.stride != 0) return std::nullopt;
@@ -30,7 +30,7 @@ std::optional<std::vector<Function>> ReadFunctions(const LinkedSections& linked,
   uint64_t bitmap_bytes = 0;
   for (Cursor cursor(linked.record_bytes); !cursor.AtEnd();) {
     const uint64_t base =
-        version >= format::kFirstRelativeRawVersion ? linked.records.address + cursor.offset() : 0;
+        format::RawHasRelativePointers(version) ? linked.records.address + cursor.offset() : 0;
     const char* record = cursor.Take(fields.stride).data();
     Function function{.name_ref = Load<uint64_t>(record), .hash = Load<uint64_t>(record + 8)};
     const uint64_t at =
@@ -109,7 +109,7 @@ Result<std::shared_ptr<Layout>> Layout::Read(const program::ElfFile& file, uint6
   layout->flags = version_word & format::kKnownFlags;
   const auto stated = static_cast<uint32_t>(version_word);
   // Without a stated version, the first under which the records make sense wins.
-  for (const uint32_t version : {10, 9, 8, 11, 7, 5, 4}) {
+  for (const uint32_t version : format::kRawVersionsLikeliestFirst) {
     if (stated != 0 && version != stated) continue;
     if (stated == 0) {
       ASSIGN_OR_RETURN(layout->flags, FindUnnamedFlags(file, version));

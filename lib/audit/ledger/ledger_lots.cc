@@ -103,7 +103,7 @@ void Ledger::Books::Suspect(const Instance& instance, const Counts& gained) cons
                         CounterName(instance.binary->layout.get(), large[suspicion.index].index),
                         " gained ", suspicion.value, ", which ", suspicion.evidence),
            instance.binary->path,
-           suspicion.value > check::kLargestRawCount ? Severity::kError : Severity::kWarning);
+           suspicion.value > format::kLargestRawCount ? Severity::kError : Severity::kWarning);
   }
 }
 

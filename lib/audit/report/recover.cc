@@ -71,7 +71,7 @@ class Recovery {
   }
 
   void Add(instr::Record record) {
-    if (std::ranges::max(record.counters) > check::kLargestRawCount) {
+    if (std::ranges::max(record.counters) > format::kLargestRawCount) {
       return LeaveOut(ShortName(record.name.text()), "its counters were overwritten");
     }
     const auto [entry, is_new] =

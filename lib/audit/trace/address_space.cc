@@ -309,8 +309,8 @@ void AddressSpace::SnapshotAll(Tid tid) const {
 std::optional<uint64_t> AddressSpace::FirstChangedRecord(Tid tid, const Module& module) const {
   const Image& image = *module.image;
   if (image.layout->functions.empty()) return std::nullopt;
-  const format::RawRecordLayout fields = format::RecordLayoutOf(image.layout->raw_version, 8);
-  const bool relocated = image.layout->raw_version < format::kFirstRelativeRawVersion;
+  const format::RawRecordFields fields = format::RecordFieldsOf(image.layout->raw_version, 8);
+  const bool relocated = !format::RawHasRelativePointers(image.layout->raw_version);
   const size_t batch = size_t{2048} * fields.stride;
   char* const live = ScratchSpace(batch);
   for (size_t start = 0; start < image.record_bytes.size(); start += batch) {
@@ -340,7 +340,7 @@ void AddressSpace::InspectForDamage(Tid tid, Module& module) const {
   const uint64_t nodes = image.value_nodes.size / kNodeSize;
   char last_node[kNodeSize] = {};
   if (const std::optional<uint64_t> record = FirstChangedRecord(tid, module)) {
-    const size_t stride = format::RecordLayoutOf(image.layout->raw_version, 8).stride;
+    const size_t stride = format::RecordFieldsOf(image.layout->raw_version, 8).stride;
     const Function function{.name_ref = Load<uint64_t>(&image.record_bytes[*record * stride])};
     event.reason = kReasonRecords;
     event.index = *record;

@@ -49,7 +49,7 @@ size_t WrongHeaderFields(Bytes bytes, const Donor& donor) {
 // Whether most of a sample of the records that are there, and not zeroed, have the donor's names.
 bool HasRecordsOf(Bytes bytes, const Donor& donor) {
   constexpr size_t kSample = 32;
-  const uint32_t stride = donor.front.record_layout().stride;
+  const uint32_t stride = donor.front.record_fields().stride;
   const Bytes records = Slice(bytes, donor.front.sections().records);
   const size_t count = records.size() / stride;
   int balance = 0;

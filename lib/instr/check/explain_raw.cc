@@ -35,7 +35,7 @@ class RawMapper {
     if (section(sections_.binary_ids, "binary IDs")) map_.AddBinaryIds(sections_.binary_ids, 1);
     if (section(
             sections_.records, "function records",
-            absl::StrCat(header.num_records, " of ", segment_.record_layout().stride, " bytes"))) {
+            absl::StrCat(header.num_records, " of ", segment_.record_fields().stride, " bytes"))) {
       for (size_t i = 0; i < layout_.sound.size(); ++i) MapRecord(i, 2);
     }
     if (section(
@@ -117,7 +117,7 @@ class RawMapper {
     }
   }
 
-  bool IsRelative() const { return segment_.version() >= format::kFirstRelativeRawVersion; }
+  bool IsRelative() const { return segment_.codec().relative(); }
 
   // Where the records were in the process. The file tells only where the names were.
   std::optional<uint64_t> RecordsAddress() const {
@@ -139,7 +139,7 @@ class RawMapper {
     return absl::StrFormat(
         "minus %s 0x%x%s is %d; plus the section's start %d is byte %d", delta_name, delta,
         IsRelative()
-            ? absl::StrCat(", plus ", record.index, " * ", segment_.record_layout().stride, ",")
+            ? absl::StrCat(", plus ", record.index, " * ", segment_.record_fields().stride, ",")
             : "",
         static_cast<int64_t>(within), section.offset,
         static_cast<int64_t>(section.offset + within));
@@ -147,14 +147,14 @@ class RawMapper {
 
   void MapRecord(size_t index, int depth) {
     const instr::RawRecord record = segment_.RecordAt(index);
-    const format::RawRecordLayout& layout = segment_.record_layout();
+    const format::RawRecordFields& layout = segment_.record_fields();
     const uint64_t within = index * layout.stride;
     const std::string address = records_address_
                                     ? absl::StrFormat("0x%x", *records_address_ + within)
                                     : absl::StrFormat("__llvm_prf_data + 0x%x", within);
     const bool deep =
         options_.depth >= depth || !layout_.findings.empty() || !part_.findings.empty();
-    if (!deep || !map_.Add({{record.offset, layout.stride},
+    if (!deep || !map_.Add({{segment_.RecordOffset(record.index), layout.stride},
                             depth,
                             absl::StrCat("record ", index),
                             NameOfRecord(index),
@@ -163,8 +163,8 @@ class RawMapper {
     }
     const auto field = [&](uint32_t offset, uint32_t size, std::string name, bool hex,
                            std::string note = "") {
-      map_.AddNumber({record.offset + offset, size}, depth + 1, std::move(name), hex,
-                     std::move(note));
+      map_.AddNumber({segment_.RecordOffset(record.index) + offset, size}, depth + 1,
+                     std::move(name), hex, std::move(note));
     };
     const uint32_t pointer = segment_.pointer_size();
     const format::RawHeader& header = segment_.header();

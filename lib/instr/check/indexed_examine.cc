@@ -210,7 +210,8 @@ class IndexedExaminer {
       if (*stored.*field != actual.*field) return report(kNames[i], *stored.*field, actual.*field);
     }
     // A total that wrapped makes the cutoffs meaningless.
-    if (actual.max_counter > kLargestRawCount || stored->cutoffs.size() != actual.cutoffs.size()) {
+    if (actual.max_counter > format::kLargestRawCount ||
+        stored->cutoffs.size() != actual.cutoffs.size()) {
       return true;
     }
     for (size_t i = 0; i < actual.cutoffs.size(); ++i) {

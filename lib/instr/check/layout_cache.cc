@@ -22,8 +22,8 @@ uint64_t HashOfFixedHeader(const instr::RawSegment& segment) {
 
 // Ignores the addresses, which change from run to run. The headers must be alike.
 bool SameRecords(const instr::RawSegment& a, const instr::RawSegment& b) {
-  const format::RawRecordLayout& layout = a.record_layout();
-  const bool absolute = a.version() < format::kFirstRelativeRawVersion;
+  const format::RawRecordFields& layout = a.record_fields();
+  const bool absolute = !a.codec().relative();
   std::string kept(layout.stride, '\xff');
   const uint32_t first_address = absolute ? layout.counter_ptr : layout.function_ptr;
   std::fill(&kept[first_address], &kept[layout.num_counters], '\0');
@@ -64,7 +64,7 @@ bool IsFixedField(const format::RawHeaderField& field, const format::RawHeader& 
   using Header = format::RawHeader;
   const uint32_t version = header.version;
   if (field.member == &Header::counters_delta) {
-    return version >= format::kFirstRelativeRawVersion && header.num_records > 0;
+    return format::RawHasRelativePointers(version) && header.num_records > 0;
   }
   if (field.member == &Header::bitmap_delta) return header.num_bitmap_bytes > 0;
   if (field.member == &Header::uniform_delta) return header.num_uniform_counters > 0;

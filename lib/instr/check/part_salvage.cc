@@ -141,7 +141,7 @@ class PartSalvager {
       Finding finding =
           ToFinding(suspect, suspect.index - (owners[i] ? Indexes(*owners[i]).offset : 0));
       finding.offset = section_.offset + suspect.index * segment_.counter_size();
-      if (suspect.value > kLargestRawCount) finding.severity = Severity::kError;
+      if (suspect.value > format::kLargestRawCount) finding.severity = Severity::kError;
       const bool named = owners[i] && charged < 8 * kFindingsPerFileAndRule;
       suspicions_.push_back(
           About(named ? NameIn(names, layout_.name_refs[*owners[i]]) : "", finding));

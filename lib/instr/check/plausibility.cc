@@ -83,7 +83,7 @@ std::optional<Verdict> JudgeCount(uint64_t value, uint64_t believed) {
     return Verdict{&kCounterNearOverflow, absl::StrCat("is ", -value, " short of 2^64")};
   }
   if (auto poison = AsPoison(value)) return poison;
-  if (value <= kLargestRawCount && value / kLargestStep <= believed) return {};
+  if (value <= format::kLargestRawCount && value / kLargestStep <= believed) return {};
   if (value < kLongRunCount) {
     const int bit = std::bit_width(value) - 1;
     const uint64_t rest = value - std::bit_floor(value);

@@ -8,14 +8,12 @@
 
 #include "absl/types/span.h"
 #include "base/finding.h"
+#include "format/raw.h"
 
 namespace profvet::check {
 
 // Nothing smaller is ever suspected.
 inline constexpr uint64_t kLeastSuspectCount = uint64_t{1} << 31;
-
-// From release 18, llvm-profdata refuses a raw profile with a larger counter.
-inline constexpr uint64_t kLargestRawCount = uint64_t{1} << 56;
 
 struct Suspicion {
   size_t index;  // Into the counters given.

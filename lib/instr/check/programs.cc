@@ -100,11 +100,14 @@ Result<std::string> BlankProfileOf(const Module& module, uint64_t version_word) 
     return found != nullptr ? *found : program::Section();
   };
   const program::Section counters = section("__llvm_prf_cnts");
-  const program::Section bitmaps = version >= 9 ? section("__llvm_prf_bits") : program::Section();
+  const program::Section bitmaps =
+      format::RawHasBitmaps(version) ? section("__llvm_prf_bits") : program::Section();
   ASSIGN_OR_RETURN(const Bytes records, elf.Read("__llvm_prf_data"));
   ASSIGN_OR_RETURN(const Bytes names, elf.Read("__llvm_prf_names"));
-  ASSIGN_OR_RETURN(const Bytes vtables, elf.Read(version >= 10 ? "__llvm_prf_vtab" : "none"));
-  ASSIGN_OR_RETURN(const Bytes vtable_names, elf.Read(version >= 10 ? "__llvm_prf_vns" : "none"));
+  ASSIGN_OR_RETURN(const Bytes vtables,
+                   elf.Read(format::RawHasVtables(version) ? "__llvm_prf_vtab" : "none"));
+  ASSIGN_OR_RETURN(const Bytes vtable_names,
+                   elf.Read(format::RawHasVtables(version) ? "__llvm_prf_vns" : "none"));
   // No function has anywhere near this many counters for each byte of its record.
   const uint64_t most =
       std::min(kLargestInputFile / 4, (uint64_t{1} << 24) + 1024 * records.size());
@@ -114,13 +117,14 @@ Result<std::string> BlankProfileOf(const Module& module, uint64_t version_word) 
   }
 
   std::vector<std::string> id_list;
-  if (version >= 8 && !elf.BuildId().empty()) id_list.emplace_back(elf.BuildId());
+  if (format::RawPadsBinaryIds(version) && !elf.BuildId().empty())
+    id_list.emplace_back(elf.BuildId());
   const std::string ids = instr::EncodeBinaryIds(id_list, elf.order());
   const uint64_t base =
-      version >= format::kFirstRelativeRawVersion ? section("__llvm_prf_data").address : 0;
+      format::RawHasRelativePointers(version) ? section("__llvm_prf_data").address : 0;
   const uint64_t mask = elf.pointer_size() == 8 ? UINT64_MAX : UINT32_MAX;
   const bool one_byte = (version_word & format::kOneByteCounters) != 0;
-  const uint32_t stride = format::RecordLayoutOf(version, elf.pointer_size()).stride;
+  const uint32_t stride = format::RecordFieldsOf(version, elf.pointer_size()).stride;
   const uint32_t vtable_stride = format::VtableStride(elf.pointer_size());
   const format::RawHeader header{
       .magic = elf.pointer_size() == 8 ? format::kRawMagic64 : format::kRawMagic32,

@@ -40,7 +40,7 @@ class LayoutExaminer {
   LayoutExaminer(const instr::RawSegment& segment, RawLayout& layout)
       : segment_(segment),
         sections_(segment.sections()),
-        stride_(segment.record_layout().stride),
+        stride_(segment.record_fields().stride),
         layout_(layout) {}
 
   void Run() {
@@ -151,7 +151,7 @@ class LayoutExaminer {
              names_.contains(Cursor(records.substr(offset), segment_.order()).U64());
     };
     const auto stride_of = [&](uint32_t version) {
-      return format::RecordLayoutOf(version, segment_.pointer_size()).stride;
+      return format::RecordFieldsOf(version, segment_.pointer_size()).stride;
     };
     // A longer record can pass for one of ours, so that only the next one fails.
     for (size_t index = first_fault - std::min<size_t>(first_fault, 1); index <= first_fault;
@@ -174,21 +174,22 @@ class LayoutExaminer {
     constexpr uint64_t kModuleSize = uint64_t{1} << 31;
     const uint64_t pointer = segment_.RecordAt(first_fault).counter_ptr;
     const uint64_t names = segment_.header().names_delta;
-    const bool relative = segment_.version() >= format::kFirstRelativeRawVersion;
+    const bool relative = segment_.codec().relative();
     const bool foreign = relative ? names > kModuleSize && pointer - names < kModuleSize
                                   : -pointer < kModuleSize && pointer != 0;
     return foreign && ReportForeign(first_fault,
                                     relative ? "has an absolute pointer" : "has a relative pointer",
                                     ReleasesWhere([&](uint32_t raw) {
-                                      return (raw >= format::kFirstRelativeRawVersion) != relative;
+                                      return format::RawHasRelativePointers(raw) != relative;
                                     }));
   }
 
   // Whether the record, laid out as in that version, would claim the last of the counters.
   bool EndsCounters(size_t index, uint32_t version) const {
     const instr::RawRecord record = segment_.RecordAt(index);
-    const uint32_t field = format::RecordLayoutOf(version, segment_.pointer_size()).num_counters;
-    const uint64_t count = segment_.CursorOver({record.offset + field, 4}).U32();
+    const uint32_t field = format::RecordFieldsOf(version, segment_.pointer_size()).num_counters;
+    const uint64_t count =
+        segment_.CursorOver({segment_.RecordOffset(record.index) + field, 4}).U32();
     const uint64_t start =
         segment_.SectionOffset(record, record.counter_ptr, segment_.header().counters_delta);
     return count > 0 && start + count * segment_.counter_size() == sections_.counters.size;
@@ -272,7 +273,7 @@ class LayoutExaminer {
            {kCounterOverlap,
             absl::StrCat("record ", guilty.record, " claims ", what, " of record ", other.record,
                          name.empty() ? "" : ", " + Quoted(Demangle(name.substr(0, 1024)))),
-            RecordOffset(guilty.record) + segment_.record_layout().counter_ptr});
+            RecordOffset(guilty.record) + segment_.record_fields().counter_ptr});
   }
 
   void FindGaps(const std::vector<Claim>& claims) {

@@ -85,7 +85,7 @@ void CheckValues(RawPart& part) {
          absl::StrCat("record ", record, " has ",
                       absl::StrJoin(layout.table.functions[record].num_sites, "+"),
                       " value sites, but its value data has ", absl::StrJoin(sites, "+")),
-         part.segment->RecordAt(record).offset + part.segment->record_layout().num_value_sites}));
+         part.segment->RecordOffset(record) + part.segment->record_fields().num_value_sites}));
   } else if (!part.values_status.ok()) {
     const size_t block = std::min(part.values.blocks, layout.table.with_values.size() - 1);
     part.findings.Add(
@@ -114,7 +114,7 @@ void FindZeroed(Bytes file, RawPart& part) {
   } else {
     const instr::RawSections& sections = part.segment->sections();
     // What follows the last record's number of counters is often zero, and so are first counters.
-    const format::RawRecordLayout& layout = part.segment->record_layout();
+    const format::RawRecordFields& layout = part.segment->record_fields();
     const uint64_t low_byte =
         layout.num_counters + (part.segment->order() == std::endian::big ? 3 : 0);
     if (sections.records.size > 0) {
@@ -154,7 +154,7 @@ void ReportZeroed(RawPart& part) {
   }
   const bool in_names =
       part.segment && ZeroedWithin(part, part.segment->sections().names) != nullptr;
-  const uint64_t stride = part.segment ? part.segment->record_layout().stride : 1;
+  const uint64_t stride = part.segment ? part.segment->record_fields().stride : 1;
   for (const Finding& finding : symptoms.list()) {
     const bool explained =
         !finding.offset || ZeroedWithin(part, {*finding.offset, stride}) != nullptr ||

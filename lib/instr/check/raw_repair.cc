@@ -162,17 +162,16 @@ class Transplant {
   size_t RecordsPresent() const {
     const Extent records = front_.sections().records;
     if (bytes_.size() < records.offset) return 0;
-    return std::min(records.size, bytes_.size() - records.offset) / front_.record_layout().stride;
+    return std::min(records.size, bytes_.size() - records.offset) / front_.record_fields().stride;
   }
 
   void CompareRecords() {
-    const format::RawRecordLayout& layout = front_.record_layout();
+    const format::RawRecordFields& layout = front_.record_fields();
     const uint32_t pointer = front_.pointer_size();
     // Old versions store addresses, which move with the program.
-    const uint64_t moved =
-        front_.version() >= format::kFirstRelativeRawVersion
-            ? 0
-            : FieldAt(bytes_, counters_delta_offset_, 8) - front_.header().counters_delta;
+    const uint64_t moved = front_.codec().relative() ? 0
+                                                     : FieldAt(bytes_, counters_delta_offset_, 8) -
+                                                           front_.header().counters_delta;
     for (size_t i = 0; i < RecordsPresent(); ++i) {
       const uint64_t record = front_.sections().records.offset + i * layout.stride;
       CompareField("NameRef", record, 8, i);
@@ -251,7 +250,7 @@ class Transplant {
 
   void RestoreRecordsAndNames() {
     const Bytes front = donor_.layout->front;
-    const format::RawRecordLayout& layout = front_.record_layout();
+    const format::RawRecordFields& layout = front_.record_fields();
     std::vector<int> wrong_fields(RecordsPresent());
     for (const Discrepancy& discrepancy : discrepancies_) {
       if (discrepancy.record) ++wrong_fields[*discrepancy.record];

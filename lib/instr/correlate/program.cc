@@ -98,7 +98,7 @@ struct ProbeFinder {
 };
 
 std::vector<Probe> ProbesInRecords(const Program& program, uint32_t version) {
-  const format::RawRecordLayout layout = format::RecordLayoutOf(version, program.pointer_size);
+  const format::RawRecordFields layout = format::RecordFieldsOf(version, program.pointer_size);
   std::vector<Probe> probes;
   for (Cursor all(program.records, program.order); !all.AtEnd();) {
     // The last record may lack its padding.

@@ -49,9 +49,9 @@ Result<const Program*> WriterOf(const instr::RawSegment& segment,
 // With section deltas of 0, a pointer is the offset in its section less that of the record.
 void AppendRecords(const instr::RawSegment& segment, const Program& program,
                    const std::vector<Probe>& probes, ByteWriter& out) {
-  const format::RawRecordLayout& layout = segment.record_layout();
+  const format::RawRecordFields& layout = segment.record_fields();
   const size_t first = out.size();
-  const bool relative = segment.version() >= format::kFirstRelativeRawVersion;
+  const bool relative = segment.codec().relative();
   for (const Probe& probe : probes) {
     const size_t record = out.size();
     const auto point = [&](uint32_t field, uint64_t offset) {

@@ -15,41 +15,28 @@ bool IsRawMagic(uint64_t word) {
   return word == format::kRawMagic64 || word == format::kRawMagic32;
 }
 
-uint64_t FlagsKnownTo(uint32_t version) {
-  constexpr uint64_t kOldest = format::kIrLevel | format::kContextSensitive | format::kEntryFirst;
-  return version < 8 ? kOldest : format::kKnownFlags;
-}
-
-Result<Extent> Locate(const RawRecord& record, const char* what, Extent section, uint64_t offset,
-                      uint64_t size) {
-  if (offset <= section.size && size <= section.size - offset) {
-    return Extent{section.offset + offset, size};
-  }
-  return Finding(
-      kPointerOutOfRange,
-      absl::StrCat("record ", record.index, " puts ", size, " bytes of ", what, " at offset ",
-                   static_cast<int64_t>(offset), " of a section of ", section.size, " bytes"),
-      record.offset);
-}
-
 }  // namespace
 
 bool HasRawMagic(Bytes bytes) {
   return IsRawMagic(Cursor(bytes).U64()) || IsRawMagic(Cursor(bytes, std::endian::big).U64());
 }
 
+RawSegment::RawSegment(Bytes file, const format::RawHeader& header, std::endian order)
+    : file_(file),
+      header_(header),
+      codec_(version(), header.magic == format::kRawMagic64 ? 8 : 4, order),
+      flags_(header.version & format::RawFlagsOf(version())) {}
+
 Result<RawSegment> RawSegment::Open(Bytes file, uint64_t start) {
-  RawSegment segment;
-  segment.file_ = file;
-  const Bytes bytes = segment.BytesOf({start, file.size()});
-  if (!IsRawMagic(Cursor(bytes).U64())) segment.order_ = std::endian::big;
-  Cursor cursor(bytes, segment.order_, start);
+  const Bytes bytes = file.substr(std::min<uint64_t>(start, file.size()));
+  Cursor cursor(bytes, IsRawMagic(Cursor(bytes).U64()) ? std::endian::little : std::endian::big,
+                start);
   cursor.In("the header");
-  format::RawHeader& header = segment.header_;
+  format::RawHeader header;
   header.magic = cursor.U64();
   if (!IsRawMagic(header.magic)) cursor.Fail(kUnknownFormat, start, "not a raw profile");
   header.version = cursor.U64();
-  const uint32_t version = segment.version();
+  const auto version = static_cast<uint32_t>(header.version);
   if (!format::IsKnownRawVersion(version)) {
     cursor.Fail(kUnknownVersion, start + 8,
                 absl::StrCat("raw version ", version, "; profvet reads 4, 5 and 7 to ",
@@ -59,9 +46,7 @@ Result<RawSegment> RawSegment::Open(Bytes file, uint64_t start) {
     if (field.since <= version) header.*field.member = cursor.U64();
   }
   RETURN_IF_ERROR(cursor.status());
-  segment.flags_ = header.version & FlagsKnownTo(version);
-  segment.pointer_size_ = header.magic == format::kRawMagic64 ? 8 : 4;
-  segment.layout_ = format::RecordLayoutOf(version, segment.pointer_size_);
+  RawSegment segment(file, header, cursor.order());
   RETURN_IF_ERROR(segment.PlaceSections(start));
   return segment;
 }
@@ -76,12 +61,12 @@ Status RawSegment::PlaceSections(uint64_t start) {
   const format::RawHeader& h = header_;
   sections_.header = place(format::RawHeaderSize(version()), 1, 0);
   sections_.binary_ids = place(h.binary_ids_size, 1, 0);
-  sections_.records = place(h.num_records, layout_.stride, h.padding_before_counters);
+  sections_.records = place(h.num_records, codec_.stride(), h.padding_before_counters);
   sections_.counters = place(h.num_counters, counter_size(), h.padding_after_counters);
   sections_.bitmaps = place(h.num_bitmap_bytes, 1, h.padding_after_bitmap);
   sections_.uniform_counters = place(h.num_uniform_counters, 8, h.padding_after_uniform);
   sections_.names = place(h.names_size, 1, format::PaddingTo8(h.names_size));
-  sections_.vtables = place(h.num_vtables, format::VtableStride(pointer_size_), 0);
+  sections_.vtables = place(h.num_vtables, format::VtableStride(pointer_size()), 0);
   sections_.vtable_names = place(h.vtable_names_size, 1, format::PaddingTo8(h.vtable_names_size));
   sections_.values_offset = end;
 
@@ -147,49 +132,33 @@ Bytes RawSegment::BytesOf(Extent extent) const {
 }
 
 Cursor RawSegment::CursorOver(Extent extent) const {
-  Cursor cursor(file_, order_);
+  Cursor cursor(file_, order());
   cursor.Seek(extent.offset);
   return cursor.Sub(extent.size);
 }
 
-RawRecord RawSegment::RecordAt(uint64_t index) const {
-  RawRecord record{.index = index, .offset = sections_.records.offset + index * layout_.stride};
-  Cursor cursor(BytesOf({record.offset, layout_.stride}), order_);
-  record.name_ref = cursor.U64();
-  record.hash = cursor.U64();
-  record.counter_ptr = cursor.Pointer(pointer_size_);
-  if (layout_.uniform_ptr != 0) record.uniform_ptr = cursor.Pointer(pointer_size_);
-  if (layout_.bitmap_ptr != 0) record.bitmap_ptr = cursor.Pointer(pointer_size_);
-  record.function_ptr = cursor.Pointer(pointer_size_);
-  cursor.Skip(pointer_size_);
-  record.num_counters = cursor.U32();
-  for (uint32_t kind = 0; kind < format::RawValueKinds(version()); ++kind) {
-    record.num_sites[kind] = cursor.U16();
-  }
-  if (layout_.num_bitmap_bytes != 0) {
-    cursor.Skip(layout_.num_bitmap_bytes - cursor.offset());
-    record.num_bitmap_bytes = cursor.U32();
-  }
-  return record;
-}
-
 RawVtable RawSegment::VtableAt(uint64_t index) const {
-  const uint32_t stride = format::VtableStride(pointer_size_);
-  Cursor cursor(BytesOf({sections_.vtables.offset + index * stride, stride}), order_);
-  return {cursor.U64(), cursor.Pointer(pointer_size_), cursor.U32()};
+  const uint32_t stride = format::VtableStride(pointer_size());
+  Cursor cursor(BytesOf({sections_.vtables.offset + index * stride, stride}), order());
+  return {cursor.U64(), cursor.Pointer(pointer_size()), cursor.U32()};
 }
 
-uint64_t RawSegment::SectionOffset(const RawRecord& record, uint64_t pointer,
-                                   uint64_t delta) const {
-  uint64_t offset = pointer - delta;
-  if (version() >= format::kFirstRelativeRawVersion) offset += record.index * layout_.stride;
-  return pointer_size_ == 8 ? offset : static_cast<int32_t>(offset);
+Result<Extent> RawSegment::Locate(const RawRecord& record, const char* what, Extent section,
+                                  uint64_t offset, uint64_t size) const {
+  if (offset <= section.size && size <= section.size - offset) {
+    return Extent{section.offset + offset, size};
+  }
+  return Finding(
+      kPointerOutOfRange,
+      absl::StrCat("record ", record.index, " puts ", size, " bytes of ", what, " at offset ",
+                   static_cast<int64_t>(offset), " of a section of ", section.size, " bytes"),
+      RecordOffset(record.index));
 }
 
 Result<Extent> RawSegment::CountersOf(const RawRecord& record) const {
   if (record.num_counters <= timestamp_counters()) {
     return Finding(kMalformed, absl::StrCat("record ", record.index, " has no counters"),
-                   record.offset + layout_.num_counters);
+                   RecordOffset(record.index) + record_fields().num_counters);
   }
   return Locate(record, "counters", sections_.counters,
                 SectionOffset(record, record.counter_ptr, header_.counters_delta),

@@ -8,11 +8,11 @@
 #ifndef PROFVET_INSTR_IO_RAW_SEGMENT_H_
 #define PROFVET_INSTR_IO_RAW_SEGMENT_H_
 
-#include <array>
 #include <optional>
 
 #include "base/cursor.h"
 #include "format/raw.h"
+#include "format/raw_record.h"
 
 namespace profvet::instr {
 
@@ -40,24 +40,8 @@ inline constexpr RawSectionName kRawSectionNames[] = {
     {"the vtable names", &RawSections::vtable_names},
 };
 
-using SiteCounts = std::array<uint32_t, format::kValueKinds>;
-
-// One function's record, as stored.
-struct RawRecord {
-  uint64_t index = 0;
-  uint64_t offset = 0;  // Of the record in the file.
-  uint64_t name_ref = 0;
-  uint64_t hash = 0;
-  uint64_t counter_ptr = 0;
-  uint64_t uniform_ptr = 0;
-  uint64_t bitmap_ptr = 0;
-  uint64_t function_ptr = 0;
-  uint32_t num_counters = 0;  // Includes the timestamp of a temporal profile.
-  uint32_t num_bitmap_bytes = 0;
-  SiteCounts num_sites{};
-
-  bool HasValueBlock() const { return num_sites != SiteCounts{}; }
-};
+using format::RawRecord;
+using format::SiteCounts;
 
 struct RawVtable {
   uint64_t name_ref = 0;
@@ -82,16 +66,14 @@ class RawSegment {
 
   const format::RawHeader& header() const { return header_; }
   const RawSections& sections() const { return sections_; }
-  const format::RawRecordLayout& record_layout() const { return layout_; }
+  const format::RawRecordCodec& codec() const { return codec_; }
+  const format::RawRecordFields& record_fields() const { return codec_.fields(); }
   uint32_t version() const { return static_cast<uint32_t>(header_.version); }
   uint64_t flags() const { return flags_; }
-  std::endian order() const { return order_; }
-  uint32_t pointer_size() const { return pointer_size_; }
-  uint32_t counter_size() const { return (flags_ & format::kOneByteCounters) != 0 ? 1 : 8; }
-  // How many of a record's counters its timestamp takes.
-  uint32_t timestamp_counters() const {
-    return (flags_ & format::kTemporal) != 0 ? 8 / counter_size() : 0;
-  }
+  std::endian order() const { return codec_.order(); }
+  uint32_t pointer_size() const { return codec_.pointer_size(); }
+  uint32_t counter_size() const { return format::CounterSize(flags_); }
+  uint32_t timestamp_counters() const { return format::TimestampCounters(flags_); }
   Bytes file() const { return file_; }
 
   // As much of `extent` as the file holds.
@@ -100,11 +82,19 @@ class RawSegment {
   Cursor CursorOver(Extent extent) const;
 
   // Fields that lie past the file's end read as 0.
-  RawRecord RecordAt(uint64_t index) const;
+  RawRecord RecordAt(uint64_t index) const {
+    return codec_.Decode(BytesOf(sections_.records), index);
+  }
   RawVtable VtableAt(uint64_t index) const;
+  // Where record `index` starts in the file.
+  uint64_t RecordOffset(uint64_t index) const {
+    return sections_.records.offset + index * codec_.stride();
+  }
 
   // Where a record's pointer leads, in bytes from the start of its section. Unchecked.
-  uint64_t SectionOffset(const RawRecord& record, uint64_t pointer, uint64_t delta) const;
+  uint64_t SectionOffset(const RawRecord& record, uint64_t pointer, uint64_t delta) const {
+    return codec_.SectionOffset(record.index, pointer, delta);
+  }
 
   // The place in the file of a record's data; fails if that is outside its section. The counters
   // include the timestamp. The other two are empty for most records.
@@ -113,16 +103,16 @@ class RawSegment {
   Result<Extent> UniformCountersOf(const RawRecord& record) const;
 
  private:
-  RawSegment() = default;
+  RawSegment(Bytes file, const format::RawHeader& header, std::endian order);
   Status PlaceSections(uint64_t start);
+  Result<Extent> Locate(const RawRecord& record, const char* what, Extent section, uint64_t offset,
+                        uint64_t size) const;
 
   Bytes file_;
   format::RawHeader header_;
-  format::RawRecordLayout layout_;
+  format::RawRecordCodec codec_;
   RawSections sections_;
-  uint64_t flags_ = 0;
-  std::endian order_ = std::endian::little;
-  uint32_t pointer_size_ = 8;
+  uint64_t flags_;
 };
 
 // Whether `bytes` start with a raw magic number, in either byte order.

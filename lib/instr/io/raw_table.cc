@@ -71,7 +71,8 @@ Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
   table.functions.reserve(segment.header().num_records);
   for (uint64_t i = 0; i < segment.header().num_records; ++i) {
     const RawRecord record = segment.RecordAt(i);
-    const uint64_t ahead = record.offset + kLookAhead * segment.record_layout().stride;
+    const uint64_t ahead =
+        segment.RecordOffset(record.index) + kLookAhead * segment.record_fields().stride;
     if (ahead < sections.records.end()) {
       Prefetch(name_of, Load<uint64_t>(&segment.file()[ahead], segment.order()));
     }
@@ -87,7 +88,7 @@ Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
       return Finding(kLimitExceeded,
                      absl::StrCat("the records claim the same counters more than ", kMostSharing,
                                   " times over"),
-                     record.offset);
+                     segment.RecordOffset(record.index));
     }
     if (name != name_of.end()) {
       function->name = *name->second;

@@ -21,7 +21,7 @@ void NameCallTargets(const RawSegment& segment, std::vector<RawValue>& values) {
     highest = std::max(highest, value.entry.value);
   }
   if (name_at.empty()) return;
-  const format::RawRecordLayout& layout = segment.record_layout();
+  const format::RawRecordFields& layout = segment.record_fields();
   for (Cursor records = segment.CursorOver(segment.sections().records); !records.AtEnd();) {
     const char* record = records.Take(layout.stride).data();
     const uint64_t address = segment.pointer_size() == 8

@@ -25,7 +25,7 @@ class RawWriter {
   RawWriter(const Profile& profile, const RawFormat& target)
       : profile_(profile),
         target_(target),
-        layout_(format::RecordLayoutOf(target.version, target.pointer_size)),
+        layout_(format::RecordFieldsOf(target.version, target.pointer_size)),
         one_byte_((profile.flags & format::kOneByteCounters) != 0),
         temporal_((profile.flags & format::kTemporal) != 0),
         records_(target.order),
@@ -126,7 +126,7 @@ class RawWriter {
   }
 
   uint64_t PointerFrom(uint64_t record_offset, uint64_t region, uint64_t offset) const {
-    const bool relative = target_.version >= format::kFirstRelativeRawVersion;
+    const bool relative = format::RawHasRelativePointers(target_.version);
     const uint64_t pointer =
         Address(region, offset) - (relative ? Address(kRecordsAddress, record_offset) : 0);
     return target_.pointer_size == 8 ? pointer : static_cast<uint32_t>(pointer);
@@ -226,7 +226,7 @@ class RawWriter {
 
   const Profile& profile_;
   const RawFormat target_;
-  const format::RawRecordLayout layout_;
+  const format::RawRecordFields layout_;
   const bool one_byte_;
   const bool temporal_;
   std::array<absl::flat_hash_map<uint64_t, uint64_t>, format::kValueKinds> address_of_;

@@ -8,7 +8,7 @@ namespace {
 // Whether two headers describe the same sections and lead relative pointers to the same places.
 bool HeadersMatch(const format::RawHeader& a, const format::RawHeader& b) {
   using format::RawHeader;
-  const bool relative = static_cast<uint32_t>(a.version) >= format::kFirstRelativeRawVersion;
+  const bool relative = format::RawHasRelativePointers(a.version);
   return std::ranges::all_of(format::kRawHeaderFields, [&](const format::RawHeaderField& field) {
     const bool is_address =
         field.member == &RawHeader::names_delta ||
@@ -20,14 +20,14 @@ bool HeadersMatch(const format::RawHeader& a, const format::RawHeader& b) {
 }
 
 std::string RecordMask(const instr::RawSegment& segment) {
-  const format::RawRecordLayout& layout = segment.record_layout();
+  const format::RawRecordFields& layout = segment.record_fields();
   std::string one(layout.stride, '\xff');
   const auto clear = [&](uint32_t offset) {
     std::fill_n(&one[offset], segment.pointer_size(), '\0');
   };
   clear(layout.function_ptr);
   clear(layout.values_ptr);
-  if (segment.version() < format::kFirstRelativeRawVersion) clear(layout.counter_ptr);
+  if (!segment.codec().relative()) clear(layout.counter_ptr);
   // A stride is a multiple of 8, so this many records fill whole vectors.
   std::string mask;
   for (size_t i = 0; i < kMaskAlignment / 2; ++i) mask += one;
@@ -57,10 +57,10 @@ bool Layout::Matches(const instr::RawSegment& segment, const Kernels& kernels) c
 bool Layout::RecordsMatch(const instr::RawSegment& segment, const Kernels& kernels) const {
   const Bytes records = segment.BytesOf(segment.sections().records);
   if (!kernels.equal_under_mask(records, records_, record_mask_)) return false;
-  if (segment.version() >= format::kFirstRelativeRawVersion) return true;
+  if (segment.codec().relative()) return true;
   // Absolute counter pointers must all have moved as far as the section has.
   const uint64_t moved = segment.header().counters_delta - header_.counters_delta;
-  const format::RawRecordLayout& layout = segment.record_layout();
+  const format::RawRecordFields& layout = segment.record_fields();
   for (size_t at = layout.counter_ptr; at < records.size(); at += layout.stride) {
     const bool same =
         segment.pointer_size() == 8

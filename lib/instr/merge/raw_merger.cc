@@ -15,23 +15,20 @@ namespace {
 constexpr uint64_t kLayoutMemory = uint64_t{64} << 20;
 constexpr size_t kMostLayouts = 512;
 
-// The release that first refused huge counters writes this version.
-constexpr uint32_t kFirstRawVersionWithoutHugeCounters = 9;
-
 std::optional<Finding> FindHugeCounter(const instr::RawSegment& segment,
                                        const instr::RawTable& table, bool is_regular,
                                        const Kernels& kernels) {
   if (segment.counter_size() == 1) return std::nullopt;
   const Extent section = segment.sections().counters;
   const Bytes counters = segment.BytesOf(section);
-  if (is_regular && Reorder(kernels.or_all(counters), segment.order()) < kLargestRawCount) {
+  if (is_regular && Reorder(kernels.or_all(counters), segment.order()) < format::kLargestRawCount) {
     return std::nullopt;
   }
   for (const instr::RawFunction& function : table.functions) {
     for (uint64_t i = 0; i < function.num_counters; ++i) {
       const uint64_t offset = function.counters_offset + i * 8;
       const auto count = Load<uint64_t>(&counters[offset], segment.order());
-      if (count <= kLargestRawCount) continue;
+      if (count <= format::kLargestRawCount) continue;
       Finding finding(kHugeCounter,
                       absl::StrCat("counter ", i, " is ", count, " (0x", absl::Hex(count), ")"),
                       section.offset + offset);
@@ -74,8 +71,7 @@ Result<bool> RawMerger::Validate(Bytes file, std::vector<Validated>& segments,
     std::optional<Finding> huge =
         FindHugeCounter(*segment, layout.table(), layout.is_regular(), *settings_.kernels);
     if (huge && !std::exchange(seen_huge, true)) {
-      if (!settings_.keep_huge_counters &&
-          segment->version() >= kFirstRawVersionWithoutHugeCounters) {
+      if (!settings_.keep_huge_counters && format::RawRefusesHugeCounters(segment->version())) {
         return *std::move(huge);
       }
       huge->severity = Severity::kWarning;

@@ -11,9 +11,6 @@
 
 namespace profvet::merge {
 
-// The largest count that a program can reach, by LLVM's reckoning.
-inline constexpr uint64_t kLargestRawCount = uint64_t{1} << 56;
-
 class RawMerger {
  public:
   struct Settings {

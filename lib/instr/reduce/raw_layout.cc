@@ -11,24 +11,24 @@ namespace profvet::reduce {
 namespace {
 
 using format::RawHeader;
-using format::RawRecordLayout;
+using format::RawRecordFields;
 using instr::RawRecord;
 using instr::RawSegment;
 
 // The three sections that records point into.
 struct Pointee {
-  uint32_t RawRecordLayout::* field;
+  uint32_t RawRecordFields::* field;
   uint64_t RawRecord::* pointer;
   uint64_t RawHeader::* delta;
   Result<Extent> (RawSegment::*locate)(const RawRecord&) const;
 };
 
 constexpr Pointee kPointees[] = {
-    {&RawRecordLayout::counter_ptr, &RawRecord::counter_ptr, &RawHeader::counters_delta,
+    {&RawRecordFields::counter_ptr, &RawRecord::counter_ptr, &RawHeader::counters_delta,
      &RawSegment::CountersOf},
-    {&RawRecordLayout::bitmap_ptr, &RawRecord::bitmap_ptr, &RawHeader::bitmap_delta,
+    {&RawRecordFields::bitmap_ptr, &RawRecord::bitmap_ptr, &RawHeader::bitmap_delta,
      &RawSegment::BitmapOf},
-    {&RawRecordLayout::uniform_ptr, &RawRecord::uniform_ptr, &RawHeader::uniform_delta,
+    {&RawRecordFields::uniform_ptr, &RawRecord::uniform_ptr, &RawHeader::uniform_delta,
      &RawSegment::UniformCountersOf},
 };
 
@@ -74,8 +74,8 @@ SegmentParts TakeApart(const RawSegment& segment) {
 void AppendMovedRecord(const RawSegment& segment, const RawRecord& record, ByteWriter& records,
                        std::string (&sections)[3]) {
   const size_t at = records.size();
-  const RawRecordLayout& layout = segment.record_layout();
-  records.Append(segment.BytesOf({record.offset, layout.stride}));
+  const RawRecordFields& layout = segment.record_fields();
+  records.Append(segment.BytesOf({segment.RecordOffset(record.index), layout.stride}));
   for (size_t i = 0; i < std::size(kPointees); ++i) {
     const Pointee& pointee = kPointees[i];
     const Result<Extent> extent = (segment.*pointee.locate)(record);
@@ -86,7 +86,7 @@ void AppendMovedRecord(const RawSegment& segment, const RawRecord& record, ByteW
       offset = sections[i].size();
       sections[i] += std::string(segment.BytesOf(*extent));
     }
-    const bool relative = segment.version() >= format::kFirstRelativeRawVersion;
+    const bool relative = segment.codec().relative();
     const uint64_t pointer = delta + offset - (relative ? at : 0);
     instr::PatchPointer(records, at + layout.*pointee.field, segment.pointer_size(), pointer);
   }

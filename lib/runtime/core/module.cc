@@ -37,7 +37,7 @@ uint64_t PoolSignature(const Module& module, uint64_t value_node_bytes) {
   const uint64_t first_name = module.records.empty() ? 0 : Module::NameHash(module.record(0));
   return (module.names.size() << 40) + (module.num_counters() << 30) +
          (module.num_records() << 20) + (nodes << 10) + first_name + module.version +
-         (module.raw_version() >= 8 ? format::kRawMagic64 : 0);
+         (format::RawSignatureHasMagic(module.raw_version()) ? format::kRawMagic64 : 0);
 }
 
 }  // namespace profvet::runtime

@@ -15,7 +15,7 @@ inline constexpr uint32_t kVtableStride = format::VtableStride(8);
 
 struct Module {
   uint64_t version = 0;  // The raw version, with its flags.
-  format::RawRecordLayout fields;
+  format::RawRecordFields fields;
   Region records;
   Region counters;
   Region bitmap;
@@ -53,7 +53,7 @@ struct Module {
 
   // Where the counters and bitmap of the record at `index` start within their sections.
   uint64_t CounterOffset(const char* record, uint64_t index, uint64_t delta) const {
-    const bool relative = raw_version() >= format::kFirstRelativeRawVersion;
+    const bool relative = format::RawHasRelativePointers(raw_version());
     return Load<uint64_t>(record + fields.counter_ptr) - delta +
            (relative ? index * fields.stride : 0);
   }
@@ -61,7 +61,7 @@ struct Module {
     return Load<uint64_t>(record + fields.bitmap_ptr) - delta + index * fields.stride;
   }
   uint64_t counters_delta() const {
-    const bool relative = raw_version() >= format::kFirstRelativeRawVersion;
+    const bool relative = format::RawHasRelativePointers(raw_version());
     return AddressOf(counters.data()) - (relative ? AddressOf(records.data()) : 0);
   }
   uint64_t bitmap_delta() const { return AddressOf(bitmap.data()) - AddressOf(records.data()); }

@@ -54,7 +54,7 @@ TEST_F(Reduce, KeepsTheDamageOfAFileThatNoReaderAccepts) {
   for (const instr::RawFormat raw : {instr::RawFormat{}, {7, 4, std::endian::big}}) {
     std::string file = profvet::Must(instr::WriteRaw(ManyFunctions(300), raw));
     const auto segment = profvet::Must(instr::RawSegment::Open(file));
-    file[segment.RecordAt(123).offset + segment.record_layout().counter_ptr + 1] ^= 0x40;
+    file[segment.RecordOffset(123) + segment.record_fields().counter_ptr + 1] ^= 0x40;
     Write("in.profraw", file);
     Must("profvet reduce in.profraw -o out --structure-only -- profvet merge {} -o merged");
     const Result<instr::Profile> small = instr::ReadProfile(Read("out"));

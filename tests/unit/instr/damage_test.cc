@@ -32,7 +32,7 @@ class RawDamage : public testing::Test {
 
   std::string file_ = Must(WriteRaw(TwoFunctions(), {.compress_names = true}));
   const RawSections at_ = Must(RawSegment::Open(file_)).sections();
-  const format::RawRecordLayout fields_ = format::RecordLayoutOf(10, 8);
+  const format::RawRecordFields fields_ = format::RecordFieldsOf(10, 8);
 };
 
 TEST_F(RawDamage, ACutSaysWhereItFalls) {
