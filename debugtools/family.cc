@@ -1,19 +1,12 @@
 #include "debugtools/family.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/rules.h"
 #include "os/input_file.h"
-#include "os/write_all.h"
 
 namespace profvet {
 namespace {
@@ -28,21 +21,8 @@ std::vector<RuleTable>& RuleRegistry() {
   return tables;
 }
 
-std::optional<int> DescriptorNamedBy(absl::string_view path) {
-  if (path == "-" || path == "/dev/stdin") return STDIN_FILENO;
-  int fd = 0;
-  const bool prefixed =
-      absl::ConsumePrefix(&path, "/dev/fd/") || absl::ConsumePrefix(&path, "/proc/self/fd/");
-  return prefixed && absl::SimpleAtoi(path, &fd) ? std::optional(fd) : std::nullopt;
-}
-
 Result<std::string> ReadHead(const std::string& path) {
-  RETURN_IF_ERROR(MakeRereadable(path));
   ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  if (!file.seekable()) {
-    ASSIGN_OR_RETURN(const std::string content, file.ReadAll());
-    return content.substr(0, kSniffedBytes);
-  }
   std::string head(std::min<uint64_t>(file.size(), kSniffedBytes), '\0');
   RETURN_IF_ERROR(file.ReadAt(0, head.data(), head.size()));
   return head;
@@ -73,24 +53,6 @@ Result<const Family*> FamilyOf(const std::string& path) {
   Finding unknown(kUnknownFormat, "is neither a profile nor a trace", 0);
   unknown.remedy = "Leave the file out. If it is a damaged raw profile, name it *.profraw.";
   return Status(unknown).In(path);
-}
-
-Status MakeRereadable(const std::string& path) {
-  const std::optional<int> fd = DescriptorNamedBy(path);
-  if (std::error_code absent; !fd && !std::filesystem::is_fifo(path, absent)) return {};
-  ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  if (file.seekable()) return {};
-  ASSIGN_OR_RETURN(const std::string content, file.ReadAll());
-  if (!fd) {
-    Finding finding(kIoError, "is not a regular file");
-    finding.remedy = "Copy it to a file, or give it as standard input with `-`.";
-    return Status(finding).In(path);
-  }
-  const Descriptor copy(memfd_create("profvet-input", MFD_CLOEXEC));
-  if (!copy.valid() || !WriteAll(copy.get(), content) || dup2(copy.get(), *fd) < 0) {
-    return ErrnoFinding(path, "keep a copy");
-  }
-  return {};
 }
 
 Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths) {

@@ -78,10 +78,6 @@ struct FamilyRegistration {
 // Null if no family claims the file.
 const Family* Sniff(absl::string_view path, Bytes head);
 
-// Puts a copy in memory behind a pipe's descriptor, so that "-" or /dev/fd/63 can be read again.
-// Refuses a named pipe, which a second reader would wait on for ever. Leaves other paths alone.
-Status MakeRereadable(const std::string& path);
-
 // Makes the file rereadable. Fails with `unknown-format` or `empty-file` if no family claims it.
 Result<const Family*> FamilyOf(const std::string& path);
 

@@ -12,6 +12,7 @@
 #include "debugtools/options/response_file.h"
 #include "debugtools/terminal.h"
 #include "os/input_file.h"
+#include "os/process.h"
 
 namespace profvet {
 namespace {
@@ -105,4 +106,8 @@ int Run(absl::string_view program, Words given) {
 }  // namespace
 }  // namespace profvet
 
-int main(int argc, char** argv) { return profvet::Run(argv[0], {argv + 1, argv + argc}); }
+int main(int argc, char** argv) {
+  profvet::PrepareProcess();
+  const profvet::KeepPipedInputs keep_pipes;
+  return profvet::Run(argv[0], {argv + 1, argv + argc});
+}

@@ -44,9 +44,6 @@ Result<Vetting> Vetting::Parse(const Arguments& arguments, check::VetPolicy alwa
 Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
                                        const Vetting& vetting, merge::Options options) {
   const bool vets = vetting.policy.active();
-  if (vets) {
-    for (const WeightedInput& file : files) RETURN_IF_ERROR(MakeRereadable(file.path));
-  }
   Progress progress(vets ? "checking and merging" : "merging", (vets ? 2 : 1) * files.size());
   options.on_input_done = [&progress] { progress.Advance(); };
   return check::SurveyAndMerge(files, vetting.policy, options);

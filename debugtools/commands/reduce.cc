@@ -26,7 +26,7 @@ constexpr Option kMaxSecondsOption{"max-seconds", "N",
 constexpr Option kStructureOnlyOption{"structure-only", "",
                                       "Do not go on to remove lines and bytes"};
 
-reduce::StopFlag reduce_interrupted = 0;
+StopFlag reduce_interrupted = 0;
 
 Result<reduce::TrialOptions> ParseTrialOptions(const Arguments& arguments) {
   constexpr uint64_t kYear = 365 * 24 * 3600;

@@ -71,7 +71,6 @@ Result<int> RunSalvage(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
   if (group.family->salvage == nullptr) return DoesNotApply("salvage", *group.family);
   request.paths = group.paths;
-  for (const std::string& sibling : request.siblings) RETURN_IF_ERROR(MakeRereadable(sibling));
   RETURN_IF_ERROR(SpareInputs(arguments, request.output));
 
   ASSIGN_OR_RETURN(SalvageReport report, group.family->salvage(request));

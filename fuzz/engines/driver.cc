@@ -81,7 +81,7 @@ Status WriteGenerated(Job& job) {
 
 // The violated property or the sanitizer's summary, if the input fails.
 std::optional<std::string> CauseOfFailure(const Target& target, Bytes input) {
-  const auto ending = reduce::RunInChild([&] { Run(target, input); }, std::chrono::seconds(10));
+  const auto ending = RunInChild([&] { Run(target, input); }, {.time = std::chrono::seconds(10)});
   if (!ending.ok() || ending->succeeded()) return std::nullopt;
   for (const absl::string_view mark : {kViolationMark, absl::string_view("SUMMARY: ")}) {
     const size_t start = ending->err.find(mark.data());
@@ -96,12 +96,12 @@ Status Minimize(Job& job) {
   if (job.paths.size() != 2) return Finding(kUsage, "minimize takes an input and an output");
   ASSIGN_OR_RETURN(const uint64_t seconds, job.arguments.Number(kSecondsOption, 20, 1 << 30));
   ASSIGN_OR_RETURN(const std::string input, ReadFile(job.paths[0]));
-  const auto deadline = reduce::Clock::now() + std::chrono::seconds(seconds);
+  const auto deadline = Clock::now() + std::chrono::seconds(seconds);
   const std::optional<std::string> cause = CauseOfFailure(job.target, input);
   const auto same_cause = [&](Bytes smaller) {
     return CauseOfFailure(job.target, smaller) == cause;
   };
-  const auto give_up = [&] { return !cause || reduce::Clock::now() >= deadline; };
+  const auto give_up = [&] { return !cause || Clock::now() >= deadline; };
   return WriteFile(job.paths[1], reduce::ShrinkBytes(input, same_cause, give_up));
 }
 

@@ -20,8 +20,7 @@ Result<std::string> ProfdataMerge(uint32_t release, const Workload& workload) {
     words.push_back(
         absl::StrCat("--weighted-input=", weight, ",", files.emplace_back(file).path()));
   }
-  const reduce::Ending ending = RequireOk(reduce::RunProgram(words, std::chrono::minutes(1)),
-                                          "the llvm-profdata releases are installed");
+  const Ending ending = RequireOk(RunProgram(words), "the llvm-profdata releases are installed");
   if (ending.succeeded()) return output.Read();
   return Finding(kMalformed, absl::StrCat(words[0], ": ", ending.err));
 }

@@ -17,6 +17,20 @@ inline constexpr Rule kOutOfResources{
     "profvet ran short of memory, file descriptors or processes. No input is at fault.",
     "A ulimit or a container's limit is too low for this job.",
     "Raise the limit (see `ulimit -a`), or use fewer threads with -j."};
+inline constexpr Rule kSkippedEntry{
+    "skipped-entry", Severity::kWarning,
+    "Something below an input folder is neither a file nor a further folder, and was left out.", "",
+    "Mend or remove it. A pipe is read only if it is named as an input itself."};
+inline constexpr Rule kUnreadableFolder{
+    "unreadable-folder", Severity::kWarning,
+    "Part of an input folder could not be listed, so any profiles in it were left out.",
+    "It belongs to another user, such as root in a container.",
+    "Give this user the right to read it, or move it out of the input folder."};
+inline constexpr Rule kRepeatedFolder{
+    "repeated-folder", Severity::kWarning,
+    "A folder is reached in more than one way, and its files count once for each, as with LLVM.",
+    "A link such as `latest` leads to a folder that is an input already.",
+    "Remove the link, or name only the folders that should count."};
 inline constexpr Rule kEmptyFile{
     "empty-file", Severity::kWarning, "The file has no bytes.",
     "The process created its file, then was killed, called _exit or exec, or ran out of disk.",
@@ -46,8 +60,9 @@ inline constexpr Rule kLimitExceeded{
     "See docs/limits.md."};
 
 inline constexpr const Rule* kBaseRules[] = {
-    &kUsage,       &kIoError,   &kOutOfResources, &kEmptyFile, &kUnknownFormat,
-    &kUnsupported, &kTruncated, &kMalformed,      &kBadText,   &kLimitExceeded,
+    &kUsage,          &kIoError,   &kOutOfResources, &kSkippedEntry, &kUnreadableFolder,
+    &kRepeatedFolder, &kEmptyFile, &kUnknownFormat,  &kUnsupported,  &kTruncated,
+    &kMalformed,      &kBadText,   &kLimitExceeded,
 };
 
 }  // namespace profvet

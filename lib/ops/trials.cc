@@ -90,9 +90,9 @@ Result<Ending> Trials::Try(Bytes candidate) {
   std::vector<std::string> words = options_.command;
   for (std::string& word : words) absl::StrReplaceAll({{"{}", path}}, &word);
   ++runs_;
-  ASSIGN_OR_RETURN(
-      Ending ending,
-      RunProgram(words, options_.timeout.value_or(std::chrono::minutes(1)), options_.stop));
+  ASSIGN_OR_RETURN(Ending ending,
+                   RunProgram(words, {.time = options_.timeout.value_or(std::chrono::minutes(1)),
+                                      .stop = options_.stop}));
   // The scratch folder means nothing to the user, and its random name is no part of a message.
   for (std::string* stream : {&ending.out, &ending.err}) {
     absl::StrReplaceAll({{folder_ + "/", ""}}, stream);

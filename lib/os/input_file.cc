@@ -1,12 +1,17 @@
 #include "os/input_file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
@@ -14,50 +19,132 @@
 namespace profvet {
 namespace {
 
-Finding FileFinding(const Rule& rule, absl::string_view path, std::string message) {
-  Finding finding(rule, std::move(message));
-  finding.file = std::string(path);
-  return finding;
-}
+using SharedBytes = std::shared_ptr<const std::string>;
 
 Finding TooLarge(const std::string& path) {
   return FileFinding(kLimitExceeded, path,
                      absl::StrCat("the file is larger than ", kLargestInputFile >> 30, " GiB"));
 }
 
+Descriptor OpenForReading(const std::string& path) {
+  if (const std::optional<int> named = path == "-" ? STDIN_FILENO : DescriptorNamedBy(path)) {
+    const int flags = fcntl(*named, F_GETFL);
+    if (flags < 0 || (flags & O_PATH) != 0) {
+      errno = EBADF;
+      return Descriptor();
+    }
+    if ((flags & O_ACCMODE) != O_WRONLY || path == "-") {
+      return Descriptor(fcntl(*named, F_DUPFD_CLOEXEC, 0));
+    }
+  }
+  // Without O_NONBLOCK, opening a named pipe for the second time would wait for a second writer.
+  Descriptor fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  // EWOULDBLOCK means that another process holds a lease on the file, and will soon give it up.
+  if (fd.valid() || errno != EWOULDBLOCK) return fd;
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+}
+
+// The poll comes first because a named pipe that has had no writer yet reads as empty.
+Result<SharedBytes> ReadToEnd(int fd, const std::string& path) {
+  std::string bytes;
+  char chunk[1 << 16];
+  for (pollfd readable{fd, POLLIN};;) {
+    const ssize_t got = poll(&readable, 1, -1) < 0 ? -1 : read(fd, chunk, sizeof chunk);
+    if (got == 0) return std::make_shared<const std::string>(std::move(bytes));
+    if (got < 0 && errno != EINTR && errno != EAGAIN) return ErrnoFinding(path, "read");
+    if (got > 0) bytes.append(chunk, got);
+    if (bytes.size() > kLargestInputFile) return TooLarge(path);
+  }
+}
+
+// The pipes that have been read, by device and inode, so that any name for one finds it.
+class KeptPipes {
+ public:
+  static KeptPipes& Get() {
+    static KeptPipes pipes;
+    return pipes;
+  }
+
+  void AddKeepers(int count) {
+    const std::scoped_lock lock(mutex_);
+    keepers_ += count;
+    if (keepers_ == 0) pipes_.clear();
+  }
+
+  Result<SharedBytes> Read(int fd, const struct stat& info, const std::string& path) {
+    const std::shared_ptr<Entry> entry = EntryFor(info);
+    const std::scoped_lock lock(entry->mutex);
+    if (!entry->content) entry->content = ReadToEnd(fd, path);
+    return *entry->content;
+  }
+
+ private:
+  // Each has a lock of its own, so that one slow writer does not hold up the other pipes.
+  struct Entry {
+    std::mutex mutex;
+    std::optional<Result<SharedBytes>> content;
+  };
+
+  std::shared_ptr<Entry> EntryFor(const struct stat& info) {
+    auto fresh = std::make_shared<Entry>();
+    const std::scoped_lock lock(mutex_);
+    if (keepers_ == 0) return fresh;
+    return pipes_.try_emplace({info.st_dev, info.st_ino}, fresh).first->second;
+  }
+
+  std::mutex mutex_;
+  int keepers_ = 0;
+  std::map<std::pair<dev_t, ino_t>, std::shared_ptr<Entry>> pipes_;
+};
+
 }  // namespace
 
-Finding ErrnoFinding(absl::string_view path, absl::string_view action) {
-  const bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
-  const std::string reason = std::generic_category().message(errno);
-  return FileFinding(shortage ? kOutOfResources : kIoError, path,
-                     absl::StrCat("cannot ", action, ": ", reason));
-}
+KeepPipedInputs::KeepPipedInputs() { KeptPipes::Get().AddKeepers(1); }
 
-Descriptor::~Descriptor() {
-  if (valid()) close(fd_);
-}
+KeepPipedInputs::~KeepPipedInputs() { KeptPipes::Get().AddKeepers(-1); }
 
 Result<InputFile> InputFile::Open(const std::string& path) {
   InputFile file;
   file.path_ = path;
-  file.fd_ = Descriptor(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Descriptor fd = OpenForReading(path);
   struct stat info{};
-  if (!file.fd_.valid() || fstat(file.fd_.get(), &info) != 0) return ErrnoFinding(path, "open");
+  if (!fd.valid() || fstat(fd.get(), &info) != 0) return ErrnoFinding(path, "open");
   if (S_ISDIR(info.st_mode)) return FileFinding(kIoError, path, "is a folder, not a file");
-  if (S_ISCHR(info.st_mode) && path != "-" && path != "/dev/null" && !isatty(file.fd_.get())) {
+  if (S_ISCHR(info.st_mode) && path != "-" && path != "/dev/null" && !isatty(fd.get())) {
     return FileFinding(kIoError, path, "is a device, not a file");
   }
-  // Files of the kernel's own claim a size of 0, so read those like pipes.
-  file.seekable_ = S_ISREG(info.st_mode) && info.st_size > 0;
-  file.size_ = file.seekable_ ? info.st_size : 0;
+  if (S_ISREG(info.st_mode) && info.st_size > 0) {
+    file.size_ = info.st_size;
+    file.fd_ = std::move(fd);
+    return file;
+  }
+  // The files in /proc claim a size of 0. They can be opened again, so they are not kept.
+  ASSIGN_OR_RETURN(file.content_, S_ISREG(info.st_mode)
+                                      ? ReadToEnd(fd.get(), path)
+                                      : KeptPipes::Get().Read(fd.get(), info, path));
+  file.size_ = file.content_->size();
   return file;
+}
+
+Status InputFile::With(const std::string& path, absl::FunctionRef<Status(const InputFile&)> read) {
+  static std::shared_mutex readers;
+  {
+    const std::shared_lock among_others(readers);
+    const Result<InputFile> file = Open(path);
+    if (file.ok()) return read(*file);
+    if (file.finding().rule != &kOutOfResources) return file.status();
+  }
+  const std::unique_lock alone(readers);
+  ASSIGN_OR_RETURN(const InputFile file, Open(path));
+  return read(file);
 }
 
 Status InputFile::ReadAt(uint64_t offset, char* into, size_t size) const {
   for (size_t done = 0; done < size;) {
-    const ssize_t got = pread(fd_.get(), into + done, size - done, offset + done);
+    const ssize_t got =
+        content_ != nullptr
+            ? content_->copy(into + done, size - done, std::min(offset + done, size_))
+            : pread(fd_.get(), into + done, size - done, offset + done);
     if (got < 0 && errno != EINTR) return ErrnoFinding(path_, "read");
     if (got == 0) {
       return Status(Finding(kTruncated,
@@ -73,39 +160,17 @@ Status InputFile::ReadAt(uint64_t offset, char* into, size_t size) const {
 Result<std::string> InputFile::ReadAll() const {
   if (size_ > kLargestInputFile) return TooLarge(path_);
   std::string bytes(size_, '\0');
-  if (seekable_) {
-    RETURN_IF_ERROR(ReadAt(0, bytes.data(), bytes.size()));
-    return bytes;
-  }
-  char chunk[1 << 16];
-  while (const ssize_t got = read(fd_.get(), chunk, sizeof chunk)) {
-    if (got < 0 && errno != EINTR) return ErrnoFinding(path_, "read");
-    if (got > 0) bytes.append(chunk, got);
-    if (bytes.size() > kLargestInputFile) return TooLarge(path_);
-  }
+  RETURN_IF_ERROR(ReadAt(0, bytes.data(), bytes.size()));
   return bytes;
 }
 
 Result<std::string> ReadFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  return file.ReadAll();
-}
-
-Result<std::vector<std::string>> ListFiles(const std::string& path) {
-  if (path == "-") return std::vector{path};
-  struct stat info{};
-  if (stat(path.c_str(), &info) != 0) return ErrnoFinding(path, "open");
-  if (!S_ISDIR(info.st_mode)) return std::vector{path};
-  std::vector<std::string> files;
-  std::error_code error;
-  for (std::filesystem::recursive_directory_iterator entry(path, error), end;
-       !error && entry != end; entry.increment(error)) {
-    std::error_code dangling_link;
-    if (entry->is_regular_file(dangling_link)) files.push_back(entry->path());
-  }
-  if (error) return FileFinding(kIoError, path, "cannot list the folder: " + error.message());
-  std::ranges::sort(files);
-  return files;
+  std::string bytes;
+  RETURN_IF_ERROR(InputFile::With(path, [&](const InputFile& file) -> Status {
+    ASSIGN_OR_RETURN(bytes, file.ReadAll());
+    return {};
+  }));
+  return bytes;
 }
 
 }  // namespace profvet

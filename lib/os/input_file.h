@@ -3,47 +3,40 @@
 #ifndef PROFVET_OS_INPUT_FILE_H_
 #define PROFVET_OS_INPUT_FILE_H_
 
+#include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "base/bytes.h"
 #include "base/status.h"
+#include "os/descriptor.h"
 
 namespace profvet {
 
 // The most that is read into memory from one file.
 inline constexpr uint64_t kLargestInputFile = uint64_t{16} << 30;
 
-// A finding for the current errno: "cannot ACTION: REASON". Its rule is `out-of-resources` if this
-// process ran short of something, which says nothing about the file, and otherwise `io-error`.
-Finding ErrnoFinding(absl::string_view path, absl::string_view action);
-
-// Owns a file descriptor.
-class Descriptor {
+// A pipe can be read only once. While one of these exists, in any thread, what a pipe gave is kept,
+// and opening that pipe again gives the same bytes. An operation that may open an input twice
+// holds one from before the first time. The bytes are freed when the last one is destroyed.
+class KeepPipedInputs {
  public:
-  explicit Descriptor(int fd = -1) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~Descriptor();
-
-  int get() const { return fd_; }
-  bool valid() const { return fd_ >= 0; }
-
- private:
-  int fd_;
+  KeepPipedInputs();
+  KeepPipedInputs(const KeepPipedInputs&) = delete;
+  ~KeepPipedInputs();
 };
 
 class InputFile {
  public:
-  // "-" is standard input.
+  // "-" is standard input. A pipe, socket or terminal is read to its end here, into memory, and
+  // then behaves like a file.
   static Result<InputFile> Open(const std::string& path);
 
-  // False for pipes and devices, which have no size and allow only ReadAll.
-  bool seekable() const { return seekable_; }
+  // Opens the file for as long as `read` runs, which must not open another. If descriptors are
+  // short, it waits for other threads to leave this function, so one free descriptor is enough.
+  static Status With(const std::string& path, absl::FunctionRef<Status(const InputFile&)> read);
+
   // At the time of opening.
   uint64_t size() const { return size_; }
   const std::string& path() const { return path_; }
@@ -56,16 +49,17 @@ class InputFile {
   InputFile() = default;
 
   std::string path_;
-  Descriptor fd_;
   uint64_t size_ = 0;
-  bool seekable_ = false;
+  Descriptor fd_;
+  std::shared_ptr<const std::string> content_;  // Instead of `fd_`, if it was read when opened.
 };
 
 Result<std::string> ReadFile(const std::string& path);
 
-// `path` itself, or if it is a folder, every file below it, sorted. Links to files count; links to
-// folders are not followed.
-Result<std::vector<std::string>> ListFiles(const std::string& path);
+// `path` itself, or if it is a folder, every regular file below it, sorted. Links are followed, as
+// by LLVM, but never round a cycle. `warnings` is told of all that is left out or listed twice.
+// Without `warnings`, a folder that cannot be read is a failure.
+Result<std::vector<std::string>> ListFiles(const std::string& path, Findings* warnings = nullptr);
 
 }  // namespace profvet
 

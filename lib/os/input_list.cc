@@ -40,10 +40,11 @@ Result<std::vector<WeightedInput>> ParseInputList(Bytes file) {
   return inputs;
 }
 
-Result<std::vector<WeightedInput>> ExpandFolders(const std::vector<WeightedInput>& inputs) {
+Result<std::vector<WeightedInput>> ExpandFolders(const std::vector<WeightedInput>& inputs,
+                                                 Findings* warnings) {
   std::vector<WeightedInput> files;
   for (const WeightedInput& input : inputs) {
-    ASSIGN_OR_RETURN(std::vector<std::string> paths, ListFiles(input.path));
+    ASSIGN_OR_RETURN(std::vector<std::string> paths, ListFiles(input.path, warnings));
     for (std::string& path : paths) files.push_back({std::move(path), input.weight});
   }
   // 9 before 10, which keeps the numbered files of one program together.

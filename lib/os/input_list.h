@@ -25,8 +25,10 @@ Result<WeightedInput> ParseWeightedInput(absl::string_view text);
 Result<std::vector<WeightedInput>> ParseInputList(Bytes file);
 
 // Replaces each folder with the files below it, and sorts, so that nothing after this depends on
-// the order in which inputs were named. Fails if a path does not exist.
-Result<std::vector<WeightedInput>> ExpandFolders(const std::vector<WeightedInput>& inputs);
+// the order in which inputs were named. Fails if a path does not exist. For `warnings`, see
+// ListFiles.
+Result<std::vector<WeightedInput>> ExpandFolders(const std::vector<WeightedInput>& inputs,
+                                                 Findings* warnings = nullptr);
 
 }  // namespace profvet
 

@@ -3,6 +3,7 @@
 #ifndef PROFVET_OS_OUTPUT_FILE_H_
 #define PROFVET_OS_OUTPUT_FILE_H_
 
+#include <memory>
 #include <string>
 
 #include "base/bytes.h"
@@ -11,9 +12,14 @@
 
 namespace profvet {
 
-// The bytes go to a file without a name in the target's folder, so a kill or a full disk leaves
-// nothing behind, and the target can also be an input. "-" is standard output. That, pipes and
-// devices cannot be replaced, and are written directly.
+// Writes in the first of these ways that fits:
+// 1. Straight through, to what cannot be replaced or must not be: "-" (standard output), pipes,
+//    devices, and a log that an inherited descriptor writes to, whatever name it is given by.
+// 2. To a new file in the target's folder, which Commit renames over the target. A kill or a full
+//    disk leaves the target as it was, and the target can also be an input.
+// 3. In place, if the target's name cannot be replaced: it is mounted there, it has been unlinked,
+//    or its folder forbids it. Nothing is written until Commit, which makes sure of the space
+//    first.
 class OutputFile {
  public:
   static Result<OutputFile> Create(const std::string& path);
@@ -26,16 +32,22 @@ class OutputFile {
   // Puts the file in place. Without this call the target stays as it was.
   Status Commit();
 
- private:
-  OutputFile() = default;
+  // Whether this process has committed any output yet.
+  static bool AnyCommitted();
 
-  std::string path_;       // As the user spelled it.
-  std::string target_;     // With links resolved. Empty if written directly.
-  std::string temporary_;  // The file's name until it is in place, if it has one.
-  Descriptor fd_;
+ private:
+  class Writer;
+
+  explicit OutputFile(std::unique_ptr<Writer> writer);
+
+  std::unique_ptr<Writer> writer_;
 };
 
 Status WriteFile(const std::string& path, Bytes bytes);
+
+// For output that must be seen as it is written, such as an event log. What OutputFile writes
+// straight through is treated the same here. Any other file is created, or emptied.
+Result<Descriptor> OpenStreamingOutput(const std::string& path);
 
 }  // namespace profvet
 

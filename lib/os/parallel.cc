@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -33,14 +35,27 @@ unsigned AvailableThreads() {
 
 void ParallelFor(size_t items, unsigned threads, absl::FunctionRef<void(size_t, unsigned)> work) {
   std::atomic<size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr first_failure;
   const auto drain = [&](unsigned worker) {
-    for (size_t item = next++; item < items; item = next++) work(item, worker);
+    try {
+      for (size_t item = next++; item < items; item = next++) work(item, worker);
+    } catch (...) {
+      next = items;
+      if (!failed.exchange(true)) first_failure = std::current_exception();
+    }
   };
   std::vector<std::jthread> helpers;
   for (unsigned worker = 1; worker < std::min<size_t>(threads, items); ++worker) {
-    MoveOffThisProcessor(helpers.emplace_back(drain, worker));
+    try {
+      MoveOffThisProcessor(helpers.emplace_back(drain, worker));
+    } catch (const std::system_error&) {
+      break;
+    }
   }
   drain(0);
+  helpers.clear();
+  if (first_failure) std::rethrow_exception(first_failure);
 }
 
 }  // namespace profvet

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <string>
 
 #include "os/input_file.h"
 
@@ -15,7 +16,8 @@ namespace profvet {
 // malloc's large blocks do.
 class ReadBuffer {
  public:
-  // All of a seekable file. The view lives until the next call.
+  // All of a file. The view lives until the next call.
+  Result<Bytes> Read(const std::string& path);
   Result<Bytes> Read(const InputFile& file);
 
  private:

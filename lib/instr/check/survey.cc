@@ -16,14 +16,6 @@
 namespace profvet::check {
 namespace {
 
-Result<Bytes> ReadInto(const std::string& path, ReadBuffer& buffer) {
-  ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  if (file.seekable()) return buffer.Read(file);
-  ASSIGN_OR_RETURN(const std::string content, file.ReadAll());
-  if (content.empty()) return Bytes();
-  return Finding(kIoError, "is not a regular file, and cannot be read twice");
-}
-
 Examination Unread(const Finding& why) {
   Examination result;
   result.findings.Add(why);
@@ -74,7 +66,7 @@ std::vector<Examination> Survey::ExamineAlone(const std::vector<std::string>& pa
   std::vector<Examination> files(paths.size());
   std::vector<ReadBuffer> buffers(options.threads);
   ParallelFor(paths.size(), options.threads, [&](size_t index, unsigned worker) {
-    const Result<Bytes> file = ReadInto(paths[index], buffers[worker]);
+    const Result<Bytes> file = buffers[worker].Read(paths[index]);
     files[index] = file.ok() ? Examine(*file, *cache_, nullptr) : Unread(file.finding());
     if (options.on_file) options.on_file();
   });

@@ -37,8 +37,7 @@ class Merger {
       : inputs_(inputs),
         options_(options),
         threads_(std::max(options.threads, 1U)),
-        totals_(options.traces),
-        piped_(inputs.size()) {}
+        totals_(options.traces) {}
 
   Merged Run() {
     const auto path_of = [this](uint32_t input) { return inputs_[input].path; };
@@ -63,13 +62,7 @@ class Merger {
 
   Result<Bytes> StoredContentOf(size_t index, ReadBuffer& buffer) {
     if (inputs_[index].content) return *inputs_[index].content;
-    if (piped_[index] == nullptr) {
-      ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(inputs_[index].path));
-      if (file.seekable()) return buffer.Read(file);
-      ASSIGN_OR_RETURN(std::string content, file.ReadAll());
-      piped_[index] = std::make_unique<std::string>(std::move(content));
-    }
-    return Bytes(*piped_[index]);
+    return buffer.Read(inputs_[index].path);
   }
 
   RecordTable::Finished SumInputs(PathOf path_of) {
@@ -145,7 +138,7 @@ class Merger {
   const Options& options_;
   const unsigned threads_;
   Totals totals_;
-  std::vector<std::unique_ptr<std::string>> piped_;  // A pipe can be read only once.
+  const KeepPipedInputs keep_pipes_;
   Merged merged_;
 };
 

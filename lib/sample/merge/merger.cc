@@ -45,8 +45,7 @@ class Merger {
  private:
   struct InputState {
     Status status;
-    std::optional<Traits> traits;      // Absent if it has no records, and so fits any kind.
-    std::optional<std::string> piped;  // The bytes of what cannot be read twice.
+    std::optional<Traits> traits;  // Absent if it has no records, and so fits any kind.
   };
 
   struct alignas(64) Shard {
@@ -58,18 +57,8 @@ class Merger {
 
   // Renamed and weighted, but not settled.
   Result<Profile> Load(size_t input, unsigned worker) {
-    std::optional<std::string>& piped = states_[input].piped;
-    Bytes bytes;
-    if (!piped) {
-      ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(inputs_[input].path));
-      if (file.seekable()) {
-        ASSIGN_OR_RETURN(bytes, buffers_[worker].Read(file));
-      } else {
-        ASSIGN_OR_RETURN(piped, file.ReadAll());
-      }
-    }
-    ASSIGN_OR_RETURN(ParsedFile parsed,
-                     Parse(piped ? Bytes(*piped) : bytes).In(inputs_[input].path));
+    ASSIGN_OR_RETURN(const Bytes bytes, buffers_[worker].Read(inputs_[input].path));
+    ASSIGN_OR_RETURN(ParsedFile parsed, Parse(bytes).In(inputs_[input].path));
     options_.remapping.Apply(parsed.profile);
     if (const uint64_t weight = inputs_[input].weight; weight != 1) {
       for (Record& record : parsed.profile.records) Scale(record.samples, weight);
@@ -152,6 +141,7 @@ class Merger {
 
   absl::Span<const WeightedInput> inputs_;
   const MergeOptions& options_;
+  const KeepPipedInputs keep_pipes_;
   std::vector<InputState> states_;
   std::vector<ReadBuffer> buffers_;  // One for each thread.
   std::array<Shard, kShards> shards_;

@@ -5,13 +5,8 @@
 namespace profvet::xray {
 
 Result<Source> Source::Open(const std::string& path) {
-  ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
   Source source("", path);
-  if (file.seekable()) {
-    source.file_ = std::move(file);
-  } else {
-    ASSIGN_OR_RETURN(source.bytes_, file.ReadAll());
-  }
+  ASSIGN_OR_RETURN(source.file_, InputFile::Open(path));
   return source;
 }
 

@@ -12,7 +12,6 @@ namespace profvet::xray {
 
 class Source {
  public:
-  // A pipe is read whole.
   static Result<Source> Open(const std::string& path);
   explicit Source(std::string bytes, std::string path = "")
       : path_(std::move(path)), bytes_(std::move(bytes)) {}

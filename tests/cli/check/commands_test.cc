@@ -56,13 +56,15 @@ TEST_F(CommandsTest, ASiblingMayBeAPipe) {
               Is(0, "repaired: cut"));
 }
 
-TEST_F(CommandsTest, ANamedPipeIsRefusedAndNotWaitedOn) {
+TEST_F(CommandsTest, ANamedPipeIsReadOnceAndNotWaitedOnAgain) {
   space_.Must("mkfifo pipe.profraw");
-  for (const std::string content : {"runs/1.profraw", "/dev/null"}) {
-    const std::string run = "cat " + content + " > pipe.profraw & timeout 300 profvet ";
-    EXPECT_THAT(Said(run + "check pipe.profraw"), Is(2, "is not a regular file"));
-    EXPECT_THAT(Said(run + "merge --salvage pipe.profraw -o out"), Is(1, "is not a regular file"));
-  }
+  const auto fed = [](const std::string& content) {
+    return "cat " + content + " > pipe.profraw & timeout 300 profvet ";
+  };
+  EXPECT_THAT(Said(fed("runs/1.profraw") + "check pipe.profraw"), Is(0, "1 file"));
+  EXPECT_THAT(Said(fed("/dev/null") + "check pipe.profraw"), Is(0, "[empty-file]"));
+  EXPECT_THAT(Said(fed("runs/1.profraw") + "merge --salvage pipe.profraw -o out"),
+              Is(0, "merged 1"));
 }
 
 TEST_F(CommandsTest, SiblingsVote) {

@@ -74,8 +74,8 @@ TEST(ShrinkInstrProfile, StopsWhenToldTo) {
 // Such as libFuzzer's alarm clock.
 TEST(RunProgram, KeepsWaitingAfterASignalThatAsksForNoStop) {
   const auto before = std::signal(SIGUSR1, [](int) {});
-  const Result<Ending> ending = RunProgram(
-      {"sh", "-c", "sleep 0.1; kill -USR1 $PPID; sleep 0.1; echo done"}, std::chrono::minutes(1));
+  const Result<Ending> ending =
+      RunProgram({"sh", "-c", "sleep 0.1; kill -USR1 $PPID; sleep 0.1; echo done"});
   std::signal(SIGUSR1, before);
   ASSERT_TRUE(ending.ok());
   EXPECT_TRUE(ending->succeeded());
