@@ -48,8 +48,9 @@ configure() {
   quietly cmake --preset "$@"
 }
 
-# build PRESET PROGRAM...
+# build PRESET PROGRAM...: does nothing if $PROFVET_PREBUILT says that another machine has done it.
 build() {
+  [[ ! ${PROFVET_PREBUILT:-} ]] || return 0
   [[ -f build/$1/build.ninja ]] || configure "$1"
   quietly cmake --build "build/$1" -j "$(nproc)" --target "${@:2}"
 }

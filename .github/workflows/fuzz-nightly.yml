@@ -9,34 +9,58 @@ permissions:
   contents: read
 
 jobs:
-  list:
+  build:
     runs-on: ubuntu-latest
+    container: debian:12
     outputs:
       matrix: ${{ steps.list.outputs.matrix }}
     steps:
+      - name: Install what the checkout needs
+        run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
+      - name: Build the fuzz programs
+        run: |
+          scripts/setup build fuzz
+          cmake --preset asan -DPROFVET_FUZZ_ORACLE=ON
+          cmake --build build/asan --target profvet-fuzz profvet-libfuzzer profvet-afl
+          cmake --preset coverage -DPROFVET_FUZZ_ORACLE=ON
+          cmake --build build/coverage --target profvet-fuzz profvet
+          # An artifact keeps no file modes; an archive does.
+          tar -cf programs.tar build/asan/fuzz/bin build/coverage/fuzz/bin build/coverage/bin
+      - uses: actions/upload-artifact@v4
+        with:
+          name: programs
+          path: programs.tar
+          retention-days: 1
       - id: list
         run: |
           matrix=$(scripts/fuzz --list | jq -cRn '[
-            (inputs as $target | ("libfuzzer", "afl")
-              | {name: "\($target)-\(.)", arguments: "--only targets --engine \(.) \($target)"}),
+            (inputs | {name: ., arguments: "--only targets \(.)"}),
             {name: "planted", arguments: "--only planted"}]')
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
 
   fuzz:
     name: ${{ matrix.name }}
-    needs: list
+    needs: build
     runs-on: ubuntu-latest
     container: debian:12
     timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
-        include: ${{ fromJSON(needs.list.outputs.matrix) }}
+        include: ${{ fromJSON(needs.build.outputs.matrix) }}
     steps:
       - name: Install what the checkout needs
         run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
+      # Each planted bug needs a build of its own.
+      - uses: actions/download-artifact@v4
+        if: matrix.name != 'planted'
+        with:
+          name: programs
+      - name: Unpack the fuzz programs
+        if: matrix.name != 'planted'
+        run: tar -xf programs.tar && echo PROFVET_PREBUILT=1 >>"$GITHUB_ENV"
       - name: Restore the last night's corpus
         uses: actions/cache/restore@v4
         with:
