@@ -1,5 +1,2 @@
 profvet_test(LIBRARIES profvet_fuzz_faults)
 add_dependencies(toolchain_check_test profvet_rt)
-if(EXISTS ${PROJECT_SOURCE_DIR}/../shared/peer-profiles)
-  target_compile_definitions(toolchain_check_test PRIVATE PROFVET_HAS_PEER_PROFILES)
-endif()

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tests/support/peer_profiles.h"
 #include "tests/support/workspace.h"
 
 namespace profvet {
@@ -212,8 +213,8 @@ TEST_F(ProgramsTest, ContinuousModeWithValueSitesIsSalvaged) {
       HasSubstr("no counts are lost"));
 }
 
-#ifdef PROFVET_HAS_PEER_PROFILES
 TEST_F(ProgramsTest, LlvmsOwnIndexedFilesHaveSoundTablesAndSummaries) {
+  if (!HasPeerProfiles()) GTEST_SKIP() << kNoPeerProfiles;
   EXPECT_EQ(
       space_.Must(
           R"(profvet check --all --json $(find $SOURCE/../shared/peer-profiles -name '*.profdata*') > found || true
@@ -221,7 +222,6 @@ TEST_F(ProgramsTest, LlvmsOwnIndexedFilesHaveSoundTablesAndSummaries) {
       jq -r '.findings[] | select(.rule | test("summary|hash|trailing")) | .file + .message' found)"),
       "");
 }
-#endif
 
 }  // namespace
 }  // namespace profvet

@@ -1,15 +1,15 @@
 // LLVM's own test inputs, where they lie beside the project.
 
-#ifdef PROFVET_HAS_PEER_PROFILES
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "tests/support/peer_profiles.h"
 #include "tests/toolchain/sample/llvm_tools.h"
 
 namespace profvet {
 namespace {
 
 TEST_F(SampleAgainstLlvm, EveryPeerProfileHasTheSameContentInEachEncoding) {
+  if (!HasPeerProfiles()) GTEST_SKIP() << kNoPeerProfiles;
   const std::string readable = Must(R"(
       find "$SOURCE"/../shared/peer-profiles/ -type f -exec md5sum {} + | sort | uniq -w 32 |
         while read -r _ file; do
@@ -31,5 +31,3 @@ TEST_F(SampleAgainstLlvm, EveryPeerProfileHasTheSameContentInEachEncoding) {
 
 }  // namespace
 }  // namespace profvet
-
-#endif  // PROFVET_HAS_PEER_PROFILES
