@@ -28,71 +28,103 @@ bool PseudoCountIsSummed(Contributions parts) {
                              [](const Contribution& part) { return part.record->IsPseudo(); });
 }
 
-// For each site of each part, calls holds(the part's index, whether the site repeats a value, how
-// many distinct values the sum has there before the part is added, and how many after).
-template <typename Predicate>
-bool AtAnySite(Contributions parts, Predicate holds) {
-  std::map<std::pair<uint32_t, size_t>, std::set<uint64_t>> earlier;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-      for (size_t index = 0; const instr::ValueSite& site : parts[i].record->sites[kind]) {
-        std::set<uint64_t> values;
-        for (const instr::ValueCount& entry : site) values.insert(entry.value);
-        std::set<uint64_t>& before = earlier[{kind, index++}];
-        const size_t known = before.size();
-        before.insert(values.begin(), values.end());
-        if (holds(i, values.size() < site.size(), known, before.size())) return true;
-      }
-    }
+// What one record brings to the sum at one site.
+struct SiteStep {
+  uint64_t weight = 1;
+  bool is_first = false;
+  bool repeats_a_value = false;
+  size_t values_before = 0;  // How many distinct values the sum has without this record.
+  size_t values_after = 0;
+};
+
+std::vector<SiteStep> StepsAt(Contributions parts, SitePlace place) {
+  std::vector<SiteStep> steps;
+  std::set<uint64_t> summed;
+  for (const auto& [record, weight] : parts) {
+    if (place.index >= record->sites[place.kind].size()) continue;
+    const instr::ValueSite& site = record->sites[place.kind][place.index];
+    std::set<uint64_t> values;
+    for (const instr::ValueCount& entry : site) values.insert(entry.value);
+    const size_t before = summed.size();
+    summed.insert(values.begin(), values.end());
+    steps.push_back({weight, steps.empty(), values.size() < site.size(), before, summed.size()});
   }
-  return false;
+  return steps;
 }
 
-bool NewValueHasWeight(Contributions parts) {
-  return AtAnySite(parts, [&](size_t i, bool, size_t before, size_t after) {
-    return i > 0 && parts[i].weight > 1 && after > before;
+bool NewValueHasWeight(Contributions parts, SitePlace place) {
+  return std::ranges::any_of(StepsAt(parts, place), [](const SiteStep& step) {
+    return !step.is_first && step.weight > 1 && step.values_after > step.values_before;
   });
 }
 
-bool RepeatedValueIsSummed(Contributions parts) {
-  return parts.size() > 1 &&
-         AtAnySite(parts, [](size_t, bool repeats, size_t, size_t) { return repeats; });
+bool RepeatedValueIsSummed(Contributions parts, SitePlace place) {
+  return parts.size() > 1 && std::ranges::any_of(StepsAt(parts, place), &SiteStep::repeats_a_value);
 }
 
-bool SiteIsCut(Contributions parts) {
-  return AtAnySite(
-      parts, [](size_t, bool, size_t, size_t after) { return after > format::kMaxValuesPerSite; });
+bool SiteIsCut(Contributions parts, SitePlace place) {
+  const std::vector<SiteStep> steps = StepsAt(parts, place);
+  return !steps.empty() && steps.back().values_after > format::kMaxValuesPerSite;
 }
 
 constexpr MergingErratum kMergingErrata[] = {
-    {"shapes-differ", ShapesDiffer},
-    {"pseudo-count-is-summed", PseudoCountIsSummed},
-    {"new-value-has-weight", NewValueHasWeight},
-    {"repeated-value-is-summed", RepeatedValueIsSummed},
-    {"site-is-cut", SiteIsCut},
+    {.name = "shapes-differ", .spoils_function = ShapesDiffer},
+    {.name = "pseudo-count-is-summed", .spoils_function = PseudoCountIsSummed},
+    {.name = "new-value-has-weight", .spoils_site = NewValueHasWeight},
+    {.name = "repeated-value-is-summed", .spoils_site = RepeatedValueIsSummed},
+    {.name = "site-is-cut", .spoils_site = SiteIsCut},
 };
 
+std::vector<SitePlace> SpoiledSites(const MergingErratum& erratum, Contributions parts) {
+  std::vector<SitePlace> places;
+  if (erratum.spoils_site == nullptr) return places;
+  for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
+    for (size_t index = 0; index < parts[0].record->sites[kind].size(); ++index) {
+      if (erratum.spoils_site(parts, {kind, index})) places.push_back({kind, index});
+    }
+  }
+  return places;
+}
+
+// Keyed by name ref and hash.
+using PartsByFunction = std::map<std::pair<uint64_t, uint64_t>, std::vector<Contribution>>;
+
+// Drops the spoiled functions of a merge, and empties the spoiled sites of the others.
+void RemoveSpoiled(instr::Profile& merged, const PartsByFunction& functions) {
+  std::vector<instr::Record> kept;
+  for (instr::Record& record : merged.records) {
+    const auto parts = functions.find({record.name.ref(), record.hash});
+    bool spoiled = false;
+    for (const MergingErratum& erratum : kMergingErrata) {
+      if (parts == functions.end()) break;
+      spoiled |= erratum.spoils_function != nullptr && erratum.spoils_function(parts->second);
+      for (const auto [kind, index] : SpoiledSites(erratum, parts->second)) {
+        if (index < record.sites[kind].size()) record.sites[kind][index].clear();
+      }
+    }
+    if (!spoiled) kept.push_back(std::move(record));
+  }
+  merged.records = std::move(kept);
+}
+
 }  // namespace
+
+bool MergingErratum::applies(Contributions parts) const {
+  return spoils_function != nullptr ? spoils_function(parts) : !SpoiledSites(*this, parts).empty();
+}
 
 absl::Span<const MergingErratum> MergingErrata() { return kMergingErrata; }
 
 void RequireSameButErrata(instr::Profile ours, instr::Profile theirs,
                           const std::vector<WeightedProfile>& inputs, absl::string_view property) {
-  std::map<std::pair<uint64_t, uint64_t>, std::vector<Contribution>> functions;
+  PartsByFunction functions;
   for (const auto& [profile, weight] : inputs) {
     for (const instr::Record& record : profile.records) {
       functions[{record.name.ref(), record.hash}].push_back({&record, weight});
     }
   }
-  const auto has_erratum = [&](const instr::Record& record) {
-    const auto parts = functions.find({record.name.ref(), record.hash});
-    return parts != functions.end() &&
-           std::ranges::any_of(kMergingErrata, [&](const MergingErratum& erratum) {
-             return erratum.applies(parts->second);
-           });
-  };
-  std::erase_if(ours.records, has_erratum);
-  std::erase_if(theirs.records, has_erratum);
+  RemoveSpoiled(ours, functions);
+  RemoveSpoiled(theirs, functions);
   if (Dump(ours) == Dump(theirs)) return;
   for (const auto& [profile, weight] : inputs) {
     absl::FPrintF(stderr, "--- input of version %d and weight %d\n%s", profile.origin.version,

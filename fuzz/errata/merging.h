@@ -18,15 +18,26 @@ struct Contribution {
   uint64_t weight;
 };
 
+// One value site of a function.
+struct SitePlace {
+  uint32_t kind;
+  size_t index;
+};
+
+// An erratum concerns either a whole function or single value sites, so one predicate is null. Both
+// are given all records of one name and hash, in the order in which LLVM meets them.
 struct MergingErratum {
   absl::string_view name;
-  // Given all records of one name and hash, in the order in which LLVM meets them.
-  bool (*applies)(absl::Span<const Contribution> parts);
+  bool (*spoils_function)(absl::Span<const Contribution> parts) = nullptr;
+  bool (*spoils_site)(absl::Span<const Contribution> parts, SitePlace place) = nullptr;
+
+  // Whether it spoils the function or any of its sites.
+  bool applies(absl::Span<const Contribution> parts) const;
 };
 
 absl::Span<const MergingErratum> MergingErrata();
 
-// Compares two merges of `inputs`, without the functions to which an erratum applies.
+// Compares two merges of `inputs`, without the functions and value sites that an erratum spoils.
 void RequireSameButErrata(instr::Profile ours, instr::Profile theirs,
                           const std::vector<WeightedProfile>& inputs, absl::string_view property);
 

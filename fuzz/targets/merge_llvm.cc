@@ -1,5 +1,5 @@
-// Property: libLLVM merges what profvet merges, to the same content, but for the functions to which
-// a listed erratum applies.
+// Property: libLLVM merges what profvet merges, to the same content, but for the functions and
+// value sites that a listed erratum spoils.
 
 #include <algorithm>
 

@@ -13,11 +13,21 @@ namespace {
 
 using sample::Profile;
 
+// Where records meet, LLVM keeps the attributes and vtables of whichever its hash table has first.
+void ForgetWhatHashOrderDecides(sample::Samples& samples, const SampleShape& shape) {
+  samples.attributes = 0;
+  if (!shape.contexts) samples.vtables.clear();
+  for (sample::Inlinee& inlinee : samples.inlinees) {
+    ForgetWhatHashOrderDecides(inlinee.samples, shape);
+  }
+}
+
 void CheckTransformation(Profile profile, LlvmSampleProfile& llvm, const SampleShape& shape,
                          Random& random) {
   sample::Conflicts conflicts;
   const uint64_t choice = random.Below(3);
-  if (choice == 0 && shape.contexts) {
+  const bool nests = choice == 0 && shape.contexts;
+  if (nests) {
     const uint64_t cold = random.Below(50);
     Require(
         llvm.TopDownOrder(cold) ==
@@ -25,8 +35,6 @@ void CheckTransformation(Profile profile, LlvmSampleProfile& llvm, const SampleS
         "the top-down order is LLVM's");
     sample::Nest(profile, false, conflicts);
     llvm.Nest();
-  } else if (shape.attributes || (shape.vtables && !shape.contexts)) {
-    return;  // Where records meet, LLVM keeps these of whichever its hash table has first.
   } else if (choice == 1 && shape.contexts) {
     const sample::ColdContexts cold{random.Below(600), !random.OneIn(3), random.OneIn(2),
                                     random.Between(1, 3)};
@@ -36,7 +44,13 @@ void CheckTransformation(Profile profile, LlvmSampleProfile& llvm, const SampleS
     sample::Flatten(profile, conflicts);
     llvm.Flatten();
   }
-  RequireSame(SampleFacts(profile.records), SampleFacts(llvm.Records()),
+  std::vector<sample::Record> theirs = llvm.Records();
+  if (!nests && (shape.attributes || (shape.vtables && !shape.contexts))) {
+    for (auto* records : {&profile.records, &theirs}) {
+      for (sample::Record& record : *records) ForgetWhatHashOrderDecides(record.samples, shape);
+    }
+  }
+  RequireSame(SampleFacts(profile.records), SampleFacts(theirs),
               "a transformation gives LLVM's result");
 }
 
