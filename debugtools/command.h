@@ -25,6 +25,14 @@ inline constexpr Option kBinaryOption =
 inline constexpr Option kThreadsOption{"num-threads", "N",
                                        "Threads to use (default: one for each processor)", "j"};
 
+// What the words that are no options stand for.
+enum class Operands {
+  kPaths,            // Files and folders that are read.
+  kCommand,          // After "--", a command to run.
+  kPathsAndCommand,  // Paths before "--", and a command after it.
+  kWords,            // No paths at all.
+};
+
 struct Command {
   absl::string_view name;      // "check", or two words: "xray dump".
   absl::string_view selector;  // A switch that picks this over its plain namesake: "sample".
@@ -32,6 +40,9 @@ struct Command {
   absl::string_view summary;   // One line.
   absl::string_view details;   // More help, with examples.
   std::vector<Option> options;
+  Operands operands = Operands::kPaths;
+  // Paths that are written although no option names them. -o is "-" by default in every command.
+  std::vector<GivenOption> (*default_outputs)(const Arguments&) = nullptr;
   // Gives the exit status. A failure is printed, and the status is then `failure_status`.
   Result<int> (*run)(const Arguments&) = nullptr;
   int failure_status = kExitFailed;  // 1 in the commands that stand in for llvm-profdata.

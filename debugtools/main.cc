@@ -10,6 +10,7 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/options/response_file.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "os/input_file.h"
 #include "os/process.h"
@@ -71,7 +72,8 @@ int RunWithoutCommand(const Words& words, bool as_llvm) {
   return Fail(finding, failure);
 }
 
-Result<int> RunCommand(const Command& command, const Words& words, bool as_llvm) {
+Result<int> RunCommand(const Command& command, const Words& words, const Words& response_files,
+                       bool as_llvm) {
   const auto rest = absl::MakeSpan(words).subspan(NameOf(command).size());
   ASSIGN_OR_RETURN(const Arguments arguments, Arguments::Parse(command.options, rest));
   int status = kExitClean;
@@ -80,6 +82,7 @@ Result<int> RunCommand(const Command& command, const Words& words, bool as_llvm)
   } else if (command.StandsIn() && arguments.Flag(kVersionOption)) {
     PrintVersion(as_llvm);
   } else {
+    RETURN_IF_ERROR(GuardOutputs(command, arguments, response_files));
     ASSIGN_OR_RETURN(status, command.run(arguments));
   }
   if (fflush(stdout) != 0 || ferror(stdout) != 0) return ErrnoFinding("standard output", "write");
@@ -92,14 +95,16 @@ int Run(absl::string_view program, Words given) {
     given.erase(given.begin());
     given.emplace_back("--help");
   }
-  const Result<Words> words = ExpandResponseFiles(given);
+  Words response_files;
+  const Result<Words> words = ExpandResponseFiles(
+      given, [&](const std::string& path) { return ReadFile(response_files.emplace_back(path)); });
   const Command* command = FindCommand(words.ok() ? *words : given);
   const int failure = as_llvm              ? kExitFindings
                       : command != nullptr ? command->failure_status
                                            : kExitFailed;
   if (!words.ok()) return Fail(words.finding(), failure);
   if (command == nullptr) return RunWithoutCommand(*words, as_llvm);
-  const Result<int> status = RunCommand(*command, *words, as_llvm);
+  const Result<int> status = RunCommand(*command, *words, response_files, as_llvm);
   return status.ok() ? *status : Fail(status.finding(), failure);
 }
 

@@ -1,9 +1,12 @@
 #include "debugtools/merge_inputs.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
 #include "os/input_file.h"
@@ -22,14 +25,13 @@ constexpr Option kFailureModeOption{
 }  // namespace
 
 std::vector<Option> WithMergeOptions(std::vector<Option> own) {
-  own.insert(own.begin(), {kOutputOption, kInputFilesOption, kWeightedInputOption, kThreadsOption,
-                           kFailureModeOption});
+  own.insert(own.begin(), {Writes(kOutputOption, PathUse::kUpdated), kInputFilesOption,
+                           kWeightedInputOption, kThreadsOption, kFailureModeOption});
   return own;
 }
 
 Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments) {
   std::vector<WeightedInput> named;
-  for (std::string& path : arguments.Paths()) named.push_back({std::move(path)});
   for (const std::string& text : arguments.Values(kWeightedInputOption)) {
     ASSIGN_OR_RETURN(named.emplace_back(), ParseWeightedInput(text));
   }
@@ -38,6 +40,10 @@ Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments) {
     ASSIGN_OR_RETURN(const std::vector<WeightedInput> listed, ParseInputList(file).In(path));
     named.insert(named.end(), listed.begin(), listed.end());
   }
+  std::vector<std::string> listed_paths(named.size());
+  std::ranges::transform(named, listed_paths.begin(), &WeightedInput::path);
+  RETURN_IF_ERROR(GuardListedProfiles(arguments, listed_paths));
+  for (std::string& path : arguments.Paths()) named.push_back({std::move(path)});
   ASSIGN_OR_RETURN(std::vector<WeightedInput> files, ExpandFolders(named));
   if (!files.empty()) return files;
   return Finding(kUsage,

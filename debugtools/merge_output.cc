@@ -6,7 +6,6 @@
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
-#include "debugtools/vetting.h"
 #include "format/releases.h"
 #include "os/output_file.h"
 
@@ -68,9 +67,6 @@ Result<MergeOutput> MergeOutput::Parse(const Arguments& arguments) {
   ASSIGN_OR_RETURN(output.unwanted_, NameFilter(arguments, kNoFunctionOption));
   if (!output.format_.text) {
     RETURN_IF_ERROR(RefuseBinaryOnTerminal(output.path_, "-o FILE or --text"));
-  }
-  if (arguments.Value(kMergeReportOption) == output.path_) {
-    return Finding(kUsage, "the report and the output need different files");
   }
   return output;
 }

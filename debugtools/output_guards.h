@@ -1,4 +1,4 @@
-// Places to which a command refuses to write. `output` is a path, or "-" for standard output.
+// Places to which a command refuses to write.
 
 #ifndef PROFVET_DEBUGTOOLS_OUTPUT_GUARDS_H_
 #define PROFVET_DEBUGTOOLS_OUTPUT_GUARDS_H_
@@ -7,13 +7,20 @@
 #include <vector>
 
 #include "base/status.h"
+#include "debugtools/command.h"
 
 namespace profvet {
 
-// Fails if `output` is one of `inputs`, under any name.
-Status RefuseToReplaceInput(const std::string& output, const std::vector<std::string>& inputs);
+// Fails if an output of the command is one of its inputs or another of its outputs, under any
+// name. The dispatcher calls this before every command, and the option table says which is which.
+Status GuardOutputs(const Command& command, const Arguments& arguments,
+                    const std::vector<std::string>& response_files);
 
-// Fails if `output` goes to a terminal. `instead` names the options to give: "-o FILE or --text".
+// The same, for profiles whose names the dispatcher cannot see, such as those in a list file.
+Status GuardListedProfiles(const Arguments& arguments, const std::vector<std::string>& paths);
+
+// Fails if `output` is "-" and that is a terminal. `instead` names the options to give:
+// "-o FILE or --text".
 Status RefuseBinaryOnTerminal(const std::string& output, absl::string_view instead);
 
 }  // namespace profvet

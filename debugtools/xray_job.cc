@@ -2,7 +2,6 @@
 
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "os/output_file.h"
 #include "program/xray_map.h"
@@ -56,8 +55,6 @@ Result<int> RunXrayJob(const Arguments& arguments, absl::FunctionRef<void(const 
   std::vector<std::string> binaries;
   if (const auto path = arguments.Value(kInstrMapOption)) binaries.push_back(*path);
   const std::string output = arguments.Value(kOutputOption).value_or("-");
-  RETURN_IF_ERROR(RefuseToReplaceInput(output, arguments.Paths()));
-  RETURN_IF_ERROR(RefuseToReplaceInput(output, binaries));
   ASSIGN_OR_RETURN(XrayProgram program, XrayProgram::Open(binaries, demangle));
   Findings findings;
   ASSIGN_OR_RETURN(const xray::Log log, xray::OpenLog(arguments.Paths()[0], findings));

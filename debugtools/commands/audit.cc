@@ -2,9 +2,6 @@
 
 #include "audit/report/audit.h"
 
-#include <filesystem>
-#include <map>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -44,24 +41,7 @@ struct AuditOutputs {
   std::optional<OutputFile> recovered;
 };
 
-// One would replace the other, and the run that made it may not be repeatable.
-Status RefuseSharedAuditFiles(const Arguments& arguments) {
-  namespace fs = std::filesystem;
-  std::map<fs::path, absl::string_view> option_of;
-  for (const Option& option : {kFromLogOption, kLogOption, kReportOption, kRecoverOption}) {
-    const std::string path = arguments.Value(option).value_or("-");
-    std::error_code error;
-    if (path == "-" || fs::is_other(path, error)) continue;
-    const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
-    if (error || option_of.emplace(resolved, option.name).second) continue;
-    return Finding(kUsage, absl::StrCat(Dashed(option_of[resolved]), " and ", Dashed(option.name),
-                                        " need different files"));
-  }
-  return {};
-}
-
 Status OpenAuditOutputs(const Arguments& arguments, AuditOutputs& outputs) {
-  RETURN_IF_ERROR(RefuseSharedAuditFiles(arguments));
   for (const auto& [option, file] :
        {std::pair{kReportOption, &outputs.report}, std::pair{kRecoverOption, &outputs.recovered}}) {
     if (!arguments.Has(option)) continue;
@@ -175,6 +155,7 @@ Examples:
     .options = {kFunctionOption, kAllowOption, kRecoverOption, kAllOption,
                 kJsonOption.WithHelp("Print the whole ledger as JSON, on standard output"),
                 kReportOption, kLogOption, kFromLogOption},
+    .operands = Operands::kCommand,
     .run = RunAudit,
 });
 

@@ -23,8 +23,8 @@ namespace {
 
 constexpr Option kResumeOption{"resume", "",
                                "Keep the counts of an interrupted run; COMMAND is then optional"};
-constexpr Option kFolderOption =
-    Writes({"folder", "DIR", "The folder for the raw files (default: FILE.collect)"});
+constexpr Option kFolderOption = Writes(
+    {"folder", "DIR", "The folder for the raw files (default: FILE.collect)"}, PathUse::kFilled);
 constexpr Option kPatternOption{"pattern", "NAME",
                                 "Their name, starting with %p (default: %p.profraw)"};
 constexpr Option kWaitOption{"wait", "SECONDS",
@@ -45,13 +45,8 @@ struct CollectJob {
   collect::CollectorOptions collector;
 };
 
-bool LiesInFolder(const std::string& path, const std::string& folder) {
-  const auto resolved = [](const std::string& given) {
-    std::error_code error;
-    return (std::filesystem::weakly_canonical(std::filesystem::absolute(given, error), error) / "")
-        .string();
-  };
-  return absl::StartsWith(resolved(path), resolved(folder));
+std::vector<GivenOption> DefaultFolder(const Arguments& arguments) {
+  return {{kFolderOption, arguments.Value(kOutputOption).value_or("") + ".collect"}};
 }
 
 Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
@@ -71,7 +66,7 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   }
   ASSIGN_OR_RETURN(job.output, MergeOutput::Parse(arguments));
   ASSIGN_OR_RETURN(job.vetting, Vetting::Parse(arguments, {.salvage = true}));
-  job.folder = arguments.Value(kFolderOption).value_or(job.output.path() + ".collect");
+  job.folder = arguments.Value(kFolderOption).value_or(DefaultFolder(arguments)[0].value);
   ASSIGN_OR_RETURN(const uint64_t seconds, arguments.Number(kWaitOption, 5, 1'000'000));
   job.patience = std::chrono::seconds(seconds);
   ASSIGN_OR_RETURN(const uint64_t mebibytes, arguments.Number(kHoldOption, 64, 1'000'000));
@@ -80,9 +75,6 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   // Better to learn of these now than after hours of tests.
   RETURN_IF_ERROR(check::LoadModules(job.collector.binaries).status());
   for (const std::string& path : {job.output.path(), job.report.value_or("-")}) {
-    if (path != "-" && LiesInFolder(path, job.folder)) {
-      return Finding(kUsage, "the output and the report must lie outside --folder");
-    }
     std::error_code error;
     if (!std::filesystem::is_fifo(path, error)) RETURN_IF_ERROR(OutputFile::Create(path).status());
   }
@@ -203,6 +195,8 @@ const Registration kCollectCommand({
          kUnknownLossOption,
          kMergeReportOption.WithHelp("Write the outcome as JSON, as `merge --report` does"),
          kBinaryOption, kThreadsOption}),
+    .operands = Operands::kCommand,
+    .default_outputs = DefaultFolder,
     .run = RunCollect,
 });
 

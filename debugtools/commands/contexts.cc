@@ -4,7 +4,6 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/output_guards.h"
 #include "debugtools/sample_options.h"
 #include "debugtools/terminal.h"
 #include "sample/contexts/context_views.h"
@@ -49,15 +48,6 @@ Status CheckContextsUsage(const Arguments& arguments) {
     return Finding(kUsage, "--json is for the trie, --function and --context");
   }
   return {};
-}
-
-Status KeepContextsInputs(const Arguments& arguments) {
-  const std::string output = arguments.Value(kOutputOption).value_or("-");
-  for (const Option& option :
-       {kModuleOption, kSampleBinaryOption, kSampleNamesOption, kSampleRemappingOption}) {
-    RETURN_IF_ERROR(RefuseToReplaceInput(output, arguments.Values(option)));
-  }
-  return RefuseToReplaceInput(output, arguments.Paths());
 }
 
 Result<sample::Profile> LoadContexts(const Arguments& arguments) {
@@ -149,7 +139,6 @@ Result<std::string> ShowContextNodes(const Arguments& arguments, sample::Profile
 
 Result<int> RunContexts(const Arguments& arguments) {
   RETURN_IF_ERROR(CheckContextsUsage(arguments));
-  RETURN_IF_ERROR(KeepContextsInputs(arguments));
   ASSIGN_OR_RETURN(sample::Profile profile, LoadContexts(arguments));
   const bool calls = arguments.Flag(kCallGraphOption) || arguments.Flag(kOrderOption);
   if (!profile.traits.contexts && !calls) {

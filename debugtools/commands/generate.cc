@@ -119,6 +119,7 @@ const Registration kGenerateCommand({
                "  profvet generate man | man -l -\n"
                "  source <(profvet generate bash)\n",
     .options = {kOutputOption},
+    .operands = Operands::kWords,
     .run = RunGenerate,
 });
 

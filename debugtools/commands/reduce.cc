@@ -8,7 +8,6 @@
 #include "base/shrink.h"
 #include "debugtools/command.h"
 #include "debugtools/family.h"
-#include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "ops/trials.h"
 #include "os/input_file.h"
@@ -49,7 +48,6 @@ Result<int> RunReduce(const Arguments& arguments) {
   }
   const std::string& input = arguments.positional()[0];
   const std::string output = *arguments.Value(kOutputOption);
-  RETURN_IF_ERROR(RefuseToReplaceInput(output, {input}));
   ASSIGN_OR_RETURN(reduce::TrialOptions options, ParseTrialOptions(arguments));
   ASSIGN_OR_RETURN(std::string file, ReadFile(input));
   ASSIGN_OR_RETURN(OutputFile result, OutputFile::Create(output));
@@ -100,6 +98,7 @@ Examples:
 )",
     .options = {kOutputOption.WithHelp("Write here"), kMatchOption, kTimeoutOption,
                 kMaxSecondsOption, kStructureOnlyOption},
+    .operands = Operands::kPathsAndCommand,
     .run = RunReduce,
 });
 

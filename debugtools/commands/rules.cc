@@ -83,6 +83,7 @@ const Registration kRulesCommand({
   profvet rules --markdown > docs/rules.md
 )",
     .options = {kMarkdownOption, kJsonOption},
+    .operands = Operands::kWords,
     .run = RunRules,
 });
 

@@ -6,7 +6,6 @@
 #include "debugtools/command.h"
 #include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
-#include "debugtools/output_guards.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 #include "os/input_file.h"
@@ -16,18 +15,6 @@ namespace {
 
 constexpr Option kSiblingOption =
     Reads({"sibling", "PATH", "Take lost names and records, but no counts, from here"});
-
-// What salvage leaves out exists only in the input, so that must survive.
-Status SpareInputs(const Arguments& arguments, const std::string& output) {
-  for (const auto& paths :
-       {arguments.Paths(), arguments.Values(kSiblingOption), arguments.Values(kBinaryOption)}) {
-    for (const std::string& path : paths) {
-      ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFiles(path));
-      RETURN_IF_ERROR(RefuseToReplaceInput(output, files));
-    }
-  }
-  return {};
-}
 
 void PrintSalvageReport(const SalvageReport& report, const std::string& output, bool json) {
   uint64_t recovered = 0;
@@ -71,7 +58,6 @@ Result<int> RunSalvage(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
   if (group.family->salvage == nullptr) return DoesNotApply("salvage", *group.family);
   request.paths = group.paths;
-  RETURN_IF_ERROR(SpareInputs(arguments, request.output));
 
   ASSIGN_OR_RETURN(SalvageReport report, group.family->salvage(request));
   for (const Finding& finding : files.unclaimed) {

@@ -1,6 +1,7 @@
 #include "debugtools/options/options.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -76,13 +77,13 @@ Result<Arguments> Arguments::Parse(absl::Span<const Option> options,
     }
     if (option->value.empty()) {
       ASSIGN_OR_RETURN(std::string state, SwitchValue(*option, value.value_or("")));
-      parsed.given_.emplace_back(option->name, std::move(state));
+      parsed.given_.push_back({*option, std::move(state)});
       continue;
     }
     if (!value && ++i == words.size()) {
       return Finding(kUsage, absl::StrCat(word, " needs a value: ", option->value));
     }
-    parsed.given_.emplace_back(option->name, value ? std::string(*value) : words[i]);
+    parsed.given_.push_back({*option, value ? std::string(*value) : words[i]});
   }
   return parsed;
 }
@@ -96,7 +97,7 @@ std::optional<std::string> Arguments::Value(const Option& option) const {
 std::vector<std::string> Arguments::Values(const Option& option) const {
   std::vector<std::string> values;
   for (const auto& [given, value] : given_) {
-    if (given == option.name) values.push_back(value);
+    if (given.name == option.name) values.push_back(value);
   }
   return values;
 }

@@ -6,7 +6,6 @@
 
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -16,7 +15,13 @@
 namespace profvet {
 
 // What a command does with the path that is an option's value.
-enum class PathUse { kNone, kRead, kWritten };
+enum class PathUse {
+  kNone,
+  kRead,
+  kWritten,
+  kUpdated,  // Written, and allowed to be one of the profiles that the command reads.
+  kFilled,   // A folder that the command fills and empties, so no other output may lie in it.
+};
 
 // Define each as a constant, which both the command's table and its code name.
 struct Option {
@@ -35,15 +40,21 @@ struct Option {
   }
 };
 
-// Every option whose value is a file or a folder is marked by one of these two.
+// Every option whose value is a file or a folder is marked by one of these two, so that the
+// dispatcher can keep outputs from replacing inputs.
 constexpr Option Reads(Option option) {
   option.path = PathUse::kRead;
   return option;
 }
-constexpr Option Writes(Option option) {
-  option.path = PathUse::kWritten;
+constexpr Option Writes(Option option, PathUse how = PathUse::kWritten) {
+  option.path = how;
   return option;
 }
+
+struct GivenOption {
+  Option option;
+  std::string value;
+};
 
 // Options are told apart by Option::name. Where one is repeated, the last counts.
 class Arguments {
@@ -61,6 +72,8 @@ class Arguments {
   // The index of the value among `choices`; 0 if the option is not given.
   Result<size_t> Choice(const Option& option, absl::Span<const absl::string_view> choices) const;
 
+  // In the order of the command line.
+  const std::vector<GivenOption>& given() const { return given_; }
   // The words that are no options, before "--" and after it.
   const std::vector<std::string>& positional() const { return positional_; }
   const std::vector<std::string>& after_dashes() const { return after_dashes_; }
@@ -68,7 +81,7 @@ class Arguments {
   std::vector<std::string> Paths() const;
 
  private:
-  std::vector<std::pair<absl::string_view, std::string>> given_;
+  std::vector<GivenOption> given_;
   std::vector<std::string> positional_;
   std::vector<std::string> after_dashes_;
 };
