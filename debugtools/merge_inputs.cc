@@ -68,11 +68,6 @@ Result<FailureMode> ParseFailureMode(const Arguments& arguments) {
   return static_cast<FailureMode>(mode);
 }
 
-bool MergeFails(FailureMode mode, const InputTally& tally) {
-  if (tally.invalid == 0 || mode == FailureMode::kWarn) return false;
-  return mode == FailureMode::kAny || tally.merged + tally.empty == 0;
-}
-
 void SayOutcome(FailureMode mode, const InputTally& tally) {
   const std::string total = Plural(tally.merged + tally.empty + tally.invalid, "input");
   if (MergeFails(mode, tally)) {

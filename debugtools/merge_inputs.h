@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "debugtools/options/options.h"
+#include "ops/failure_mode.h"
 #include "os/input_list.h"
 
 namespace profvet {
@@ -25,17 +26,7 @@ Result<int> ListMergeInputs(const std::vector<WeightedInput>& files);
 // The value of -j, where 0 or nothing means one for each processor.
 Result<unsigned> ThreadCount(const Arguments& arguments);
 
-enum class FailureMode { kAny, kAll, kWarn };
 Result<FailureMode> ParseFailureMode(const Arguments& arguments);
-
-struct InputTally {
-  uint64_t merged = 0;
-  uint64_t empty = 0;
-  uint64_t invalid = 0;
-};
-
-// Whether that many invalid inputs forbid an output.
-bool MergeFails(FailureMode mode, const InputTally& tally);
 
 // Prints the closing line: how many inputs were merged, or why nothing was written.
 void SayOutcome(FailureMode mode, const InputTally& tally);

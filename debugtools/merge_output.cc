@@ -59,32 +59,22 @@ std::vector<Option> WithOutputOptions(std::vector<Option> own) {
 Result<MergeOutput> MergeOutput::Parse(const Arguments& arguments) {
   MergeOutput output;
   output.path_ = arguments.Value(kOutputOption).value_or("-");
-  output.format_.text = arguments.Flag(kTextOption);
-  output.sparse_ = arguments.Flag(kSparseOption);
-  output.keep_vtable_names_ = arguments.Flag(kKeepVtableSymbolsOption);
-  ASSIGN_OR_RETURN(output.format_.indexed_version, ChosenIndexedVersion(arguments));
-  ASSIGN_OR_RETURN(output.wanted_, NameFilter(arguments, kFunctionOption));
-  ASSIGN_OR_RETURN(output.unwanted_, NameFilter(arguments, kNoFunctionOption));
-  if (!output.format_.text) {
+  output.shape_.format.text = arguments.Flag(kTextOption);
+  output.shape_.sparse = arguments.Flag(kSparseOption);
+  output.shape_.keep_vtable_names = arguments.Flag(kKeepVtableSymbolsOption);
+  ASSIGN_OR_RETURN(output.shape_.format.indexed_version, ChosenIndexedVersion(arguments));
+  ASSIGN_OR_RETURN(output.shape_.wanted, NameFilter(arguments, kFunctionOption));
+  ASSIGN_OR_RETURN(output.shape_.unwanted, NameFilter(arguments, kNoFunctionOption));
+  if (!output.shape_.format.text) {
     RETURN_IF_ERROR(RefuseBinaryOnTerminal(output.path_, "-o FILE or --text"));
   }
   return output;
 }
 
-Status MergeOutput::Write(merge::Merged& merged) const {
-  RETURN_IF_ERROR(merged.status);
-  if (wanted_ || unwanted_) {
-    std::erase_if(merged.profile.records, [this](const instr::Record& record) {
-      const std::string name(record.name.text());
-      return (wanted_ && !wanted_->FoundIn(name)) || (unwanted_ && unwanted_->FoundIn(name));
-    });
-  }
-  if (!keep_vtable_names_) merged.profile.vtable_names.clear();
-  if (sparse_) instr::MakeSparse(merged.profile);
-  const Result<std::string> file = merge::Encode(merged, format_);
-  PrintFindings(merged.findings.list());
-  RETURN_IF_ERROR(file.status());
-  return format_.text ? WriteTextOutput(path_, *file) : WriteFile(path_, *file);
+Status MergeOutput::Write(const ops::MergeResult& result) const {
+  PrintFindings(result.findings.list());
+  RETURN_IF_ERROR(result.failure);
+  return shape_.format.text ? WriteTextOutput(path_, *result.file) : WriteFile(path_, *result.file);
 }
 
 }  // namespace profvet

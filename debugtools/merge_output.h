@@ -3,9 +3,8 @@
 #ifndef PROFVET_DEBUGTOOLS_MERGE_OUTPUT_H_
 #define PROFVET_DEBUGTOOLS_MERGE_OUTPUT_H_
 
-#include "base/pattern.h"
 #include "debugtools/options/options.h"
-#include "instr/merge/encode.h"
+#include "ops/merge.h"
 
 namespace profvet {
 
@@ -17,16 +16,14 @@ class MergeOutput {
   static Result<MergeOutput> Parse(const Arguments& arguments);
 
   const std::string& path() const { return path_; }
+  const ops::OutputShape& shape() const { return shape_; }
 
-  // Filters and encodes the profile, prints the merge's findings, and writes the file.
-  Status Write(merge::Merged& merged) const;
+  // Prints the findings about the sums, and writes the file. Fails if the merge did.
+  Status Write(const ops::MergeResult& result) const;
 
  private:
   std::string path_;
-  merge::OutputFormat format_;
-  std::optional<Pattern> wanted_, unwanted_;
-  bool sparse_ = false;
-  bool keep_vtable_names_ = false;
+  ops::OutputShape shape_;
 };
 
 }  // namespace profvet

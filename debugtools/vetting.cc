@@ -5,7 +5,6 @@
 #include "absl/strings/strip.h"
 #include "base/lines.h"
 #include "base/rules.h"
-#include "debugtools/family.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 
@@ -25,57 +24,46 @@ std::vector<Option> WithVettingOptions(std::vector<Option> own) {
   return own;
 }
 
-Result<Vetting> Vetting::Parse(const Arguments& arguments, check::VetPolicy always) {
-  Vetting vetting{.policy = {always.salvage || arguments.Flag(kSalvageOption),
-                             always.strict || arguments.Flag(kStrictOption)}};
+Result<ops::MergePolicy> ParseMergePolicy(const Arguments& arguments, ops::MergePolicy policy) {
+  policy.salvage |= arguments.Flag(kSalvageOption);
+  policy.strict |= arguments.Flag(kStrictOption);
   ASSIGN_OR_RETURN(const size_t mode, arguments.Choice(kUnknownLossOption, {"fail", "estimate"}));
-  vetting.guess_unknown_loss = mode == 1;
+  policy.guess_unknown_loss = mode == 1;
   const std::optional<std::string> limit = arguments.Value(kMaxLossOption);
-  if (!limit) return vetting;
-  if (!vetting.policy.salvage) return Finding(kUsage, "--max-loss needs --salvage");
-  double& percent = vetting.most_loss;
+  if (!limit) return policy;
+  if (!policy.salvage) return Finding(kUsage, "--max-loss needs --salvage");
+  double& percent = policy.most_loss;
   if (absl::SimpleAtod(absl::StripSuffix(*limit, "%"), &percent) && percent >= 0 &&
       percent <= 100) {
-    return vetting;
+    return policy;
   }
   return Finding(kUsage, "--max-loss takes a percentage from 0 to 100, not " + Quoted(*limit));
 }
 
-Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
-                                       const Vetting& vetting, merge::Options options) {
-  const bool vets = vetting.policy.active();
-  Progress progress(vets ? "checking and merging" : "merging", (vets ? 2 : 1) * files.size());
-  options.on_input_done = [&progress] { progress.Advance(); };
-  return check::SurveyAndMerge(files, vetting.policy, options);
-}
-
-Status ConcludeVetting(const check::VettedMerge& vetted, const Vetting& vetting) {
-  PrintFindings(vetted.report.findings.list());
-  if (!vetting.policy.salvage) return {};
-  const std::string damaged = DescribeDamagedFiles(vetted.report);
-  if (damaged.empty()) return {};
+void PrintExamination(const ops::MergeResult& result, const ops::MergePolicy& policy) {
+  PrintFindings(result.examined.findings.list());
+  if (!policy.salvage) return;
+  const std::string damaged = DescribeDamagedFiles(result.examined);
   for (const absl::string_view line : absl::StrSplit(damaged, '\n', absl::SkipEmpty())) Say(line);
-  Say(vetted.report.summary);
-  return vetted.CheckLoss(vetting.most_loss, vetting.guess_unknown_loss);
+  if (!damaged.empty()) Say(result.examined.summary);
 }
 
-std::string MergeReport(const std::vector<WeightedInput>& files, const check::VettedMerge& vetted,
-                        const std::optional<std::string>& output, const Status& failure) {
-  const bool measured = !vetted.report.files.empty();
+std::string MergeReport(const ops::MergeResult& result, const std::optional<std::string>& output,
+                        const Status& failure) {
+  const bool measured = !result.examined.files.empty();
   Json inputs = Json::array();
-  Json findings = ToJson(vetted.report.findings);
-  for (size_t i = 0; i < files.size(); ++i) {
-    const merge::InputOutcome& outcome = vetted.merged.inputs[i];
+  for (size_t i = 0; i < result.inputs.size(); ++i) {
+    const ops::InputResult& outcome = result.inputs[i];
     constexpr const char* kOutcomes[] = {"merged", "empty", "invalid"};
-    Json input = measured ? ToJson(vetted.report.files[i]) : Json{{"file", files[i].path}};
-    input["weight"] = files[i].weight;
+    Json input = measured ? ToJson(result.examined.files[i]) : Json{{"file", outcome.path}};
+    input["weight"] = outcome.weight;
     input["outcome"] = kOutcomes[outcome.state];
     inputs.push_back(std::move(input));
-    for (const Finding& finding : outcome.findings) findings.push_back(ToJson(finding));
   }
-  for (const Finding& finding : vetted.merged.findings.list()) findings.push_back(ToJson(finding));
+  Json findings = Json::array();
+  for (const Finding& finding : result.AllFindings()) findings.push_back(ToJson(finding));
   if (!failure.ok()) findings.push_back(ToJson(failure.finding()));
-  const check::Loss& loss = vetted.loss;
+  const check::Loss& loss = result.loss;
   const Json loss_json = {{"percent", loss.unknown_in.empty() ? Json(loss.Percent()) : Json()},
                           {"known_percent", loss.Percent()},
                           {"estimated", loss.estimated > 0},

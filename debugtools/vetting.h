@@ -4,7 +4,7 @@
 #define PROFVET_DEBUGTOOLS_VETTING_H_
 
 #include "debugtools/merge_inputs.h"
-#include "instr/check/vetted_merge.h"
+#include "ops/merge.h"
 
 namespace profvet {
 
@@ -18,26 +18,16 @@ inline constexpr Option kMergeReportOption =
 // `own`, followed by --salvage, --max-loss, --unknown-loss, --strict and --report.
 std::vector<Option> WithVettingOptions(std::vector<Option> own);
 
-struct Vetting {
-  // `always` holds whatever the options say.
-  static Result<Vetting> Parse(const Arguments& arguments, check::VetPolicy always = {});
+// What the options above add to `policy`.
+Result<ops::MergePolicy> ParseMergePolicy(const Arguments& arguments, ops::MergePolicy policy);
 
-  check::VetPolicy policy;
-  double most_loss = 100;  // Percent.
-  bool guess_unknown_loss = false;
-};
+// Prints what the examination found, and after a salvage the damaged files and the loss.
+void PrintExamination(const ops::MergeResult& result, const ops::MergePolicy& policy);
 
-// Checks the files and merges them as the policy says. If that is not active, it only merges, and
-// the report and the loss stay empty.
-Result<check::VettedMerge> VetAndMerge(const std::vector<WeightedInput>& files,
-                                       const Vetting& vetting, merge::Options options);
-
-// Prints the findings and the damaged files. Fails if too much, or everything, is lost.
-Status ConcludeVetting(const check::VettedMerge& vetted, const Vetting& vetting);
-
-// The document of --report. `failure` is why nothing was written, if there is one reason.
-std::string MergeReport(const std::vector<WeightedInput>& files, const check::VettedMerge& vetted,
-                        const std::optional<std::string>& output, const Status& failure);
+// The document of --report. `output` is given if it was written; `failure` is why not, if there is
+// one reason.
+std::string MergeReport(const ops::MergeResult& result, const std::optional<std::string>& output,
+                        const Status& failure);
 
 }  // namespace profvet
 

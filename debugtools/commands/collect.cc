@@ -41,7 +41,7 @@ struct CollectJob {
   std::chrono::seconds patience{};
   std::optional<std::string> report;
   MergeOutput output;
-  Vetting vetting;
+  ops::MergePolicy policy;
   collect::CollectorOptions collector;
 };
 
@@ -65,7 +65,7 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
     return Finding(kUsage, "--pattern takes a file name that starts with %p");
   }
   ASSIGN_OR_RETURN(job.output, MergeOutput::Parse(arguments));
-  ASSIGN_OR_RETURN(job.vetting, Vetting::Parse(arguments, {.salvage = true}));
+  ASSIGN_OR_RETURN(job.policy, ParseMergePolicy(arguments, {.salvage = true}));
   job.folder = arguments.Value(kFolderOption).value_or(DefaultFolder(arguments)[0].value);
   ASSIGN_OR_RETURN(const uint64_t seconds, arguments.Number(kWaitOption, 5, 1'000'000));
   job.patience = std::chrono::seconds(seconds);
@@ -83,18 +83,15 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
 
 Status WriteCollected(const CollectJob& job, collect::Collected& collected) {
   if (collected.files == 0) return Finding(collect::kNoProfiles, "no process wrote a profile");
-  RETURN_IF_ERROR(ConcludeVetting(collected.vetted, job.vetting));
-  return job.output.Write(collected.vetted.merged);
+  PrintExamination(collected.merged, job.policy);
+  return job.output.Write(collected.merged);
 }
 
 Status WriteCollectReport(const CollectJob& job, const collect::Collected& collected,
                           const Status& written) {
   if (!job.report) return {};
-  std::vector<WeightedInput> inputs;
-  inputs.reserve(collected.vetted.report.files.size());
-  for (const SalvagedFile& file : collected.vetted.report.files) inputs.push_back({file.path});
   const auto output = written.ok() ? std::optional(job.output.path()) : std::nullopt;
-  return WriteFile(*job.report, MergeReport(inputs, collected.vetted, output, written));
+  return WriteFile(*job.report, MergeReport(collected.merged, output, written));
 }
 
 Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder) {
@@ -106,14 +103,14 @@ Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder) {
 // Returns whether the output was written.
 Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
                               collect::Collector& collector, bool all_ended) {
-  Result<collect::Collected> total = collector.Finish();
+  Result<collect::Collected> total = collector.Finish(job.policy, job.output.shape());
   if (!total.ok()) {
     RETURN_IF_ERROR(WriteCollectReport(job, collect::Collected(), total.status()));
     return total.status();
   }
   collect::Collected& collected = *total;
   if (!all_ended) {
-    collected.vetted.report.findings.Add(
+    collected.merged.examined.findings.Add(
         {collect::kStillRunning, "stopped waiting for processes that the command left running"});
   }
   const Status written = WriteCollected(job, collected);

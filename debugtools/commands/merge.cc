@@ -1,6 +1,6 @@
-// profvet merge: load, combine, write.
+// profvet merge: the options of a merge of instrumentation profiles, and what it prints.
 
-#include "instr/merge/merge.h"
+#include "ops/merge.h"
 
 #include "debugtools/command.h"
 #include "debugtools/family.h"
@@ -36,61 +36,64 @@ Result<merge::Options> MergerOptions(const Arguments& arguments, FailureMode mod
 }
 
 // Every invalid input is listed; only warnings fold.
-InputTally ReportMergeInputs(const std::vector<merge::InputOutcome>& outcomes) {
-  InputTally tally;
+void PrintInputFindings(const std::vector<ops::InputResult>& inputs) {
   Findings warnings;
   std::vector<Finding> errors;
-  for (const merge::InputOutcome& outcome : outcomes) {
-    if (outcome.state == merge::InputOutcome::kInvalid) {
-      ++tally.invalid;
-      errors.insert(errors.end(), outcome.findings.begin(), outcome.findings.end());
-      continue;
+  for (const ops::InputResult& input : inputs) {
+    for (const Finding& finding : input.findings) {
+      input.state == ops::InputResult::kInvalid ? errors.push_back(finding) : warnings.Add(finding);
     }
-    ++(outcome.state == merge::InputOutcome::kEmpty ? tally.empty : tally.merged);
-    for (const Finding& finding : outcome.findings) warnings.Add(finding);
   }
   PrintFindings(warnings.list());
   PrintFindings(errors);
-  return tally;
+}
+
+ops::MergeResult MergeWithProgress(ops::MergeRequest& request) {
+  const bool examines = request.policy.examines();
+  Progress progress(examines ? "checking and merging" : "merging",
+                    (examines ? 2 : 1) * request.inputs.size());
+  request.options.on_input_done = [&progress] { progress.Advance(); };
+  return ops::Merge(request);
 }
 
 // Returns whether the output was written. If not, the bad inputs have been listed.
-Result<bool> FinishMerge(FailureMode mode, const Vetting& vetting, const MergeOutput& output,
-                         check::VettedMerge& vetted) {
-  merge::Merged& merged = vetted.merged;
-  const Status vetting_status = ConcludeVetting(vetted, vetting);
-  InputTally tally = ReportMergeInputs(merged.inputs);
-  if (MergeFails(mode, tally)) {
-    SayOutcome(mode, tally);
+Result<bool> PrintAndWrite(const ops::MergePolicy& policy, const MergeOutput& output,
+                           const ops::MergeResult& result) {
+  PrintExamination(result, policy);
+  PrintInputFindings(result.inputs);
+  InputTally tally = result.tally;
+  if (MergeFails(policy.failure_mode, tally)) {
+    SayOutcome(policy.failure_mode, tally);
     return false;
   }
-  RETURN_IF_ERROR(vetting_status);
-  RETURN_IF_ERROR(output.Write(merged));
+  RETURN_IF_ERROR(output.Write(result));
   // What salvage could make nothing of was left out, though that is no failure.
-  if (vetting.policy.salvage) tally.invalid += std::exchange(tally.empty, 0);
+  if (policy.salvage) tally.invalid += std::exchange(tally.empty, 0);
   SayOutcome(FailureMode::kWarn, tally);
   return true;
 }
 
 Result<int> RunMerge(const Arguments& arguments) {
+  ops::MergeRequest request;
   ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
-  ASSIGN_OR_RETURN(const Vetting vetting, Vetting::Parse(arguments));
+  ASSIGN_OR_RETURN(request.policy, ParseMergePolicy(arguments, {mode}));
   ASSIGN_OR_RETURN(const std::vector<WeightedInput> files, GatherInputs(arguments));
   if (arguments.Flag(kListInputsOption)) return ListMergeInputs(files);
+  request.inputs = ops::InputsAt(files);
   ASSIGN_OR_RETURN(const MergeOutput output, MergeOutput::Parse(arguments));
-  ASSIGN_OR_RETURN(const merge::Options options, MergerOptions(arguments, mode));
+  request.output = output.shape();
+  ASSIGN_OR_RETURN(request.options, MergerOptions(arguments, mode));
 
-  ASSIGN_OR_RETURN(check::VettedMerge vetted, VetAndMerge(files, vetting, options));
-  const Result<bool> written = FinishMerge(mode, vetting, output, vetted);
+  ops::MergeResult result = MergeWithProgress(request);
+  const Result<bool> written = PrintAndWrite(request.policy, output, result);
   const bool ok = written.ok() && *written;
   if (const std::optional<std::string> report = arguments.Value(kMergeReportOption)) {
     RETURN_IF_ERROR(WriteFile(
-        *report, MergeReport(files, vetted, ok ? std::optional(output.path()) : std::nullopt,
-                             written.status())));
+        *report,
+        MergeReport(result, ok ? std::optional(output.path()) : std::nullopt, written.status())));
   }
   // The process is about to end, and freeing each record would take a tenth of a short merge.
-  [[maybe_unused]] static auto* volatile kept =
-      new instr::Profile(std::move(vetted.merged.profile));
+  [[maybe_unused]] static auto* volatile kept = new instr::Profile(std::move(result.profile));
   RETURN_IF_ERROR(written.status());
   return ok ? kExitClean : kExitFindings;
 }

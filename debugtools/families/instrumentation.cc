@@ -6,16 +6,15 @@
 #include "base/rules.h"
 #include "debugtools/family.h"
 #include "debugtools/terminal.h"
-#include "instr/check/binary_checks.h"
 #include "instr/check/diff.h"
 #include "instr/check/explain.h"
 #include "instr/check/rules.h"
 #include "instr/check/shares.h"
-#include "instr/check/vetted_merge.h"
 #include "instr/io/read.h"
 #include "instr/io/rules.h"
-#include "instr/merge/encode.h"
 #include "instr/reduce/instr_profile.h"
+#include "ops/binary_checks.h"
+#include "ops/merge.h"
 #include "os/input_file.h"
 #include "os/output_file.h"
 
@@ -62,7 +61,7 @@ Status CheckInstr(const CheckRequest& request, Findings& findings) {
                    SurveyWithProgress(request.paths,
                                       {.binaries = request.binaries, .threads = request.threads}));
   survey.Report(findings);
-  return check::CheckAgainstBinaries(survey, request.threads, findings);
+  return ops::CheckAgainstBinaries(survey, request.threads, findings);
 }
 
 Status ExplainInstr(const ExplainRequest& request, MapSink sink, Findings& findings) {
@@ -89,24 +88,22 @@ ShareFinder BlameInstr(const FunctionQuery& function) {
 }
 
 Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
-  ASSIGN_OR_RETURN(
-      const check::Survey survey,
-      SurveyWithProgress(request.paths, {request.binaries, request.siblings, request.threads}));
-  auto [merged, report, loss] =
-      check::MergeVetted(survey, {}, {.salvage = true}, {.threads = request.threads});
-  bool any_merged = false;
-  for (const merge::InputOutcome& input : merged.inputs) {
-    any_merged |= input.state == merge::InputOutcome::kMerged;
-    for (const Finding& finding : input.findings) report.findings.Add(finding);
-  }
-  if (!any_merged) return std::move(report);
-  RETURN_IF_ERROR(merged.status);
-  merged.profile.vtable_names.clear();  // As in a plain merge.
-  ASSIGN_OR_RETURN(const std::string file, merge::Encode(merged));
-  for (const Finding& finding : merged.findings.list()) report.findings.Add(finding);
-  RETURN_IF_ERROR(WriteFile(request.output, file));
+  Progress progress("checking and merging", 2 * request.paths.size());
+  ops::MergeRequest job{.policy = {.failure_mode = FailureMode::kWarn, .salvage = true},
+                        .binaries = request.binaries,
+                        .siblings = request.siblings,
+                        .options = {.threads = request.threads,
+                                    .on_input_done = [&progress] { progress.Advance(); }}};
+  for (const std::string& path : request.paths) job.inputs.push_back({path});
+  const ops::MergeResult result = ops::Merge(job);
+  SalvageReport report = result.examined;
+  report.findings = Findings();
+  for (const Finding& finding : result.AllFindings()) report.findings.Add(finding);
+  if (!result.inputs.empty() && result.tally.merged == 0) return report;
+  RETURN_IF_ERROR(result.failure);
+  RETURN_IF_ERROR(WriteFile(request.output, *result.file));
   report.wrote_output = true;
-  return std::move(report);
+  return report;
 }
 
 const FamilyRegistration kInstrFamily({

@@ -32,7 +32,7 @@ void CheckEqualsMerge(Bytes file, const Profiles& salvaged) {
   Require(expected.inputs[0].state == merge::InputOutcome::kMerged, "a file without errors merges");
   std::vector<merge::Input> parts;
   for (const auto& profile : salvaged) {
-    parts.push_back({.path = "file", .decode = [&] { return std::vector{*profile}; }});
+    parts.push_back(merge::InputOf("file", *profile));
   }
   merge::Merged ours = merge::Merge(parts);
   // A merge gives the profiles of one file the flags of the first, and one trace between them.

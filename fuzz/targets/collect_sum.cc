@@ -39,7 +39,7 @@ instr::Profile Collect(const Workload& workload, const std::string& path, Random
     if (next++ < workload.size()) continue;
     collect::Collected collected = RequireOk(collector.Finish(), "intact files can be merged");
     Require(collected.files == workload.size(), "each file is counted once");
-    return std::move(collected.vetted.merged.profile);
+    return std::move(collected.merged.profile);
   }
 }
 

@@ -36,7 +36,7 @@ void CheckGrouping(const Workload& workload, const merge::Merged& whole, Random&
   // What a cut has dropped cannot come back.
   if (group.findings.Count(merge::kValueSiteCut) > 0) return;
   inputs.erase(split, inputs.end());
-  inputs.push_back({.decode = [&] { return std::vector{group.profile}; }});
+  inputs.push_back(merge::InputOf("", std::move(group.profile)));
   RequireSameContent(MergeAll(inputs).profile, whole.profile, "grouping does not matter");
 }
 

@@ -5,4 +5,4 @@ set_target_properties(profvet_api PROPERTIES EXPORT_NAME library)
 target_compile_features(profvet_api INTERFACE cxx_std_17)
 target_include_directories(profvet_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:include>)
-target_link_libraries(profvet_api PRIVATE profvet_check)
+target_link_libraries(profvet_api PRIVATE profvet_ops)

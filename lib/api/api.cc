@@ -1,9 +1,6 @@
-#include <algorithm>
-
 #include "base/rules.h"
-#include "instr/check/vetted_merge.h"
 #include "instr/io/read.h"
-#include "instr/merge/encode.h"
+#include "ops/merge.h"
 #include "os/output_file.h"
 #include "os/parallel.h"
 #include "profvet/profvet.h"
@@ -33,34 +30,22 @@ Status MergeInto(const std::vector<std::string>& paths, const std::string& outpu
                  const MergeOptions& options, Outcome& outcome) {
   ASSIGN_OR_RETURN(const std::vector<WeightedInput> files, FilesAt(paths));
   const unsigned threads = options.threads == 0 ? AvailableThreads() : options.threads;
-  ASSIGN_OR_RETURN(
-      check::VettedMerge vetted,
-      check::SurveyAndMerge(files, {.salvage = options.salvage}, {.threads = threads}));
-  merge::Merged& merged = vetted.merged;
-  Publish(vetted.report.findings.list(), outcome);
-  for (const merge::InputOutcome& input : merged.inputs) Publish(input.findings, outcome);
-  if (std::ranges::count(merged.inputs, merge::InputOutcome::kInvalid,
-                         &merge::InputOutcome::state) > 0) {
-    return {};
-  }
-  if (options.salvage) RETURN_IF_ERROR(vetted.CheckLoss(options.max_loss, false));
-  RETURN_IF_ERROR(merged.status);
-  merged.profile.vtable_names.clear();
-  if (options.sparse) instr::MakeSparse(merged.profile);
-  ASSIGN_OR_RETURN(const std::string file, merge::Encode(merged));
-  Publish(merged.findings.list(), outcome);
-  RETURN_IF_ERROR(WriteFile(output, file));
+  const ops::MergeResult result =
+      ops::Merge({.inputs = ops::InputsAt(files),
+                  .policy = {.salvage = options.salvage, .most_loss = options.max_loss},
+                  .options = {.threads = threads},
+                  .output = {.sparse = options.sparse}});
+  Publish(result.AllFindings(), outcome);
+  if (!result.file) return result.failure;
+  RETURN_IF_ERROR(WriteFile(output, *result.file));
   outcome.ok = true;
   return {};
 }
 
 Status CheckInto(const std::vector<std::string>& paths, Findings& findings) {
   ASSIGN_OR_RETURN(const std::vector<WeightedInput> inputs, FilesAt(paths));
-  std::vector<std::string> files;
-  files.reserve(inputs.size());
-  for (const WeightedInput& input : inputs) files.push_back(input.path);
   ASSIGN_OR_RETURN(const check::Survey survey,
-                   check::Survey::Run(files, {.threads = AvailableThreads()}));
+                   check::Survey::Run(ops::InputsAt(inputs), {.threads = AvailableThreads()}));
   survey.Report(findings);
   return {};
 }

@@ -1,1 +1,1 @@
-profvet_library(collect profvet_check profvet_merge)
+profvet_library(collect profvet_ops)

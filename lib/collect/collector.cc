@@ -9,7 +9,7 @@
 #include "base/md5.h"
 #include "base/names.h"
 #include "instr/io/rules.h"
-#include "instr/merge/encode.h"
+#include "instr/merge/rules.h"
 #include "os/output_file.h"
 
 namespace profvet::collect {
@@ -18,15 +18,7 @@ namespace {
 // Bounds the memory and the disk that one commit takes when there is a backlog.
 constexpr uint64_t kMostFilesInCommit = 64;
 
-// An encoding's notes say what the final one will say again.
-Result<std::string> EncodePart(merge::Merged& merged, Findings& findings) {
-  RETURN_IF_ERROR(merged.status);
-  for (const Finding& finding : merged.findings.list()) findings.Add(finding);
-  return merge::Encode(merged);
-}
-
 Finding RefusalOfPart(Finding finding, const Folder& folder) {
-  finding.severity = Severity::kError;
   if (finding.rule != &instr::kNeedsCorrelation) return finding;
   finding.message += "; collect does not take correlated profiles";
   finding.remedy =
@@ -119,23 +111,27 @@ uint64_t Collector::HeldBytes() const {
   return total;
 }
 
-Result<merge::Merged> Collector::MergeParts(const std::vector<merge::Input>& more) {
-  std::vector<merge::Input> inputs = more;
-  for (const std::string& name : folder_.state().parts) inputs.push_back({folder_.Held(name)});
-  merge::Merged merged = merge::Merge(inputs, {.threads = options_.threads});
-  for (const merge::InputOutcome& outcome : merged.inputs) {
-    // The part may stand for many files, so it is never just left out.
-    if (outcome.state != merge::InputOutcome::kMerged) {
-      return RefusalOfPart(outcome.findings.front(), folder_);
-    }
-    for (const Finding& finding : outcome.findings) merged.findings.Add(finding);
+Result<ops::MergeResult> Collector::MergeParts(ops::MergeRequest request) {
+  for (const std::string& name : folder_.state().parts) {
+    request.trusted.inputs.push_back({folder_.Held(name)});
   }
-  return merged;
+  request.options.threads = options_.threads;
+  ops::MergeResult merged = ops::Merge(request);
+  if (merged.failure.ok() || !merged.inputs.empty()) return merged;
+  return RefusalOfPart(merged.failure.finding(), folder_);
 }
 
 Status Collector::MergePartsIntoOne() {
-  ASSIGN_OR_RETURN(merge::Merged merged, MergeParts({}));
-  ASSIGN_OR_RETURN(const std::string file, EncodePart(merged, findings_));
+  ASSIGN_OR_RETURN(const ops::MergeResult merged,
+                   MergeParts({.output = {.keep_vtable_names = true}}));
+  RETURN_IF_ERROR(merged.failure);
+  for (const Finding& finding : merged.findings.list()) {
+    // An encoding's notes say what the final one will say again.
+    if (finding.rule != &merge::kLeftOut && finding.rule != &merge::kVersionSkew) {
+      findings_.Add(finding);
+    }
+  }
+  const std::string& file = *merged.file;
   ASSIGN_OR_RETURN(const std::string name, folder_.WriteSum(file));
   State next = folder_.state();
   next.parts = {name};
@@ -146,7 +142,8 @@ Status Collector::MergePartsIntoOne() {
   return folder_.Commit(std::move(next));
 }
 
-Result<Collected> Collector::Finish() {
+Result<Collected> Collector::Finish(const ops::MergePolicy& policy,
+                                    const ops::OutputShape& output) {
   // A step that failed has left the pools ahead of the state.
   pools_.clear();
   RETURN_IF_ERROR(folder_.Sweep());
@@ -157,34 +154,17 @@ Result<Collected> Collector::Finish() {
   ASSIGN_OR_RETURN(const std::vector<std::string> damaged, ListFiles(folder_.Damaged()));
   Collected collected;
   collected.files = state.files + damaged.size();
-  check::VettedMerge& vetted = collected.vetted;
-  std::string salvaged;
-  std::vector<merge::Input> more;
-  if (!damaged.empty()) {
-    ASSIGN_OR_RETURN(
-        const check::Survey survey,
-        check::Survey::Run(damaged, {options_.binaries, {folder_.Samples()}, options_.threads}));
-    vetted = check::MergeVetted(survey, {}, {.salvage = true}, {.threads = options_.threads});
-    if (!vetted.merged.profile.records.empty()) {
-      ASSIGN_OR_RETURN(salvaged, EncodePart(vetted.merged, findings_));
-      more.push_back({.path = folder_.Damaged(), .content = salvaged});
-    }
-  }
-  std::vector<merge::InputOutcome> outcomes = std::move(vetted.merged.inputs);
-  ASSIGN_OR_RETURN(vetted.merged, MergeParts(more));
-  for (const Finding& finding : findings_.list()) vetted.merged.findings.Add(finding);
-  if (state.files > 0) {
-    outcomes.insert(outcomes.begin(), merge::InputOutcome());
-    vetted.report.files.insert(vetted.report.files.begin(),
-                               SalvagedFile{.path = folder_.path(),
-                                            .recovered = vetted.merged.profile.records.size(),
-                                            .lost = 0,
-                                            .detail = Plural(state.files, "intact file")});
-  }
-  vetted.merged.inputs = std::move(outcomes);
-  vetted.loss.kept += state.counts;
-  vetted.loss.largest_input = std::max(vetted.loss.largest_input, state.largest);
-  vetted.report.summary = vetted.loss.Describe();
+  ops::MergeRequest request{
+      .trusted = {.name = folder_.path(), .detail = Plural(state.files, "intact file")},
+      .known_loss = {.kept = state.counts, .largest_input = state.largest},
+      .policy = policy,
+      .binaries = options_.binaries,
+      .siblings = {folder_.Samples()},
+      .output = output};
+  request.policy.failure_mode = FailureMode::kWarn;
+  for (const std::string& path : damaged) request.inputs.push_back({path});
+  ASSIGN_OR_RETURN(collected.merged, MergeParts(std::move(request)));
+  for (const Finding& finding : findings_.list()) collected.merged.findings.Add(finding);
   return collected;
 }
 

@@ -8,7 +8,7 @@
 
 #include "collect/folder.h"
 #include "collect/raw_sum.h"
-#include "instr/check/vetted_merge.h"
+#include "ops/merge.h"
 #include "os/read_buffer.h"
 
 namespace profvet::collect {
@@ -22,7 +22,7 @@ struct CollectorOptions {
 
 struct Collected {
   // Its first input, if there were intact files, stands for all of those; each other is damaged.
-  check::VettedMerge vetted;
+  ops::MergeResult merged;
   uint64_t files = 0;
 };
 
@@ -36,7 +36,8 @@ class Collector {
   Status Step() { return CountWaiting(false); }
 
   // Takes every file as it is, and salvages the damaged ones. The folder can still be resumed.
-  Result<Collected> Finish();
+  Result<Collected> Finish(const ops::MergePolicy& policy = {.salvage = true},
+                           const ops::OutputShape& output = {});
 
  private:
   // The layouts in a file, which the cache keeps alive.
@@ -53,7 +54,7 @@ class Collector {
   Status KeepSample(Bytes file, const Programs& programs);
   Status CommitPools(State& next);
   uint64_t HeldBytes() const;
-  Result<merge::Merged> MergeParts(const std::vector<merge::Input>& more);
+  Result<ops::MergeResult> MergeParts(ops::MergeRequest request);
   Status MergePartsIntoOne();
 
   Folder& folder_;

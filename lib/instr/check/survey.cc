@@ -11,10 +11,13 @@
 #include "instr/io/read.h"
 #include "os/input_file.h"
 #include "os/parallel.h"
-#include "os/read_buffer.h"
 
 namespace profvet::check {
 namespace {
+
+Result<Bytes> ReadInto(const merge::Input& input, ReadBuffer& buffer) {
+  return input.content ? Result<Bytes>(*input.content) : buffer.Read(input.path);
+}
 
 Examination Unread(const Finding& why) {
   Examination result;
@@ -23,6 +26,37 @@ Examination Unread(const Finding& why) {
   result.yield.Mention(why.message);
   result.needs_salvage = true;
   return result;
+}
+
+// A file that could not be read for want of a descriptor or of memory may be perfectly sound.
+Status FirstShortage(const std::vector<Examination>& files) {
+  for (const Examination& file : files) {
+    for (const Finding& finding : file.findings.list()) {
+      if (finding.rule == &kOutOfResources) return finding;
+    }
+  }
+  return {};
+}
+
+ProfileSink CollectInto(std::vector<instr::Profile>& profiles) {
+  return [&profiles](instr::Profile profile) {
+    if (!profile.records.empty()) profiles.push_back(std::move(profile));
+  };
+}
+
+int64_t RoughMemoryOf(const std::vector<instr::Profile>& profiles) {
+  uint64_t bytes = 0;
+  for (const instr::Profile& profile : profiles) {
+    for (const instr::Trace& trace : profile.traces) bytes += 8 * trace.name_refs.size();
+    for (const instr::Record& record : profile.records) {
+      bytes += sizeof record + record.name.text().size() + record.bitmap.size() +
+               8 * (record.counters.size() + record.uniform_counters.size());
+      for (const auto& sites : record.sites) {
+        for (const auto& site : sites) bytes += sizeof(instr::ValueSite) + 16 * site.size();
+      }
+    }
+  }
+  return static_cast<int64_t>(bytes);
 }
 
 }  // namespace
@@ -50,27 +84,52 @@ Examination Examine(Bytes file, LayoutCache& cache, const Donors* donors,
   return ExamineText(file, recovered);
 }
 
-Result<Survey> Survey::Run(std::vector<std::string> paths, const SurveyOptions& options) {
+Result<Survey> Survey::Run(std::vector<merge::Input> inputs, const SurveyOptions& options) {
   Survey survey;
   ASSIGN_OR_RETURN(survey.modules_, LoadModules(options.binaries));
-  survey.paths_ = std::move(paths);
-  survey.files_ = survey.ExamineAlone(survey.paths_, options);
+  survey.inputs_ = std::move(inputs);
+  for (const merge::Input& input : survey.inputs_) survey.paths_.push_back(input.path);
+  std::atomic<int64_t> room = std::min<uint64_t>(options.most_kept_bytes, INT64_MAX);
+  RETURN_IF_ERROR(survey.ExamineAlone(options, room));
   RETURN_IF_ERROR(survey.GatherDonors(options));
-  survey.ExamineWithDonors(options.threads);
+  RETURN_IF_ERROR(survey.ExamineWithDonors(options.threads, room));
   CrossCheck(survey.paths_, survey.donors_, survey.files_);
   return survey;
 }
 
-std::vector<Examination> Survey::ExamineAlone(const std::vector<std::string>& paths,
-                                              const SurveyOptions& options) const {
-  std::vector<Examination> files(paths.size());
+Result<Survey> Survey::Run(const std::vector<std::string>& paths, const SurveyOptions& options) {
+  std::vector<merge::Input> inputs;
+  inputs.reserve(paths.size());
+  for (const std::string& path : paths) inputs.push_back({path});
+  return Run(std::move(inputs), options);
+}
+
+void Survey::ExamineInput(size_t index, const Donors* donors, ReadBuffer& buffer,
+                          std::atomic<int64_t>& room) {
+  const Result<Bytes> file = ReadInto(inputs_[index], buffer);
+  if (!file.ok()) {
+    files_[index] = Unread(file.finding());
+    return;
+  }
+  // Only raw files have donors, and a raw file is decoded only once they are known.
+  const bool last_look = donors != nullptr || LikelyEncoding(*file) != instr::Encoding::kRaw;
+  const bool keep = last_look && room > 0;
+  std::vector<instr::Profile> profiles;
+  files_[index] = Examine(*file, *cache_, donors, keep ? CollectInto(profiles) : ProfileSink());
+  if (keep && files_[index].needs_salvage && (room -= RoughMemoryOf(profiles)) >= 0) {
+    kept_[index] = std::make_shared<std::vector<instr::Profile>>(std::move(profiles));
+  }
+}
+
+Status Survey::ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& room) {
+  files_.resize(inputs_.size());
+  kept_.resize(inputs_.size());
   std::vector<ReadBuffer> buffers(options.threads);
-  ParallelFor(paths.size(), options.threads, [&](size_t index, unsigned worker) {
-    const Result<Bytes> file = buffers[worker].Read(paths[index]);
-    files[index] = file.ok() ? Examine(*file, *cache_, nullptr) : Unread(file.finding());
+  ParallelFor(inputs_.size(), options.threads, [&](size_t index, unsigned worker) {
+    ExamineInput(index, nullptr, buffers[worker], room);
     if (options.on_file) options.on_file();
   });
-  return files;
+  return FirstShortage(files_);
 }
 
 Status Survey::GatherDonors(const SurveyOptions& options) {
@@ -85,7 +144,14 @@ Status Survey::GatherDonors(const SurveyOptions& options) {
   enrol(paths_, files_);
   for (const std::string& sibling : options.siblings) {
     ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListFiles(sibling));
-    enrol(paths, ExamineAlone(paths, {.threads = options.threads}));
+    std::vector<Examination> files(paths.size());
+    std::vector<ReadBuffer> buffers(options.threads);
+    ParallelFor(paths.size(), options.threads, [&](size_t index, unsigned worker) {
+      const Result<Bytes> file = buffers[worker].Read(paths[index]);
+      files[index] = file.ok() ? Examine(*file, *cache_, nullptr) : Unread(file.finding());
+    });
+    RETURN_IF_ERROR(FirstShortage(files));
+    enrol(paths, files);
   }
   constexpr size_t kMostGuesses = 8;
   while (version_words.size() > kMostGuesses) version_words.erase(version_words.begin());
@@ -108,7 +174,7 @@ std::shared_ptr<const RawLayout> Survey::LayoutOf(const Module& module,
   return layout->findings.empty() ? layout : nullptr;
 }
 
-void Survey::ExamineWithDonors(unsigned threads) {
+Status Survey::ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room) {
   absl::flat_hash_set<const RawLayout*> contested;
   for (const Donor& donor : donors_.list()) {
     if (donors_.RivalOf(*donor.layout)) contested.insert(donor.layout.get());
@@ -121,14 +187,23 @@ void Survey::ExamineWithDonors(unsigned threads) {
     const bool faulty = HasError(file.findings) || file.findings.Count(Severity::kWarning) > 0;
     if (file.is_raw && (outvoted || faulty)) doubtful.push_back(i);
   }
-  ParallelFor(doubtful.size(), threads, [&](size_t item, unsigned) {
-    const Result<std::string> file = ReadFile(paths_[doubtful[item]]);
-    files_[doubtful[item]] = file.ok() ? Examine(*file, *cache_, &donors_) : Unread(file.finding());
+  std::vector<ReadBuffer> buffers(threads);
+  ParallelFor(doubtful.size(), threads, [&](size_t item, unsigned worker) {
+    ExamineInput(doubtful[item], &donors_, buffers[worker], room);
   });
+  return FirstShortage(files_);
+}
+
+Result<merge::SharedProfiles> Survey::Salvaged(size_t index) const {
+  if (kept_[index] != nullptr) return kept_[index];
+  auto profiles = std::make_shared<std::vector<instr::Profile>>();
+  RETURN_IF_ERROR(Recover(index, CollectInto(*profiles)));
+  return merge::SharedProfiles(std::move(profiles));
 }
 
 Status Survey::Recover(size_t index, const ProfileSink& recovered) const {
-  ASSIGN_OR_RETURN(const std::string file, ReadFile(paths_[index]));
+  ReadBuffer buffer;
+  ASSIGN_OR_RETURN(const Bytes file, ReadInto(inputs_[index], buffer));
   const Examination again = Examine(file, *cache_, &donors_, recovered);
   if (again.yield.records_kept == files_[index].yield.records_kept) return {};
   return Status(Finding(kIoError, "changed while it was being read")).In(paths_[index]);

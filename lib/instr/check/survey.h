@@ -6,8 +6,12 @@
 #ifndef PROFVET_INSTR_CHECK_SURVEY_H_
 #define PROFVET_INSTR_CHECK_SURVEY_H_
 
+#include <atomic>
+
 #include "instr/check/programs.h"
 #include "instr/check/raw_examine.h"
+#include "instr/merge/merge.h"
+#include "os/read_buffer.h"
 
 namespace profvet::check {
 
@@ -16,6 +20,8 @@ struct SurveyOptions {
   std::vector<std::string> siblings;  // Files or folders that vote, but are not examined.
   unsigned threads = 1;
   std::function<void()> on_file;  // Called from any thread, once for each input.
+  // What is recovered of damaged files is kept for Salvaged, until it takes this much memory.
+  uint64_t most_kept_bytes = 0;
 };
 
 // How to read a file, also one whose magic number is damaged.
@@ -27,10 +33,12 @@ Examination Examine(Bytes file, LayoutCache& cache, const Donors* donors,
 
 class Survey {
  public:
-  // Fails only if a binary cannot be read or a sibling is absent. A path may be given more than
-  // once.
-  static Result<Survey> Run(std::vector<std::string> paths, const SurveyOptions& options);
+  // Fails only if a binary cannot be read, a sibling is absent or a resource runs out. Each input
+  // is a path or bytes, which must outlive the survey. A path may be given more than once.
+  static Result<Survey> Run(std::vector<merge::Input> inputs, const SurveyOptions& options);
+  static Result<Survey> Run(const std::vector<std::string>& paths, const SurveyOptions& options);
 
+  const std::vector<merge::Input>& inputs() const { return inputs_; }
   const std::vector<std::string>& paths() const { return paths_; }
   // One for each path.
   const std::vector<Examination>& files() const { return files_; }
@@ -40,6 +48,8 @@ class Survey {
 
   // Reads the file again, and hands over what can be proved. Thread-safe.
   Status Recover(size_t index, const ProfileSink& recovered) const;
+  // The same, but for profiles without records, and without reading a file whose records were kept.
+  Result<merge::SharedProfiles> Salvaged(size_t index) const;
 
   // Adds every finding, with its file's name.
   void Report(Findings& findings) const;
@@ -50,13 +60,17 @@ class Survey {
  private:
   Survey() = default;
 
-  std::vector<Examination> ExamineAlone(const std::vector<std::string>& paths,
-                                        const SurveyOptions& options) const;
+  // `room` is how many more bytes of recovered records may be kept.
+  void ExamineInput(size_t index, const Donors* donors, ReadBuffer& buffer,
+                    std::atomic<int64_t>& room);
+  Status ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& room);
   Status GatherDonors(const SurveyOptions& options);
-  void ExamineWithDonors(unsigned threads);
+  Status ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room);
 
+  std::vector<merge::Input> inputs_;
   std::vector<std::string> paths_;
   std::vector<Examination> files_;
+  std::vector<merge::SharedProfiles> kept_;  // For each file; null if nothing is kept of it.
   std::unique_ptr<LayoutCache> cache_ = std::make_unique<LayoutCache>();
   Donors donors_;
   std::vector<Module> modules_;

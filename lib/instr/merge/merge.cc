@@ -42,6 +42,7 @@ class Merger {
   Merged Run() {
     const auto path_of = [this](uint32_t input) { return inputs_[input].path; };
     RecordTable::Finished finished = SumInputs(path_of);
+    if (stopped_) return {.findings = Findings(), .status = shortage_};
     merged_.profile.records = std::move(finished.records);
     merged_.status = totals_.metadata.Finish(path_of, merged_.profile, merged_.findings);
     merged_.versions = totals_.metadata.votes();
@@ -74,16 +75,20 @@ class Merger {
     std::vector<ReadBuffer> buffers(Workers());
     merged_.inputs.resize(inputs_.size());
     ForEachInStretches(inputs_.size(), threads_, [&](size_t input, unsigned worker) {
+      if (stopped_) return;
       InputOutcome& outcome = merged_.inputs[input];
       const Status status = AddInput(input, buffers[worker], raw_mergers[worker],
                                      indexed_mergers[worker], outcome.findings);
-      if (!status.ok()) {
+      if (!status.ok() && status.finding().rule == &kOutOfResources) {
+        if (!stopped_.exchange(true)) shortage_ = status;
+      } else if (!status.ok()) {
         const bool empty = status.finding().rule == &kEmptyFile;
         outcome = {empty ? InputOutcome::kEmpty : InputOutcome::kInvalid, {status.finding()}};
       }
       for (Finding& finding : outcome.findings) finding.file = inputs_[input].path;
       if (options_.on_input_done) options_.on_input_done();
     });
+    if (stopped_) return {};
     buffers.clear();
     std::vector<RecordTable::LastSums> last = RawMerger::Finish(raw_mergers);
     last.push_back(IndexedMerger::Finish(std::move(indexed_mergers), totals_.records, threads_));
@@ -94,8 +99,8 @@ class Merger {
                   IndexedMerger& indexed_merger, std::vector<Finding>& warnings) {
     const Input& input = inputs_[index];
     if (input.decode) {
-      ASSIGN_OR_RETURN(const std::vector<instr::Profile> profiles, input.decode());
-      for (const auto& profile : profiles) {
+      ASSIGN_OR_RETURN(const SharedProfiles profiles, input.decode());
+      for (const auto& profile : *profiles) {
         totals_.AddProfile(profile, index, input.weight, warnings);
       }
       return {};
@@ -120,9 +125,9 @@ class Merger {
       if (merged_.inputs[index].state != InputOutcome::kMerged) return;
       // A file that has changed since it was merged can only be missing from the message.
       if (input.decode) {
-        const Result<std::vector<instr::Profile>> profiles = input.decode();
+        const Result<SharedProfiles> profiles = input.decode();
         if (!profiles.ok()) return;
-        for (const auto& profile : *profiles) tracer.Add(profile, index, input.weight);
+        for (const auto& profile : **profiles) tracer.Add(profile, index, input.weight);
         return;
       }
       std::string restored;
@@ -140,9 +145,18 @@ class Merger {
   Totals totals_;
   const KeepPipedInputs keep_pipes_;
   Merged merged_;
+  // A shortage says nothing about the input that met it, so the merge stops instead of skipping it.
+  std::atomic<bool> stopped_ = false;
+  Status shortage_;
 };
 
 }  // namespace
+
+Input InputOf(std::string name, instr::Profile profile) {
+  auto profiles = std::make_shared<std::vector<instr::Profile>>();
+  profiles->push_back(std::move(profile));
+  return {.path = std::move(name), .decode = [profiles] { return SharedProfiles(profiles); }};
+}
 
 Merged Merge(absl::Span<const Input> inputs, const Options& options) {
   return Merger(inputs, options).Run();

@@ -18,14 +18,19 @@
 
 namespace profvet::merge {
 
+using SharedProfiles = std::shared_ptr<const std::vector<instr::Profile>>;
+
 struct Input {
   std::string path;
   uint64_t weight = 1;
   // If one of these is set, it is used, and `path` serves only for messages.
   std::optional<Bytes> content;
   // Called from any thread when the input is needed, perhaps twice. Its result is not kept.
-  std::function<Result<std::vector<instr::Profile>>()> decode;
+  std::function<Result<SharedProfiles>()> decode;
 };
+
+// An input that is already decoded. `name` serves only for messages.
+Input InputOf(std::string name, instr::Profile profile);
 
 struct Options {
   unsigned threads = 1;
@@ -49,7 +54,8 @@ struct Merged {
   instr::Profile profile;            // Its records go by name ref, then name, then hash.
   std::vector<InputOutcome> inputs;  // One for each input.
   Findings findings;                 // About the sums: mismatches, overflows, cut value sites.
-  Status status;                     // Not ok if the inputs' kinds cannot be merged.
+  // Not ok if the inputs' kinds cannot be merged. After `out-of-resources`, all else is empty.
+  Status status;
   VersionVotes versions;
 };
 

@@ -1,4 +1,4 @@
-#include "instr/check/binary_checks.h"
+#include "ops/binary_checks.h"
 
 #include <algorithm>
 #include <set>
@@ -8,12 +8,14 @@
 #include "base/names.h"
 #include "instr/check/cross_checks.h"
 #include "instr/check/rules.h"
-#include "instr/check/vetted_merge.h"
+#include "ops/merge.h"
 #include "os/parallel.h"
 #include "program/coverage_map.h"
 
-namespace profvet::check {
+namespace profvet::ops {
 namespace {
+
+using namespace check;
 
 using FunctionKey = std::pair<uint64_t, uint64_t>;  // Name ref and function hash.
 
@@ -204,8 +206,7 @@ Status CheckRegions(const Survey& survey, unsigned threads, Findings& findings) 
     if (!map.functions.empty()) maps.push_back(std::move(map));
   }
   if (maps.empty()) return {};
-  const instr::Profile sum =
-      MergeVetted(survey, {}, {.salvage = true}, {.threads = threads}).merged.profile;
+  ASSIGN_OR_RETURN(const instr::Profile sum, SalvagedSum(survey, threads));
   // One-byte counters are not subtracted from each other.
   if ((sum.flags & format::kOneByteCounters) != 0) return {};
   absl::flat_hash_map<FunctionKey, const instr::Record*> unchecked;
@@ -237,4 +238,4 @@ Status CheckAgainstBinaries(const Survey& survey, unsigned threads, Findings& fi
   return CheckRegions(survey, threads, findings);
 }
 
-}  // namespace profvet::check
+}  // namespace profvet::ops

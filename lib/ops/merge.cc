@@ -1,0 +1,114 @@
+#include "ops/merge.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/rules.h"
+#include "instr/check/rules.h"
+#include "ops/merge_plan.h"
+#include "os/input_file.h"
+
+namespace profvet::ops {
+namespace {
+
+// Only if the policy has a use for it: a plain merge reads each file once.
+Result<std::optional<check::Survey>> Examine(const MergeRequest& request) {
+  if (!request.policy.examines() || request.inputs.empty()) return std::optional<check::Survey>();
+  ASSIGN_OR_RETURN(check::Survey survey,
+                   check::Survey::Run(
+                       request.inputs,
+                       {.binaries = request.binaries,
+                        .siblings = request.siblings,
+                        .threads = request.options.threads,
+                        .on_file = request.options.on_input_done,
+                        .most_kept_bytes = request.policy.salvage ? request.most_kept_bytes : 0}));
+  return survey;
+}
+
+Result<merge::Merged> Sum(const MergePlan& plan, const merge::Options& options) {
+  merge::Merged sum = merge::Merge(plan.summands, options);
+  if (!sum.status.ok() && sum.status.finding().rule == &kOutOfResources) return sum.status;
+  return sum;
+}
+
+// Fails if a salvage lost more than the policy allows, or everything.
+Status JudgeLoss(const MergePolicy& policy, const MergeResult& result) {
+  if (!policy.salvage) return {};
+  RETURN_IF_ERROR(result.loss.Within(policy.most_loss, policy.guess_unknown_loss));
+  const std::vector<SalvagedFile>& files = result.examined.files;
+  const auto lost = std::ranges::count(files, SalvagedFile::State::kLost, &SalvagedFile::state);
+  if (lost == 0 || lost < std::ssize(files)) return {};
+  Finding finding(check::kTooMuchLoss, "nothing could be recovered");
+  finding.remedy = "Add an intact profile of the same program, or use `profvet salvage --binary`.";
+  return finding;
+}
+
+void Filter(const OutputShape& output, instr::Profile& profile) {
+  if (output.wanted || output.unwanted) {
+    std::erase_if(profile.records, [&output](const instr::Record& record) {
+      const std::string name(record.name.text());
+      return (output.wanted && !output.wanted->FoundIn(name)) ||
+             (output.unwanted && output.unwanted->FoundIn(name));
+    });
+  }
+  if (!output.keep_vtable_names) profile.vtable_names.clear();
+  if (output.sparse) instr::MakeSparse(profile);
+}
+
+Status EncodeSum(const OutputShape& shape, merge::Merged sum, MergeResult& result) {
+  merge::Merged output{
+      .profile = std::move(sum.profile), .findings = Findings(), .versions = sum.versions};
+  Filter(shape, output.profile);
+  Result<std::string> file = merge::Encode(output, shape.format);
+  for (const Finding& note : output.findings.list()) result.findings.Add(note);
+  result.profile = std::move(output.profile);
+  ASSIGN_OR_RETURN(result.file, std::move(file));
+  return {};
+}
+
+Status RunPasses(const MergeRequest& request, MergeResult& result) {
+  const KeepPipedInputs keep_pipes;
+  ASSIGN_OR_RETURN(const std::optional<check::Survey> examined, Examine(request));
+  const check::Survey* survey = examined ? &*examined : nullptr;
+  const MergePlan plan = PlanMerge(request, survey);
+  ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, request.options));
+  RETURN_IF_ERROR(Account(request, survey, plan, sum, result));
+
+  if (MergeFails(request.policy.failure_mode, result.tally)) return {};
+  RETURN_IF_ERROR(JudgeLoss(request.policy, result));
+  RETURN_IF_ERROR(sum.status);
+  return EncodeSum(request.output, std::move(sum), result);
+}
+
+}  // namespace
+
+std::vector<merge::Input> InputsAt(const std::vector<WeightedInput>& files) {
+  std::vector<merge::Input> inputs;
+  inputs.reserve(files.size());
+  for (const auto& [path, weight] : files) inputs.push_back({path, weight});
+  return inputs;
+}
+
+std::vector<Finding> MergeResult::AllFindings() const {
+  std::vector<Finding> all = examined.findings.list();
+  for (const InputResult& input : inputs) {
+    all.insert(all.end(), input.findings.begin(), input.findings.end());
+  }
+  all.insert(all.end(), findings.list().begin(), findings.list().end());
+  return all;
+}
+
+MergeResult Merge(const MergeRequest& request) {
+  MergeResult result;
+  result.failure = RunPasses(request, result);
+  return result;
+}
+
+Result<instr::Profile> SalvagedSum(const check::Survey& survey, unsigned threads) {
+  const MergePlan plan =
+      PlanMerge({.inputs = survey.inputs(), .policy = {.salvage = true}}, &survey);
+  ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, {.threads = threads}));
+  return std::move(sum.profile);
+}
+
+}  // namespace profvet::ops

@@ -1,0 +1,126 @@
+#include "ops/merge.h"
+
+#include <sys/resource.h>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "base/rules.h"
+#include "instr/check/rules.h"
+#include "instr/io/read.h"
+#include "instr/io/rules.h"
+#include "ops/merge_plan.h"
+#include "tests/unit/check/specimen.h"
+
+namespace profvet::ops {
+namespace {
+
+using check::Raw;
+using check::Specimen;
+using ::testing::HasSubstr;
+
+std::string WithJunk() { return Raw(Specimen()) + "Segmentation fault\n"; }
+
+uint64_t TotalOf(const MergeResult& result) {
+  uint64_t total = 0;
+  for (const instr::Record& record : Must(instr::ReadProfile(result.file.value())).records) {
+    for (const uint64_t count : record.counters) total += count;
+  }
+  return total;
+}
+
+// Salvages two files with that content. The second is emptied once the first has been summed.
+MergeResult SalvageWhileOneVanishes(const std::string& content, uint64_t most_kept_bytes) {
+  const Workspace space;
+  int done = 0;
+  return Merge({.inputs = {{space.Write("first", content)}, {space.Write("second", content)}},
+                .policy = {.salvage = true},
+                .most_kept_bytes = most_kept_bytes,
+                .options = {.on_input_done = [&] {
+                  if (++done == 3) space.Write("second", "");
+                }}});
+}
+
+TEST(PipelineTest, BeyondTheMemoryBoundADamagedFileIsRecoveredOnlyWhenItsTurnComes) {
+  const MergeResult result = SalvageWhileOneVanishes(WithJunk(), 1);
+  EXPECT_EQ(result.examined.files.at(0).state, SalvagedFile::State::kRepaired);
+  EXPECT_EQ(result.examined.files.at(1).state, SalvagedFile::State::kLost);
+  EXPECT_THAT(result.inputs.at(1).findings.at(0).message, HasSubstr("changed while"));
+  EXPECT_EQ(result.loss.Percent(), 50);
+}
+
+TEST(PipelineTest, WithinTheMemoryBoundADamagedFileIsNotReadForTheSum) {
+  EXPECT_EQ(TotalOf(SalvageWhileOneVanishes(WithJunk(), 1 << 20)), 200);
+  EXPECT_EQ(TotalOf(SalvageWhileOneVanishes("f\n1\n1\n100\n\ng\n1\n2\n5\n", 1 << 20)), 200);
+}
+
+TEST(PipelineTest, InputsInMemoryAreSalvagedWithTheirWeights) {
+  const std::string whole = Raw(Specimen());
+  const std::string cut = whole.substr(0, check::SectionsOf(whole).names.offset + 1);
+  for (const uint64_t most_kept_bytes : {0, 1 << 20}) {
+    const MergeResult result = Merge({.inputs = {{"whole", 2, whole}, {"cut", 3, cut}},
+                                      .policy = {.salvage = true, .most_loss = 0},
+                                      .most_kept_bytes = most_kept_bytes,
+                                      .options = {.threads = 2}});
+    EXPECT_EQ(TotalOf(result), 500);
+    EXPECT_EQ(result.examined.files.at(1).detail, "names taken from whole");
+  }
+}
+
+TEST(PipelineTest, ATrustedInputIsNeverLeftOut) {
+  const std::string whole = Raw(Specimen());
+  for (const Bytes bad : {Bytes(), Bytes(whole).substr(0, 200)}) {
+    const MergeResult result = Merge({.inputs = {{"whole", 1, whole}},
+                                      .trusted = {{{"part", 1, bad}}},
+                                      .policy = {FailureMode::kWarn, true}});
+    EXPECT_FALSE(result.file.has_value());
+    EXPECT_EQ(result.failure.finding().file, "part");
+  }
+}
+
+TEST(PipelineTest, LossFromBeforeTheMergeCountsAgainstTheLimit) {
+  MergeRequest request{.trusted = {{merge::InputOf("part", Specimen())}},
+                       .known_loss = {.kept = 100, .lost = 25},
+                       .policy = {.salvage = true, .most_loss = 20}};
+  EXPECT_EQ(TotalOf(Merge(request)), 100);
+  request.policy.most_loss = 19;
+  EXPECT_EQ(Merge(request).failure.finding().rule, &check::kTooMuchLoss);
+}
+
+TEST(PipelineTest, AShortageStopsTheMergeAndBlamesNoInput) {
+  const Workspace space;
+  const std::string whole = Raw(Specimen());
+  const std::vector<merge::Input> inputs = {{"memory", 1, whole}, {space.Write("file", whole)}};
+  for (const MergePolicy policy : {MergePolicy{FailureMode::kAll},
+                                   {FailureMode::kWarn},
+                                   {.failure_mode = FailureMode::kAll, .salvage = true},
+                                   {.failure_mode = FailureMode::kAll, .strict = true}}) {
+    const MergeResult result = [&] {
+      rlimit usual{};
+      getrlimit(RLIMIT_NOFILE, &usual);
+      const rlimit none{0, usual.rlim_max};
+      setrlimit(RLIMIT_NOFILE, &none);
+      const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
+      return Merge({.inputs = inputs, .policy = policy});
+    }();
+    EXPECT_FALSE(result.file.has_value());
+    ASSERT_FALSE(result.failure.ok());
+    EXPECT_EQ(result.failure.finding().rule, &kOutOfResources);
+    EXPECT_EQ(result.tally.invalid, 0);
+    EXPECT_EQ(result.loss.Describe(), "no counts are lost");
+  }
+}
+
+TEST(PipelineTest, TheRulesThatAdviseSalvageAreListed) {
+  for (const absl::Span<const Rule* const> rules :
+       {absl::MakeSpan(kBaseRules), absl::MakeSpan(instr::kInstrRules),
+        absl::MakeSpan(check::kStructureRules), absl::MakeSpan(check::kPlausibilityRules),
+        absl::MakeSpan(check::kComparisonRules)}) {
+    for (const Rule* rule : rules) {
+      EXPECT_EQ(IsRemediedBySalvage(*rule), absl::StrContains(rule->remedy, "profvet salvage"))
+          << rule->name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace profvet::ops
