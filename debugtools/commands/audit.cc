@@ -84,7 +84,7 @@ Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
                          audit::AuditResult& result, std::optional<int> status) {
   Status recovery;
   if (outputs.recovered) {
-    const Result<std::string> profile = audit::RecoverProfile(result.binaries, result.findings);
+    const Result<std::string> profile = audit::RecoverProfile(result);
     recovery = profile.ok() ? outputs.recovered->Write(*profile) : profile.status();
     if (recovery.ok()) recovery = outputs.recovered->Commit();
   }

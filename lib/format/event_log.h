@@ -43,14 +43,16 @@ enum class EventKind : uint8_t {
   kTruncate,
   kRename,
   kFile,
+  kHandOver,
 };
 
 inline constexpr const char* kEventNames[] = {
-    "load", "inherit",      "open",     "write",    "counter",  "sample",     "reset",
-    "dump", "unload",       "snapshot", "set-name", "damage",   "unobserved", "start",
-    "fork", "death-signal", "exit",     "end",      "truncate", "rename",     "file",
+    "load",   "inherit",  "open",     "write",  "counter",    "sample",    "reset", "dump",
+    "unload", "snapshot", "set-name", "damage", "unobserved", "start",     "fork",  "death-signal",
+    "exit",   "end",      "truncate", "rename", "file",       "hand-over",
 };
-static_assert(sizeof kEventNames / sizeof *kEventNames == static_cast<int>(EventKind::kFile) + 1);
+static_assert(sizeof kEventNames / sizeof *kEventNames ==
+              static_cast<int>(EventKind::kHandOver) + 1);
 
 // The "outcome" of a write.
 enum class WriteOutcome : uint8_t {

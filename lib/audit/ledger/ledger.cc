@@ -35,6 +35,7 @@ void Ledger::Books::Add(const Event& event) {
     case EventKind::kTruncate:
     case EventKind::kRename:
     case EventKind::kFile:
+    case EventKind::kHandOver:
       return OnFileEvent(event);
     case EventKind::kLoad:
     case EventKind::kInherit:

@@ -263,7 +263,7 @@ void Ledger::Books::OnFileEvent(const Event& event) {
                     event.pid});
   } else if (event.removed) {
     Destroy(*file, {&kFileRemoved, name + " was removed", event.path});
-  } else if (file->deposit->destroyed) {
+  } else if (event.kind == EventKind::kHandOver || file->deposit->destroyed) {
     return;
   } else if (event.size != file->size) {
     Report(kChangedOnFile, file->last_writer,

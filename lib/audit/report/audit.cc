@@ -14,6 +14,14 @@ constexpr size_t kCulpritsShown = 4;
 
 }  // namespace
 
+void AuditResult::Add(Finding finding) {
+  if (finding.rule == &kNotAudited && finding.severity != Severity::kNote) {
+    verdict = std::max(verdict, Verdict::kNotAudited);
+  }
+  if (finding.severity == Severity::kError) verdict = Verdict::kFaulty;
+  findings.Add(std::move(finding));
+}
+
 Audit::Audit(AuditOptions options)
     : options_(std::move(options)),
       ledger_({.find_layout = [this](const Event& load) { return images_.LayoutOf(load); },
@@ -31,18 +39,18 @@ void Audit::Add(const Event& event) {
 }
 
 void Audit::OnFinding(Finding finding) {
-  if (finding.rule == &kNotAudited && finding.severity != Severity::kNote) {
-    result_.verdict = std::max(result_.verdict, Verdict::kNotAudited);
-  }
   if (std::ranges::count(options_.allowed, finding.rule) != 0) {
+    // Allowing the warning does not make the run observed.
+    if (finding.rule == &kNotAudited && finding.severity != Severity::kNote) {
+      result_.verdict = std::max(result_.verdict, Verdict::kNotAudited);
+    }
     finding.severity = Severity::kNote;
     finding.message += " (allowed)";
   }
-  if (finding.severity == Severity::kError) {
-    result_.verdict = Verdict::kFaulty;
-    if (finding.pid && blamed_.size() < kCulpritsShown) blamed_.insert(*finding.pid);
+  if (finding.severity == Severity::kError && finding.pid && blamed_.size() < kCulpritsShown) {
+    blamed_.insert(*finding.pid);
   }
-  result_.findings.Add(std::move(finding));
+  result_.Add(std::move(finding));
 }
 
 void Audit::OnProcessEnded(ProcessAccount account) {
@@ -70,7 +78,7 @@ AuditResult Audit::Finish() {
     if (std::ranges::none_of(result_.binaries, has_it)) {
       Finding finding(kNotAudited, "no module has a function " + Quoted(query.text()));
       finding.remedy = "`profvet show --all-functions FILE` lists the names.";
-      result_.findings.Add(std::move(finding));
+      result_.Add(std::move(finding));
     }
   }
   return std::move(result_);

@@ -27,6 +27,9 @@ struct AuditOptions {
 };
 
 struct AuditResult {
+  // Also makes the verdict as bad as the finding calls for.
+  void Add(Finding finding);
+
   Verdict verdict = Verdict::kClean;
   Findings findings{1000};
   std::vector<BinaryAccount> binaries;

@@ -31,7 +31,7 @@ instr::Record EarnedRecord(const BinaryAccount& binary, const Function& function
 
 class Recovery {
  public:
-  explicit Recovery(Findings& findings) : findings_(findings) {}
+  explicit Recovery(AuditResult& result) : result_(result) {}
 
   Status Add(const BinaryAccount& binary) {
     const Layout* layout = binary.layout.get();
@@ -62,12 +62,12 @@ class Recovery {
 
   Result<std::string> Encode() {
     instr::Canonicalize(profile_);
-    return instr::WriteIndexed(profile_, votes_.Choose(profile_, findings_));
+    return instr::WriteIndexed(profile_, votes_.Choose(profile_, result_.findings));
   }
 
  private:
   void LeaveOut(const std::string& what, const std::string& why) {
-    findings_.Add({kNotAudited, "the recovered profile leaves out " + what + ": " + why});
+    result_.Add({kNotAudited, "the recovered profile leaves out " + what + ": " + why});
   }
 
   void Add(instr::Record record) {
@@ -90,7 +90,7 @@ class Recovery {
     for (size_t i = 0; i < sum.bitmap.size(); ++i) sum.bitmap[i] |= record.bitmap[i];
   }
 
-  Findings& findings_;
+  AuditResult& result_;
   instr::Profile profile_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, size_t> places_;
   merge::VersionVotes votes_;
@@ -98,9 +98,9 @@ class Recovery {
 
 }  // namespace
 
-Result<std::string> RecoverProfile(const std::vector<BinaryAccount>& binaries, Findings& findings) {
-  Recovery recovery(findings);
-  for (const BinaryAccount& binary : binaries) RETURN_IF_ERROR(recovery.Add(binary));
+Result<std::string> RecoverProfile(AuditResult& result) {
+  Recovery recovery(result);
+  for (const BinaryAccount& binary : result.binaries) RETURN_IF_ERROR(recovery.Add(binary));
   return recovery.Encode();
 }
 

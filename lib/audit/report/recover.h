@@ -4,16 +4,15 @@
 #define PROFVET_AUDIT_REPORT_RECOVER_H_
 
 #include <string>
-#include <vector>
 
-#include "audit/ledger/ledger.h"
+#include "audit/report/audit.h"
 #include "base/status.h"
 
 namespace profvet::audit {
 
 // An indexed profile with every count that was earned, once. Value sites are there but empty.
-// `findings` is told what had to be left out.
-Result<std::string> RecoverProfile(const std::vector<BinaryAccount>& binaries, Findings& findings);
+// What has to be left out is added to `result`, whose verdict is then no longer clean.
+Result<std::string> RecoverProfile(AuditResult& result);
 
 }  // namespace profvet::audit
 

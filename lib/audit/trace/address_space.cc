@@ -7,39 +7,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
-#include <cstdlib>
 
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "audit/ledger/wording.h"
+#include "audit/trace/profile_files.h"
 
 namespace profvet::audit {
 namespace {
-
-constexpr uint8_t kTrapInstruction = 0xcc;
-constexpr uint64_t kPageSize = 4096;
-
-struct CodeMapping {
-  uint64_t start = 0;
-  uint64_t offset = 0;
-  std::string range;
-  std::string path;
-};
-
-std::vector<CodeMapping> CodeMappings(const std::string& maps) {
-  std::vector<CodeMapping> mappings;
-  for (const Bytes line : absl::StrSplit(maps, '\n')) {
-    const size_t space = line.find(' ');
-    const size_t slash = line.find('/');
-    if (slash == Bytes::npos || line[space + 3] != 'x') continue;
-    // The numbers end at a '-' or a blank, so reading them stays inside the line.
-    mappings.push_back({strtoull(line.data(), nullptr, 16),
-                        strtoull(line.data() + space + 6, nullptr, 16),
-                        std::string(line.substr(0, space)), std::string(line.substr(slash))});
-  }
-  return mappings;
-}
 
 std::optional<uint64_t> LoadBias(const Image& image, const CodeMapping& mapping) {
   for (const program::Segment& segment : image.segments) {
@@ -54,16 +29,18 @@ std::optional<uint64_t> LoadBias(const Image& image, const CodeMapping& mapping)
 
 std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
   auto copy = std::make_shared<AddressSpace>(child, images_, sink_);
-  copy->unreadable_ = unreadable_;
+  copy->other_code_ = other_code_;
   copy->locked_out_ = locked_out_;
   for (const auto& module : modules_) copy->modules_.push_back(std::make_shared<Module>(*module));
   for (const auto& module : copy->Audited()) {
     Sample(*module);
-    Event event = copy->Look(child, EventKind::kInherit, *module);
+    Event event = copy->TryToLook(child, EventKind::kInherit, *module);
     Introduce(event, *module);
     event.parent = owner_;
     Emit(event);
-    if (!event.memory) copy->EmitUnobserved(*module, "its counters could not be read at the fork");
+    if (event.memory) continue;
+    copy->EmitUnobserved(*module, "its counters could not be read at the fork");
+    module->merging = true;  // What it has inherited cannot be told from what it earns.
   }
   return copy;
 }
@@ -86,48 +63,64 @@ void AddressSpace::Rescan(Tid tid) {
   if (maps.empty()) return EmitUnobserved("its memory may not be read");
   std::vector<std::shared_ptr<Module>> earlier = std::exchange(modules_, {});
   std::vector<std::shared_ptr<Module>> arrived;
+  const auto earlier_code = std::exchange(other_code_, {});
   for (const CodeMapping& mapping : CodeMappings(maps)) {
-    // By address, since the file may have been replaced on disk since it was loaded.
-    const auto known = std::ranges::find_if(earlier, [&](const auto& module) {
-      return LoadBias(*module->image, mapping) == module->bias;
-    });
-    if (known != earlier.end()) {
+    const auto is_mapped_here = [&](const auto& module) {
+      return module->file == mapping.file && LoadBias(*module->image, mapping) == module->bias;
+    };
+    if (std::ranges::any_of(modules_, is_mapped_here)) continue;  // It has several code segments.
+    if (const auto known = std::ranges::find_if(earlier, is_mapped_here); known != earlier.end()) {
       modules_.push_back(*known);
       earlier.erase(known);
       continue;
     }
-    const std::string path(absl::StripSuffix(mapping.path, " (deleted)"));
-    std::string source = path;
-    if (path != mapping.path) {
-      source = ProcPath(
-          tid, ReadProcLink(tid, "exe") == mapping.path ? "exe" : "map_files/" + mapping.range);
+    const std::pair place(mapping.start, mapping.file);
+    if (std::ranges::count(earlier_code, place) == 0) {
+      const std::shared_ptr<const Image> image = images_.Find(tid, mapping);
+      if (image == nullptr) {
+        EmitUnobserved("cannot read " + mapping.path + ", which may be instrumented");
+      } else if (const std::optional<uint64_t> bias = LoadBias(*image, mapping);
+                 bias && (image->layout != nullptr || !image->hooks.empty())) {
+        modules_.push_back(std::make_shared<Module>(Module{image, *bias, mapping.file}));
+        arrived.push_back(modules_.back());
+        continue;
+      }
     }
-    const std::shared_ptr<const Image> image = images_.Find(source, path);
-    if (image == nullptr) {
-      // Code made at run time lives in nameless files, which are no ELF and hold no counters.
-      if (access(source.c_str(), R_OK) == 0 || std::ranges::count(unreadable_, path) != 0) continue;
-      unreadable_.push_back(path);
-      EmitUnobserved("cannot read " + path + ", which may be instrumented");
-    } else if (const std::optional<uint64_t> bias = LoadBias(*image, mapping);
-               bias && (image->layout != nullptr || !image->hooks.empty())) {
-      arrived.push_back(modules_.emplace_back(std::make_shared<Module>(Module{image, *bias})));
-    }
+    other_code_.push_back(place);
   }
   for (const auto& module : earlier) {
     if (module->IsAudited()) Emit(EventAbout(EventKind::kUnload, *module));
   }
   for (const auto& module : arrived) Admit(tid, *module);
+  ArmAll(tid);
+}
 
+void AddressSpace::ArmAll(Tid tid) {
+  if (locked_out_ || lock_outs_under_way_ != 0) return;
   // Only the dynamic linker is worth stopping in until something instrumented is loaded.
   const bool audited = !Audited().empty();
   for (const auto& module : modules_) {
-    if (module->armed || locked_out_ || (!audited && module->image->loader_state == 0)) continue;
+    if (module->armed || module->code_differs) continue;
+    if (!audited && module->image->loader_state == 0) continue;
     module->armed = true;
-    for (const Hook& hook : module->image->hooks) {
-      if (hook.kind == Hook::Kind::kClose) continue;
-      WriteCodeByte(tid, module->bias + hook.address, kTrapInstruction);
-    }
+    module->code_differs = !std::ranges::all_of(module->image->hooks, [&](const Hook& hook) {
+      return hook.kind == Hook::Kind::kClose || Plant(tid, module->bias + hook.address, hook);
+    });
+    if (!module->code_differs) continue;
+    Disarm(tid, *module);
+    if (!ReadRegisters(tid)) continue;  // The thread was killed meanwhile.
+    EmitUnobserved("its code in memory is not that of its files, so calls into it cannot be seen");
   }
+}
+
+void AddressSpace::Disarm(Tid tid, Module& module) const {
+  if (!std::exchange(module.armed, false)) return;
+  for (const Hook& hook : module.image->hooks) Lift(tid, module.bias + hook.address, hook);
+}
+
+void AddressSpace::Replant(Tid tid) {
+  for (const auto& module : modules_) module->armed = false;
+  ArmAll(tid);
 }
 
 void AddressSpace::Admit(Tid tid, Module& module) {
@@ -175,6 +168,7 @@ void AddressSpace::OnRuntimeCall(Tid tid, Module& module, Hook::Kind kind,
   } else if (kind == Hook::Kind::kReset) {
     module.dumped = false;
     Emit(Look(tid, EventKind::kReset, module));
+    if (module.mapping == nullptr) module.merging = false;
   } else if (kind == Hook::Kind::kSetName) {
     Event event = EventAbout(EventKind::kSetName, module);
     module.pattern = event.path = ReadString(tid, argument);
@@ -186,16 +180,21 @@ void AddressSpace::OnRuntimeCall(Tid tid, Module& module, Hook::Kind kind,
   }
 }
 
-void AddressSpace::PrepareForLockOut(Tid tid) {
-  if (std::exchange(locked_out_, true)) return;
-  memory_file_ = Descriptor(open(ProcPath(tid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
-  for (const auto& module : modules_) {
-    if (!std::exchange(module->armed, false)) continue;
-    for (const Hook& hook : module->image->hooks) {
-      WriteCodeByte(tid, module->bias + hook.address, hook.original);
-    }
+void AddressSpace::BeforePossibleLockOut(Tid tid) {
+  if (lock_outs_under_way_++ != 0 || locked_out_) return;
+  memory_file_ = OpenToInspect(ProcPath(tid, "mem"), O_RDONLY);
+  for (const auto& module : modules_) Disarm(tid, *module);
+}
+
+void AddressSpace::AfterPossibleLockOut(Tid tid) {
+  --lock_outs_under_way_;
+  if (locked_out_) return;
+  locked_out_ = ReadProcLink(tid, "exe").empty();
+  if (!locked_out_) {
+    if (lock_outs_under_way_ == 0) memory_file_ = Descriptor();
+    return ArmAll(tid);
   }
-  if (Audited().empty()) return;
+  // Even a process with no instrumented module may now load one unseen.
   EmitUnobserved(
       "it changed its credentials, and without CAP_SYS_PTRACE cannot be followed closely");
 }
@@ -211,7 +210,7 @@ std::optional<AddressSpace::Breakpoint> AddressSpace::BreakpointAt(uint64_t addr
 
 void AddressSpace::Rearm(Tid tid, uint64_t address) const {
   const std::optional<Breakpoint> breakpoint = BreakpointAt(address);
-  if (breakpoint && breakpoint->module->armed) WriteCodeByte(tid, address, kTrapInstruction);
+  if (breakpoint && breakpoint->module->armed) Plant(tid, address, *breakpoint->hook);
 }
 
 bool AddressSpace::StopAtClose(Tid tid, bool stop) const {
@@ -219,8 +218,7 @@ bool AddressSpace::StopAtClose(Tid tid, bool stop) const {
   for (const auto& module : modules_) {
     for (const Hook& hook : module->image->hooks) {
       if (hook.kind != Hook::Kind::kClose || !module->armed) continue;
-      done |=
-          WriteCodeByte(tid, module->bias + hook.address, stop ? kTrapInstruction : hook.original);
+      done |= (stop ? Plant : Lift)(tid, module->bias + hook.address, hook);
     }
   }
   return done;
@@ -229,8 +227,12 @@ bool AddressSpace::StopAtClose(Tid tid, bool stop) const {
 bool AddressSpace::Read(Tid tid, uint64_t address, char* into, size_t size) const {
   const iovec local{into, size};
   const iovec remote{reinterpret_cast<void*>(address), size};
-  const ssize_t got = memory_file_.valid() ? pread(memory_file_.get(), into, size, address)
-                                           : process_vm_readv(tid, &local, 1, &remote, 1, 0);
+  ssize_t got = memory_file_.valid() ? pread(memory_file_.get(), into, size, address)
+                                     : process_vm_readv(tid, &local, 1, &remote, 1, 0);
+  if (got < 0 && (errno == EPERM || errno == ENOSYS)) {
+    // Some containers forbid that call.
+    got = pread(OpenToInspect(ProcPath(tid, "mem"), O_RDONLY).get(), into, size, address);
+  }
   return got == static_cast<ssize_t>(size);
 }
 
@@ -253,6 +255,12 @@ Event AddressSpace::EventAbout(EventKind kind, const Module& module) const {
 }
 
 Event AddressSpace::Look(Tid tid, EventKind kind, const Module& module) const {
+  Event event = TryToLook(tid, kind, module);
+  if (!event.memory && !module.merging) EmitUnobserved(module, "its counters could not be read");
+  return event;
+}
+
+Event AddressSpace::TryToLook(Tid tid, EventKind kind, const Module& module) const {
   Event event = EventAbout(kind, module);
   const Image& image = *module.image;
   char* bytes = ScratchSpace(std::max(image.counters.size, image.bitmaps.size));
@@ -280,17 +288,20 @@ void AddressSpace::EmitUnobserved(const Module& module, std::string reason) cons
 
 void AddressSpace::Sample(const Module& module) const {
   if (module.mapping == nullptr) return;
-  const int fd = module.mapping->file.get();
+  const CounterMapping& mapping = *module.mapping;
+  const Descriptor again =
+      mapping.file.valid() ? Descriptor() : OpenToInspect(mapping.path, O_RDONLY);
+  const int fd = mapping.file.valid() ? mapping.file.get() : again.get();
   const size_t size = module.image->counters.size;
   char* bytes = ScratchSpace(size);
   struct stat status = {};
-  if (fstat(fd, &status) != 0 ||
+  if (fstat(fd, &status) != 0 || FileId::Of(status) != mapping.id ||
       pread(fd, bytes, size, module.mapping->offset) != static_cast<ssize_t>(size)) {
     return EmitUnobserved(module, "its mapped file can no longer be read");
   }
   Event event = EventAbout(EventKind::kSample, module);
   event.after = module.image->layout->CountsOf({bytes, size});
-  event.removed = status.st_nlink == 0;
+  event.removed = status.st_nlink == 0 && !IsCollected(mapping.path);
   Emit(event);
 }
 
@@ -298,8 +309,7 @@ void AddressSpace::Snapshot(Tid tid, const Module& module) const {
   Sample(module);
   if (module.merging) return;
   const Event event = Look(tid, EventKind::kSnapshot, module);
-  if (!event.memory) return EmitUnobserved(module, "its counters could not be read");
-  Emit(event);
+  if (event.memory) Emit(event);
 }
 
 void AddressSpace::SnapshotAll(Tid tid) const {

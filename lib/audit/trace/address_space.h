@@ -17,7 +17,8 @@ namespace profvet::audit {
 
 // The file that holds a module's live counters in continuous mode.
 struct CounterMapping {
-  Descriptor file;
+  Descriptor file;  // Not valid if the audit has none to spare; then `path` is opened each time.
+  FileId id;
   std::string path;
   uint64_t offset = 0;
 };
@@ -26,7 +27,9 @@ struct CounterMapping {
 struct Module {
   std::shared_ptr<const Image> image;
   uint64_t bias = 0;
+  FileId file;
   bool armed = false;
+  bool code_differs = false;  // From the file's, so it gets no breakpoints.
 
   std::string pattern;
   bool pattern_from_environment = false;
@@ -37,7 +40,9 @@ struct Module {
   bool damage_reported = false;
   std::shared_ptr<CounterMapping> mapping;
 
-  bool IsAudited() const { return image->layout != nullptr && image->obstacle.empty(); }
+  bool IsAudited() const {
+    return image->layout != nullptr && image->obstacle.empty() && !code_differs;
+  }
   uint64_t id() const { return bias + image->counters.address; }
 };
 
@@ -66,9 +71,12 @@ class AddressSpace {
   void OnLoaderChange(Tid tid, const Module& loader);
   // At a hook in an audited module's runtime. `argument` is the function's first.
   void OnRuntimeCall(Tid tid, Module& module, Hook::Kind kind, uint64_t argument) const;
-  // Before the process makes itself unreadable: keeps a way to read it, but none to change its
-  // code.
-  void PrepareForLockOut(Tid tid);
+  // Around a call that may make the process unreadable. Breakpoints could not be lifted afterwards,
+  // so they are lifted before, and planted again if the process can still be read.
+  void BeforePossibleLockOut(Tid tid);
+  void AfterPossibleLockOut(Tid tid);
+  // Plants every breakpoint again, in a child whose parent may have had one lifted at the fork.
+  void Replant(Tid tid);
 
   std::optional<Breakpoint> BreakpointAt(uint64_t address) const;
   void Rearm(Tid tid, uint64_t address) const;
@@ -93,6 +101,9 @@ class AddressSpace {
 
  private:
   void Admit(Tid tid, Module& module);
+  void ArmAll(Tid tid);
+  void Disarm(Tid tid, Module& module) const;
+  Event TryToLook(Tid tid, EventKind kind, const Module& module) const;
   void Introduce(Event& event, const Module& module) const;
   std::optional<uint64_t> FirstChangedRecord(Tid tid, const Module& module) const;
 
@@ -100,9 +111,10 @@ class AddressSpace {
   ImageCache& images_;
   const EventSink& sink_;
   std::vector<std::shared_ptr<Module>> modules_;  // Those that are instrumented or have hooks.
-  std::vector<std::string> unreadable_;
+  std::vector<std::pair<uint64_t, FileId>> other_code_;  // Mappings that need no second look.
+  int lock_outs_under_way_ = 0;
   bool locked_out_ = false;
-  Descriptor memory_file_;
+  Descriptor memory_file_;  // Opened before a lock-out, it still works afterwards.
 };
 
 }  // namespace profvet::audit

@@ -1,12 +1,18 @@
 #include "audit/trace/image.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <system_error>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
+#include "base/rules.h"
 #include "os/input_file.h"
 
 namespace profvet::audit {
@@ -65,14 +71,17 @@ Result<uint64_t> ReadImageSymbols(const program::ElfFile& elf, Image& image) {
     for (const auto& [name, kind] : kHookedFunctions) {
       if (symbol.name != name || !symbol.function) continue;
       if (std::ranges::count(image.hooks, symbol.address, &Hook::address) != 0) continue;
-      image.hooks.push_back(
-          {kind, symbol.address, LinkedValue<uint8_t>(file, image, symbol.address)});
+      image.hooks.push_back({kind, symbol.address,
+                             LinkedValue<uint64_t>(file, image, symbol.address & ~uint64_t{7})});
     }
   }
   return version_word;
 }
 
-Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::string& path) {
+using PathNamer = absl::FunctionRef<std::string(const Image&)>;
+
+Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::string& path,
+                                         PathNamer name_of) {
   ASSIGN_OR_RETURN(const program::ElfFile elf, program::ElfFile::Open(source));
   auto image = std::make_shared<Image>();
   image->segments = elf.segments();
@@ -83,7 +92,6 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   if (!native) image->hooks.clear();
   if (layout == nullptr) return image;
 
-  layout->path = path;
   image->layout = layout;
   if (!native) image->obstacle = "only x86-64 code can be traced";
   if (elf.FindSection(format::kOwnRuntimeSection) != nullptr) {
@@ -103,34 +111,78 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   }
   ASSIGN_OR_RETURN(const Bytes records, elf.Read("__llvm_prf_data"));
   image->record_bytes = std::string(records);
+  layout->path = name_of(*image);
   return image;
+}
+
+bool IsBuild(const Image& image, const std::string& build_id, uint64_t counters) {
+  return (build_id.empty() || image.layout->build_id == build_id) &&
+         image.layout->counters == counters;
 }
 
 }  // namespace
 
-std::shared_ptr<const Image> ImageCache::Find(const std::string& source, const std::string& path) {
-  struct stat status = {};
-  if (stat(source.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
-  const auto [entry, is_new] = images_.try_emplace(
-      {path, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec});
-  if (is_new) {
-    if (auto image = ReadImage(source, path); image.ok()) entry->second = *std::move(image);
+std::shared_ptr<const Image> ImageCache::Find(Tid tid, const CodeMapping& mapping) {
+  const std::optional<FoundFile> found = finder_.Find(tid, mapping);
+  if (!found) return nullptr;
+  const auto key = std::pair(mapping.path, found->version());
+  if (const auto known = images_.find(key); known != images_.end()) return known->second;
+
+  // Reading through one descriptor means that the file cannot be replaced halfway.
+  const Descriptor file = OpenToInspect(found->path, O_RDONLY);
+  const std::string source = absl::StrCat("/proc/self/fd/", file.get());
+  const FileId id = FileId::Of(found->status);
+  char magic[SELFMAG] = {};
+  if (FileId::At(source) != id || pread(file.get(), magic, SELFMAG, 0) < 0) return nullptr;
+  // Code that is made at run time lives in files that are not ELF, and has no counters.
+  if (Bytes(magic, SELFMAG) != ELFMAG) return std::make_shared<Image>();
+
+  const auto image = ReadImage(source, mapping.path, [&](const Image& read) {
+    const std::string name = NameOfFile(tid, mapping.path, id);
+    return UniqueName(PrivateDevice(name).empty() ? name : mapping.path, read);
+  });
+  if (!image.ok() && image.finding().rule == &kOutOfResources) {
+    throw std::system_error(errno, std::generic_category());
   }
-  return entry->second;
+  if (!image.ok()) return images_[key] = nullptr;
+  if ((*image)->layout != nullptr) named_.emplace((*image)->layout->path, *image);
+  return images_[key] = *image;
+}
+
+// The ledger tells modules apart by path, build ID and number of counters. Without build IDs, two
+// programs that were at one path can agree in all three.
+std::string ImageCache::UniqueName(const std::string& name, const Image& image) const {
+  for (int number = 1;; ++number) {
+    std::string candidate = number == 1 ? name : absl::StrCat(name, " (", number, ")");
+    const auto [first, last] = named_.equal_range(candidate);
+    const bool taken = std::any_of(first, last, [&](const auto& other) {
+      return IsBuild(*other.second, image.layout->build_id, image.layout->counters) &&
+             other.second->record_bytes != image.record_bytes;
+    });
+    if (!taken) return candidate;
+  }
+}
+
+bool ImageCache::LiftAny(Tid tid, uint64_t address) const {
+  for (const auto& [key, image] : images_) {
+    if (image == nullptr) continue;
+    for (const Hook& hook : image->hooks) {
+      if ((address - hook.address) % kPageSize == 0 && Lift(tid, address, hook)) return true;
+    }
+  }
+  return false;
 }
 
 std::shared_ptr<const Layout> ImageCache::LayoutOf(const Event& load) {
-  const auto fits = [&](const std::shared_ptr<const Image>& image) {
-    return image != nullptr && image->layout != nullptr &&
-           (load.build_id.empty() || image->layout->build_id == load.build_id) &&
-           image->layout->counters == load.counters;
-  };
-  if (const auto image = Find(load.path, load.path); fits(image)) return image->layout;
-  // The tracer may have read it before it was removed.
-  for (const auto& [key, image] : images_) {
-    if (std::get<0>(key) == load.path && fits(image)) return image->layout;
+  // What the tracer read is the file that ran, whatever is at that path now.
+  for (auto [entry, last] = named_.equal_range(load.path); entry != last; ++entry) {
+    if (IsBuild(*entry->second, load.build_id, load.counters)) return entry->second->layout;
   }
-  return nullptr;
+  if (!FoundFile::At(load.path)) return nullptr;
+  const auto image = ReadImage(load.path, load.path, [&](const Image&) { return load.path; });
+  const bool fits =
+      image.ok() && (*image)->layout != nullptr && IsBuild(**image, load.build_id, load.counters);
+  return fits ? (*image)->layout : nullptr;
 }
 
 }  // namespace profvet::audit

@@ -6,33 +6,18 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "audit/ledger/event.h"
 #include "audit/ledger/layout.h"
+#include "audit/trace/breakpoint.h"
+#include "audit/trace/code_mapping.h"
 #include "program/elf_file.h"
 
 namespace profvet::audit {
 
-// A function at whose first instruction the tracer stops.
-struct Hook {
-  enum class Kind : uint8_t {
-    kLoader,  // The dynamic linker is about to change the list of libraries, or has done so.
-    kExit,
-    kClose,  // fclose. Armed only while a write is skipped over.
-    kWrite,
-    kDump,
-    kSetDumped,
-    kReset,
-    kSetName,
-    kOwnOutput,  // The program takes the writing into its own hands.
-  };
-
-  Kind kind;
-  uint64_t address;
-  uint8_t original;  // The byte that the breakpoint replaces.
-};
+inline constexpr uint64_t kPageSize = 4096;
 
 struct LinkedRange {
   uint64_t address = 0;
@@ -56,17 +41,23 @@ struct Image {
 
 class ImageCache {
  public:
-  // Reads the file at `source`, which the process knows as `path`. Null if it cannot be read.
-  std::shared_ptr<const Image> Find(const std::string& source, const std::string& path);
+  // Null if the file cannot be found or read, and so may or may not be instrumented.
+  std::shared_ptr<const Image> Find(Tid tid, const CodeMapping& mapping);
+
+  // Lifts the breakpoint at `address`, if the code there is a hook of any image. This needs no
+  // knowledge of the process, and no memory.
+  bool LiftAny(Tid tid, uint64_t address) const;
 
   // For the ledger: the layout of the module that a `load` names, if that build can still be read.
   std::shared_ptr<const Layout> LayoutOf(const Event& load);
 
  private:
-  // Path, inode, size and time of change.
-  std::map<std::tuple<std::string, uint64_t, uint64_t, int64_t, int64_t>,
-           std::shared_ptr<const Image>>
-      images_;
+  std::string UniqueName(const std::string& name, const Image& image) const;
+
+  MappedFileFinder finder_;
+  std::map<std::pair<std::string, FoundFile::Version>, std::shared_ptr<const Image>> images_;
+  // The instrumented ones, by the path that events give them.
+  std::multimap<std::string, std::shared_ptr<const Image>> named_;
 };
 
 }  // namespace profvet::audit

@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -64,6 +65,8 @@ std::vector<sock_filter> StopFilter() {
   stop_if(SYS_open, 1, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_PDEATHSIG, Stop::kDeathSignal);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_DUMPABLE, Stop::kDumpable);
+  stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_SECCOMP, Stop::kAddFilter);
+  stop_at({SYS_seccomp}, Stop::kAddFilter);
   stop_at({SYS_execve, SYS_execveat}, Stop::kExec);
   stop_at({SYS_rename}, Stop::kRename);
   stop_at({SYS_renameat, SYS_renameat2}, Stop::kRenameAt);
@@ -86,9 +89,12 @@ std::vector<sock_filter> StopFilter() {
 
   // Without SPEC_ALLOW, older kernels slow down all speculation in a filtered process.
   const sock_fprog program{static_cast<uint16_t>(filter.size()), filter.data()};
-  const bool filtered =
-      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) == 0;
+  const auto install = [&] {
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+                   &program) == 0;
+  };
+  // With CAP_SYS_ADMIN the first attempt works, and set-user-ID programs keep their privileges.
+  const bool filtered = install() || (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install());
   if (filtered) {
     std::vector<char*> arguments(command.size() + 1);
     for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
@@ -110,7 +116,7 @@ size_t IdsSetBy(const SystemCall& call) {
 
 }  // namespace
 
-bool LocksOutTracer(Stop why, const SystemCall& call) {
+bool MayLockOutTracer(Stop why, const SystemCall& call) {
   if (why == Stop::kDumpable) return call.arguments[1] == 0 && !MayReadAnyProcess();
   const uint32_t ours = why == Stop::kChangeUser ? geteuid() : getegid();
   // An ID of -1 leaves that one as it is.
@@ -124,6 +130,12 @@ Result<Launch> Launch::Start(const std::vector<std::string>& command, const sigs
   if (filter.empty()) {
     Finding finding(kUnsupported, "audit traces programs on x86-64 only");
     finding.remedy = "Link profvet's runtime, set PROFVET_LOG and use --from-log.";
+    return finding;
+  }
+  if (!ProcIsOurs()) {
+    Finding finding(kCannotTrace, "/proc is missing, or belongs to another PID namespace");
+    finding.cause = "The audit finds a process's modules and files there.";
+    finding.remedy = "Mount it, as `unshare --mount-proc` does. The command itself needs none.";
     return finding;
   }
   int go[2];
@@ -149,10 +161,15 @@ Result<Launch> Launch::Start(const std::vector<std::string>& command, const sigs
                             PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
                             PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
   if (ptrace(PTRACE_SEIZE, launch.pid_, nullptr, kOptions) != 0 || write(go[1], "", 1) != 1) {
-    const Finding finding(kCannotTrace, "ptrace failed: " + ErrorName(errno));
+    const int error = errno;
     go_writer = Descriptor();
     waitpid(launch.pid_, nullptr, 0);
-    return finding;
+    return Finding(kCannotTrace, "ptrace failed: " + ErrorName(error));
+  }
+  // Each mapped profile takes a descriptor. The command keeps the limit that it was given.
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
   }
   return launch;
 }

@@ -13,9 +13,10 @@
 
 namespace profvet::audit {
 
-// Why the filter stopped a thread: the message of its PTRACE_EVENT_SECCOMP.
+// Why the filter stopped a thread: the message of its PTRACE_EVENT_SECCOMP. The numbers are
+// unusual ones, because a filter of the program's own can ask for a tracer too.
 enum class Stop : uint16_t {
-  kExec,
+  kExec = 0x9e50,
   kOpen,    // With O_CREAT.
   kOpenAt,  // Likewise.
   kRename,
@@ -24,11 +25,14 @@ enum class Stop : uint16_t {
   kDumpable,
   kChangeUser,
   kChangeGroup,
+  kAddFilter,
 };
 
-// Whether this process can no longer read a thread's memory once that has made `call`, at which it
-// stopped for kDumpable, kChangeUser or kChangeGroup.
-bool LocksOutTracer(Stop why, const SystemCall& call);
+inline bool IsOurs(Stop why) { return why >= Stop::kExec && why <= Stop::kAddFilter; }
+
+// Whether this process may be unable to read a thread's memory once that has made `call`, at which
+// it stopped for kDumpable, kChangeUser or kChangeGroup.
+bool MayLockOutTracer(Stop why, const SystemCall& call);
 
 class Launch {
  public:

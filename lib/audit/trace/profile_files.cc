@@ -1,7 +1,9 @@
 #include "audit/trace/profile_files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +12,6 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "audit/trace/tracee.h"
 #include "instr/io/raw_segment.h"
 #include "instr/io/sections.h"
 #include "os/input_file.h"
@@ -24,7 +25,15 @@ Bytes ReadPiece(int fd, uint64_t offset, uint64_t size) {
   return {bytes, static_cast<size_t>(std::max<ssize_t>(pread(fd, bytes, size, offset), 0))};
 }
 
+bool IsInMemory(const std::string& path) {
+  struct statfs system = {};
+  return statfs(path.c_str(), &system) == 0 &&
+         (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}
+
 }  // namespace
+
+bool IsCollected(const std::string& path) { return absl::StrContains(path, "/profvet-inbox-"); }
 
 StoredProfile StoredProfile::Read(int fd, uint64_t start) {
   StoredProfile stored;
@@ -57,34 +66,54 @@ std::optional<Counts> StoredProfile::CountsFor(const Layout& layout) const {
   return layout.WithoutTimestamps(*counts);
 }
 
-void ProfileFiles::Add(const std::string& path, std::shared_ptr<const Layout> layout) {
-  files_.Use(path) = std::move(layout);
-  if (files_.size() > kMostFilesFollowed) InspectOldest();
+void ProfileFiles::Add(const std::string& path, FileId id, std::shared_ptr<const Layout> layout) {
+  if (const File* earlier = files_.Find(path); earlier != nullptr && earlier->id != id)
+    HandOver(path);
+  files_.Use(path) = {id, std::move(layout)};
+  if (const std::string device = PrivateDevice(path); !device.empty())
+    private_devices_.insert(device);
+  if (files_.size() > kMostFilesFollowed) Inspect(files_.entries().front().first);
+}
+
+bool ProfileFiles::HandOver(const std::string& path) {
+  if (!IsCollected(path) || !Has(path)) return false;
+  sink_({.kind = EventKind::kHandOver, .path = files_.Take(path).first});
+  return true;
 }
 
 void ProfileFiles::Rename(Pid pid, const std::string& from, const std::string& to) {
+  if (HandOver(from)) return;
   std::vector<std::string> moved;
   struct stat status = {};
-  if (stat(to.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
-    for (const auto& [path, layout] : files_.entries()) {
+  if (Has(from) || Has(to)) {
+    moved.push_back(from);
+  } else if (stat(to.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) {
+    for (const auto& [path, file] : files_.entries()) {
       if (absl::StartsWith(path, from + "/")) moved.push_back(path);
     }
-  } else if (Has(from) || Has(to)) {
-    moved.push_back(from);
   }
   for (const std::string& path : moved) {
     const std::string target = to + path.substr(from.size());
     if (Has(path)) {
-      std::shared_ptr<const Layout> layout = files_.Take(path).second;
-      files_.Use(target) = std::move(layout);
+      const File file = files_.Take(path).second;
+      files_.Use(target) = file;
     }
     sink_({.kind = EventKind::kRename, .pid = pid, .path = path, .to = target});
   }
 }
 
-void ProfileFiles::InspectOldest() {
-  const auto [path, layout] = files_.TakeOldest();
-  const Descriptor fd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+void ProfileFiles::Inspect(const std::string& name, Tid viewer) {
+  if (HandOver(name)) return;
+  const auto [path, file] = files_.Take(name);
+  const std::shared_ptr<const Layout>& layout = file.layout;
+  std::optional<std::string> source = path;
+  if (!PrivateDevice(path).empty()) source = PathToPrivateFile(viewer, path);
+  if (!source || (viewer != 0 && IsInMemory(*source))) {
+    return sink_(
+        {.kind = EventKind::kUnobserved,
+         .reason = path + " can be reached only inside a sandbox, and may be gone with it"});
+  }
+  const Descriptor fd = OpenToInspect(*source, O_RDONLY);
   if (!fd.valid() && errno != ENOENT && errno != ENOTDIR) {
     return sink_({.kind = EventKind::kUnobserved, .reason = "cannot read " + path + " again"});
   }
@@ -99,8 +128,17 @@ void ProfileFiles::InspectOldest() {
   sink_(event);
 }
 
+void ProfileFiles::InspectDevice(const std::string& device, Tid viewer) {
+  std::vector<std::string> names;
+  for (const auto& [name, file] : files_.entries()) {
+    if (PrivateDevice(name) == device) names.push_back(name);
+  }
+  for (const std::string& name : names) Inspect(name, viewer);
+  private_devices_.erase(device);
+}
+
 void ProfileFiles::InspectAll() {
-  while (!empty()) InspectOldest();
+  while (!empty()) Inspect(files_.entries().front().first);
 }
 
 }  // namespace profvet::audit

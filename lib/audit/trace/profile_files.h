@@ -5,11 +5,13 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "audit/ledger/event.h"
 #include "audit/ledger/layout.h"
 #include "audit/ledger/recent.h"
+#include "audit/trace/file_view.h"
 #include "format/raw.h"
 
 namespace profvet::audit {
@@ -28,6 +30,9 @@ struct StoredProfile {
   std::optional<Counts> counts;
 };
 
+// Whether the file is in the inbox of a `profvet collect`, which may take it at any time.
+bool IsCollected(const std::string& path);
+
 class ProfileFiles {
  public:
   explicit ProfileFiles(const EventSink& sink) : sink_(sink) {}
@@ -35,17 +40,29 @@ class ProfileFiles {
   bool empty() const { return files_.size() == 0; }
   bool Has(const std::string& path) { return files_.Find(path) != nullptr; }
   // `layout` is that of a pool file; null for one that is appended to.
-  void Add(const std::string& path, std::shared_ptr<const Layout> layout);
+  void Add(const std::string& path, FileId id, std::shared_ptr<const Layout> layout);
   // After a file or folder was renamed.
   void Rename(Pid pid, const std::string& from, const std::string& to);
-  // Gives a `file` event for each, and forgets them.
+  // Stops following the file if it is collected. False if it is not.
+  bool HandOver(const std::string& path);
+
+  // The devices that have private files.
+  const std::set<std::string>& private_devices() const { return private_devices_; }
+  // Both give a `file` event for each file, and forget it. `viewer` has the device mounted.
+  void InspectDevice(const std::string& device, Tid viewer);
   void InspectAll();
 
  private:
-  void InspectOldest();
+  struct File {
+    FileId id;
+    std::shared_ptr<const Layout> layout;
+  };
+
+  void Inspect(const std::string& name, Tid viewer = 0);
 
   const EventSink& sink_;
-  Recent<std::shared_ptr<const Layout>> files_;
+  Recent<File> files_;
+  std::set<std::string> private_devices_;
 };
 
 }  // namespace profvet::audit

@@ -8,7 +8,6 @@
 #include <chrono>
 #include <csignal>
 #include <optional>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "audit/trace/tracee.h"
@@ -27,7 +26,7 @@ class SignalRelay {
 
   // Waits for a signal, which includes a change in any traced thread. False if none came in time.
   bool Wait(std::chrono::milliseconds longest);
-  // Acts on the signals that Wait took. Call when every stopped thread has been seen to.
+  // Acts on the signal that Wait took. Call when every stopped thread has been seen to.
   void Relay(absl::FunctionRef<bool(Tid)> is_traced);
 
   void CommandGot(const siginfo_t& signal);
@@ -44,10 +43,12 @@ class SignalRelay {
     Clock::time_point time;
   };
 
+  void PassOn(const siginfo_t& info);
+
   sigset_t blocked_{};
   sigset_t original_mask_{};
   Tid command_ = 0;
-  std::vector<siginfo_t> taken_;
+  std::optional<siginfo_t> taken_;
   std::array<Delivery, NSIG> delivered_;
   bool command_stopped_ = false;
   int stop_signal_ = 0;

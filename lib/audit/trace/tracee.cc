@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/user.h>
 #include <unistd.h>
 
@@ -9,13 +10,13 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <system_error>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/names.h"
-#include "os/input_file.h"
 
 namespace profvet::audit {
 
@@ -26,13 +27,46 @@ char* ScratchSpace(size_t size) {
   return scratch.data() + (-reinterpret_cast<uintptr_t>(scratch.data()) % kAlignment);
 }
 
+void ThrowIfShortage() {
+  if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
+    throw std::system_error(errno, std::generic_category());
+  }
+}
+
+Descriptor OpenToInspect(const std::string& path, int flags) {
+  Descriptor file(open(path.c_str(), flags | O_NONBLOCK | O_CLOEXEC));
+  if (!file.valid()) ThrowIfShortage();
+  return file;
+}
+
+bool CanSpare(const Descriptor& file) {
+  constexpr rlim_t kReserve = 8;
+  rlimit limit{};
+  // A new descriptor gets the lowest free number, so the ones above it are the spare ones.
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && file.get() + kReserve < limit.rlim_cur;
+}
+
+bool ProcIsOurs() {
+  // The line lists the process's ID in the namespace of /proc, and in each one below that.
+  const std::string status = ReadProcFile(getpid(), "../self/status");
+  return absl::StrContains(status, absl::StrCat("\nNSpid:\t", getpid(), "\n")) ||
+         (!status.empty() && !absl::StrContains(status, "\nNSpid:"));
+}
+
 std::string ProcPath(Tid tid, absl::string_view name) {
   return absl::StrCat("/proc/", tid, "/", name);
 }
 
 std::string ReadProcFile(Tid tid, absl::string_view name) {
-  Result<std::string> content = ReadFile(ProcPath(tid, name));
-  return content.ok() ? *std::move(content) : "";
+  const Descriptor file = OpenToInspect(ProcPath(tid, name), O_RDONLY);
+  std::string content;
+  char piece[1 << 14];
+  ssize_t size = 0;
+  while (file.valid() && (size = read(file.get(), piece, sizeof piece)) > 0) {
+    content.append(piece, size);
+  }
+  if (size < 0) ThrowIfShortage();
+  return content;
 }
 
 std::string ReadProcLink(Tid tid, absl::string_view name) {
@@ -71,19 +105,6 @@ std::string EnvironmentValue(Tid tid, absl::string_view variable) {
   return "";
 }
 
-std::string ResolvePath(Tid tid, int directory_fd, const std::string& name) {
-  std::string path = name;
-  if (!absl::StartsWith(name, "/")) {
-    const std::string base = directory_fd == AT_FDCWD ? "cwd" : absl::StrCat("fd/", directory_fd);
-    path = absl::StrCat(ReadProcLink(tid, base), "/", name);
-  }
-  char resolved[PATH_MAX];
-  if (realpath(path.c_str(), resolved) != nullptr) return resolved;
-  const size_t slash = path.rfind('/');
-  if (realpath(path.substr(0, slash).c_str(), resolved) == nullptr) return path;
-  return resolved + path.substr(slash);
-}
-
 std::optional<SystemCall> CurrentSystemCall(Tid tid) {
   __ptrace_syscall_info info{};
   if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0) return std::nullopt;
@@ -100,27 +121,23 @@ std::optional<SystemCall> CurrentSystemCall(Tid tid) {
 std::optional<Registers> ReadRegisters(Tid tid) {
   user_regs_struct registers{};
   if (ptrace(PTRACE_GETREGS, tid, nullptr, &registers) != 0) return std::nullopt;
-  return Registers{registers.rip, registers.rdi, registers.orig_rax};
+  return Registers{registers.rip, registers.rsp, registers.rdi, registers.orig_rax};
 }
 
 void SetInstructionPointer(Tid tid, uint64_t address) {
   ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rip), address);
 }
 
+void RefuseSystemCall(Tid tid) {
+  ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, orig_rax), -1L);
+}
+
 #else  // Launch refuses to start.
 
 std::optional<Registers> ReadRegisters(Tid) { return std::nullopt; }
 void SetInstructionPointer(Tid, uint64_t) {}
+void RefuseSystemCall(Tid) {}
 
 #endif
-
-bool WriteCodeByte(Tid tid, uint64_t address, uint8_t byte) {
-  const uint64_t aligned = address & ~uint64_t{7};
-  errno = 0;
-  auto word = ptrace(PTRACE_PEEKTEXT, tid, aligned, nullptr);
-  if (errno != 0) return false;
-  reinterpret_cast<uint8_t*>(&word)[address - aligned] = byte;
-  return ptrace(PTRACE_POKETEXT, tid, aligned, word) == 0;
-}
 
 }  // namespace profvet::audit

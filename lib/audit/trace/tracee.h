@@ -1,5 +1,8 @@
 // Looking at a traced thread through ptrace and /proc. The thread can be killed at any moment, so
 // every call may fail; then it gives an empty result.
+//
+// An empty result must never stand for a shortage in the audit itself, or the ledger would be told
+// something false. So that throws std::system_error, and the tracer gives up as for std::bad_alloc.
 
 #ifndef PROFVET_AUDIT_TRACE_TRACEE_H_
 #define PROFVET_AUDIT_TRACE_TRACEE_H_
@@ -11,6 +14,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "os/input_file.h"
 
 namespace profvet::audit {
 
@@ -24,6 +28,7 @@ struct SystemCall {
 
 struct Registers {
   uint64_t instruction = 0;
+  uint64_t stack = 0;
   uint64_t first_argument = 0;
   uint64_t system_call = 0;
 };
@@ -32,6 +37,15 @@ struct Registers {
 // would fault in every page each time.
 char* ScratchSpace(size_t size);
 
+// Call after a failure, while errno is still set.
+void ThrowIfShortage();
+// Never waits for a lease or a pipe's writer. Not valid if the file is missing or forbidden.
+Descriptor OpenToInspect(const std::string& path, int flags);
+// Whether keeping `file` open leaves enough descriptors for the rest of the audit.
+bool CanSpare(const Descriptor& file);
+
+// False if /proc is missing, or belongs to another PID namespace and so shows other processes.
+bool ProcIsOurs();
 std::string ProcPath(Tid tid, absl::string_view name);
 std::string ReadProcFile(Tid tid, absl::string_view name);
 std::string ReadProcLink(Tid tid, absl::string_view name);
@@ -43,15 +57,13 @@ std::optional<uint64_t> ReadProcNumber(Tid tid, absl::string_view name, absl::st
 std::string CommandOf(Tid tid);
 // As it was when the program started.
 std::string EnvironmentValue(Tid tid, absl::string_view variable);
-// The absolute path, without links, of `name` as the thread would open it from `directory_fd`.
-// The last component need not exist.
-std::string ResolvePath(Tid tid, int directory_fd, const std::string& name);
 
 // These need the thread to be stopped.
 std::optional<SystemCall> CurrentSystemCall(Tid tid);
 std::optional<Registers> ReadRegisters(Tid tid);
 void SetInstructionPointer(Tid tid, uint64_t address);
-bool WriteCodeByte(Tid tid, uint64_t address, uint8_t byte);
+// At a seccomp stop: makes the call fail with ENOSYS.
+void RefuseSystemCall(Tid tid);
 
 }  // namespace profvet::audit
 

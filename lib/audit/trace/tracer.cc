@@ -9,14 +9,24 @@
 
 #include <map>
 #include <set>
+#include <system_error>
 
+#include "absl/strings/str_cat.h"
+#include "audit/ledger/wording.h"
 #include "audit/trace/address_space.h"
 #include "audit/trace/launch.h"
 #include "audit/trace/signal_relay.h"
 #include "audit/trace/write_watch.h"
+#include "base/rules.h"
 
 namespace profvet::audit {
 namespace {
+
+#ifdef SYS_open  // Not every architecture has it.
+constexpr uint64_t kOpenCall = SYS_open;
+#else
+constexpr uint64_t kOpenCall = SYS_openat;
+#endif
 
 struct TracedProcess {
   std::shared_ptr<AddressSpace> space;
@@ -24,12 +34,26 @@ struct TracedProcess {
   Tid creator = 0;        // The thread whose death sends the parent-death signal.
   uint64_t death_signal = 0;
   bool last_look_taken = false;
+  bool has_own_filter = false;  // It can answer a call before the audit's filter stops it.
+};
+
+// A thread that runs the first instruction of a hooked function while the breakpoint is lifted.
+// The hook fires only afterwards. If a signal handler comes first, the thread returns from that to
+// the breakpoint, and so the hook fires once for each call.
+struct SingleStep {
+  AddressSpace::Breakpoint breakpoint;
+  uint64_t address = 0;
+  uint64_t argument = 0;
+  uint64_t signal_mask = 0;
 };
 
 struct TracedThread {
   Tid process = 0;
-  SystemCall call;                 // The one that it is in, while its calls are followed.
-  uint64_t stepping_over = 0;      // A breakpoint that is lifted for one instruction.
+  SystemCall call;  // The one that it is in, while its calls are followed.
+  std::optional<SingleStep> step;
+  bool needs_breakpoints = false;
+  bool may_lock_out = false;       // By the call that it is in.
+  bool open_seen = false;          // The call that it is in went to OnOpen already.
   std::shared_ptr<Module> writer;  // The module whose write function it has entered.
   std::unique_ptr<WriteWatch> watch;
   std::optional<Event> if_it_works;  // A truncation or rename that is under way.
@@ -61,18 +85,87 @@ class Tracer {
     ASSIGN_OR_RETURN(const Launch launch, Launch::Start(options_.command, relay_.original_mask()));
     root_ = launch.pid();
     relay_.Serve(root_);
-    AddProcess(root_, std::make_shared<AddressSpace>(root_, images_, sink_));
+    Attempt([&] { AddProcess(root_, std::make_shared<AddressSpace>(root_, images_, sink_)); });
     while (HandleStops() && KeepWaiting()) {
     }
-    for (const auto& [pid, process] : processes_) {
-      if (!process.running.empty()) process.space->SnapshotAll(*process.running.begin());
-    }
-    if (processes_.empty()) files_.InspectAll();
+    Attempt([&] {
+      for (const auto& [pid, process] : processes_) {
+        if (!process.running.empty()) process.space->SnapshotAll(*process.running.begin());
+      }
+      if (processes_.empty()) files_.InspectAll();
+    });
     RETURN_IF_ERROR(launch.Outcome());
+    if (shortage_ != 0) {
+      return Finding(kOutOfResources,
+                     absl::StrCat("the run was not audited: ", ErrorName(shortage_),
+                                  "; the command ran on undisturbed"));
+    }
     return WIFSIGNALED(root_status_) ? 128 + WTERMSIG(root_status_) : WEXITSTATUS(root_status_);
   }
 
  private:
+  // False if the audit has given up, before or during `work`.
+  template <typename Work>
+  bool Attempt(Work work) {
+    if (shortage_ != 0) return false;
+    try {
+      work();
+      return true;
+    } catch (const std::bad_alloc&) {
+      shortage_ = ENOMEM;
+    } catch (const std::system_error& error) {
+      shortage_ = error.code().value() != 0 ? error.code().value() : EMFILE;
+    }
+    for (const auto& [tid, newcomer] : newcomers_) LetThrough(tid, newcomer.status);
+    return false;
+  }
+
+  // All that is done at a stop once the audit has given up. Detaching is no option, because the
+  // filter makes calls fail in a process that has no tracer. Allocates nothing.
+  void LetThrough(Tid tid, int status) {
+    if (!WIFSTOPPED(status)) return NoteEnd(tid, status);
+    if (const auto thread = threads_.find(tid); thread != threads_.end() && thread->second.step) {
+      SetSignalMask(tid, std::exchange(thread->second.step, std::nullopt)->signal_mask);
+    }
+    const int event = status >> 16;
+    int signal = WSTOPSIG(status);
+    if (event == PTRACE_EVENT_STOP && StaysStopped(tid, signal)) return;
+    if (event == PTRACE_EVENT_SECCOMP && !IsOurs(static_cast<Stop>(EventMessage(tid)))) {
+      RefuseSystemCall(tid);
+    }
+    if (event != 0 || signal == (SIGTRAP | 0x80)) signal = 0;
+    siginfo_t info{};
+    if (signal != 0) ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
+    if (signal != 0 && tid == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
+    if (signal == SIGTRAP &&
+        (info.si_code == TRAP_TRACE || (info.si_code == SI_KERNEL && UndoBreakpoint(tid)))) {
+      signal = 0;
+    }
+    ptrace(PTRACE_CONT, tid, nullptr, static_cast<long>(signal));
+  }
+
+  // False if the trap was the program's own.
+  bool UndoBreakpoint(Tid tid) const {
+    const uint64_t address = ReadRegisters(tid).value_or(Registers()).instruction - 1;
+    if (!images_.LiftAny(tid, address)) return false;
+    SetInstructionPointer(tid, address);
+    return true;
+  }
+
+  // At PTRACE_EVENT_STOP. True if job control has stopped the thread.
+  bool StaysStopped(Tid tid, int signal) {
+    if (tid == root_) relay_.CommandStopped(signal != SIGTRAP);
+    if (signal != SIGTRAP) ptrace(PTRACE_LISTEN, tid, nullptr, nullptr);
+    return signal != SIGTRAP;
+  }
+
+  void NoteEnd(Tid tid, int status) {
+    if (tid != root_ || root_ended_) return;
+    root_status_ = status;
+    root_ended_ = std::chrono::steady_clock::now();
+    relay_.CommandEnded();
+  }
+
   // False once nothing is left to trace. Handles a bounded number, so that signals get their turn.
   bool HandleStops() {
     for (int handled = 0; handled < 256; ++handled) {
@@ -80,7 +173,7 @@ class Tracer {
       const Tid tid = waitpid(-1, &status, __WALL | WNOHANG);
       if (tid < 0) return false;
       if (tid == 0) break;
-      Handle(tid, status);
+      if (!Attempt([&] { Handle(tid, status); })) LetThrough(tid, status);
     }
     relay_.Relay([&](Tid tid) { return tid == getpid() || processes_.contains(tid); });
     return true;
@@ -94,10 +187,12 @@ class Tracer {
     }
     if (relay_.told_to_end()) return false;
     if (!std::exchange(said_waiting_, true) && !processes_.empty()) {
-      std::vector<Pid> pids;
-      pids.reserve(processes_.size());
-      for (const auto& [pid, process] : processes_) pids.push_back(pid);
-      options_.waiting(pids);
+      Attempt([&] {
+        std::vector<Pid> pids;
+        pids.reserve(processes_.size());
+        for (const auto& [pid, process] : processes_) pids.push_back(pid);
+        options_.waiting(pids);
+      });
     }
     return true;
   }
@@ -109,13 +204,15 @@ class Tracer {
     const int signal = WSTOPSIG(status);
     if (event == PTRACE_EVENT_EXEC) OnExec(tid);
     TracedThread& thread = threads_.at(tid);
-    const uint64_t stepped_over = std::exchange(thread.stepping_over, 0);
-    if (stepped_over != 0) SpaceOf(thread).Rearm(tid, stepped_over);
+    if (std::exchange(thread.needs_breakpoints, false)) SpaceOf(thread).Replant(tid);
+    siginfo_t info{};
+    if (event == 0 && signal != (SIGTRAP | 0x80)) ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
+    const bool was_stepping = thread.step.has_value();
+    if (was_stepping) OnStopInStep(tid, thread, info);
 
     int deliver = 0;
     if (event == PTRACE_EVENT_STOP) {
-      if (tid == root_) relay_.CommandStopped(signal != SIGTRAP);
-      if (signal != SIGTRAP) return static_cast<void>(ptrace(PTRACE_LISTEN, tid, nullptr, nullptr));
+      if (StaysStopped(tid, signal)) return;
     } else if (event == PTRACE_EVENT_SECCOMP) {
       OnFilter(tid, thread, static_cast<Stop>(EventMessage(tid)));
     } else if (event == PTRACE_EVENT_EXIT) {
@@ -125,14 +222,19 @@ class Tracer {
     } else if (signal == (SIGTRAP | 0x80)) {
       OnSystemCall(tid, thread);
     } else if (event == 0) {
-      deliver = OnSignal(tid, thread, signal, stepped_over != 0);
+      deliver = OnSignal(tid, thread, info, was_stepping);
     }
     const bool follows_calls =
-        (thread.watch != nullptr && !thread.watch->skipping()) || thread.if_it_works;
-    ptrace(thread.stepping_over != 0 ? PTRACE_SINGLESTEP
-           : follows_calls           ? PTRACE_SYSCALL
-                                     : PTRACE_CONT,
+        (thread.watch != nullptr ? !thread.watch->skipping() : AwaitsHiddenOpen(thread)) ||
+        thread.if_it_works || thread.may_lock_out;
+    ptrace(thread.step     ? PTRACE_SINGLESTEP
+           : follows_calls ? PTRACE_SYSCALL
+                           : PTRACE_CONT,
            tid, nullptr, static_cast<long>(deliver));
+  }
+
+  bool AwaitsHiddenOpen(const TracedThread& thread) const {
+    return thread.writer != nullptr && processes_.at(thread.process).has_own_filter;
   }
 
   AddressSpace& SpaceOf(const TracedThread& thread) { return *processes_.at(thread.process).space; }
@@ -172,7 +274,10 @@ class Tracer {
   }
 
   void Release(Tid newcomer) {
-    if (auto entry = newcomers_.extract(newcomer)) Handle(newcomer, entry.mapped().status);
+    const auto entry = newcomers_.find(newcomer);
+    if (entry == newcomers_.end()) return;
+    Handle(newcomer, entry->second.status);
+    newcomers_.erase(newcomer);  // Only now, so that it is let through if the audit gives up.
   }
 
   void OnClone(Tid tid, const TracedThread& thread, Tid child) {
@@ -190,7 +295,12 @@ class Tracer {
     sink_({.kind = EventKind::kFork,
            .pid = static_cast<Pid>(child),
            .parent = static_cast<Pid>(thread.process)});
-    AddProcess(child, (flags & CLONE_VM) != 0 ? space : space->ForkedInto(child)).creator = tid;
+    const TracedProcess& parent = processes_.at(thread.process);
+    const bool shares_memory = (flags & CLONE_VM) != 0;
+    TracedProcess& process = AddProcess(child, shares_memory ? space : space->ForkedInto(child));
+    process.creator = tid;
+    process.has_own_filter = parent.has_own_filter;
+    threads_.at(child).needs_breakpoints = !shares_memory && parent.running.size() > 1;
     Release(child);
   }
 
@@ -212,6 +322,7 @@ class Tracer {
     if (thread.watch != nullptr) std::exchange(thread.watch, nullptr)->OnDeath(signal);
     TracedProcess& process = processes_.at(thread.process);
     process.running.erase(tid);
+    if (process.running.empty()) InspectFilesThatOnlyItSees(tid);
     if (process.space->owner() != thread.process) return;
     // A thread that is killed as it exits does not stop, so do not count on the last one alone.
     const bool ends_all =
@@ -219,6 +330,20 @@ class Tracer {
     if (process.running.empty() || (ends_all && !process.last_look_taken)) {
       process.space->SnapshotAll(tid);
       process.last_look_taken = true;
+    }
+  }
+
+  // A mount namespace ends with its last process, and holding on to it would keep its mounts busy.
+  void InspectFilesThatOnlyItSees(Tid tid) {
+    for (const std::string& device : std::set(files_.private_devices())) {
+      const auto sees_it = [&](const auto& entry) {
+        const std::set<Tid>& running = entry.second.running;
+        return !running.empty() && HasMounted(*running.begin(), device);
+      };
+      if (HasMounted(tid, device) &&
+          std::none_of(processes_.rbegin(), processes_.rend(), sees_it)) {
+        files_.InspectDevice(device, tid);
+      }
     }
   }
 
@@ -244,11 +369,7 @@ class Tracer {
                            tid != root_ && !IsRunning(process.creator),
            .exit_unseen = !process.space->SeesExit()});
     processes_.erase(found);
-    if (tid == root_ && !root_ended_) {
-      root_status_ = status;
-      root_ended_ = std::chrono::steady_clock::now();
-      relay_.CommandEnded();
-    }
+    NoteEnd(tid, status);
     for (const auto& [child, newcomer] : std::map(newcomers_)) {
       if (newcomer.parent != tid) continue;
       Adopt(child);
@@ -261,27 +382,47 @@ class Tracer {
     return thread != threads_.end() && processes_.at(thread->second.process).running.contains(tid);
   }
 
+  // `info` is empty unless the thread stopped for a signal.
+  void OnStopInStep(Tid tid, TracedThread& thread, const siginfo_t& info) {
+    const bool trapped = info.si_signo == SIGTRAP;
+    const bool has_run =
+        (trapped && info.si_code == TRAP_TRACE) ||
+        ReadRegisters(tid).value_or(Registers()).instruction != thread.step->address;
+    if (has_run && !trapped) return;  // The step's own trap is still to come.
+    const SingleStep step = *std::exchange(thread.step, std::nullopt);
+    SetSignalMask(tid, step.signal_mask);
+    SpaceOf(thread).Rearm(tid, step.address);
+    if (has_run) OnHook(tid, thread, step.breakpoint, step.argument);
+  }
+
   // Gives the signal to deliver.
-  int OnSignal(Tid tid, TracedThread& thread, int signal, bool after_step) {
-    siginfo_t info{};
-    ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
-    if (signal != SIGTRAP) {
-      if (thread.process == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
-      return signal;
-    }
-    if (info.si_code != SI_KERNEL) return after_step && info.si_code > 0 ? 0 : signal;
+  int OnSignal(Tid tid, TracedThread& thread, const siginfo_t& info, bool after_step) {
+    const int signal = info.si_signo;
+    if (thread.process == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
+    if (signal != SIGTRAP) return signal;
+    if (after_step) return info.si_code > 0 ? 0 : signal;
     const Registers registers = ReadRegisters(tid).value_or(Registers());
     const uint64_t address = registers.instruction - 1;
     const auto breakpoint = SpaceOf(thread).BreakpointAt(address);
-    if (!breakpoint) return signal;
-    OnHook(tid, thread, *breakpoint, registers.first_argument);
-    WriteCodeByte(tid, address, breakpoint->hook->original);
-    SetInstructionPointer(tid, address);
-    // These two have done their work, which saves the stop to put them back.
+    if (!breakpoint) return info.si_code == SI_KERNEL && UndoBreakpoint(tid) ? 0 : signal;
+    if (info.si_code != SI_KERNEL) {
+      // Either a SIGTRAP that was sent to the thread has swallowed the breakpoint's, or the thread
+      // has just stepped over a first instruction of one byte, which is a push. A function
+      // starts with the stack 8 bytes off alignment.
+      const bool has_pushed = registers.stack % 16 == 0;
+      if (!has_pushed) SetInstructionPointer(tid, address);
+      return signal;
+    }
+    // These two are needed only once, which saves the stop to plant them again.
     const Hook::Kind kind = breakpoint->hook->kind;
-    const bool is_last_exit =
-        kind == Hook::Kind::kExit && SpaceOf(thread).owner() == thread.process;
-    if (kind != Hook::Kind::kClose && !is_last_exit) thread.stepping_over = address;
+    if (kind == Hook::Kind::kClose ||
+        (kind == Hook::Kind::kExit && SpaceOf(thread).owner() == thread.process)) {
+      OnHook(tid, thread, *breakpoint, registers.first_argument);
+    } else {
+      thread.step = {*breakpoint, address, registers.first_argument, HoldSignals(tid)};
+    }
+    Lift(tid, address, *breakpoint->hook);
+    SetInstructionPointer(tid, address);
     return 0;
   }
 
@@ -304,8 +445,9 @@ class Tracer {
   }
 
   void OnFilter(Tid tid, TracedThread& thread, Stop why) {
+    if (!IsOurs(why)) return RefuseSystemCall(tid);  // As it would with no tracer.
     const std::optional<SystemCall> call = CurrentSystemCall(tid);
-    if (!call) return;
+    if (!call || thread.open_seen) return;
     thread.call = *call;
     const auto& arguments = call->arguments;
     const auto descriptor = [&](int i) { return static_cast<int>(arguments[i]); };
@@ -331,7 +473,11 @@ class Tracer {
       case Stop::kDumpable:
       case Stop::kChangeUser:
       case Stop::kChangeGroup:
-        if (LocksOutTracer(why, *call)) space.PrepareForLockOut(tid);
+        thread.may_lock_out = MayLockOutTracer(why, *call);
+        if (thread.may_lock_out) space.BeforePossibleLockOut(tid);
+        break;
+      case Stop::kAddFilter:
+        process.has_own_filter = true;
         break;
     }
   }
@@ -340,7 +486,9 @@ class Tracer {
     const std::shared_ptr<AddressSpace> space = processes_.at(thread.process).space;
     std::string name = space->ReadString(tid, name_address);
     if ((flags & O_TRUNC) != 0 && !files_.empty()) {
-      if (std::string path = ResolvePath(tid, directory, name); files_.Has(path)) {
+      std::string path = ResolvePath(tid, directory, name);
+      if (files_.Has(path) && !FileId::At(path)) files_.HandOver(path);
+      if (files_.Has(path)) {
         EndMappingsOf(path);
         thread.if_it_works = {.kind = EventKind::kTruncate,
                               .pid = static_cast<Pid>(thread.process),
@@ -370,7 +518,8 @@ class Tracer {
                 std::pair<int, uint64_t> to) {
     if (files_.empty()) return;
     const auto resolve = [&](std::pair<int, uint64_t> name) {
-      return ResolvePath(tid, name.first, SpaceOf(thread).ReadString(tid, name.second));
+      return ResolvePath(tid, name.first, SpaceOf(thread).ReadString(tid, name.second),
+                         LastLink::kKeep);
     };
     thread.if_it_works = {.kind = EventKind::kRename,
                           .pid = static_cast<Pid>(thread.process),
@@ -382,6 +531,17 @@ class Tracer {
     const std::optional<SystemCall> call = CurrentSystemCall(tid);
     if (!call) return;
     if (!call->result) thread.call = *call;
+    if (std::exchange(thread.may_lock_out, false)) SpaceOf(thread).AfterPossibleLockOut(tid);
+    thread.open_seen = false;
+    if (!call->result && thread.watch == nullptr && AwaitsHiddenOpen(thread)) {
+      const bool has_folder = call->number == SYS_openat;
+      if (!has_folder && call->number != kOpenCall) return;
+      const uint64_t* arguments = &call->arguments[has_folder ? 1 : 0];
+      OnOpen(tid, thread, has_folder ? static_cast<int>(call->arguments[0]) : AT_FDCWD,
+             arguments[0], static_cast<int>(arguments[1]));
+      thread.open_seen = true;
+      return;
+    }
     if (const auto event = std::exchange(thread.if_it_works, std::nullopt);
         event && call->result.value_or(-1) >= 0) {
       if (event->kind == EventKind::kRename) files_.Rename(event->pid, event->path, event->to);
@@ -409,12 +569,18 @@ class Tracer {
   int root_status_ = 0;
   std::optional<std::chrono::steady_clock::time_point> root_ended_;
   bool said_waiting_ = false;
+  int shortage_ = 0;  // The errno for which the audit gave up.
 };
 
 }  // namespace
 
 Result<int> Trace(const TraceOptions& options, ImageCache& images) {
-  return Tracer(options, images).Run();
+  try {
+    return Tracer(options, images).Run();
+  } catch (const std::system_error& error) {  // The command has not been started.
+    errno = error.code().value();
+    return ErrnoFinding("/proc", "read");
+  }
 }
 
 }  // namespace profvet::audit

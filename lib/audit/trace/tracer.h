@@ -23,6 +23,9 @@ struct TraceOptions {
 // Returns when every descendant has ended, with the command's status as a shell gives it. The
 // calling process must have one thread and no other children. Descendants that are left when a
 // signal cuts the wait short are killed once the caller exits.
+//
+// If the audit runs out of memory or descriptors, the command still runs to its end. Then this
+// fails, and the sink may have been interrupted in the middle of an event.
 Result<int> Trace(const TraceOptions& options, ImageCache& images);
 
 }  // namespace profvet::audit

@@ -91,13 +91,16 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
 bool WriteWatch::appends() const { return (opening_.flags & O_APPEND) != 0; }
 
 bool WriteWatch::OnEntry(const SystemCall& call) {
-  const bool is_certain = tried_to_write_ || (opening_.writer != nullptr && opened());
+  // Signal handlers can make any number of calls while the runtime waits for the lock.
+  const bool is_certain = tried_to_write_ || (opening_.writer != nullptr && opened()) ||
+                          (is_profile_ && asked_for_lock_) || call.number == SYS_rt_sigreturn;
   if (!is_certain && ++calls_seen_ > kMostCallsBeforeWrite) {
     for (const auto& module : candidates_) module->merging = false;
     return false;
   }
   if (!opened() || call.arguments[0] != static_cast<uint64_t>(fd_)) return true;
   if (IsWriteCall(call) && !tried_to_write_) return OnFirstWrite(call);
+  if (call.number == SYS_fcntl && call.arguments[1] == F_SETLKW) asked_for_lock_ = true;
   if (call.number == SYS_ftruncate) truncated_ = true;
   if (call.number == SYS_close) {
     Conclude(std::nullopt);
@@ -122,7 +125,7 @@ bool WriteWatch::OnExit(const SystemCall& call, int64_t result) {
     return false;
   }
   if (arguments[0] != static_cast<uint64_t>(fd_)) return true;
-  if (call.number == SYS_fcntl && arguments[1] == F_SETLKW && !before_) OnLocked();
+  if (call.number == SYS_fcntl && arguments[1] == F_SETLKW && !before_) return OnLocked();
   if (IsWriteCall(call) && result < 0) error_ = static_cast<int>(-result);
   if (IsWriteCall(call) && result > 0) {
     if (written_ == 0 && appends()) start_ = Position() - result;
@@ -138,25 +141,53 @@ bool WriteWatch::OnOpened(int64_t result) {
     return false;
   }
   fd_ = static_cast<int>(result);
-  const std::string link = ProcPath(opening_.tid, absl::StrCat("fd/", fd_));
-  struct stat status = {};
-  if (stat(link.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
-    file_ = Descriptor(open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const std::string link = absl::StrCat("fd/", fd_);
+  const std::optional<FoundFile> file = FoundFile::At(ProcPath(opening_.tid, link));
+  if (!file) {
+    LoseSight();
+    return false;
   }
-  if (file_.valid()) return true;
-  for (const auto& module : candidates_) {
-    if (is_profile_) space_->EmitUnobserved(*module, "cannot read back " + path_);
+  id_ = FileId::Of(file->status);
+  if (FileId::At(path_) != id_ && !IsCollected(path_)) {
+    path_ = NameOfFile(opening_.tid, ReadProcLink(opening_.tid, link), id_);
   }
-  return false;
+  if (file->status.st_size == 0) files_.HandOver(path_);  // An earlier file had the same name.
+  return true;
 }
 
-void WriteWatch::OnLocked() {
-  before_ = StoredProfile::Read(file_.get(), 0);
-  if (!before_->header) return;
+void WriteWatch::LoseSight() {
+  if (!is_profile_) return;
+  for (const auto& module : candidates_) {
+    space_->EmitUnobserved(*module, "cannot read back " + path_);
+    module->merging |= !appends();
+  }
+}
+
+// No descriptor is kept between two looks, since any number of processes can be writing at once.
+Descriptor WriteWatch::OpenFile() const {
+  for (const std::string& path : {ProcPath(opening_.tid, absl::StrCat("fd/", fd_)), path_}) {
+    Descriptor file = OpenToInspect(path, O_RDONLY);
+    struct stat status = {};
+    if (fstat(file.get(), &status) == 0 && FileId::Of(status) == id_) return file;
+  }
+  return Descriptor();
+}
+
+std::optional<StoredProfile> WriteWatch::ReadFileAt(uint64_t start) const {
+  const Descriptor file = OpenFile();
+  if (!file.valid()) return std::nullopt;
+  return StoredProfile::Read(file.get(), start);
+}
+
+bool WriteWatch::OnLocked() {
+  before_ = ReadFileAt(0);
+  if (!before_) LoseSight();
+  if (!before_ || !before_->header) return before_.has_value();
   for (const auto& module : candidates_) module->merging = true;
-  if (!IsPlainRewrite() || !space_->StopAtClose(opening_.tid, true)) return;
+  if (!IsPlainRewrite() || !space_->StopAtClose(opening_.tid, true)) return true;
   skipping_ = skipped_ = tried_to_write_ = truncated_ = true;
-  files_.Add(path_, module_->image->layout);
+  files_.Add(path_, id_, module_->image->layout);
+  return true;
 }
 
 // Most writes replace a pool file of their own with one of the same size. Reading that back says
@@ -190,12 +221,13 @@ bool WriteWatch::OnFirstWrite(const SystemCall& call) {
   if (segment.ok()) Identify(segment->header());
   if (!segment.ok() || module_ == nullptr) {
     for (const auto& module : candidates_) module->merging = false;
+    if (opening_.writer != nullptr) LoseSight();  // It is a profile, of a kind that we cannot read.
     return false;
   }
   tried_to_write_ = true;
   Announce();
   // From now on another process that empties the file destroys counts.
-  files_.Add(path_, appends() ? nullptr : module_->image->layout);
+  files_.Add(path_, id_, appends() ? nullptr : module_->image->layout);
   return true;
 }
 
@@ -249,7 +281,7 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
                                               : WriteOutcome::kWritten);
   event.signal = fatal_signal.value_or(0);
   if (module_ != nullptr && (changed || (tried_to_write_ && before_))) {
-    ReadBack(event);
+    if (!ReadBack(event)) return LoseSight();
     if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
         has_counts_ && module_->image->layout->counter_size() != 1) {
       event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
@@ -261,9 +293,11 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
   space_->Emit(event);
 }
 
-void WriteWatch::ReadBack(Event& event) {
+bool WriteWatch::ReadBack(Event& event) {
   const Layout& layout = *module_->image->layout;
-  const StoredProfile after = StoredProfile::Read(file_.get(), start_);
+  const std::optional<StoredProfile> stored = ReadFileAt(start_);
+  if (!stored) return false;
+  const StoredProfile& after = *stored;
   event.before = before_ ? before_->CountsFor(layout) : Counts();
   if (before_) event.build_id = before_->build_id;
   event.after = after.CountsFor(layout);
@@ -277,11 +311,14 @@ void WriteWatch::ReadBack(Event& event) {
   }
   if (event.damaged || event.outcome == WriteOutcome::kInterleaved) event.after.reset();
   NoteMisplacement(event);
+  return true;
 }
 
 void WriteWatch::OnMapped() {
   for (const auto& module : candidates_) module->merging = false;
-  const StoredProfile now = StoredProfile::Read(file_.get(), 0);
+  Descriptor file = OpenFile();
+  if (!file.valid()) return LoseSight();
+  const StoredProfile now = StoredProfile::Read(file.get(), 0);
   if (!now.header) return;
   if (!tried_to_write_) Identify(*now.header);
   if (module_ == nullptr) return;
@@ -296,9 +333,10 @@ void WriteWatch::OnMapped() {
   event.size = now.file_size;
   event.damaged = layout.has_value_sites && !FileIsReadable();
   NoteMisplacement(event);
-  files_.Add(path_, module_->image->layout);
+  files_.Add(path_, id_, module_->image->layout);
+  if (!CanSpare(file)) file = Descriptor();
   module_->mapping =
-      std::make_shared<CounterMapping>(CounterMapping{std::move(file_), path_, event.offset});
+      std::make_shared<CounterMapping>(CounterMapping{std::move(file), id_, path_, event.offset});
   space_->Emit(event);
 }
 
@@ -328,8 +366,8 @@ void WriteWatch::NoteMisplacement(Event& event) const {
 
 // Reads all of it, so only where something has already gone wrong.
 bool WriteWatch::FileIsReadable() const {
-  const Result<std::string> bytes = ReadFile(absl::StrCat("/proc/self/fd/", file_.get()));
-  return bytes.ok() && instr::ReadRaw(*bytes).ok();
+  const Descriptor file = OpenFile();
+  return instr::ReadRaw(ReadProcFile(getpid(), absl::StrCat("fd/", file.get()))).ok();
 }
 
 uint64_t WriteWatch::Position() const {

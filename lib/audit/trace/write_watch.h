@@ -59,15 +59,18 @@ class WriteWatch {
  private:
   bool OnOpened(int64_t result);
   bool OnFirstWrite(const SystemCall& call);
-  void OnLocked();
+  bool OnLocked();
   bool IsPlainRewrite() const;
   void OnMapped();
   void Announce();
   void Identify(const format::RawHeader& header);
   void Conclude(std::optional<int> fatal_signal);
-  void ReadBack(Event& event);
+  bool ReadBack(Event& event);
   void NoteMisplacement(Event& event) const;
   Event WriteEvent(WriteOutcome outcome) const;
+  void LoseSight();
+  Descriptor OpenFile() const;
+  std::optional<StoredProfile> ReadFileAt(uint64_t start) const;
   bool FileIsReadable() const;
   uint64_t Position() const;
   bool appends() const;
@@ -82,10 +85,11 @@ class WriteWatch {
   bool has_counts_ = false;         // In memory, at the open.
   int calls_seen_ = 0;
 
-  int fd_ = -1;      // The thread's.
-  Descriptor file_;  // Ours, for the same file.
+  int fd_ = -1;  // The thread's.
+  FileId id_;
   std::string path_;
   std::optional<StoredProfile> before_;  // Read once the lock is held.
+  bool asked_for_lock_ = false;
   bool tried_to_write_ = false;
   bool truncated_ = false;
   uint64_t written_ = 0;
