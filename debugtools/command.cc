@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "debugtools/llvm_options.h"
 
 namespace profvet {
 namespace {
@@ -27,13 +28,7 @@ std::string Spelling(const Option& option) {
 
 Registration::Registration(Command command) {
   command.options.push_back(kHelpOption);
-  if (command.StandsIn()) {
-    command.options.push_back(kVersionOption);
-    for (const char* name :
-         {"help-hidden", "help-list", "help-list-hidden", "print-all-options", "print-options"}) {
-      command.options.push_back({name, "", "--help lists every option", "", true});
-    }
-  }
+  if (FollowsLlvm(command)) AddLlvmOptions(command);
   const auto key = [](const Command& c) { return std::tie(c.name, c.selector); };
   const auto place = std::ranges::upper_bound(Registry(), key(command), {}, key);
   Registry().insert(place, std::move(command));
@@ -46,7 +41,7 @@ std::string Help(const Command& command) {
                                   command.usage, "\n\nOptions:\n");
   constexpr size_t kColumn = 30;
   for (const Option& option : command.options) {
-    if (option.refused) continue;
+    if (option.support != Support::kFull) continue;
     std::string spelling = Spelling(option);
     if (spelling.size() > kColumn) spelling += "\n" + std::string(kColumn + 2, ' ');
     absl::StrAppendFormat(&text, "  %-*s %s\n", kColumn, spelling, option.help);

@@ -6,9 +6,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/lines.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/llvm_options.h"
 #include "debugtools/options/response_file.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
@@ -22,19 +24,24 @@ using Words = std::vector<std::string>;
 
 Words NameOf(const Command& command) { return absl::StrSplit(command.name, ' '); }
 
-bool HasSwitch(const Words& words, absl::string_view name) {
-  const auto end = std::ranges::find(words, "--");
-  return std::any_of(words.begin(), end, [&](const std::string& word) {
-    return word == absl::StrCat("-", name) || word == absl::StrCat("--", name);
-  });
+// The last of these switches that is given, or nothing.
+absl::string_view LastSwitch(const Words& words, absl::Span<const absl::string_view> names) {
+  absl::string_view last;
+  for (absl::string_view word : words) {
+    if (word == "--") break;
+    if (!absl::ConsumePrefix(&word, "--") && !absl::ConsumePrefix(&word, "-")) continue;
+    if (std::ranges::find(names, word) != names.end()) last = word;
+  }
+  return last;
 }
 
 const Command* FindCommand(const Words& words) {
+  const absl::string_view kind = LastSwitch(words, {"instr", "memory", "sample"});
   const Command* found = nullptr;
   for (const Command& command : Commands()) {
     const Words name = NameOf(command);
     if (std::ranges::mismatch(name, words).in1 != name.end()) continue;
-    if (command.selector.empty() || HasSwitch(words, command.selector)) found = &command;
+    if (command.selector.empty() || command.selector == kind) found = &command;
   }
   return found;
 }
@@ -53,17 +60,15 @@ void PrintVersion(bool as_llvm) {
 
 int RunWithoutCommand(const Words& words, bool as_llvm) {
   const int failure = as_llvm ? kExitFindings : kExitFailed;
-  if (HasSwitch(words, "version")) {
+  if (!LastSwitch(words, {"version"}).empty()) {
     PrintVersion(as_llvm);
     return kExitClean;
   }
-  if (!words.empty() && words[0] == "order") {
-    Finding finding(kUnsupported, "`order` is not supported: profvet does not lay out functions");
-    finding.remedy =
-        "Run `llvm-profdata order` on the output of `profvet merge`, which keeps the traces.";
-    return Fail(finding, kExitFindings);
+  if (const std::optional<Finding> refusal = RefuseLlvmCommand(words)) {
+    return Fail(*refusal, words[0] == "xray" ? failure : kExitFindings);
   }
-  if (words.empty() || HasSwitch(words, "help") || HasSwitch(words, "h")) {
+  if (words.empty() ||
+      !LastSwitch(words, {"h", "help", "help-hidden", "help-list", "help-list-hidden"}).empty()) {
     Print(Overview());
     return words.empty() ? failure : kExitClean;
   }
@@ -72,16 +77,28 @@ int RunWithoutCommand(const Words& words, bool as_llvm) {
   return Fail(finding, failure);
 }
 
+void SayIgnoredOptions(const Arguments& arguments) {
+  for (const GivenOption& given : arguments.given()) {
+    const Option& option = given.option;
+    if (option.support != Support::kIgnored || option.help.empty() || given.IsOff()) continue;
+    Say(absl::StrCat(Dashed(option.name), " has no effect: ", option.help));
+  }
+}
+
 Result<int> RunCommand(const Command& command, const Words& words, const Words& response_files,
                        bool as_llvm) {
   const auto rest = absl::MakeSpan(words).subspan(NameOf(command).size());
-  ASSIGN_OR_RETURN(const Arguments arguments, Arguments::Parse(command.options, rest));
+  ASSIGN_OR_RETURN(const Arguments arguments,
+                   Arguments::Parse(command.options, rest,
+                                    FollowsLlvm(command) ? FindLlvmLibraryOption : nullptr));
+  if (arguments.Has(kColourOption)) ChooseColour(arguments.Flag(kColourOption));
   int status = kExitClean;
-  if (arguments.Flag(kHelpOption)) {
+  if (AsksForHelp(arguments)) {
     Print(Help(command));
-  } else if (command.StandsIn() && arguments.Flag(kVersionOption)) {
+  } else if (arguments.Flag(kVersionOption)) {
     PrintVersion(as_llvm);
   } else {
+    SayIgnoredOptions(arguments);
     RETURN_IF_ERROR(GuardOutputs(command, arguments, response_files));
     ASSIGN_OR_RETURN(status, command.run(arguments));
   }

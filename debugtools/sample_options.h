@@ -23,10 +23,6 @@ inline constexpr Option kSampleRemappingOption =
     Reads({"remapping-file", "FILE", "Rename functions; each line is OLD NEW", "r"});
 inline constexpr Option kSampleColdCountOption{"profile-summary-cold-count", "N",
                                                "The cold threshold (default: from the summary)"};
-inline constexpr Option kSamplePassOption{"fs-discriminator-pass", "PASS",
-                                          "profvet keeps every bit of a discriminator", "", true};
-
-inline constexpr absl::string_view kNotForSamples = "it does not apply to sample profiles";
 
 // Prints the warnings. An empty file is an error.
 Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,

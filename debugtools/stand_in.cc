@@ -13,13 +13,6 @@ const RuleRegistration kCorrelateRuleTable({"Correlated profiles", correlate::kC
 
 }  // namespace
 
-std::vector<Option> WithRefusals(std::vector<Option> own, const std::vector<Refusal>& refusals) {
-  for (const auto& [reason, names] : refusals) {
-    for (const absl::string_view name : names) own.push_back({name, "", reason, "", true});
-  }
-  return own;
-}
-
 std::vector<Option> WithCorrelationOptions(std::vector<Option> own) {
   own.insert(own.end(),
              {kBinaryFileOption,

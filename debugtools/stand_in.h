@@ -10,19 +10,8 @@
 
 namespace profvet {
 
-inline constexpr absl::string_view kOnlyForSamples = "it applies only with --sample";
-inline constexpr absl::string_view kOnlyForMemProf = "profvet does not read MemProf heap profiles";
-
 inline constexpr Option kDebugInfoOption =
     Reads({"debug-info", "FILE", "The same for -profile-correlate=debug-info"});
-
-// Options of llvm-profdata that are refused for one reason.
-struct Refusal {
-  absl::string_view reason;
-  std::vector<absl::string_view> names;
-};
-
-std::vector<Option> WithRefusals(std::vector<Option> own, const std::vector<Refusal>& refusals);
 
 // `own`, followed by --binary-file, --debug-info and their kin.
 std::vector<Option> WithCorrelationOptions(std::vector<Option> own);

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 
 namespace profvet {
 namespace {
+
+std::optional<bool> chosen_colour;
 
 void Put(absl::string_view text, FILE* stream) {
   if (!text.empty()) fwrite(text.data(), 1, text.size(), stream);
@@ -21,7 +24,8 @@ bool IsCapableTerminal(FILE* stream) {
 }
 
 std::string Label(Severity severity, FILE* stream) {
-  if (!IsCapableTerminal(stream) || !absl::NullSafeStringView(getenv("NO_COLOR")).empty()) {
+  if (!chosen_colour.value_or(IsCapableTerminal(stream) &&
+                              absl::NullSafeStringView(getenv("NO_COLOR")).empty())) {
     return absl::StrCat(SeverityName(severity), ": ");
   }
   constexpr int kColours[] = {36, 35, 31};
@@ -34,6 +38,8 @@ std::string Label(Severity severity, FILE* stream) {
 void Print(absl::string_view text) { Put(text, stdout); }
 
 void Say(absl::string_view text) { Put(absl::StrCat("profvet: ", Printable(text), "\n"), stderr); }
+
+void ChooseColour(bool wanted) { chosen_colour = wanted; }
 
 void PrintFindings(const std::vector<Finding>& findings, FILE* stream) {
   // Findings with the same advice stand together, in order of first appearance, and share it.

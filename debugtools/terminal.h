@@ -18,6 +18,9 @@ void Print(absl::string_view text);
 // One escaped line on stderr: "profvet: TEXT".
 void Say(absl::string_view text);
 
+// Overrides what the terminal and NO_COLOR say.
+void ChooseColour(bool wanted);
+
 // Each finding on a line; the cause and remedy follow the last of each rule.
 void PrintFindings(const std::vector<Finding>& findings, FILE* stream = stderr);
 

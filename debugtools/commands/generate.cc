@@ -29,7 +29,7 @@ std::string ManualSection(const Command& command) {
                    RoffLine(absl::StrCat(command.summary, ".")), ".PP\n.B\n",
                    RoffLine(absl::StrCat("profvet ", FullName(command), " ", command.usage)));
   for (const Option& option : command.options) {
-    if (option.refused || option.name == "help") continue;
+    if (option.support != Support::kFull || option.name == "help") continue;
     absl::StrAppend(&text, ".TP\n.B\n", RoffLine(Spelling(option)), RoffLine(option.help));
   }
   text += ".PP\n";
@@ -77,7 +77,7 @@ std::string BashCompletion() {
       options[std::string(command.name)].insert(Dashed(command.selector));
     }
     for (const Option& option : command.options) {
-      if (!option.refused) options[FullName(command)].insert(Dashed(option.name));
+      if (option.support == Support::kFull) options[FullName(command)].insert(Dashed(option.name));
     }
   }
   const auto table = [](const auto& words_by_context) {

@@ -100,30 +100,13 @@ Result<int> RunMerge(const Arguments& arguments) {
 
 std::vector<Option> InstrMergeOptions() {
   std::vector<Option> options = WithMergeOptions(WithVettingOptions(WithOutputOptions({})));
-  options.insert(options.end(), {
-                                    kMostTracesOption,
-                                    kTraceLengthOption,
-                                    kListInputsOption,
-                                    {"instr", "", "Merge instrumentation profiles (the default)"},
-                                    {"binary", "", "Write an indexed profile (the default)"},
-                                    {"extbinary", "", "The same"},
-                                    {"remapping-file", "", kOnlyForSamples, "r", true},
-                                });
-  return WithRefusals(
-      WithCorrelationOptions(std::move(options)),
-      {{kOnlyForSamples,
-        {"compress-all-sections", "convert-sample-profile-layout", "drop-profile-symbol-list",
-         "gcc", "gen-partial-profile", "output-size-limit", "prof-sym-list",
-         "sample-frame-depth-for-cold-context", "sample-merge-cold-context",
-         "sample-trim-cold-context", "split-layout", "use-md5"}},
-       {kOnlyForMemProf,
-        {"memprof-full-schema", "memprof-random-hotness", "memprof-random-hotness-seed",
-         "memprof-version", "profiled-binary"}},
-       {"profvet does not adjust one kind of profile by another",
-        {"supplement-instr-with-sample", "instr-prof-cold-threshold", "suppl-min-size-threshold",
-         "zero-counter-threshold"}},
-       {"profvet fetches nothing; name each program with --binary-file or --debug-info",
-        {"correlate", "debug-file-directory", "debuginfod"}}});
+  options.insert(options.end(), {kMostTracesOption,
+                                 kTraceLengthOption,
+                                 kListInputsOption,
+                                 {"instr", "", "Merge instrumentation profiles (the default)"},
+                                 {"binary", "", "Write an indexed profile (the default)"},
+                                 {"extbinary", "", "The same"}});
+  return WithCorrelationOptions(std::move(options));
 }
 
 const RuleRegistration kMergeRuleTable({"Merging instrumentation profiles", merge::kMergeRules});

@@ -8,7 +8,6 @@
 #include "debugtools/command.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/sample_options.h"
-#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "os/input_file.h"
 #include "sample/contexts/transforms.h"
@@ -20,8 +19,8 @@
 namespace profvet::merge_sample_command {
 namespace {
 
-constexpr Option kExtbinaryOption{"extbinary", "",
-                                  "Write the extensible binary encoding (default)"};
+constexpr Option kNestOption{"gen-cs-nested-profile", "",
+                             "LLVM 14 to 16's name for the layout `nest`"};
 constexpr Option kTextOption{"text", "", "Write text"};
 constexpr Option kRawBinaryOption{"binary", "", "Write the raw binary encoding"};
 constexpr Option kUseMd5Option{"use-md5", "",
@@ -75,12 +74,7 @@ struct SampleMergePlan {
   std::set<std::string> symbols;
 };
 
-Result<sample::WriteOptions> SampleWriteOptions(const Arguments& arguments) {
-  if (arguments.Flag(kTextOption) + arguments.Flag(kRawBinaryOption) +
-          arguments.Flag(kExtbinaryOption) >
-      1) {
-    return Finding(kUsage, "give only one of --text, --binary and --extbinary");
-  }
+sample::WriteOptions SampleWriteOptions(const Arguments& arguments) {
   sample::WriteOptions options{.md5 = arguments.Flag(kUseMd5Option),
                                .compress = arguments.Flag(kCompressOption),
                                .split_layout = arguments.Flag(kSplitLayoutOption),
@@ -100,7 +94,7 @@ Result<std::set<std::string>> ReadSampleSymbolList(const std::string& path) {
 
 Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
   SampleMergePlan plan;
-  ASSIGN_OR_RETURN(plan.write, SampleWriteOptions(arguments));
+  plan.write = SampleWriteOptions(arguments);
   RETURN_IF_ERROR(CheckSampleOutput(arguments, plan.write.encoding));
   plan.cold.merge = arguments.Flag(kMergeColdOption);
   plan.cold.trim = arguments.Flag(kTrimColdOption);
@@ -111,6 +105,7 @@ Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(plan.cold_count, OptionalNumber(arguments, kSampleColdCountOption));
   ASSIGN_OR_RETURN(plan.cold_cutoff,
                    arguments.Number(kColdCutoffOption, sample::kColdCutoff, sample::kColdCutoff));
+  if (arguments.Flag(kNestOption)) plan.layout = SampleMergePlan::Layout::kNest;
   if (arguments.Has(kLayoutOption)) {
     ASSIGN_OR_RETURN(const size_t flat, arguments.Choice(kLayoutOption, {"nest", "flat"}));
     plan.layout = flat != 0 ? SampleMergePlan::Layout::kFlat : SampleMergePlan::Layout::kNest;
@@ -260,48 +255,35 @@ Examples:
   profvet merge --sample --text --profiled-binary=./server small.prof
   profvet merge --sample --convert-sample-profile-layout=nest -o nested.prof all.prof
 )",
-    .options = WithRefusals(
-        WithMergeOptions({kSampleSelector,
-                          kExtbinaryOption,
-                          kTextOption,
-                          kRawBinaryOption,
-                          kUseMd5Option,
-                          kCompressOption,
-                          kSplitLayoutOption,
-                          kVtablesOption,
-                          kPartialOption,
-                          kFlowSensitiveOption,
-                          kAddSymbolsOption,
-                          kDropSymbolsOption,
-                          kLayoutOption,
-                          kMergedBaseOption,
-                          kMergeColdOption,
-                          kTrimColdOption,
-                          kColdFramesOption,
-                          kSampleColdCountOption,
-                          kColdCutoffOption,
-                          kFunctionOption,
-                          kNoFunctionOption,
-                          kOutputSizeLimitOption,
-                          kSampleRemappingOption,
-                          kProfiledBinaryOption,
-                          kSampleNamesOption,
-                          kListInputsOption,
-                          kSparseOption,
-                          {"gcc", "", "LLVM cannot write GCC's format either", "", true},
-                          {"profile-summary-contextless", "",
-                           "the summary always sums a function's contexts", "", true},
-                          {"profile-symbol-list-cutoff", "N", "symbol lists are read whole", "",
-                           true},
-                          kSamplePassOption}),
-        {{kNotForSamples,
-          {"instr", "binary-file", "correlate", "debug-file-directory", "debug-info", "debuginfod",
-           "instr-prof-cold-threshold", "keep-vtable-symbols",
-           "max-debug-info-correlation-warnings", "memprof-full-schema", "memprof-random-hotness",
-           "memprof-random-hotness-seed", "memprof-version", "suppl-min-size-threshold",
-           "supplement-instr-with-sample", "temporal-profile-max-trace-length",
-           "temporal-profile-trace-reservoir-size", "write-prev-version",
-           "zero-counter-threshold"}}}),
+    .options = WithMergeOptions({kSampleSelector,
+                                 {"extbinary", "",
+                                  "Write the extensible binary encoding (default)"},
+                                 kTextOption,
+                                 kRawBinaryOption,
+                                 kUseMd5Option,
+                                 kCompressOption,
+                                 kSplitLayoutOption,
+                                 kVtablesOption,
+                                 kPartialOption,
+                                 kFlowSensitiveOption,
+                                 kAddSymbolsOption,
+                                 kDropSymbolsOption,
+                                 kLayoutOption,
+                                 kNestOption,
+                                 kMergedBaseOption,
+                                 kMergeColdOption,
+                                 kTrimColdOption,
+                                 kColdFramesOption,
+                                 kSampleColdCountOption,
+                                 kColdCutoffOption,
+                                 kFunctionOption,
+                                 kNoFunctionOption,
+                                 kOutputSizeLimitOption,
+                                 kSampleRemappingOption,
+                                 kProfiledBinaryOption,
+                                 kSampleNamesOption,
+                                 kListInputsOption,
+                                 kSparseOption}),
     .run = RunSampleMerge,
     .failure_status = kExitFindings,
 });

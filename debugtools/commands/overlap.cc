@@ -46,7 +46,7 @@ const Registration kInstrOverlapCommand({
                "Examples:\n"
                "  profvet overlap training.profdata production.profdata\n"
                "  profvet overlap --value-cutoff=100000 old.profdata new.profdata\n",
-    .options = WithRefusals(
+    .options =
         {
             kOutputOption,
             kFunctionOption,
@@ -54,7 +54,6 @@ const Registration kInstrOverlapCommand({
             kCsOption,
             {"instr", "", "Compare instrumentation profiles (the default)"},
         },
-        {{kOnlyForSamples, {"similarity-cutoff"}}}),
     .run = RunInstrOverlap,
     .failure_status = kExitFindings,
 });

@@ -3,7 +3,6 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/sample_options.h"
-#include "debugtools/stand_in.h"
 #include "os/output_file.h"
 #include "sample/check/overlap.h"
 
@@ -52,10 +51,8 @@ const Registration kSampleOverlapCommand({
   profvet overlap --sample monday.prof friday.prof
   profvet overlap --sample --similarity-cutoff=800000 monday.prof friday.prof
 )",
-    .options = WithRefusals({kSampleSelector, kOutputOption, kFunctionOption, kValueCutoffOption,
-                             kSimilarityCutoffOption, kHotCountOption, kHotCutoffOption,
-                             kSamplePassOption},
-                            {{kNotForSamples, {"instr", "cs"}}}),
+    .options = {kSampleSelector, kOutputOption, kFunctionOption, kValueCutoffOption,
+                kSimilarityCutoffOption, kHotCountOption, kHotCutoffOption},
     .run = RunSampleOverlap,
     .failure_status = kExitFindings,
 });

@@ -10,6 +10,7 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/stand_in.h"
+#include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
 #include "instr/correlate/restore.h"
 #include "instr/io/read.h"
@@ -118,7 +119,7 @@ Result<std::string> ShowText(const Arguments& arguments) {
   }
   if (paths.size() != 1) return Finding(kUsage, "show takes one profile");
   if (arguments.Flag(kSymbolsOption)) {
-    return Finding(kUsage, "--show-prof-sym-list needs --sample, or --debug-info and no profile");
+    Say("--show-prof-sym-list has no effect: it needs --sample, or --debug-info and no profile");
   }
   const Result<instr::Profile> profile = ProfileToShow(paths[0], programs);
   if (!profile.ok()) return AsFatal(profile.finding());
@@ -138,31 +139,29 @@ const Registration kShowCommand({
     .details = "Examples:\n"
                "  profvet show --topn=10 app.profdata\n"
                "  profvet show --function=parse --counts --ic-targets run.profraw\n",
-    .options = WithRefusals(
-        WithCorrelationOptions({kOutputOption,
-                                kAllFunctionsOption,
-                                kFunctionOption,
-                                kCountsOption,
-                                kIcTargetsOption,
-                                kMemopSizesOption,
-                                kShowVtablesOption,
-                                kTextOption,
-                                kShowCsOption,
-                                kCoveredOption,
-                                kTopNOption,
-                                kHotFuncListOption,
-                                kValueCutoffOption,
-                                kListBelowCutoffOption,
-                                kDetailedSummaryOption,
-                                kCutoffsOption,
-                                kBinaryIdsOption,
-                                kProfileVersionOption,
-                                kTracesOption,
-                                kShowFormatOption,
-                                {"instr", "", "Show an instrumentation profile (the default)"},
-                                kSymbolsOption}),
-        {{kOnlyForSamples, {"json", "show-sec-info-only"}},
-         {kOnlyForMemProf, {"memory", "profiled-binary"}}}),
+    .options = WithCorrelationOptions({kOutputOption,
+                                       kAllFunctionsOption,
+                                       kFunctionOption,
+                                       kCountsOption,
+                                       kIcTargetsOption,
+                                       kMemopSizesOption,
+                                       kShowVtablesOption,
+                                       kTextOption,
+                                       kShowCsOption,
+                                       kCoveredOption,
+                                       kTopNOption,
+                                       kHotFuncListOption,
+                                       kValueCutoffOption,
+                                       kListBelowCutoffOption,
+                                       kDetailedSummaryOption,
+                                       kCutoffsOption,
+                                       kBinaryIdsOption,
+                                       kProfileVersionOption,
+                                       kTracesOption,
+                                       kShowFormatOption,
+                                       {"instr", "",
+                                        "Show an instrumentation profile (the default)"},
+                                       kSymbolsOption}),
     .run = RunShow,
     .failure_status = kExitFindings,
 });

@@ -4,7 +4,6 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/sample_options.h"
-#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "os/output_file.h"
 #include "sample/io/selection.h"
@@ -74,27 +73,20 @@ const Registration kSampleShowCommand({
   profvet show --sample --topn=10 --binary=./server small.prof
   profvet show --sample --show-sec-info-only all.prof
 )",
-    .options = WithRefusals({kSampleSelector,
-                             kOutputOption,
-                             kFunctionOption,
-                             kAllFunctionsOption,
-                             {"counts", "", "The counts of each line (always shown)"},
-                             kDetailedSummaryOption,
-                             kHotFuncListOption,
-                             kTopNOption,
-                             kSymbolsOption,
-                             kSectionsOption,
-                             kShowFormatOption,
-                             kJsonOption.WithHelp("The same as --show-format=json"),
-                             kSampleBinaryOption,
-                             kSampleNamesOption,
-                             kSamplePassOption},
-                            {{kNotForSamples,
-                              {"instr", "memory", "binary-ids", "covered", "debug-info",
-                               "detailed-summary-cutoffs", "ic-targets", "list-below-cutoff",
-                               "max-debug-info-correlation-warnings", "memop-sizes",
-                               "profile-version", "show-vtables", "showcs",
-                               "temporal-profile-traces", "text", "value-cutoff"}}}),
+    .options = {kSampleSelector,
+                kOutputOption,
+                kFunctionOption,
+                kAllFunctionsOption,
+                {"counts", "", "The counts of each line (always shown)"},
+                kDetailedSummaryOption,
+                kHotFuncListOption,
+                kTopNOption,
+                kSymbolsOption,
+                kSectionsOption,
+                kShowFormatOption,
+                kJsonOption.WithHelp("The same as --show-format=json"),
+                kSampleBinaryOption,
+                kSampleNamesOption},
     .run = RunSampleShow,
     .failure_status = kExitFindings,
 });

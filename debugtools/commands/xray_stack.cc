@@ -10,7 +10,7 @@ namespace {
 
 constexpr Option kStackFormatOption{"stack-format", "FORMAT",
                                     "human (default): the top ten; flame: all, folded"};
-constexpr Option kAllStacksOption{"all-stacks", "", "The same as --stack-format=flame"};
+constexpr Option kAllStacksOption{"all-stacks", "", "The same as --stack-format=flame", "all"};
 constexpr Option kAggregationTypeOption{"aggregation-type", "WEIGHT",
                                         "The weight of a folded stack: time (default) or count"};
 constexpr Option kAggregateThreadsOption{"aggregate-threads", "",

@@ -13,17 +13,17 @@
 namespace profvet {
 namespace {
 
-const Option* FindOption(absl::Span<const Option> options, absl::string_view name) {
+std::optional<Option> FindOption(absl::Span<const Option> options, absl::string_view name) {
   const auto* found = std::ranges::find_if(
       options, [&](const Option& option) { return option.name == name || option.alias == name; });
-  return name.empty() || found == options.end() ? nullptr : found;
+  return name.empty() || found == options.end() ? std::nullopt : std::optional(*found);
 }
 
 Finding UnknownOption(absl::Span<const Option> options, absl::string_view word,
                       absl::string_view name) {
   Finding finding(kUsage, "unknown option " + Quoted(word));
   for (const Option& option : options) {
-    if (name.size() > 2 && !option.refused &&
+    if (name.size() > 2 && option.support == Support::kFull &&
         (absl::StartsWith(option.name, name) || absl::StartsWith(name, option.name))) {
       absl::StrAppend(&finding.message, "; did you mean ", Dashed(option.name), "?");
       break;
@@ -32,10 +32,19 @@ Finding UnknownOption(absl::Span<const Option> options, absl::string_view word,
   return finding;
 }
 
+Finding Refusal(const Option& option) {
+  Finding finding(kUnsupported,
+                  absl::StrCat(Dashed(option.name), " is not supported: ", option.help));
+  finding.remedy = "Use llvm-profdata for this.";
+  return finding;
+}
+
 Result<std::string> SwitchValue(const Option& option, absl::string_view text) {
   const std::string lower = absl::AsciiStrToLower(text);
   if (lower.empty() || lower == "true" || lower == "1") return "true";
   if (lower == "false" || lower == "0") return "false";
+  // Some switches of LLVM also take a word.
+  if (option.support != Support::kFull) return "true";
   return Finding(kUsage,
                  absl::StrCat(Dashed(option.name), " takes true or false, not ", Quoted(text)));
 }
@@ -47,7 +56,7 @@ std::string Dashed(absl::string_view name) {
 }
 
 Result<Arguments> Arguments::Parse(absl::Span<const Option> options,
-                                   absl::Span<const std::string> words) {
+                                   absl::Span<const std::string> words, OptionFinder find_other) {
   Arguments parsed;
   for (size_t i = 0; i < words.size(); ++i) {
     const absl::string_view word = words[i];
@@ -63,27 +72,30 @@ Result<Arguments> Arguments::Parse(absl::Span<const Option> options,
     absl::string_view name = body.substr(0, body.find('='));
     std::optional<absl::string_view> value;
     if (name.size() < body.size()) value = body.substr(name.size() + 1);
-    const Option* option = FindOption(options, name);
-    if (option == nullptr && body.size() > 1 && ParseDecimal(body.substr(1))) {  // As in -j2.
+    std::optional<Option> option = FindOption(options, name);
+    if (!option && find_other != nullptr) option = find_other(name);
+    if (!option && body.size() > 1 && ParseDecimal(body.substr(1))) {  // As in -j2.
       option = FindOption(options, body.substr(0, 1));
       value = body.substr(1);
     }
-    if (option == nullptr) return UnknownOption(options, word, name);
-    if (option->refused) {
-      Finding finding(kUnsupported,
-                      absl::StrCat(Dashed(option->name), " is not supported: ", option->help));
-      finding.remedy = "Use llvm-profdata for this.";
-      return finding;
-    }
+    if (!option) return UnknownOption(options, word, name);
     if (option->value.empty()) {
       ASSIGN_OR_RETURN(std::string state, SwitchValue(*option, value.value_or("")));
+      if (state == "true" && !option->group.empty()) {
+        std::erase_if(parsed.given_,
+                      [&](const GivenOption& it) { return it.option.group == option->group; });
+      }
       parsed.given_.push_back({*option, std::move(state)});
       continue;
     }
     if (!value && ++i == words.size()) {
+      if (option->support == Support::kRefused) return Refusal(*option);
       return Finding(kUsage, absl::StrCat(word, " needs a value: ", option->value));
     }
     parsed.given_.push_back({*option, value ? std::string(*value) : words[i]});
+  }
+  for (const GivenOption& given : parsed.given_) {
+    if (given.option.support == Support::kRefused && !given.IsOff()) return Refusal(given.option);
   }
   return parsed;
 }

@@ -23,14 +23,18 @@ enum class PathUse {
   kFilled,   // A folder that the command fills and empties, so no other output may lie in it.
 };
 
+// Only an option with full support is listed in the help. For the others, `help` gives the reason.
+enum class Support { kFull, kIgnored, kRefused };
+
 // Define each as a constant, which both the command's table and its code name.
 struct Option {
   absl::string_view name;
   absl::string_view value;  // What help calls the value: "FILE". Empty for a switch.
   absl::string_view help;
   absl::string_view alias;
-  bool refused = false;  // Known from LLVM but not supported; `help` says why.
+  Support support = Support::kFull;
   PathUse path = PathUse::kNone;
+  absl::string_view group;  // A switch that is turned on turns off the others of its group.
 
   // The same option, for a command in which it needs other words.
   constexpr Option WithHelp(absl::string_view text) const {
@@ -54,13 +58,19 @@ constexpr Option Writes(Option option, PathUse how = PathUse::kWritten) {
 struct GivenOption {
   Option option;
   std::string value;
+
+  // A switch that is given as "=false" or "=0".
+  bool IsOff() const { return option.value.empty() && value == "false"; }
 };
 
 // Options are told apart by Option::name. Where one is repeated, the last counts.
 class Arguments {
  public:
+  // `find_other`, if there is one, is asked for the names that `options` lacks.
+  using OptionFinder = std::optional<Option> (*)(absl::string_view name);
   static Result<Arguments> Parse(absl::Span<const Option> options,
-                                 absl::Span<const std::string> words);
+                                 absl::Span<const std::string> words,
+                                 OptionFinder find_other = nullptr);
 
   bool Has(const Option& option) const { return Value(option).has_value(); }
   // A switch: given, and not as "=false" or "=0".

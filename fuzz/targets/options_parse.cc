@@ -24,7 +24,7 @@ constexpr Option kOptions[] = {
     kFailureMode,
     {"sparse"},
     {"weighted-input", "W,F"},
-    {.name = "gcc", .help = "a reason", .refused = true},
+    {.name = "gcc", .help = "a reason", .support = Support::kRefused},
 };
 
 const Words kVocabulary = {"-o",

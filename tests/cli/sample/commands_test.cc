@@ -80,11 +80,11 @@ TEST_F(SampleCommands, MistakesAreRefusedWithTheirCause) {
       {"merge --sample --binary cs", "cannot hold contexts"},
       {"merge --sample --split-layout cs", "cannot hold contexts"},
       {"merge --sample --gcc nested", "--gcc is not supported"},
-      {"merge --sample --text --binary cs", "only one of"},
+      {"merge --sample --text --binary cs", "cannot hold contexts"},
       {"merge --sample --function='(' cs", "not a regular expression"},
       {"merge --sample --output-size-limit=9 cs", "no profile fits in 9 bytes"},
       {"merge --sample -r cs nested", "cs: line 1: expected OLD_NAME NEW_NAME"},
-      {"show --sample --ic-targets cs", "does not apply to sample profiles"},
+      {"show --sample --debug-info=x cs", "does not apply to sample profiles"},
       {"show --sample /dev/null", "error: /dev/null: the file is empty"},
       {"show --sample /bin/sh", "not a sample profile"}};
   for (const auto& [words, cause] : cases) {

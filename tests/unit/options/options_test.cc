@@ -18,7 +18,7 @@ using ::testing::HasSubstr;
 constexpr Option kOutput{"output", "FILE", "", "o"};
 constexpr Option kThreads{"num-threads", "N", "", "j"};
 constexpr Option kSparse{"sparse"};
-constexpr Option kMemProf{.name = "memprof", .help = "heap profiles", .refused = true};
+constexpr Option kMemProf{.name = "memprof", .help = "heap profiles", .support = Support::kRefused};
 
 // A name in quotes, which could be mistyped, is no option.
 static_assert(!std::is_convertible_v<const char*, Option>);
