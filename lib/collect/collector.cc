@@ -39,7 +39,7 @@ Status Collector::CountWaiting(bool all) {
       if (all || HasNoWriter(folder_.Held(*name))) RETURN_IF_ERROR(Count(*name, next));
     }
     if (next.files == folder_.state().files) continue;
-    RETURN_IF_ERROR(CommitPools(next));
+    RETURN_IF_ERROR(CommitSums(next));
     const bool last_merge_follows = all && name == waiting.end();
     if (!last_merge_follows &&
         HeldBytes() > std::max(options_.most_held_bytes, 4 * merged_bytes_)) {
@@ -54,7 +54,7 @@ Status Collector::Count(const std::string& name, State& next) {
   ASSIGN_OR_RETURN(const Bytes file, buffer_.Read(input));
   const check::Examination examined = check::Examine(file, *layouts_, nullptr);
   if (examined.needs_salvage || check::HasError(examined.findings)) return folder_.SetAside(name);
-  RETURN_IF_ERROR(KeepSample(file, examined.layouts));
+  RETURN_IF_ERROR(KeepSibling(file, examined.layouts));
   Place(name, file, examined, next);
   ++next.files;
   next.counts += examined.yield.counts_kept;
@@ -67,37 +67,37 @@ void Collector::Place(const std::string& name, Bytes file, const check::Examinat
   const double counts = examined.yield.counts_kept;
   // A profile whose layout drew a finding is not among the layouts, so nothing identifies it.
   if (examined.is_raw && examined.layouts.size() == examined.version_words.size()) {
-    const auto pool = pools_.find(examined.layouts);
-    if (pool != pools_.end() && pool->second.sum.Add(file, counts)) {
-      pool->second.changed = true;
+    const auto running = sums_.find(examined.layouts);
+    if (running != sums_.end() && running->second.sum.Add(file, counts)) {
+      running->second.changed = true;
       next.spent.insert(name);
       return;
     }
-    std::optional<RawSum> sum = pool == pools_.end() ? RawSum::Start(file, counts) : std::nullopt;
-    if (sum) pools_.emplace(examined.layouts, Pool{*std::move(sum), name});
+    std::optional<RawSum> sum = running == sums_.end() ? RawSum::Start(file, counts) : std::nullopt;
+    if (sum) sums_.emplace(examined.layouts, RunningSum{*std::move(sum), name});
   }
   next.parts.insert(name);
 }
 
-Status Collector::KeepSample(Bytes file, const Programs& programs) {
-  for (const auto& layout : programs) {
-    if (!sampled_.insert(layout).second) continue;
-    const std::string path = absl::StrCat(folder_.Samples(), "/", Md5Hash(layout->names));
-    if (sample_bytes_ > options_.most_held_bytes || access(path.c_str(), F_OK) == 0) continue;
-    sample_bytes_ += file.size();
-    sampled_.insert(programs.begin(), programs.end());
+Status Collector::KeepSibling(Bytes file, const Layouts& layouts) {
+  for (const auto& layout : layouts) {
+    if (!have_sibling_.insert(layout).second) continue;
+    const std::string path = absl::StrCat(folder_.Siblings(), "/", Md5Hash(layout->names));
+    if (sibling_bytes_ > options_.most_held_bytes || access(path.c_str(), F_OK) == 0) continue;
+    sibling_bytes_ += file.size();
+    have_sibling_.insert(layouts.begin(), layouts.end());
     return WriteFile(path, file);
   }
   return {};
 }
 
-Status Collector::CommitPools(State& next) {
-  for (auto& [programs, pool] : pools_) {
-    if (!std::exchange(pool.changed, false)) continue;
-    next.parts.erase(pool.part);
-    next.spent.insert(pool.part);
-    ASSIGN_OR_RETURN(pool.part, folder_.WriteSum(pool.sum.bytes()));
-    next.parts.insert(pool.part);
+Status Collector::CommitSums(State& next) {
+  for (auto& [layouts, running] : sums_) {
+    if (!std::exchange(running.changed, false)) continue;
+    next.parts.erase(running.part);
+    next.spent.insert(running.part);
+    ASSIGN_OR_RETURN(running.part, folder_.WriteSum(running.sum.bytes()));
+    next.parts.insert(running.part);
   }
   return folder_.Commit(next);
 }
@@ -136,19 +136,19 @@ Status Collector::MergePartsIntoOne() {
   State next = folder_.state();
   next.parts = {name};
   merged_bytes_ = file.size();
-  pools_.clear();
-  sampled_.clear();
+  sums_.clear();
+  have_sibling_.clear();
   layouts_ = std::make_unique<check::LayoutCache>();
   return folder_.Commit(std::move(next));
 }
 
 Result<Collected> Collector::Finish(const ops::MergePolicy& policy,
                                     const ops::OutputShape& output) {
-  // A step that failed has left the pools ahead of the state.
-  pools_.clear();
+  // A step that failed has left the running sums ahead of the state.
+  sums_.clear();
   RETURN_IF_ERROR(folder_.Sweep());
   RETURN_IF_ERROR(CountWaiting(true));
-  pools_.clear();
+  sums_.clear();
 
   const State& state = folder_.state();
   ASSIGN_OR_RETURN(const std::vector<std::string> damaged, ListFiles(folder_.Damaged()));
@@ -159,7 +159,7 @@ Result<Collected> Collector::Finish(const ops::MergePolicy& policy,
       .known_loss = {.kept = state.counts, .largest_input = state.largest},
       .policy = policy,
       .binaries = options_.binaries,
-      .siblings = {folder_.Samples()},
+      .siblings = {folder_.Siblings()},
       .output = output};
   request.policy.failure_mode = FailureMode::kWarn;
   for (const std::string& path : damaged) request.inputs.push_back({path});

@@ -41,8 +41,10 @@ class Collector {
 
  private:
   // The layouts in a file, which the cache keeps alive.
-  using Programs = std::vector<std::shared_ptr<const check::RawLayout>>;
-  struct Pool {
+  using Layouts = std::vector<std::shared_ptr<const check::RawLayout>>;
+  // The sum of the files that have one list of layouts, and the part that held it at the last
+  // commit.
+  struct RunningSum {
     RawSum sum;
     std::string part;
     bool changed = false;
@@ -51,8 +53,8 @@ class Collector {
   Status CountWaiting(bool all);
   Status Count(const std::string& name, State& next);
   void Place(const std::string& name, Bytes file, const check::Examination& examined, State& next);
-  Status KeepSample(Bytes file, const Programs& programs);
-  Status CommitPools(State& next);
+  Status KeepSibling(Bytes file, const Layouts& layouts);
+  Status CommitSums(State& next);
   uint64_t HeldBytes() const;
   Result<ops::MergeResult> MergeParts(ops::MergeRequest request);
   Status MergePartsIntoOne();
@@ -61,9 +63,9 @@ class Collector {
   const CollectorOptions options_;
   ReadBuffer buffer_;
   std::unique_ptr<check::LayoutCache> layouts_ = std::make_unique<check::LayoutCache>();
-  std::map<Programs, Pool> pools_;
-  std::set<Programs::value_type> sampled_;
-  uint64_t sample_bytes_ = 0;
+  std::map<Layouts, RunningSum> sums_;
+  std::set<Layouts::value_type> have_sibling_;
+  uint64_t sibling_bytes_ = 0;
   uint64_t merged_bytes_ = 0;
   Findings findings_;  // Of the merges so far.
 };

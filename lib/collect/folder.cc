@@ -140,7 +140,7 @@ Result<Folder> Folder::Resume(const std::string& path) {
 }
 
 Status Folder::MakeSubfolders() const {
-  for (const std::string& path : {Incoming(), Held(""), Damaged(), Samples()}) {
+  for (const std::string& path : {Incoming(), Held(""), Damaged(), Siblings()}) {
     if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) return ErrnoFinding(path, "create");
   }
   return {};
@@ -208,7 +208,7 @@ Result<std::string> Folder::Remove(const std::string& keep_as) {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, NamesIn(path_));
   for (const std::string& name : names) {
     const std::string path = absl::StrCat(path_, "/", name);
-    const bool ours = path == Incoming() || path == Damaged() || path == Samples() ||
+    const bool ours = path == Incoming() || path == Damaged() || path == Siblings() ||
                       name == "held" || IsTemporary(name);
     std::error_code error;
     if (ours) fs::remove_all(path, error);

@@ -29,7 +29,7 @@ class Folder {
   const std::string& path() const { return path_; }  // Absolute.
   std::string Incoming() const { return path_ + "/incoming"; }
   std::string Damaged() const { return path_ + "/damaged"; }
-  std::string Samples() const { return path_ + "/samples"; }
+  std::string Siblings() const { return path_ + "/samples"; }
   std::string Held(const std::string& name) const { return path_ + "/held/" + name; }
 
   const State& state() const { return state_; }

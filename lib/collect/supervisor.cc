@@ -1,7 +1,6 @@
 #include "collect/supervisor.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -9,9 +8,9 @@
 
 #include <cerrno>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "os/input_file.h"
+#include "os/child.h"
+#include "os/descriptor.h"
 
 namespace profvet::collect {
 namespace {
@@ -20,27 +19,6 @@ constexpr timespec kStepInterval{0, 40'000'000};
 
 // Out of the way of the descriptors that shell scripts name.
 constexpr int kLowestInheritedDescriptor = 100;
-
-std::vector<char*> PointersTo(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-std::vector<std::string> EnvironmentWith(const std::string& profile_file) {
-  std::vector<std::string> variables = {"LLVM_PROFILE_FILE=" + profile_file};
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    // With the second, no process would create the empty file that shows that it was killed.
-    if (absl::StartsWith(*variable, "LLVM_PROFILE_FILE=") ||
-        absl::StartsWith(*variable, "__LLVM_PROFILE_RT_INIT_ONCE=")) {
-      continue;
-    }
-    variables.emplace_back(*variable);
-  }
-  return variables;
-}
 
 }  // namespace
 
@@ -67,20 +45,15 @@ Status Supervisor::Start(const std::vector<std::string>& command, const std::str
   if (!folder.valid() || flock(folder.get(), LOCK_SH) != 0) return ErrnoFinding(incoming_, "lock");
   const Descriptor inherited(fcntl(folder.get(), F_DUPFD, kLowestInheritedDescriptor));
 
-  signal(SIGCHLD, SIG_DFL);          // If it were ignored, the status would be lost.
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans become ours, so that we can wait for them.
-  const std::vector<std::string> variables = EnvironmentWith(absl::StrCat(incoming_, "/", pattern));
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &original_mask_);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  const int error = posix_spawnp(&command_, command[0].c_str(), nullptr, &attributes,
-                                 PointersTo(command).data(), PointersTo(variables).data());
-  posix_spawnattr_destroy(&attributes);
-  if (error == 0) return {};
-  command_ = 0;
-  errno = error;
-  return ErrnoFinding(command[0], "run");
+  ChildOptions options;
+  options.environment["LLVM_PROFILE_FILE"] = absl::StrCat(incoming_, "/", pattern);
+  // With this, no process would create the empty file that shows that it was killed.
+  options.environment["__LLVM_PROFILE_RT_INIT_ONCE"] = std::nullopt;
+  ASSIGN_OR_RETURN(const Child child, Child::Start(command, options));
+  RETURN_IF_ERROR(child.AwaitExec());
+  command_ = child.pid();
+  return {};
 }
 
 // Returns whether a signal asks for the end, and there is no command left to take it.
@@ -101,7 +74,7 @@ bool Supervisor::ReapChildren() {
   while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
     if (child != command_) continue;
     command_ = 0;
-    status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    status_ = ShellStatus(status);
   }
   return child == 0;
 }
