@@ -19,6 +19,11 @@ std::string Encode(const instr::Profile& profile, const Dialect& dialect, uint64
 Specimen GenerateSpecimen(Random& random, const Dialect& dialect) {
   Specimen specimen{GenerateProfile(random, dialect)};
   instr::Profile& all = specimen.profile;
+  if (dialect.encoding == instr::Encoding::kRaw && (all.flags & format::kTemporal) == 0 &&
+      !all.records.empty() && random.OneIn(6)) {
+    // A second copy of a weak function, which shares the counters of the first.
+    all.records.push_back(instr::Record(random.Pick(all.records)));
+  }
   specimen.file = Encode(all, dialect, random.Below(1 << 16));
   // The profiles of one file share a trace, whose order would then be a matter of ties.
   if (dialect.encoding != instr::Encoding::kRaw || (all.flags & format::kTemporal) != 0) {
@@ -57,10 +62,10 @@ std::string EncodeNameChunks(std::vector<instr::Name> names, Random& layout) {
   return out.Take();
 }
 
-void EncodeIds(const std::vector<std::string>& ids, ByteWriter& out) {
+void EncodeIds(const std::vector<std::string>& ids, ByteWriter& out, bool padded) {
   for (const std::string& id : ids) {
     out.U64(id.size());
-    out.Append(id + std::string(-id.size() % 8, '\0'));
+    out.Append(id + std::string(padded ? -id.size() % 8 : 0, '\0'));
   }
 }
 

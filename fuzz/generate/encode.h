@@ -30,7 +30,7 @@ std::string EncodeRaw(const instr::Profile& profile, const Dialect& dialect, Ran
 std::string EncodeIndexed(const instr::Profile& profile, uint32_t version, Random& layout);
 std::string EncodeText(const instr::Profile& profile, Random& layout);
 std::string EncodeNameChunks(std::vector<instr::Name> names, Random& layout);
-void EncodeIds(const std::vector<std::string>& ids, ByteWriter& out);
+void EncodeIds(const std::vector<std::string>& ids, ByteWriter& out, bool padded = true);
 void EncodeValueBlock(const instr::Record& record, Random& layout, ByteWriter& out);
 // The kinds for which the record has sites, in any order.
 std::vector<uint32_t> ShuffledKinds(const instr::Record& record, Random& layout);

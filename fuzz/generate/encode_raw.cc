@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "fuzz/generate/encode.h"
 
@@ -15,6 +16,9 @@ class RawEncoder {
         layout_(layout),
         fields_(format::RecordFieldsOf(dialect.version, dialect.pointer_size)),
         counter_size_((profile.flags & format::kOneByteCounters) != 0 ? 1 : 8),
+        // Before pointers became relative, the Windows markers were whole counters.
+        has_markers_(dialect.producer == Producer::kWindows &&
+                     format::RawHasRelativePointers(dialect.version)),
         functions_(0x100000 + uint64_t{base} % 0x10000000),
         vtables_(functions_ + 0x100000),
         places_(profile.records.size()),
@@ -26,7 +30,8 @@ class RawEncoder {
       *delta = !format::RawHasRelativePointers(dialect.version) ? functions_ + distance
                : layout.OneIn(2)                                ? -distance
                                                                 : distance;
-      if (dialect.pointer_size == 4) *delta = static_cast<uint32_t>(*delta);
+      if (has_markers_) ++*delta;
+      if (dialect.pointer_size == 4 || has_markers_) *delta = static_cast<uint32_t>(*delta);
     }
   }
 
@@ -35,18 +40,21 @@ class RawEncoder {
     ByteWriter out(dialect_.order);
     const size_t header_size = format::RawHeaderSize(dialect_.version);
     out.Zeros(header_size);
-    EncodeIds(profile_.binary_ids, out);
+    const bool unpadded = dialect_.producer == Producer::kUnpadded;
+    EncodeIds(profile_.binary_ids, out, !unpadded || format::RawPadsBinaryIds(dialect_.version));
     header_.binary_ids_size = out.size() - header_size;
     for (size_t i = 0; i < places_.size(); ++i) AppendRecord(i, out);
-    header_.padding_before_counters = Pad(out, 5);
+    header_.padding_before_counters = Pad(out, 5, 0);
     out.Append(counters_.bytes());
-    header_.padding_after_counters = Pad(out, 5);
+    if (!unpadded || format::RawAlwaysPadsCounters(dialect_.version))
+      header_.padding_after_counters = Pad(out, 5, counters_.size());
     out.Append(bitmaps_.bytes());
-    header_.padding_after_bitmap = Pad(out, 9);
+    header_.padding_after_bitmap = Pad(out, 9, bitmaps_.size());
     out.Append(uniform_.bytes());
-    header_.padding_after_uniform = Pad(out, 11);
+    header_.padding_after_uniform = Pad(out, 11, uniform_.size());
     AppendNames(out);
     for (const instr::Record& record : profile_.records) AppendValues(record, out);
+    if (dialect_.producer == Producer::kPaged) out.Zeros(-out.size() % kPageSize);
 
     header_.magic = dialect_.pointer_size == 8 ? format::kRawMagic64 : format::kRawMagic32;
     header_.version = dialect_.version | profile_.flags;
@@ -66,6 +74,7 @@ class RawEncoder {
  private:
   static constexpr uint32_t kSpacing = 64;  // Of functions and of vtables.
   static constexpr uint32_t kVtableSize = 40;
+  static constexpr uint32_t kPageSize = 128;  // Real pages would only make the files slow to fuzz.
 
   struct Place {
     uint64_t counters = 0, num_counters = 0, bitmap = 0, uniform = 0, timestamp = 0;
@@ -87,13 +96,15 @@ class RawEncoder {
     if (layout_.OneIn(3)) layout_.Shuffle(order);
     const bool gaps = layout_.OneIn(4);
     const uint64_t never_called = layout_.OneIn(2) ? UINT64_MAX : 0;
+    const bool temporal = (profile_.flags & format::kTemporal) != 0;
+    const size_t skew = has_markers_ && (counter_size_ == 8 || temporal) ? 7 : 0;
+    counters_.Zeros(skew);
     for (const size_t i : order) {
       const instr::Record& record = profile_.records[i];
       Place& place = places_[i];
       if (gaps && layout_.OneIn(2)) counters_.U64(0x0102030405060708);
       if (gaps && dialect_.version >= 9 && layout_.OneIn(2)) bitmaps_.U8(0xa5);
-      const bool temporal = (profile_.flags & format::kTemporal) != 0;
-      if (temporal) counters_.PadTo8();
+      if (temporal) counters_.Zeros((skew - counters_.size()) % 8);
       place.counters = counters_.size();
       if (temporal) counters_.U64(place.timestamp != 0 ? place.timestamp : never_called);
       for (const uint64_t count : record.counters) {
@@ -104,6 +115,20 @@ class RawEncoder {
       for (const uint8_t byte : record.bitmap) bitmaps_.U8(byte);
       place.uniform = uniform_.size();
       for (const uint64_t count : record.uniform_counters) uniform_.U64(count);
+    }
+    counters_.Zeros(-counters_.size() % counter_size_);
+    if (!temporal) ShareWithWeakCopy();
+  }
+
+  // A last record that repeats an earlier one points at that one's data, and its own stays unused.
+  void ShareWithWeakCopy() {
+    const std::vector<instr::Record>& records = profile_.records;
+    if (records.empty()) return;
+    const size_t first = std::ranges::find(records, records.back()) - records.begin();
+    if (first + 1 == records.size()) return;
+    const Place unused = std::exchange(places_.back(), places_[first]);
+    for (uint64_t at = 0; at < unused.num_counters * counter_size_; ++at) {
+      counters_.Patch<uint8_t>(unused.counters + at, counter_size_ == 1 ? 0xff : 0);
     }
   }
 
@@ -135,10 +160,11 @@ class RawEncoder {
     }
   }
 
-  // To a multiple of 8, and at times beyond, as in continuous mode on Darwin.
-  uint64_t Pad(ByteWriter& out, uint32_t since) {
+  // After a section of `size` bytes: to a multiple of 8 of those, and at times beyond.
+  uint64_t Pad(ByteWriter& out, uint32_t since, uint64_t size) {
     if (dialect_.version < since) return 0;
-    const uint64_t padding = -out.size() % 8 + (layout_.OneIn(6) ? 8 * layout_.Between(1, 4) : 0);
+    uint64_t padding = -size % 8 + (layout_.OneIn(6) ? 8 * layout_.Between(1, 4) : 0);
+    if (dialect_.producer == Producer::kPaged) padding = -out.size() % kPageSize;
     out.Zeros(padding);
     return padding;
   }
@@ -151,7 +177,7 @@ class RawEncoder {
     const std::string function_names = EncodeNameChunks(names, layout_);
     header_.names_size = function_names.size();
     out.Append(function_names);
-    out.PadTo8();
+    out.Zeros(-function_names.size() % 8);
     for (size_t i = 0; i < profile_.vtable_names.size(); ++i) {
       const size_t at = out.size();
       out.Zeros(format::VtableStride(dialect_.pointer_size));
@@ -162,7 +188,7 @@ class RawEncoder {
     const std::string vtable_names = EncodeNameChunks(profile_.vtable_names, layout_);
     header_.vtable_names_size = vtable_names.size();
     out.Append(vtable_names);
-    out.PadTo8();
+    out.Zeros(-vtable_names.size() % 8);
   }
 
   // An unknown target gets an address just outside something known.
@@ -195,6 +221,7 @@ class RawEncoder {
   Random& layout_;
   const format::RawRecordFields fields_;
   const uint32_t counter_size_;
+  const bool has_markers_;
   const uint64_t functions_;
   const uint64_t vtables_;
   format::RawHeader header_;

@@ -127,7 +127,10 @@ Dialect GenerateDialect(Random& random, Encoding encoding) {
     return {encoding, format::kNewestIndexedVersion - age};
   }
   return {encoding, random.Pick<uint32_t>({10, 10, 10, 11, 11, 9, 8, 7, 5, 4}),
-          random.OneIn(4) ? 4U : 8U, random.OneIn(5) ? std::endian::big : std::endian::little};
+          random.OneIn(4) ? 4U : 8U, random.OneIn(5) ? std::endian::big : std::endian::little,
+          random.OneIn(2)
+              ? Producer::kElf
+              : random.Pick({Producer::kUnpadded, Producer::kWindows, Producer::kPaged})};
 }
 
 Dialect GenerateDialect(Random& random) {

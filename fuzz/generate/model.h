@@ -11,12 +11,22 @@
 
 namespace profvet::fuzz {
 
+// The platforms whose runtimes and linkers arrange a raw profile differently. AIX, wasm and the
+// other 32-bit and big-endian targets differ from kElf only in pointer size and byte order.
+enum class Producer {
+  kElf,
+  kUnpadded,  // LLVM 13 does not pad a binary ID, and 14 to 16 do not pad one-byte counters.
+  kWindows,   // Sections start after a one-byte marker, and distances are cut to 32 bits.
+  kPaged,     // Continuous mode on Darwin gives each section pages of its own.
+};
+
 // One way to store a profile.
 struct Dialect {
   instr::Encoding encoding = instr::Encoding::kRaw;
   uint32_t version = 10;
   uint32_t pointer_size = 8;
   std::endian order = std::endian::little;
+  Producer producer = Producer::kElf;
 };
 
 // Any version that profvet reads.

@@ -64,6 +64,10 @@ constexpr uint32_t TimestampCounters(uint64_t flags) {
   return (flags & kTemporal) != 0 ? 8 / CounterSize(flags) : 0;
 }
 
+// On Windows the counter section starts just after a one-byte marker, 7 bytes before an aligned
+// word.
+inline constexpr uint32_t kWindowsCounterSkew = 7;
+
 // Set in the function hash of a context-sensitive record.
 inline constexpr uint64_t kContextSensitiveHash = uint64_t{1} << 60;
 

@@ -47,7 +47,7 @@ StoredProfile StoredProfile::Read(int fd, uint64_t start) {
   stored.header = segment->header();
   stored.counters_offset = start + sections.counters.offset;
   Cursor ids = segment->CursorOver(sections.binary_ids);
-  for (const std::string& id : instr::ReadBinaryIds(ids)) {
+  for (const std::string& id : instr::ReadRawBinaryIds(ids, segment->version())) {
     stored.build_id = absl::BytesToHexString(id);
   }
   // Old releases leave out the padding after the last section.

@@ -119,6 +119,8 @@ Kinship CompareFunctions(const Functions& a, const Functions& b) {
 
 // Many programs share a library, so a different build ID alone means nothing.
 std::optional<Finding> CompareBuilds(const Donor& odd, const Donor& usual, const Kinship& kinship) {
+  // A program and a library are two modules, however many weak or inline functions they share.
+  if (odd.layout->HasMain() != usual.layout->HasMain()) return std::nullopt;
   // The optimiser changes IR-level hashes from one program to the next, so more must be shared.
   const double enough = (odd.front.flags() & format::kIrLevel) != 0 ? 0.9 : 0.5;
   const bool changed = kinship.changed > 0 && kinship.shared >= enough;

@@ -47,7 +47,10 @@ class IndexedMapper {
       if (!map_.Add({extent, 0, name})) continue;
       if (extent.offset == indexed_->header().directory_offset) MapDirectory(extent);
       if (extent.offset == indexed_->header().binary_ids_offset) {
-        map_.AddBinaryIds({extent.offset + 8, extent.size - 8}, 1);
+        Cursor ids(file_);
+        ids.Seek(extent.offset + 8);
+        ids = ids.Sub(std::min(extent.size - 8, ids.remaining()));
+        map_.AddBinaryIds({extent.offset + 8, extent.size - 8}, instr::ReadBinaryIds(ids));
       }
     }
     map_.FillTo(file_.size());
@@ -59,7 +62,7 @@ class IndexedMapper {
     const uint32_t version = word;
     std::vector<const char*> fields;
     for (const format::IndexedHeaderField& field : format::kIndexedHeaderFields) {
-      if (field.since <= std::max(version, 1U)) fields.push_back(field.name);
+      if (field.IsIn(std::max(version, 1U))) fields.push_back(field.name);
     }
     if (map_.Add({{0, 8 * fields.size()},
                   0,

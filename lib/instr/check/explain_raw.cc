@@ -32,7 +32,8 @@ class RawMapper {
                 absl::StrCat("raw profile, version ", segment_.version()))) {
       MapHeader();
     }
-    if (section(sections_.binary_ids, "binary IDs")) map_.AddBinaryIds(sections_.binary_ids, 1);
+    if (section(sections_.binary_ids, "binary IDs"))
+      map_.AddBinaryIds(sections_.binary_ids, layout_.table.binary_ids);
     if (section(
             sections_.records, "function records",
             absl::StrCat(header.num_records, " of ", segment_.record_fields().stride, " bytes"))) {
@@ -42,7 +43,12 @@ class RawMapper {
             sections_.counters, "counters",
             absl::StrCat(header.num_counters, " of ", Plural(segment_.counter_size(), "byte")))) {
       for (const size_t i : SoundRecordsBy(&instr::RawFunction::counters_offset)) MapCounters(i, 2);
-      if (segment_.IsCorrelated()) map_.AddCounters(sections_.counters, segment_.counter_size(), 2);
+      if (segment_.IsCorrelated()) {
+        const uint32_t skew = part_.CounterSkew();
+        map_.AddCounters(
+            {sections_.counters.offset + skew, sections_.counters.size - (skew > 0 ? 8 : 0)},
+            segment_.counter_size(), 2);
+      }
     }
     if (section(sections_.bitmaps, "MC/DC bitmaps")) {
       for (const size_t i : SoundRecordsBy(&instr::RawFunction::bitmap_offset)) MapBitmap(i, 2);

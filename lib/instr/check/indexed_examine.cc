@@ -25,10 +25,6 @@ uint64_t VersionWordOf(Bytes file) {
   return cursor.U64();
 }
 
-bool IsKnownIndexedVersion(uint32_t version) {
-  return version > 0 && version <= format::kNewestIndexedVersion;
-}
-
 class IndexedExaminer {
  public:
   explicit IndexedExaminer(Bytes file) : file_(file), indexed_(instr::IndexedFile::Open(file)) {}
@@ -160,11 +156,11 @@ class IndexedExaminer {
 
   void SetFlagsFromHeader() {
     const uint64_t word = VersionWordOf(file_);
-    if (!IsKnownIndexedVersion(word)) return;
+    if (!format::IsKnownIndexedVersion(word)) return;
     profile_.origin = {instr::Encoding::kIndexed, static_cast<uint32_t>(word)};
     profile_.flags = word & format::kKnownFlags &
                      ~(format::kDebugInfoCorrelated | format::kMemProf | format::kTemporal);
-    if (profile_.origin.version < format::kIndexedBinaryIds) return;
+    if (!format::IndexedHasBinaryIds(profile_.origin.version)) return;
     result_.yield.extras_lost = true;
     result_.yield.Mention("binary IDs, vtable names and traces lost, if there were any");
   }
@@ -189,7 +185,7 @@ class IndexedExaminer {
     // Releases disagree on how to sum up the all-ones marks for hot and warm functions.
     for (const instr::Record& record : profile_.records) {
       if (std::ranges::max(record.counters) > instr::kLargestCount && stored->max_counter != 0 &&
-          indexed_->version() < format::kIndexedBinaryIds) {
+          !format::IndexedHasBinaryIds(indexed_->version())) {
         return true;
       }
     }
@@ -269,7 +265,7 @@ class IndexedExaminer {
 
 void ScanIndexedRecords(Bytes file, absl::FunctionRef<void(const instr::IndexedRecord&)> visit) {
   const uint32_t version = VersionWordOf(file);
-  if (!IsKnownIndexedVersion(version)) return;
+  if (!format::IsKnownIndexedVersion(version)) return;
   // Bytes spent on false starts. The bound keeps the scan linear.
   uint64_t budget = 16 * file.size();
   std::vector<instr::IndexedRecord> records;

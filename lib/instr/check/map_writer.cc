@@ -96,13 +96,15 @@ void MapWriter::AddValues(const instr::ValueBlock& block, Bytes block_file, int 
   for (MapEntry& entry : entries) Add(std::move(entry));
 }
 
-void MapWriter::AddBinaryIds(Extent section, int depth) {
-  Cursor cursor(file_.substr(std::min(section.offset, limit_), section.size), order_,
-                section.offset);
+void MapWriter::AddBinaryIds(Extent section, const std::vector<std::string>& ids) {
+  uint64_t unpadded_size = 0;
+  for (const std::string& id : ids) unpadded_size += 8 + id.size();
   uint64_t at = section.offset;
-  for (const std::string& id : instr::ReadBinaryIds(cursor)) {
-    const uint64_t size = 8 + id.size() + format::PaddingTo8(id.size());
-    Add({{std::exchange(at, at + size), size}, depth, "build ID", absl::BytesToHexString(id)});
+  for (const std::string& id : ids) {
+    const uint64_t size =
+        8 + id.size() + (unpadded_size == section.size ? 0 : format::PaddingTo8(id.size()));
+    Add({{at, std::min(size, section.end() - at)}, 1, "build ID", absl::BytesToHexString(id)});
+    at = std::min(at + size, section.end());
   }
 }
 

@@ -29,7 +29,8 @@ class MapWriter {
   // `target_name` may give an empty string.
   void AddValues(const instr::ValueBlock& block, Bytes block_file, int depth,
                  absl::FunctionRef<std::string(uint32_t kind, uint64_t value)> target_name);
-  void AddBinaryIds(Extent section, int depth);
+  // `ids` are those that could be read from `section`.
+  void AddBinaryIds(Extent section, const std::vector<std::string>& ids);
 
   // With a function, only its own entries are made.
   const std::optional<FunctionQuery>& function() const { return options_.function; }

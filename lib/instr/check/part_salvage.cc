@@ -22,6 +22,7 @@ class PartSalvager {
         repair_(repair),
         yield_(yield),
         section_(segment_.sections().counters),
+        skew_(part.CounterSkew()),
         keep_(layout_.sound) {}
 
   bool Run(absl::FunctionRef<const NameMap&()> names, const ProfileSink& recovered) {
@@ -53,30 +54,35 @@ class PartSalvager {
     return {function.counters_offset / segment_.counter_size(), function.num_counters};
   }
 
+  // For each counter that the file holds, whether its place is taken by a timestamp or by padding.
+  std::vector<bool> FindNonCounters() const {
+    std::vector<bool> found(counts_.size());
+    const auto mark = [&](uint64_t first, uint64_t count) {
+      for (uint64_t at = first; at < std::min<uint64_t>(first + count, found.size()); ++at)
+        found[at] = true;
+    };
+    const uint32_t timestamp = segment_.timestamp_counters();
+    for (size_t i = 0; i < keep_.size() && timestamp > 0; ++i) {
+      if (layout_.sound[i]) mark(Indexes(i).offset - timestamp, timestamp);
+    }
+    for (const Extent& padding : layout_.padding)
+      mark(padding.offset, padding.size / segment_.counter_size());
+    return found;
+  }
+
   void ReadCounters() {
-    const uint32_t size = segment_.counter_size();
-    Cursor counters(segment_.BytesOf(section_), segment_.order());
-    counts_.resize(counters.remaining() / size);
-    for (uint64_t& count : counts_) count = size == 8 ? counters.U64() : counters.U8();
-    const uint64_t untouched = size == 8 ? 0 : 0xff;
-    for (size_t i = 0; i < keep_.size() && segment_.timestamp_counters() > 0; ++i) {
-      if (!keep_[i]) continue;
-      // A timestamp is no count, and neither is the padding before it.
-      const uint64_t end = std::min<uint64_t>(Indexes(i).offset, counts_.size());
-      for (uint64_t at = Indexes(i).offset - segment_.timestamp_counters(); at < end; ++at) {
-        counts_[at] = untouched;
+    const Bytes stored = segment_.WholeCounters(skew_);
+    counts_ = instr::DecodeCounters(segment_, stored);
+    const std::vector<bool> non_counters = FindNonCounters();
+    for (size_t i = 0; i < counts_.size(); ++i) {
+      if (non_counters[i]) {
+        counts_[i] = 0;
+      } else if (segment_.counter_size() == 1 && stored[i] != '\0' && stored[i] != '\xff') {
+        suspects_.push_back(
+            {i, static_cast<uint8_t>(stored[i]), &kCounterUnreachable, "is neither 0 nor 0xff"});
       }
     }
-    if (size == 8) {
-      suspects_ = FindImplausibleCounters(counts_);
-    } else {
-      for (size_t i = 0; i < counts_.size(); ++i) {
-        if (counts_[i] != 0 && counts_[i] != 0xff) {
-          suspects_.push_back({i, counts_[i], &kCounterUnreachable, "is neither 0 nor 0xff"});
-        }
-        counts_[i] = counts_[i] == 0 ? 1 : 0;
-      }
-    }
+    if (segment_.counter_size() == 8) suspects_ = FindImplausibleCounters(counts_);
     for (const Suspicion& suspicion : suspects_) counts_[suspicion.index] = 0;
     large_values_ = std::ranges::any_of(part_.values.values, [](const instr::RawValue& value) {
       return value.entry.count >= kLeastSuspectCount;
@@ -140,7 +146,7 @@ class PartSalvager {
       if (!owners[i] && layout_.AllSound() && !segment_.IsCorrelated()) continue;
       Finding finding =
           ToFinding(suspect, suspect.index - (owners[i] ? Indexes(*owners[i]).offset : 0));
-      finding.offset = section_.offset + suspect.index * segment_.counter_size();
+      finding.offset = section_.offset + skew_ + suspect.index * segment_.counter_size();
       if (suspect.value > format::kLargestRawCount) finding.severity = Severity::kError;
       const bool named = owners[i] && charged < 8 * kFindingsPerFileAndRule;
       suspicions_.push_back(
@@ -236,10 +242,8 @@ class PartSalvager {
       }
       place[i] = profile.records.size();
       profile.records.push_back(DecodeHeld(function));
-      const uint64_t end = section_.offset + function.counters_offset;
-      const uint64_t time =
-          segment_.timestamp_counters() > 0 ? segment_.CursorOver({end - 8, 8}).U64() : 0;
-      if (time != 0 && time != UINT64_MAX) calls.emplace_back(time, layout_.name_refs[i]);
+      if (const uint64_t time = instr::TimestampOf(segment_, function))
+        calls.emplace_back(time, layout_.name_refs[i]);
     }
     for (const instr::RawValue& value : part_.values.values) {
       if (!keep_[value.function]) continue;
@@ -270,6 +274,7 @@ class PartSalvager {
   const RawRepair& repair_;
   Yield& yield_;
   const Extent section_;
+  const uint32_t skew_;
   std::vector<bool> keep_;        // For each record.
   std::vector<uint64_t> counts_;  // The counters that the file holds, with suspects set to 0.
   std::vector<Suspicion> suspects_;

@@ -27,7 +27,7 @@ std::optional<uint64_t> SumOfSmallCounters(const RawPart& part) {
       segment.order() != std::endian::native) {
     return std::nullopt;
   }
-  const Bytes counters = segment.BytesOf(segment.sections().counters);
+  const Bytes counters = segment.WholeCounters(part.CounterSkew());
   // Separate sums for eight lanes let the compiler use vector instructions.
   std::array<uint64_t, 8> lanes{};
   size_t at = 0;
@@ -46,9 +46,13 @@ std::optional<uint64_t> SumOfSmallCounters(const RawPart& part) {
   return bits < kLeastSuspectCount ? std::optional(sum) : std::nullopt;
 }
 
-// Whether address-space randomisation chose the place of this module.
-bool IsRandomAddress(uint64_t address) {
-  // Without it, x86-64 Linux uses these; a fixed-address program lies below 4 GiB.
+// Whether address-space randomisation chose the place of this module for this one run.
+bool HasRandomAddress(const RawPart& part) {
+  const uint64_t address = part.segment->header().names_delta;
+  // Windows chooses once for each boot. Its names start after a one-byte marker on a page of their
+  // own.
+  if (part.CounterSkew() == format::kWindowsCounterSkew || address % 4096 == 1) return false;
+  // Without randomisation, x86-64 Linux uses these; a fixed-address program lies below 4 GiB.
   const bool usual_place = address >> 28 == 0x55555 || address >> 28 == 0x7ffff;
   return address >> 44 != 0 && address >> 47 == 0 && !usual_place;
 }
@@ -92,7 +96,7 @@ class RawExaminer {
     const instr::RawSegment& segment = *part.segment;
     const instr::RawSections& sections = segment.sections();
     if (part.layout->findings.empty()) result_.layouts.push_back(part.layout);
-    result_.random_address |= IsRandomAddress(segment.header().names_delta);
+    result_.random_address |= HasRandomAddress(part);
     result_.fingerprint = absl::HashOf(
         result_.fingerprint, part.layout.get(), segment.BytesOf(sections.header),
         segment.BytesOf(

@@ -32,6 +32,7 @@ struct Claim {
   uint64_t start = 0;
   uint64_t end = 0;
   size_t record = 0;
+  uint64_t size = end - start;  // Stays as the record states it when `end` is moved.
   int fit = 0;  // How well it adjoins the claims of the records before and after it.
 };
 
@@ -54,6 +55,7 @@ class LayoutExaminer {
     const std::vector<Claim> counters = CounterClaims();
     CheckOverlaps(counters, "counters");
     CheckOverlaps(BitmapClaims(), "bitmap bytes");
+    CheckSkew();
     const bool whole = Holds(sections_.records) && !segment_.IsCorrelated();
     if (whole && layout_.AllSound()) FindGaps(counters);
   }
@@ -95,7 +97,9 @@ class LayoutExaminer {
       if (Holds(extent) && !section.ok()) layout_.findings.Add(section.status().finding());
       return std::pair(std::move(content), Holds(extent) && section.ok());
     };
-    layout_.table.binary_ids = read(sections_.binary_ids, instr::ReadBinaryIds).first;
+    layout_.table.binary_ids = read(sections_.binary_ids, [&](Cursor& section) {
+                                 return instr::ReadRawBinaryIds(section, segment_.version());
+                               }).first;
     std::tie(names_, names_whole_) = read(sections_.names, RescueNames);
     layout_.table.vtable_names = read(sections_.vtable_names, [](Cursor& section) {
                                    return instr::ReadNames(section);
@@ -158,7 +162,7 @@ class LayoutExaminer {
          ++index) {
       const uint64_t offset = index * stride_;
       if (!named_at(offset) || named_at(offset + stride_)) continue;
-      for (const uint32_t version : {8, 10, 11}) {
+      for (const uint32_t version : format::kRawVersionsLikeliestFirst) {
         const uint32_t stride = stride_of(version);
         const bool last = offset + stride + stride_ > records.size() && index == first_fault;
         if (stride == stride_ ||
@@ -244,13 +248,34 @@ class LayoutExaminer {
       return false;
     }
     layout_.has_repeats = true;
-    repeated_ += std::min(b.end - b.start, uint64_t{1} << 32);
+    repeated_ += std::min(b.size, uint64_t{1} << 32);
     return repeated_ <= (1 << 18) + 4 * (sections_.names.offset - sections_.records.offset);
+  }
+
+  // The copies of a weak function all point at the counters of the one that the linker chose. A
+  // copy with another body, and so another hash, may state more counters than those. That is no
+  // damage, so all copies are taken to end where the shortest does.
+  std::vector<Claim> WithWeakCopiesShortened(std::vector<Claim> claims) const {
+    const auto hash_of = [&](const Claim& claim) {
+      return layout_.table.functions[claim.record].hash;
+    };
+    for (auto first = claims.begin(); first != claims.end();) {
+      const auto last = std::find_if(first, claims.end(), [&](const Claim& claim) {
+        return claim.start != first->start ||
+               layout_.name_refs[claim.record] != layout_.name_refs[first->record];
+      });
+      const Claim shortest = *std::ranges::min_element(first, last, {}, &Claim::end);
+      for (; first != last; ++first) {
+        if (hash_of(*first) != hash_of(shortest)) first->end = shortest.end;
+      }
+    }
+    return claims;
   }
 
   // The first sweep blames the claim that fits its neighbours worse. That one may have hidden
   // overlaps among those that it covered; the second sweep finds them, and believes neither side.
-  void CheckOverlaps(const std::vector<Claim>& claims, absl::string_view what) {
+  void CheckOverlaps(const std::vector<Claim>& stated, absl::string_view what) {
+    const std::vector<Claim> claims = WithWeakCopiesShortened(stated);
     for (const bool by_fit : {true, false}) {
       repeated_ = 0;
       const Claim* furthest = nullptr;
@@ -276,13 +301,33 @@ class LayoutExaminer {
             RecordOffset(guilty.record) + segment_.record_fields().counter_ptr});
   }
 
+  // Compilers align every array of 8-byte counters, so all of them have the same skew.
+  void CheckSkew() {
+    instr::RawTable& table = layout_.table;
+    table.counter_skew = instr::FindCounterSkew(segment_, table.functions);
+    for (size_t i = 0; i < layout_.sound.size(); ++i) {
+      const uint64_t skew = table.functions[i].counters_offset % segment_.counter_size();
+      if (!layout_.sound[i] || skew == table.counter_skew) continue;
+      layout_.sound[i] = false;
+      Report(i, {kCounterOverlap,
+                 absl::StrCat("record ", i, " puts its counters at ", skew,
+                              " modulo 8, and the other records at ", table.counter_skew),
+                 RecordOffset(i) + segment_.record_fields().counter_ptr});
+    }
+  }
+
   void FindGaps(const std::vector<Claim>& claims) {
+    // Before 8-byte counters and before a timestamp, the linker pads to a multiple of 8 bytes.
+    const bool aligned = segment_.counter_size() == 8 || segment_.timestamp_counters() > 0;
     RawLayout::Gap gap;
     const auto close_at = [&](uint64_t end) {
-      // One-byte counters are padded when a timestamp follows.
-      const uint64_t padding = segment_.timestamp_counters() > 1 ? 7 : 0;
-      if (end <= gap.extent.offset + padding) return;
-      layout_.gaps.push_back({{gap.extent.offset, end - gap.extent.offset}, gap.before});
+      if (end <= gap.extent.offset) return;
+      gap.extent.size = end - gap.extent.offset;
+      if (aligned && gap.before && gap.extent.size < 8) {
+        layout_.padding.push_back(gap.extent);
+      } else {
+        layout_.gaps.push_back(gap);
+      }
     };
     for (const Claim& claim : claims) {
       close_at(claim.start);

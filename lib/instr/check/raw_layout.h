@@ -40,6 +40,7 @@ struct RawLayout {
   std::vector<bool> sound;  // Whether the record's pointers can be believed.
 
   std::vector<Gap> gaps;
+  std::vector<Extent> padding;  // Bytes after a function's counters that alignment explains.
   bool has_repeats = false;     // Copies of a weak function share counters, and leave gaps.
   bool names_in_place = false;  // Real names start where the header says.
   Findings findings{kFindingsPerFileAndRule};

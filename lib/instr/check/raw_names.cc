@@ -4,7 +4,9 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <new>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
 #include "instr/io/sections.h"
 
@@ -15,17 +17,19 @@ namespace {
 std::string InflateStart(Bytes packed) {
   z_stream stream{};
   std::string plain;
-  if (inflateInit(&stream) != Z_OK) return plain;
+  // Too little memory must not pass for damaged names.
+  if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
   stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
   stream.avail_in = std::min<size_t>(packed.size(), UINT32_MAX);
   char buffer[1 << 14];
+  const absl::Cleanup release = [&] { inflateEnd(&stream); };
   for (int status = Z_OK; status == Z_OK;) {
     stream.next_out = reinterpret_cast<Bytef*>(buffer);
     stream.avail_out = sizeof buffer;
     status = inflate(&stream, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
     plain.append(buffer, sizeof buffer - stream.avail_out);
   }
-  inflateEnd(&stream);
   return plain;
 }
 

@@ -27,19 +27,40 @@ uint64_t NextMagic(Bytes file, uint64_t from) {
   return file.size();
 }
 
+// Whether the program counted something in `gap`, which lies within the counter section.
+bool HoldsCounts(const RawPart& part, Extent gap) {
+  const instr::RawSegment& segment = *part.segment;
+  const Bytes bytes = segment.BytesOf({segment.sections().counters.offset + gap.offset, gap.size});
+  if (segment.counter_size() == 8) return bytes.find_first_not_of('\0') != Bytes::npos;
+  // One-byte counters start as 0xff, but the padding that aligns a timestamp is zero.
+  const bool padded = segment.timestamp_counters() > 0 && !part.layout->table.functions.empty();
+  const uint64_t aligned = padded ? part.layout->table.functions[0].counters_offset : 0;
+  for (size_t at = bytes.find_first_not_of('\xff'); at != Bytes::npos;
+       at = bytes.find_first_not_of('\xff', at)) {
+    const size_t padding = (aligned - gap.offset - at) % 8;
+    if (!padded || padding == 0 || bytes.substr(at, padding).find_first_not_of('\0') != Bytes::npos)
+      return true;
+    at += padding;
+  }
+  return false;
+}
+
 void CheckGaps(RawPart& part) {
   const instr::RawSegment& segment = *part.segment;
-  const char untouched = segment.counter_size() == 1 ? '\xff' : '\0';
   for (const auto& [within, before] : part.layout->gaps) {
     const Extent gap{segment.sections().counters.offset + within.offset, within.size};
-    const bool used = segment.BytesOf(gap).find_first_not_of(untouched) != Bytes::npos;
-    if (!used && part.layout->has_repeats) continue;
-    Finding finding(
-        kCounterGap,
-        absl::StrCat("no record claims ", Plural(gap.size / segment.counter_size(), "counter"),
-                     before ? absl::StrCat(" after those of record ", *before) : "",
-                     used ? "" : " (all zero)"),
-        gap.offset);
+    const bool used = HoldsCounts(part, within);
+    // Each dropped copy of a weak function leaves its counters behind. An idle gap at the start is
+    // the linker's too: it follows no record that could have lost these counters.
+    if (!used && (part.layout->has_repeats || (!before && !part.layout->sound.empty()))) continue;
+    Finding finding(kCounterGap,
+                    absl::StrCat("no record claims ",
+                                 gap.size < segment.counter_size()
+                                     ? Plural(gap.size, "byte")
+                                     : Plural(gap.size / segment.counter_size(), "counter"),
+                                 before ? absl::StrCat(" after those of record ", *before) : "",
+                                 used ? "" : " (all zero)"),
+                    gap.offset);
     if (before) finding = About(part.layout->NameOf(*before), finding);
     if (!used) finding.severity = Severity::kWarning;
     if (used && before) part.doubted.push_back(*before);
@@ -208,6 +229,24 @@ void ReportTornWrite(RawPart& part) {
 }
 
 }  // namespace
+
+uint32_t RawPart::CounterSkew() const {
+  if (!segment->IsCorrelated()) return layout->table.counter_skew;
+  // With no records to tell, the bytes must. Read from the start of the section, Windows counters
+  // have their lowest byte where the highest should be.
+  const Bytes counters = segment->BytesOf(segment->sections().counters);
+  if (segment->counter_size() != 8 || segment->order() != std::endian::little ||
+      counters.find_first_not_of('\0') < format::kWindowsCounterSkew) {
+    return 0;
+  }
+  size_t high_bytes = 0;
+  size_t low_bytes = 0;
+  for (size_t at = 0; at + 8 <= counters.size(); at += 8) {
+    low_bytes += counters[at] != 0 ? 1 : 0;
+    high_bytes += counters[at + 7] != 0 ? 1 : 0;
+  }
+  return high_bytes > 0 && high_bytes >= low_bytes ? format::kWindowsCounterSkew : 0;
+}
 
 bool RawPart::IsWhole() const {
   return findings.Count(Severity::kError) == findings.Count(instr::kTrailingData);

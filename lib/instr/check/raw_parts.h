@@ -13,6 +13,8 @@ struct RawPart {
   // Whether the profile itself is faultless; junk may follow it.
   bool IsWhole() const;
   bool IsCut() const { return segment && !segment->CheckComplete().ok(); }
+  // See instr::FindCounterSkew. Needs a segment.
+  uint32_t CounterSkew() const;
 
   Extent extent;
   // Absent if the header cannot be read, and then so is `layout`. Its file ends with `extent`.

@@ -4,16 +4,30 @@
 
 namespace profvet::instr {
 
+std::vector<uint64_t> DecodeCounters(const RawSegment& segment, Bytes stored) {
+  std::vector<uint64_t> counts(stored.size() / segment.counter_size());
+  for (size_t i = 0; i < counts.size(); ++i) {
+    // A one-byte counter starts at 0xff and is cleared when it is reached.
+    counts[i] = segment.counter_size() == 8 ? Load<uint64_t>(&stored[8 * i], segment.order())
+                                            : stored[i] == 0;
+  }
+  return counts;
+}
+
+uint64_t TimestampOf(const RawSegment& segment, const RawFunction& function) {
+  if (segment.timestamp_counters() == 0) return 0;
+  const uint64_t counters = segment.sections().counters.offset + function.counters_offset;
+  const uint64_t timestamp = segment.CursorOver({counters - 8, 8}).U64();
+  return timestamp == UINT64_MAX ? 0 : timestamp;
+}
+
 Record DecodeRecord(const RawSegment& segment, const RawFunction& function) {
   const RawSections& sections = segment.sections();
-  Record record{.name = function.name, .hash = function.hash};
-  Cursor counters = segment.CursorOver({sections.counters.offset + function.counters_offset,
-                                        uint64_t{function.num_counters} * segment.counter_size()});
-  record.counters.resize(function.num_counters);
-  for (uint64_t& counter : record.counters) {
-    // A one-byte counter starts at 0xff and is cleared when it is reached.
-    counter = segment.counter_size() == 8 ? counters.U64() : counters.U8() == 0;
-  }
+  const Extent counters{sections.counters.offset + function.counters_offset,
+                        uint64_t{function.num_counters} * segment.counter_size()};
+  Record record{.name = function.name,
+                .hash = function.hash,
+                .counters = DecodeCounters(segment, segment.BytesOf(counters))};
   const Bytes bitmap = segment.BytesOf(
       {sections.bitmaps.offset + function.bitmap_offset, function.num_bitmap_bytes});
   record.bitmap.assign(bitmap.begin(), bitmap.end());
@@ -52,10 +66,7 @@ void AppendSegment(const RawSegment& segment, const RawTable& table, const RawVa
 void CollectFirstCalls(const RawSegment& segment, const RawTable& table, FirstCalls& calls) {
   if (segment.timestamp_counters() == 0) return;
   for (size_t i = 0; i < table.functions.size(); ++i) {
-    const uint64_t counters =
-        segment.sections().counters.offset + table.functions[i].counters_offset;
-    const uint64_t timestamp = segment.CursorOver({counters - 8, 8}).U64();
-    if (timestamp != 0 && timestamp != UINT64_MAX) {
+    if (const uint64_t timestamp = TimestampOf(segment, table.functions[i])) {
       calls.emplace_back(timestamp, segment.RecordAt(i).name_ref);
     }
   }

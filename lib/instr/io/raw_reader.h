@@ -17,6 +17,12 @@ Result<Profile> ReadRaw(Bytes file);
 
 // The pieces, for tools that take a file apart. The file must hold the sections that they read.
 
+// The counts in `stored`, which is a run of the segment's counters.
+std::vector<uint64_t> DecodeCounters(const RawSegment& segment, Bytes stored);
+
+// The function's place in the order of first calls; 0 if it was not called or nothing was timed.
+uint64_t TimestampOf(const RawSegment& segment, const RawFunction& function);
+
 // One function's record, with the right number of value sites, all empty.
 Record DecodeRecord(const RawSegment& segment, const RawFunction& function);
 

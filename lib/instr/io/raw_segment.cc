@@ -1,8 +1,10 @@
 #include "instr/io/raw_segment.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "base/rules.h"
 #include "base/saturating.h"
@@ -13,6 +15,28 @@ namespace {
 
 bool IsRawMagic(uint64_t word) {
   return word == format::kRawMagic64 || word == format::kRawMagic32;
+}
+
+Finding UnknownVersion(uint32_t version, uint64_t offset) {
+  std::vector<uint32_t> known(std::begin(format::kRawVersionsLikeliestFirst),
+                              std::end(format::kRawVersionsLikeliestFirst));
+  std::ranges::sort(known);
+  Finding finding(
+      kUnknownVersion,
+      absl::StrCat("raw version ", version, "; profvet reads ", absl::StrJoin(known, ", ")),
+      offset);
+  if (version == 0) {
+    finding.cause = "No compiler writes version 0, so the header is damaged.";
+    finding.remedy = "`profvet salvage` can restore the header from an intact sibling or --binary.";
+  } else if (version < format::kNewestRawVersion) {
+    finding.cause =
+        version < format::kOldestRawVersion
+            ? "The file comes from a compiler older than LLVM 3.9, or its header is damaged."
+            : "The file comes from a development build of LLVM, or its header is damaged.";
+    finding.remedy =
+        "Merge it with the llvm-profdata that came with that compiler. profvet reads the result.";
+  }
+  return finding;
 }
 
 }  // namespace
@@ -37,13 +61,9 @@ Result<RawSegment> RawSegment::Open(Bytes file, uint64_t start) {
   if (!IsRawMagic(header.magic)) cursor.Fail(kUnknownFormat, start, "not a raw profile");
   header.version = cursor.U64();
   const auto version = static_cast<uint32_t>(header.version);
-  if (!format::IsKnownRawVersion(version)) {
-    cursor.Fail(kUnknownVersion, start + 8,
-                absl::StrCat("raw version ", version, "; profvet reads 4, 5 and 7 to ",
-                             format::kNewestRawVersion));
-  }
+  if (!format::IsKnownRawVersion(version)) cursor.Fail(UnknownVersion(version, start + 8));
   for (const auto& field : absl::MakeSpan(format::kRawHeaderFields).subspan(2)) {
-    if (field.since <= version) header.*field.member = cursor.U64();
+    if (field.IsIn(version)) header.*field.member = cursor.U64();
   }
   RETURN_IF_ERROR(cursor.status());
   RawSegment segment(file, header, cursor.order());
@@ -76,7 +96,7 @@ Status RawSegment::PlaceSections(uint64_t start) {
     return Finding(kMalformed, "the section sizes in the header add up to more than 256 TiB",
                    start);
   }
-  if (h.binary_ids_size % 8 != 0) {
+  if (h.binary_ids_size % 8 != 0 && format::RawPadsBinaryIds(version())) {
     return Finding(
         kMalformed,
         absl::StrCat("the binary IDs take ", h.binary_ids_size, " bytes, not a multiple of 8"),
@@ -129,6 +149,13 @@ bool RawSegment::IsCorrelated() const {
 
 Bytes RawSegment::BytesOf(Extent extent) const {
   return file_.substr(std::min<uint64_t>(extent.offset, file_.size()), extent.size);
+}
+
+Bytes RawSegment::WholeCounters(uint32_t skew) const {
+  Bytes counters = BytesOf(sections_.counters);
+  counters.remove_prefix(std::min<size_t>(skew, counters.size()));
+  counters.remove_suffix(counters.size() % counter_size());
+  return counters;
 }
 
 Cursor RawSegment::CursorOver(Extent extent) const {

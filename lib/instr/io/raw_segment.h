@@ -78,6 +78,9 @@ class RawSegment {
 
   // As much of `extent` as the file holds.
   Bytes BytesOf(Extent extent) const;
+  // The whole counters that the file holds, after the first `skew` bytes of their section. A
+  // counter at byte N of the section is number N / counter_size() among these.
+  Bytes WholeCounters(uint32_t skew) const;
   // Fails at once if the file does not hold all of `extent`.
   Cursor CursorOver(Extent extent) const;
 

@@ -1,5 +1,8 @@
 #include "instr/io/raw_table.h"
 
+#include <algorithm>
+#include <array>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/prefetch.h"
@@ -20,7 +23,7 @@ constexpr size_t kLookAhead = 12;
 
 Status ReadSideSections(const RawSegment& segment, RawTable& table) {
   Cursor ids = segment.CursorOver(segment.sections().binary_ids);
-  table.binary_ids = ReadBinaryIds(ids);
+  table.binary_ids = ReadRawBinaryIds(ids, segment.version());
   RETURN_IF_ERROR(ids.status());
   Cursor vtable_names = segment.CursorOver(segment.sections().vtable_names);
   table.vtable_names = ReadNames(vtable_names);
@@ -43,6 +46,14 @@ Result<RawFunction> LocateFunction(const RawSegment& segment, const RawRecord& r
                      .num_bitmap_bytes = record.num_bitmap_bytes,
                      .num_sites = record.num_sites,
                      .has_uniform_counters = uniform.size != 0};
+}
+
+uint32_t FindCounterSkew(const RawSegment& segment, absl::Span<const RawFunction> functions) {
+  std::array<size_t, 8> votes{};
+  for (const RawFunction& function : functions) {
+    if (function.num_counters > 0) ++votes[function.counters_offset % segment.counter_size()];
+  }
+  return std::ranges::max_element(votes) - votes.begin();
 }
 
 Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
@@ -98,6 +109,7 @@ Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
     if (record.HasValueBlock()) table.with_values.push_back(i);
     table.functions.push_back(*std::move(function));
   }
+  table.counter_skew = FindCounterSkew(segment, table.functions);
   return table;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "instr/io/profile.h"
 #include "instr/io/raw_segment.h"
 
@@ -30,11 +31,16 @@ struct RawTable {
   std::vector<size_t> with_values;     // The functions that have a value block.
   std::vector<std::string> binary_ids;
   std::vector<Name> vtable_names;
-  uint64_t unnamed = 0;  // How many functions have the empty name.
+  uint64_t unnamed = 0;       // How many functions have the empty name.
+  uint32_t counter_skew = 0;  // See FindCounterSkew.
 };
 
 // Checks one record's pointers. The name is left empty.
 Result<RawFunction> LocateFunction(const RawSegment& segment, const RawRecord& record);
+
+// How many bytes of the counter section come before its first whole counter. On Windows the section
+// starts just after a one-byte marker, so this is 7. The offset that most of `functions` have wins.
+uint32_t FindCounterSkew(const RawSegment& segment, absl::Span<const RawFunction> functions);
 
 // Validates all of the segment but its value data. The table does not view the file.
 Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads = 1);

@@ -53,11 +53,12 @@ class RawWriter {
 
   Status CheckProfile() const {
     if (!format::IsKnownRawVersion(target_.version)) return Lacks("anything: it does not exist");
-    constexpr uint64_t kNewerFlags = format::kLoopEntries | format::kOneByteCounters |
-                                     format::kFunctionEntryOnly | format::kTemporal;
-    if (target_.version < 8 && (profile_.flags & kNewerFlags) != 0) return Lacks("these flags");
-    if (target_.version < 7 && !profile_.binary_ids.empty()) return Lacks("binary IDs");
-    if (target_.version < 10 && !profile_.vtable_names.empty()) return Lacks("vtables");
+    if ((profile_.flags & format::kKnownFlags & ~format::RawFlagsOf(target_.version)) != 0)
+      return Lacks("these flags");
+    if (!format::RawHasBinaryIds(target_.version) && !profile_.binary_ids.empty())
+      return Lacks("binary IDs");
+    if (!format::RawHasVtables(target_.version) && !profile_.vtable_names.empty())
+      return Lacks("vtables");
     const std::vector<Trace>& traces = profile_.traces;
     if (traces.size() > (temporal_ ? 1 : 0) || profile_.trace_stream_size != traces.size() ||
         (!traces.empty() && (traces[0].weight != 1 || traces[0].name_refs.empty()))) {
@@ -67,10 +68,12 @@ class RawWriter {
   }
 
   Status CheckRecord(const Record& record) const {
-    if (target_.version < 9 && !record.bitmap.empty()) return Lacks("MC/DC bitmaps", &record);
+    if (!format::RawHasBitmaps(target_.version) && !record.bitmap.empty())
+      return Lacks("MC/DC bitmaps", &record);
     if (!record.uniformity.empty()) return Lacks("uniformity bits", &record);
     if (!record.uniform_counters.empty() &&
-        (target_.version < 11 || record.uniform_counters.size() != record.counters.size())) {
+        (!format::RawHasUniformCounters(target_.version) ||
+         record.uniform_counters.size() != record.counters.size())) {
       return Lacks("these uniform counters", &record);
     }
     if (one_byte_ && std::ranges::max(record.counters) > 1) {

@@ -37,6 +37,18 @@ std::shared_ptr<const std::string> ReadNameChunk(Cursor& section) {
   return nullptr;
 }
 
+std::vector<std::string> ReadIds(Cursor& section, bool padded) {
+  std::vector<std::string> ids;
+  for (section.In("the binary IDs"); !section.AtEnd();) {
+    const uint64_t offset = section.offset();
+    const Bytes id = section.Take(section.U64());
+    if (padded) section.AlignTo8(offset);
+    if (id.empty()) section.Fail(kMalformed, offset, "a binary ID has length 0");
+    if (section.ok()) ids.emplace_back(id);
+  }
+  return ids;
+}
+
 }  // namespace
 
 std::vector<Name> ReadNames(Cursor& section, unsigned threads) {
@@ -91,16 +103,13 @@ Result<std::string> EncodeNames(absl::Span<const Name> names, bool compress) {
   return out.Take();
 }
 
-std::vector<std::string> ReadBinaryIds(Cursor& section) {
-  std::vector<std::string> ids;
-  for (section.In("the binary IDs"); !section.AtEnd();) {
-    const uint64_t offset = section.offset();
-    const Bytes id = section.Take(section.U64());
-    section.AlignTo8(offset);
-    if (id.empty()) section.Fail(kMalformed, offset, "a binary ID has length 0");
-    if (section.ok()) ids.emplace_back(id);
-  }
-  return ids;
+std::vector<std::string> ReadBinaryIds(Cursor& section) { return ReadIds(section, true); }
+
+std::vector<std::string> ReadRawBinaryIds(Cursor& section, uint32_t version) {
+  // LLVM 13 accepts an ID with padding too, and profvet's own writer gives it some.
+  Cursor trial = section;
+  if (!format::RawPadsBinaryIds(version)) ReadIds(trial, true);
+  return ReadIds(section, trial.ok());
 }
 
 std::string EncodeBinaryIds(absl::Span<const std::string> ids, std::endian order) {

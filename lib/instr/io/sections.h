@@ -21,7 +21,10 @@ std::vector<Name> ReadNames(Cursor& section, unsigned threads = 1);
 // One chunk. Fails if a name holds the separator.
 Result<std::string> EncodeNames(absl::Span<const Name> names, bool compress);
 
+// Each ID is followed by padding to a multiple of 8 bytes.
 std::vector<std::string> ReadBinaryIds(Cursor& section);
+// The same for a raw profile of this version, which may lack that padding.
+std::vector<std::string> ReadRawBinaryIds(Cursor& section, uint32_t version);
 std::string EncodeBinaryIds(absl::Span<const std::string> ids,
                             std::endian order = std::endian::little);
 

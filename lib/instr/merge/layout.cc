@@ -80,8 +80,8 @@ bool Layout::Resolve(const instr::RawSegment& segment, unsigned threads) {
     memory_ = segment.sections().values_offset - segment.sections().header.offset;
     for (const instr::RawFunction& function : table_->functions) {
       clues_.Add(function.name.text(), function.hash, function.num_bitmap_bytes != 0);
-      is_regular_ &=
-          function.counters_offset % segment.counter_size() == 0 && !function.has_uniform_counters;
+      is_regular_ &= function.counters_offset % segment.counter_size() == table_->counter_skew &&
+                     !function.has_uniform_counters;
       memory_ += sizeof function + function.name.text().size();
     }
   });

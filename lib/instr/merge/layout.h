@@ -33,7 +33,7 @@ class Layout {
   // These need a successful Resolve.
   const instr::RawTable& table() const { return *table_; }
   const Clues& clues() const { return clues_; }
-  // Whether each function's counters are whole entries of the section, and it has no GPU data.
+  // Whether all functions' counters have the same skew, and none has GPU data.
   bool is_regular() const { return is_regular_; }
   // Roughly, in bytes.
   uint64_t memory() const { return memory_; }

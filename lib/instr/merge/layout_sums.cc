@@ -8,7 +8,7 @@ namespace profvet::merge {
 LayoutSums::LayoutSums(std::shared_ptr<Layout> layout, const instr::RawSegment& segment)
     : layout_(std::move(layout)),
       counter_size_(segment.counter_size()),
-      counters_(segment.header().num_counters),
+      counters_(segment.WholeCounters(layout_->table().counter_skew).size() / counter_size_),
       bitmaps_(segment.header().num_bitmap_bytes, '\0') {}
 
 void LayoutSums::Add(const instr::RawSegment& segment, const instr::RawValues& values,
@@ -31,7 +31,7 @@ void LayoutSums::Add(const instr::RawSegment& segment, const instr::RawValues& v
 
 void LayoutSums::AddCounterSection(const instr::RawSegment& segment, uint64_t weight,
                                    const Kernels& kernels) {
-  const Bytes stored = segment.BytesOf(segment.sections().counters);
+  const Bytes stored = segment.WholeCounters(layout_->table().counter_skew);
   if (counter_size_ == 1) {
     for (size_t i = 0; i < counters_.size(); ++i) {
       counters_[i] = SaturatingAdd(counters_[i], stored[i] == 0 ? weight : 0);

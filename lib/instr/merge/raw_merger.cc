@@ -21,7 +21,8 @@ std::optional<Finding> FindHugeCounter(const instr::RawSegment& segment,
   if (segment.counter_size() == 1) return std::nullopt;
   const Extent section = segment.sections().counters;
   const Bytes counters = segment.BytesOf(section);
-  if (is_regular && Reorder(kernels.or_all(counters), segment.order()) < format::kLargestRawCount) {
+  if (is_regular && Reorder(kernels.or_all(segment.WholeCounters(table.counter_skew)),
+                            segment.order()) < format::kLargestRawCount) {
     return std::nullopt;
   }
   for (const instr::RawFunction& function : table.functions) {

@@ -86,8 +86,7 @@ void AppendMovedRecord(const RawSegment& segment, const RawRecord& record, ByteW
       offset = sections[i].size();
       sections[i] += std::string(segment.BytesOf(*extent));
     }
-    const bool relative = segment.codec().relative();
-    const uint64_t pointer = delta + offset - (relative ? at : 0);
+    const uint64_t pointer = segment.codec().PointerTo(at / layout.stride, offset, delta);
     instr::PatchPointer(records, at + layout.*pointee.field, segment.pointer_size(), pointer);
   }
 }
@@ -96,6 +95,11 @@ std::string PutTogether(const SegmentParts& parts) {
   const RawSegment& segment = parts.segment;
   ByteWriter records(segment.order());
   std::string pointed[3];
+  // The failure may depend on where the counters start, as it can with those of Windows.
+  if (const auto first = segment.CountersOf(segment.RecordAt(0)); first.ok()) {
+    pointed[0].resize((first->offset - segment.sections().counters.offset) %
+                      segment.counter_size());
+  }
   std::vector<instr::Name> kept_names;
   ByteWriter values;
   for (const FunctionParts& function : parts.functions) {
@@ -106,6 +110,7 @@ std::string PutTogether(const SegmentParts& parts) {
   // Decoded names cannot hold the separator, so this cannot fail.
   const std::string names = parts.damaged_names ? std::string(*parts.damaged_names)
                                                 : *instr::EncodeNames(kept_names, false);
+  if (segment.counter_size() == 8) pointed[0].append(format::PaddingTo8(pointed[0].size()), '\0');
   RawHeader header = segment.header();
   header.num_records = parts.functions.size();
   header.num_counters = pointed[0].size() / segment.counter_size();
@@ -119,11 +124,12 @@ std::string PutTogether(const SegmentParts& parts) {
   ByteWriter out(segment.order());
   instr::AppendRawHeader(header, out);
   const instr::RawSections& old = segment.sections();
+  out.Append(segment.BytesOf(old.binary_ids));
   for (const Bytes section : std::initializer_list<Bytes>{
-           segment.BytesOf(old.binary_ids), records.bytes(), pointed[0], pointed[1], pointed[2],
-           names, segment.BytesOf(old.vtables), segment.BytesOf(old.vtable_names)}) {
+           records.bytes(), pointed[0], pointed[1], pointed[2], names, segment.BytesOf(old.vtables),
+           segment.BytesOf(old.vtable_names)}) {
     out.Append(section);
-    out.PadTo8();
+    out.Zeros(format::PaddingTo8(section.size()));
   }
   out.Append(values.bytes());
   return out.Take();
