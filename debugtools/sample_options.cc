@@ -30,8 +30,8 @@ void PrintSampleLosses(sample::Profile& profile, const sample::Conflicts& confli
 Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths) {
   std::vector<std::string> functions;
   for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const program::ElfFile file, program::ElfFile::Open(path));
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, program::FunctionNames(file));
+    ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, program::FunctionNames(*file));
     for (const std::string& name : names) {
       for (const absl::string_view spelling : sample::SpellingsOf(name)) {
         functions.emplace_back(spelling);

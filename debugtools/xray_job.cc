@@ -21,21 +21,28 @@ constexpr Option kKeepGoingOption{"keep-going", "",
 Result<XrayProgram> XrayProgram::Open(const std::vector<std::string>& paths, bool demangle) {
   XrayProgram program;
   if (paths.empty()) return program;
-  ASSIGN_OR_RETURN(program.file, program::ElfFile::Open(paths.front()));
+  ASSIGN_OR_RETURN(program.file, program::OpenObject(paths.front()));
   ASSIGN_OR_RETURN(program.addresses, program::ReadXrayMap(*program.file));
   ASSIGN_OR_RETURN(auto symbols, program::FunctionSymbolsAt(*program.file, program.addresses));
   program.names = xray::FunctionNames(std::move(symbols), demangle);
   return program;
 }
 
-std::vector<std::string> XrayProgram::LocationsOf(const std::vector<uint32_t>& functions) const {
+std::vector<std::string> XrayProgram::LocationsOf(const std::vector<uint32_t>& functions,
+                                                  Findings& findings) const {
   if (!file) return std::vector<std::string>(functions.size());
   std::vector<uint64_t> wanted;
   wanted.reserve(functions.size());
   for (const uint32_t id : functions) {
     wanted.push_back(id >= 1 && id <= addresses.size() ? addresses[id - 1] : UINT64_MAX);
   }
-  return program::SourceLocationsAt(*file, wanted);
+  Result<std::vector<std::string>> locations = program::SourceLocationsAt(*file, wanted);
+  if (locations.ok()) return *std::move(locations);
+  Finding warning = locations.finding();
+  warning.severity = Severity::kWarning;
+  warning.message += "; source locations are left out";
+  findings.Add(std::move(warning));
+  return std::vector<std::string>(functions.size());
 }
 
 std::vector<Option> WithXrayOptions(std::vector<Option> own) {

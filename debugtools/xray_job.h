@@ -9,7 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "debugtools/options/options.h"
-#include "program/elf_file.h"
+#include "program/object_file.h"
 #include "xray/io/function_names.h"
 #include "xray/io/log.h"
 #include "xray/io/text_sink.h"
@@ -21,10 +21,11 @@ struct XrayProgram {
   // Of several paths, the first is the program and the rest are its libraries.
   static Result<XrayProgram> Open(const std::vector<std::string>& paths, bool demangle = true);
 
-  // Empty where unknown.
-  std::vector<std::string> LocationsOf(const std::vector<uint32_t>& functions) const;
+  // Empty where unknown. Debug information that cannot be read draws a warning.
+  std::vector<std::string> LocationsOf(const std::vector<uint32_t>& functions,
+                                       Findings& findings) const;
 
-  std::optional<program::ElfFile> file;
+  std::unique_ptr<program::ObjectFile> file;
   std::vector<uint64_t> addresses;
   xray::FunctionNames names;
 };

@@ -17,6 +17,7 @@
 #include "debugtools/vetting.h"
 #include "instr/io/rules.h"
 #include "os/output_file.h"
+#include "program/libraries.h"
 
 namespace profvet::collect_command {
 namespace {
@@ -73,7 +74,7 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   job.collector = {.most_held_bytes = mebibytes << 20, .binaries = arguments.Values(kBinaryOption)};
   ASSIGN_OR_RETURN(job.collector.threads, ThreadCount(arguments));
   // Better to learn of these now than after hours of tests.
-  RETURN_IF_ERROR(check::LoadModules(job.collector.binaries).status());
+  RETURN_IF_ERROR(program::LoadModules(job.collector.binaries).status());
   for (const std::string& path : {job.output.path(), job.report.value_or("-")}) {
     std::error_code error;
     if (!std::filesystem::is_fifo(path, error)) RETURN_IF_ERROR(OutputFile::Create(path).status());

@@ -95,10 +95,10 @@ Result<std::string> ShowDebugInfo(const correlate::Program& program, const Argum
     for (const instr::Name& name : names) text += Printable(name.text()) + "\n";
   }
   if (arguments.Flag(kDetailedSummaryOption)) {
-    text += absl::StrFormat("Counters section size: 0x%x bytes\n", program.counters.size);
+    text += absl::StrFormat("Counters section size: 0x%x bytes\n", program.module.counters.size);
   }
-  return text +
-         absl::StrFormat("Found %d functions\n", program.Probes(format::kNewestRawVersion).size());
+  return text + absl::StrFormat("Found %d functions\n",
+                                program.Functions(format::kNewestRawVersion).size());
 }
 
 Result<instr::Profile> ProfileToShow(const std::string& path,

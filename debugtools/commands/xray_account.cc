@@ -22,7 +22,7 @@ std::vector<xray::AccountRow> XrayAccountRows(const XrayJob& job, xray::CallFilt
     rows.push_back({account, job.program.names.Name(account.function)});
     functions.push_back(account.function);
   }
-  std::vector<std::string> locations = job.program.LocationsOf(functions);
+  std::vector<std::string> locations = job.program.LocationsOf(functions, job.findings);
   for (size_t i = 0; i < rows.size(); ++i) rows[i].location = std::move(locations[i]);
   return rows;
 }

@@ -5,46 +5,49 @@
 
 #include "base/compression.h"
 #include "base/md5.h"
+#include "coverage/mapping.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
 #include "instr/check/programs.h"
 #include "instr/check/raw_parts.h"
-#include "program/coverage_map.h"
 
 namespace profvet::fuzz::binary_parse {
 namespace {
 
-void CheckMapping(const program::CoverageMap& map) {
-  for (const program::MappedFunction& function : map.functions) {
-    for (const program::CountedRegion& region : function.regions) {
+void CheckMapping(const coverage::CoverageMap& map) {
+  for (const coverage::MappedFunction& function : map.functions) {
+    for (const coverage::CountedRegion& region : function.regions) {
       Require(region.file < map.files.size(), "a region's file is in the list");
-      program::Formula(function, region.count);
+      coverage::Formula(function, region.count);
     }
     if (function.counters_needed > 1 << 16) continue;
     const std::vector<uint64_t> zeros(function.counters_needed);
-    for (const int64_t count : program::CountRegions(function, zeros)) {
+    for (const int64_t count : coverage::CountRegions(function, zeros)) {
       Require(count == 0, "no counts give no counts");
     }
-    program::CountRegions(function, std::vector<uint64_t>(function.counters_needed, UINT64_MAX));
+    coverage::CountRegions(function, std::vector<uint64_t>(function.counters_needed, UINT64_MAX));
   }
 }
 
 void Check(Bytes input) {
-  Result<program::ElfFile> file = program::ElfFile::FromBytes(std::string(input));
-  if (!file.ok()) return;
-  for (const program::Section& section : file->sections()) {
-    const Result<Bytes> bytes = file->Read(section);
-    if (bytes.ok() && !bytes->empty()) {
+  const auto opened = program::OpenObject(program::ObjectSource::FromBytes(std::string(input)));
+  if (!opened.ok()) return;
+  const program::ObjectFile& file = **opened;
+  for (const program::Section& section : file.sections()) {
+    const Result<std::string> bytes = file.Read(&section);
+    if (bytes.ok() && !bytes->empty() && !section.compressed) {
       Require(*bytes == input.substr(section.offset, section.size),
               "a section is what the file holds");
     }
   }
-  std::ignore = file->Symbols();
-  std::ignore = file->ReadLinkage();
-  Require(file->BuildId().size() <= input.size(), "the build ID lies in the file");
-  if (const auto map = program::ReadCoverageMap(*file); map.ok()) CheckMapping(*map);
-  const Result<std::string> blank = check::BlankProfileOf({*std::move(file)}, 10);
+  std::ignore = file.Symbols();
+  std::ignore = file.ReadLinkage();
+  Require(file.build_id().size() <= input.size(), "the build ID lies in the file");
+  if (const auto map = coverage::ReadCoverageMap(file); map.ok()) CheckMapping(*map);
+  const Result<std::optional<program::Module>> module = program::Module::Read(file);
+  if (!module.ok() || !*module) return;
+  const Result<std::string> blank = check::BlankProfileOf(**module, 10);
   if (!blank.ok()) return;
   const instr::RawSegment segment =
       RequireOk(instr::RawSegment::Open(*blank), "a blank profile has a valid header");
@@ -148,15 +151,15 @@ std::string Generate(Random& random) {
                           .e_shnum = kNamesIndex + 1,
                           .e_shstrndx = kNamesIndex};
   const std::string file = (body.Take() + headers).replace(0, sizeof header, Packed(header));
-  const program::ElfFile elf =
-      RequireOk(program::ElfFile::FromBytes(file), "a generated file opens");
-  if (valid) RequireOk(program::ReadCoverageMap(elf), "a generated mapping decodes");
+  const auto elf = RequireOk(program::OpenObject(program::ObjectSource::FromBytes(file)),
+                             "a generated file opens");
+  if (valid) RequireOk(coverage::ReadCoverageMap(*elf), "a generated mapping decodes");
   return file;
 }
 
 const Registration kTarget({
     .name = "binary_parse",
-    .covers = "lib/program/",
+    .covers = "lib/(program|coverage)/",
     .run = Check,
     .generate = Generate,
     .mutate = MutateFields,

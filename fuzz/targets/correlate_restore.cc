@@ -34,11 +34,11 @@ correlate::Program ProgramOf(const instr::RawSegment& segment) {
     if (layout.bitmap_ptr == 0) continue;
     point(layout.bitmap_ptr, kBitmapsAddress, record.bitmap_ptr, header.bitmap_delta);
   }
-  return {.path = "program",
-          .order = segment.order(),
-          .pointer_size = segment.pointer_size(),
-          .counters = {kCountersAddress, sections.counters.size},
-          .bitmaps = {kBitmapsAddress, sections.bitmaps.size},
+  return {.module = {.path = "program",
+                     .order = segment.order(),
+                     .pointer_size = segment.pointer_size(),
+                     .counters = {kCountersAddress, sections.counters.size},
+                     .bitmaps = {kBitmapsAddress, sections.bitmaps.size}},
           .names = std::string(segment.BytesOf(sections.names)),
           .records = records.Take()};
 }

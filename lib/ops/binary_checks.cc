@@ -6,11 +6,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
+#include "base/rules.h"
+#include "coverage/mapping.h"
 #include "instr/check/cross_checks.h"
 #include "instr/check/rules.h"
 #include "ops/merge.h"
 #include "os/parallel.h"
-#include "program/coverage_map.h"
 
 namespace profvet::ops {
 namespace {
@@ -21,10 +22,11 @@ using FunctionKey = std::pair<uint64_t, uint64_t>;  // Name ref and function has
 
 class ProgramMatcher {
  public:
-  explicit ProgramMatcher(const Survey& survey) : survey_(survey) {
-    for (const Module& module : survey.modules()) {
-      if (!module.elf.BuildId().empty()) ids_.emplace(module.elf.BuildId());
-      const std::shared_ptr<const RawLayout> layout = AnyLayoutOf(module);
+  explicit ProgramMatcher(const check::Survey& survey) : survey_(survey) {
+    for (const program::Module& module : survey.modules()) {
+      if (!module.build_id.empty()) ids_.emplace(module.build_id);
+      const std::shared_ptr<const check::RawLayout> layout =
+          survey.LayoutOf(module, module.version_word);
       all_known_ &= layout != nullptr && !layout->name_refs.empty();
       for (size_t i = 0; layout != nullptr && i < layout->name_refs.size(); ++i) {
         names_.insert(layout->name_refs[i]);
@@ -33,7 +35,7 @@ class ProgramMatcher {
     }
   }
 
-  std::optional<Finding> Check(const RawLayout& layout) const {
+  std::optional<Finding> Check(const check::RawLayout& layout) const {
     const std::vector<std::string>& ids = layout.table.binary_ids;
     // What differs from its own binary has been reported byte by byte.
     if (const auto rival = survey_.donors().RivalOf(layout); rival && rival->same_build) return {};
@@ -41,7 +43,7 @@ class ProgramMatcher {
     for (size_t i = 0; all_known_ && i < layout.name_refs.size(); ++i) {
       const uint64_t ref = layout.name_refs[i];
       if (functions_.contains(FunctionKey(ref, layout.table.functions[i].hash))) continue;
-      return About(layout.NameOf(i), Stale(names_.contains(ref)));
+      return check::About(layout.NameOf(i), Stale(names_.contains(ref)));
     }
     return {};
   }
@@ -60,22 +62,14 @@ class ProgramMatcher {
     for (const instr::Record& record : profile.records) {
       const uint64_t ref = record.name.ref();
       if (names_.contains(ref) && !current.contains(ref) && !HasKnownId(ids)) {
-        return About(record.name.text(), Stale(true));
+        return check::About(record.name.text(), Stale(true));
       }
     }
     if (!current.empty() || HasKnownId(ids)) return {};
-    return Finding(kBinaryMismatch, "has no function of " + Programs());
+    return Finding(check::kBinaryMismatch, "has no function of " + Programs());
   }
 
  private:
-  std::shared_ptr<const RawLayout> AnyLayoutOf(const Module& module) const {
-    if (module.version_word) return survey_.LayoutOf(module, *module.version_word);
-    for (const uint64_t version : {10, 8, 11, 7}) {
-      if (auto layout = survey_.LayoutOf(module, version)) return layout;
-    }
-    return nullptr;
-  }
-
   bool HasKnownId(const std::vector<std::string>& ids) const {
     return std::ranges::any_of(ids, [&](const std::string& id) { return ids_.contains(id); });
   }
@@ -87,38 +81,38 @@ class ProgramMatcher {
 
   std::string Programs() const {
     const size_t more = survey_.modules().size() - 1;
-    return survey_.modules()[0].elf.path() +
-           (more > 0 ? " or " + Plural(more, "other module") : "");
+    return survey_.modules()[0].path + (more > 0 ? " or " + Plural(more, "other module") : "");
   }
 
   Finding OtherBuild(const std::vector<std::string>& ids) const {
-    const program::ElfFile& first = survey_.modules()[0].elf;
+    const program::Module& first = survey_.modules()[0];
     const size_t more = survey_.modules().size() - 1;
-    return {kBinaryMismatch,
-            absl::StrCat("has ", DescribeBuild(ids), ", but ", first.path(), " has ",
-                         DescribeBuild({std::string(first.BuildId())}),
+    return {check::kBinaryMismatch,
+            absl::StrCat("has ", check::DescribeBuild(ids), ", but ", first.path, " has ",
+                         check::DescribeBuild({first.build_id}),
                          more > 0 ? ", and no library or other --binary has it either" : "")};
   }
 
   Finding Stale(bool name_known) const {
-    return {kBinaryMismatch, (name_known ? "has other code in " : "is not in ") + Programs()};
+    return {check::kBinaryMismatch,
+            (name_known ? "has other code in " : "is not in ") + Programs()};
   }
 
-  const Survey& survey_;
+  const check::Survey& survey_;
   std::set<std::string> ids_;
   absl::flat_hash_set<uint64_t> names_;
   absl::flat_hash_set<FunctionKey> functions_;
   bool all_known_ = true;
 };
 
-Status CheckOrigins(const Survey& survey, Findings& findings) {
+Status CheckOrigins(const check::Survey& survey, Findings& findings) {
   const ProgramMatcher matcher(survey);
-  absl::flat_hash_map<const RawLayout*, std::optional<Finding>> verdicts;
+  absl::flat_hash_map<const check::RawLayout*, std::optional<Finding>> verdicts;
   for (size_t i = 0; i < survey.files().size(); ++i) {
     const auto report = [&](const std::optional<Finding>& finding) {
       if (finding) findings.Add(Status(*finding).In(survey.paths()[i]).finding());
     };
-    const Examination& file = survey.files()[i];
+    const check::Examination& file = survey.files()[i];
     for (const auto& layout : file.layouts) {
       const auto [verdict, is_new] = verdicts.try_emplace(layout.get());
       if (is_new) verdict->second = matcher.Check(*layout);
@@ -132,8 +126,8 @@ Status CheckOrigins(const Survey& survey, Findings& findings) {
 }
 
 struct NegativeRegion {
-  const program::CoverageMap* map;
-  const program::MappedFunction* function;
+  const coverage::CoverageMap* map;
+  const coverage::MappedFunction* function;
   const instr::Record* record;
   size_t region;
   int64_t count;
@@ -141,23 +135,23 @@ struct NegativeRegion {
   size_t first_input = SIZE_MAX;
 };
 
-std::optional<NegativeRegion> FindNegative(const program::CoverageMap& map,
-                                           const program::MappedFunction& function,
+std::optional<NegativeRegion> FindNegative(const coverage::CoverageMap& map,
+                                           const coverage::MappedFunction& function,
                                            const instr::Record& record) {
   if (record.counters.size() < function.counters_needed || record.IsPseudo()) return {};
-  const std::vector<int64_t> counts = program::CountRegions(function, record.counters);
+  const std::vector<int64_t> counts = coverage::CountRegions(function, record.counters);
   std::optional<NegativeRegion> found;
   // A gap is white space, so prefer a region that the user can see.
   for (size_t i = 0; i < counts.size(); ++i) {
     if (counts[i] >= 0) continue;
-    const bool code = function.regions[i].kind == program::CountedRegion::Kind::kCode;
+    const bool code = function.regions[i].kind == coverage::CountedRegion::Kind::kCode;
     if (!found || code) found = {&map, &function, &record, i, counts[i]};
     if (code) break;
   }
   return found;
 }
 
-void FindGuiltyInputs(const Survey& survey, unsigned threads,
+void FindGuiltyInputs(const check::Survey& survey, unsigned threads,
                       std::vector<NegativeRegion>& negatives) {
   absl::flat_hash_map<FunctionKey, NegativeRegion*> by_function;
   for (NegativeRegion& negative : negatives) {
@@ -172,7 +166,7 @@ void FindGuiltyInputs(const Survey& survey, unsigned threads,
         if (found == by_function.end()) continue;
         NegativeRegion& negative = *found->second;
         if (record.counters.size() < negative.function->counters_needed ||
-            program::CountRegions(*negative.function, record.counters)[negative.region] >= 0) {
+            coverage::CountRegions(*negative.function, record.counters)[negative.region] >= 0) {
           continue;
         }
         const std::scoped_lock lock(mutex);
@@ -183,26 +177,33 @@ void FindGuiltyInputs(const Survey& survey, unsigned threads,
   });
 }
 
-Finding DescribeNegative(const Survey& survey, const NegativeRegion& negative) {
-  const program::CountedRegion& region = negative.function->regions[negative.region];
+Finding DescribeNegative(const check::Survey& survey, const NegativeRegion& negative) {
+  const coverage::CountedRegion& region = negative.function->regions[negative.region];
   constexpr const char* kKinds[] = {"code", "gap", "true branch", "false branch"};
   Finding finding(
-      kNegativeRegion,
+      check::kNegativeRegion,
       absl::StrCat(
           "the ", kKinds[static_cast<int>(region.kind)], " at ", negative.map->files[region.file],
           ":", region.line, ":", region.column, " has the count ", negative.count, " (counters ",
-          program::Formula(*negative.function, region.count), ")",
+          coverage::Formula(*negative.function, region.count), ")",
           survey.files().size() > 1 ? " in the sum of the inputs" : "",
           negative.inputs > 1 ? absl::StrCat(", and is negative in ", negative.inputs, " profiles")
                               : ""));
   if (negative.inputs > 0) finding.file = survey.paths()[negative.first_input];
-  return About(negative.record->name.text(), std::move(finding));
+  return check::About(negative.record->name.text(), std::move(finding));
 }
 
-Status CheckRegions(const Survey& survey, unsigned threads, Findings& findings) {
-  std::vector<program::CoverageMap> maps;
-  for (const Module& module : survey.modules()) {
-    ASSIGN_OR_RETURN(program::CoverageMap map, program::ReadCoverageMap(module.elf));
+// A module keeps no file open, and only this check needs its coverage mapping.
+Result<coverage::CoverageMap> CoverageMapOf(const program::Module& module) {
+  ASSIGN_OR_RETURN(const auto file, program::OpenObject(module.path));
+  if (file->build_id() == module.build_id) return coverage::ReadCoverageMap(*file);
+  return Status(Finding(kIoError, "changed while it was being read")).In(module.path);
+}
+
+Status CheckRegions(const check::Survey& survey, unsigned threads, Findings& findings) {
+  std::vector<coverage::CoverageMap> maps;
+  for (const program::Module& module : survey.modules()) {
+    ASSIGN_OR_RETURN(coverage::CoverageMap map, CoverageMapOf(module));
     if (!map.functions.empty()) maps.push_back(std::move(map));
   }
   if (maps.empty()) return {};
@@ -215,8 +216,8 @@ Status CheckRegions(const Survey& survey, unsigned threads, Findings& findings) 
   }
 
   std::vector<NegativeRegion> negatives;
-  for (const program::CoverageMap& map : maps) {
-    for (const program::MappedFunction& function : map.functions) {
+  for (const coverage::CoverageMap& map : maps) {
+    for (const coverage::MappedFunction& function : map.functions) {
       const auto record = unchecked.find(FunctionKey(function.name_hash, function.hash));
       if (record == unchecked.end()) continue;
       if (const auto negative = FindNegative(map, function, *record->second)) {
@@ -232,7 +233,7 @@ Status CheckRegions(const Survey& survey, unsigned threads, Findings& findings) 
 
 }  // namespace
 
-Status CheckAgainstBinaries(const Survey& survey, unsigned threads, Findings& findings) {
+Status CheckAgainstBinaries(const check::Survey& survey, unsigned threads, Findings& findings) {
   if (survey.modules().empty()) return {};
   RETURN_IF_ERROR(CheckOrigins(survey, findings));
   return CheckRegions(survey, threads, findings);

@@ -104,9 +104,12 @@ KeepPipedInputs::KeepPipedInputs() { KeptPipes::Get().AddKeepers(1); }
 KeepPipedInputs::~KeepPipedInputs() { KeptPipes::Get().AddKeepers(-1); }
 
 Result<InputFile> InputFile::Open(const std::string& path) {
+  return Adopt(OpenForReading(path), path);
+}
+
+Result<InputFile> InputFile::Adopt(Descriptor fd, const std::string& path) {
   InputFile file;
   file.path_ = path;
-  Descriptor fd = OpenForReading(path);
   struct stat info{};
   if (!fd.valid() || fstat(fd.get(), &info) != 0) return ErrnoFinding(path, "open");
   if (S_ISDIR(info.st_mode)) return FileFinding(kIoError, path, "is a folder, not a file");

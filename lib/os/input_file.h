@@ -32,6 +32,8 @@ class InputFile {
   // "-" is standard input. A pipe, socket or terminal is read to its end here, into memory, and
   // then behaves like a file.
   static Result<InputFile> Open(const std::string& path);
+  // Takes over a file that is already open. `path` only names it in findings.
+  static Result<InputFile> Adopt(Descriptor fd, const std::string& path);
 
   // Opens the file for as long as `read` runs, which must not open another. If descriptors are
   // short, it waits for other threads to leave this function, so one free descriptor is enough.
@@ -40,6 +42,8 @@ class InputFile {
   // At the time of opening.
   uint64_t size() const { return size_; }
   const std::string& path() const { return path_; }
+  // -1 if the content was read when the file was opened.
+  int descriptor() const { return fd_.get(); }
 
   // Fills all of `into`, or fails.
   Status ReadAt(uint64_t offset, char* into, size_t size) const;

@@ -1,74 +1,176 @@
 #include "program/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <gelf.h>
+#include <libintl.h>
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/compression.h"
 #include "base/cursor.h"
-#include "os/input_file.h"
+#include "base/rules.h"
 #include "program/rules.h"
 
 namespace profvet::program {
 namespace {
 
-void StartLibelf() { [[maybe_unused]] static const unsigned started = elf_version(EV_CURRENT); }
-
 // A section that holds an array of entries, whose names are in another section.
 struct NamedEntries {
-  NamedEntries(::Elf* file, const Section& section) : elf(file) {
-    Elf_Scn* entries = elf_getscn(elf, section.index);
-    GElf_Shdr header;
-    if (gelf_getshdr(entries, &header) == nullptr) return;
-    data = elf_getdata(entries, nullptr);
-    strings = header.sh_link;
-  }
-
-  absl::string_view Name(uint64_t offset) const {
-    return absl::NullSafeStringView(elf_strptr(elf, strings, offset));
-  }
-
-  ::Elf* elf;
-  Elf_Data* data = nullptr;
-  size_t strings = 0;
+  Elf_Data* data = nullptr;  // Null if there is no such section.
+  Bytes strings;
 };
 
-// profvet's runtime pads two sections to whole pages, and leaves that padding out of its profiles.
-// A mark shows where each one's content ends. See lib/runtime/pages.cc.
-struct PaddedSection {
-  absl::string_view name;
-  absl::string_view mark;
-};
-constexpr PaddedSection kPaddedSections[] = {{"__llvm_prf_cnts", "profvet_counters_mark"},
-                                             {"__llvm_prf_bits", "profvet_bitmap_mark"}};
-
-// The address of the mark of kPaddedSections[index], or 0. A stripped program has only the table
-// of distances, and a separate debug file only the symbols.
-Result<uint64_t> FindMark(const ElfFile& file, const Section& table, size_t index) {
-  if (table.type == SHT_NOBITS) {
-    ASSIGN_OR_RETURN(const std::vector<Symbol> symbols, file.Symbols());
-    const auto mark = std::ranges::find(symbols, kPaddedSections[index].mark, &Symbol::name);
-    return mark != symbols.end() ? mark->address : 0;
-  }
-  ASSIGN_OR_RETURN(const Bytes distances, file.Read(table));
-  Cursor cursor(distances, file.order());
-  cursor.Skip(4 * index);
-  const auto distance = static_cast<int32_t>(cursor.U32());
-  return cursor.ok() ? table.address + 4 * index + distance : 0;
+absl::string_view StringAt(Bytes strings, uint64_t offset) {
+  const Bytes rest = strings.substr(std::min<uint64_t>(offset, strings.size()));
+  const size_t end = rest.find('\0');
+  return end == Bytes::npos ? Bytes("") : rest.substr(0, end);
 }
 
-Status CutOffRuntimePadding(const ElfFile& file, std::vector<Section>& sections) {
-  const Section* table = file.FindSection(".profvet_marks");
-  if (table == nullptr) return {};
-  const uint64_t page = file.machine() == EM_X86_64 ? 4096 : 65536;
+// profvet's runtime pads two sections to whole pages, and leaves that padding out of its profiles.
+// A symbol shows where each one's content ends. See lib/runtime/pages.cc.
+struct PaddedSection {
+  absl::string_view name;
+  absl::string_view end_symbol;
+};
+constexpr PaddedSection kPaddedSections[] = {
+    {format::kCountersSection.common, "profvet_counters_mark"},
+    {format::kBitmapsSection.common, "profvet_bitmap_mark"}};
+
+// Before ELF had a flag for compression, GNU tools showed it in the section's name. Such a section
+// starts with "ZLIB" and its size, big-endian.
+bool IsCompressedByName(absl::string_view name) { return absl::StartsWith(name, ".zdebug_"); }
+
+Result<std::string> Decompress(uint32_t method, Bytes packed, uint64_t plain_size) {
+  if (method == ELFCOMPRESS_ZLIB) return Inflate(packed, plain_size, 0);
+  return Finding(kUnsupported, absl::StrCat("it is compressed by the unknown method ", method));
+}
+
+class ElfFile : public ObjectFile {
+ public:
+  explicit ElfFile(ObjectSource source)
+      : ObjectFile(std::move(source), format::ObjectFormat::kElf) {}
+  ~ElfFile() override { elf_end(elf_); }
+
+  Status ReadHeaders();
+  Result<Linkage> ReadLinkage() const override;
+
+ private:
+  Result<std::string> ReadSection(const Section& section) const override;
+  Result<std::vector<Symbol>> ReadSymbols() const override;
+
+  Status ReadSectionHeaders();
+  Status ReadSegments();
+  Status ReadBuildId();
+  Status CutOffRuntimePadding();
+  Result<uint64_t> EndOfContent(const Section& distances, size_t index) const;
+  Result<Bytes> StringTable(size_t index) const;
+  Result<NamedEntries> TableOfType(uint32_t type) const;
+
+  Finding Unreadable(absl::string_view part) const {
+    return ElfutilsFinding(path(), part, elf_errmsg(-1));
+  }
+
+  Elf* elf_ = nullptr;
+  std::vector<GElf_Shdr> headers_;  // One for each of `sections_`.
+};
+
+Status ElfFile::ReadHeaders() {
+  StartLibelf();
+  elf_ = source_.descriptor() >= 0 ? elf_begin(source_.descriptor(), ELF_C_READ, nullptr)
+                                   : elf_memory(source_.bytes().data(), source_.size());
+  if (elf_ == nullptr) return Unreadable("the ELF header");
+  GElf_Ehdr header;
+  if (elf_kind(elf_) != ELF_K_ELF || gelf_getehdr(elf_, &header) == nullptr) {
+    return BadBinary(path(), "is not an ELF file");
+  }
+  order_ = header.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
+  pointer_size_ = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+  linked_ = header.e_type != ET_REL;
+  if (header.e_machine == EM_X86_64) processor_ = Processor::kX86_64;
+  if (header.e_machine == EM_AARCH64) processor_ = Processor::kAarch64;
+
+  RETURN_IF_ERROR(ReadSectionHeaders());
+  // libelf takes a table that lies past the end of the file for an absent one.
+  if (header.e_shnum > 1 && sections_.empty()) {
+    return BadBinary(path(), "ends before its section headers");
+  }
+  RETURN_IF_ERROR(CutOffRuntimePadding());
+  RETURN_IF_ERROR(ReadSegments());
+  return ReadBuildId();
+}
+
+Status ElfFile::ReadSectionHeaders() {
+  for (Elf_Scn* at = elf_nextscn(elf_, nullptr); at != nullptr; at = elf_nextscn(elf_, at)) {
+    if (!gelf_getshdr(at, &headers_.emplace_back())) return Unreadable("the section headers");
+  }
+  size_t names_index = 0;
+  if (elf_getshdrstrndx(elf_, &names_index) != 0) return Unreadable("the section names");
+  ASSIGN_OR_RETURN(const Bytes names, StringTable(names_index));
+  for (const GElf_Shdr& header : headers_) {
+    const absl::string_view name = StringAt(names, header.sh_name);
+    sections_.push_back(
+        {.name = name,
+         .address = header.sh_addr,
+         .offset = header.sh_offset,
+         .size = header.sh_size,
+         .stored = header.sh_type != SHT_NOBITS,
+         .compressed = (header.sh_flags & SHF_COMPRESSED) != 0 || IsCompressedByName(name),
+         .loaded = (header.sh_flags & SHF_ALLOC) != 0,
+         .constants = name == ".rodata",
+         .index = sections_.size() + 1});
+  }
+  return {};
+}
+
+Status ElfFile::ReadSegments() {
+  size_t count = 0;
+  if (elf_getphdrnum(elf_, &count) != 0) return Unreadable("the program headers");
+  for (size_t i = 0; i < count; ++i) {
+    GElf_Phdr segment;
+    if (gelf_getphdr(elf_, i, &segment) == nullptr) return Unreadable("the program headers");
+    if (segment.p_type != PT_LOAD) continue;
+    segments_.push_back(
+        {segment.p_vaddr, segment.p_offset, segment.p_filesz, (segment.p_flags & PF_X) != 0});
+  }
+  return {};
+}
+
+Status ElfFile::ReadBuildId() {
+  const void* id = nullptr;
+  elf_errno();  // This clears the last error.
+  const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id);
+  if (size > 0) build_id_ = Bytes(static_cast<const char*>(id), size);
+  // libdw passes over a note that it cannot read, even if that is only for lack of memory.
+  if (size <= 0 && IsElfutilsShortage(elf_errmsg(0))) return Unreadable("the build ID");
+  return {};
+}
+
+// The address at which the content of kPaddedSections[index] ends, or 0. A stripped program has
+// only the table of distances, and a separate debug file only the symbols.
+Result<uint64_t> ElfFile::EndOfContent(const Section& distances, size_t index) const {
+  if (!distances.stored) {
+    ASSIGN_OR_RETURN(const Symbol* end, FindSymbol(kPaddedSections[index].end_symbol));
+    return end != nullptr ? end->address : 0;
+  }
+  ASSIGN_OR_RETURN(const std::string table, Read(&distances));
+  Cursor cursor(table, order_);
+  cursor.Skip(4 * index);
+  const auto distance = static_cast<int32_t>(cursor.U32());
+  return cursor.ok() ? distances.address + 4 * index + distance : 0;
+}
+
+Status ElfFile::CutOffRuntimePadding() {
+  const Section* distances = FindSection(".profvet_marks");
+  if (distances == nullptr) return {};
+  const uint64_t page = processor_ == Processor::kX86_64 ? 4096 : 65536;
   for (size_t i = 0; i < std::size(kPaddedSections); ++i) {
-    const auto section = std::ranges::find(sections, kPaddedSections[i].name, &Section::name);
-    if (section == sections.end()) continue;
-    ASSIGN_OR_RETURN(const uint64_t mark, FindMark(file, *table, i));
-    const uint64_t used = mark - section->address;
+    const auto section = std::ranges::find(sections_, kPaddedSections[i].name, &Section::name);
+    if (section == sections_.end()) continue;
+    ASSIGN_OR_RETURN(const uint64_t end, EndOfContent(*distances, i));
+    const uint64_t used = end - section->address;
     if (used != 0 && used < section->size && section->size == (used + page - 1) / page * page) {
       section->size = used;
     }
@@ -76,115 +178,53 @@ Status CutOffRuntimePadding(const ElfFile& file, std::vector<Section>& sections)
   return {};
 }
 
-}  // namespace
-
-struct ElfFile::Storage {
-  ~Storage() { elf_end(elf); }
-
-  Descriptor fd;
-  std::string bytes;
-  ::Elf* elf = nullptr;
-};
-
-ElfFile::ElfFile() = default;
-ElfFile::ElfFile(ElfFile&&) noexcept = default;
-ElfFile& ElfFile::operator=(ElfFile&&) noexcept = default;
-ElfFile::~ElfFile() = default;
-
-Result<ElfFile> ElfFile::Open(const std::string& path) {
-  StartLibelf();
-  auto storage = std::make_unique<Storage>();
-  storage->fd = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!storage->fd.valid()) return ErrnoFinding(path, "open");
-  storage->elf = elf_begin(storage->fd.get(), ELF_C_READ, nullptr);
-  return ReadHeaders(std::move(storage), path);
+Result<Bytes> ElfFile::StringTable(size_t index) const {
+  if (index == SHN_UNDEF || index > headers_.size()) return Bytes();
+  const Elf_Data* data = elf_rawdata(elf_getscn(elf_, index), nullptr);
+  if (data == nullptr) return Unreadable("a string table");
+  if (data->d_buf == nullptr) return Bytes();
+  return Bytes(static_cast<const char*>(data->d_buf), data->d_size);
 }
 
-Result<ElfFile> ElfFile::FromBytes(std::string bytes) {
-  StartLibelf();
-  auto storage = std::make_unique<Storage>();
-  storage->bytes = std::move(bytes);
-  storage->elf = elf_memory(storage->bytes.data(), storage->bytes.size());
-  return ReadHeaders(std::move(storage), "");
+Result<NamedEntries> ElfFile::TableOfType(uint32_t type) const {
+  const auto header = std::ranges::find(headers_, type, &GElf_Shdr::sh_type);
+  if (header == headers_.end()) return NamedEntries();
+  const Section& section = sections_[header - headers_.begin()];
+  NamedEntries table{elf_getdata(elf_getscn(elf_, section.index), nullptr)};
+  if (table.data == nullptr) return Unreadable(section.name);
+  ASSIGN_OR_RETURN(table.strings, StringTable(header->sh_link));
+  return table;
 }
 
-Result<ElfFile> ElfFile::ReadHeaders(std::unique_ptr<Storage> storage, const std::string& path) {
-  ElfFile file;
-  file.storage_ = std::move(storage);
-  file.path_ = path;
-  ::Elf* elf = file.handle();
-  GElf_Ehdr header;
-  if (elf_kind(elf) != ELF_K_ELF || gelf_getehdr(elf, &header) == nullptr) {
-    return Status(Finding(kBadBinary, "is not an ELF file")).In(path);
-  }
-  file.order_ = header.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
-  file.pointer_size_ = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
-  file.type_ = header.e_type;
-  file.machine_ = header.e_machine;
+Result<std::string> ElfFile::ReadSection(const Section& section) const {
+  ASSIGN_OR_RETURN(std::string stored, ObjectFile::ReadSection(section));
+  if (!section.compressed) return stored;
 
-  size_t names = 0;
-  if (elf_getshdrstrndx(elf, &names) != 0) return file.Unreadable("the section names");
-  for (Elf_Scn* at = elf_nextscn(elf, nullptr); at != nullptr; at = elf_nextscn(elf, at)) {
-    GElf_Shdr section;
-    if (gelf_getshdr(at, &section) == nullptr) return file.Unreadable("the section headers");
-    file.sections_.push_back({absl::NullSafeStringView(elf_strptr(elf, names, section.sh_name)),
-                              section.sh_addr, section.sh_offset, section.sh_size, section.sh_type,
-                              (section.sh_flags & SHF_ALLOC) != 0, elf_ndxscn(at)});
-  }
-  RETURN_IF_ERROR(CutOffRuntimePadding(file, file.sections_));
-  // libelf takes a table that lies past the end of the file for an absent one.
-  if (header.e_shnum > 1 && file.sections_.empty()) {
-    return Status(Finding(kBadBinary, "ends before its section headers")).In(path);
-  }
-
-  size_t segments = 0;
-  if (elf_getphdrnum(elf, &segments) != 0) return file.Unreadable("the program headers");
-  for (size_t i = 0; i < segments; ++i) {
-    GElf_Phdr segment;
-    if (gelf_getphdr(elf, i, &segment) == nullptr) return file.Unreadable("the program headers");
-    if (segment.p_type != PT_LOAD) continue;
-    file.segments_.push_back(
-        {segment.p_vaddr, segment.p_offset, segment.p_filesz, (segment.p_flags & PF_X) != 0});
-  }
-  return file;
+  const bool by_name = IsCompressedByName(section.name);
+  Cursor cursor(stored, by_name ? std::endian::big : order_);
+  const uint32_t tag = cursor.U32();
+  if (!by_name) cursor.Skip(pointer_size_ - 4);
+  const uint64_t size = cursor.Pointer(by_name ? 8 : pointer_size_);
+  if (!by_name) cursor.Skip(pointer_size_);  // The alignment.
+  Result<std::string> plain =
+      cursor.ok() ? Decompress(by_name ? ELFCOMPRESS_ZLIB : tag, cursor.rest(), size)
+                  : Finding(kMalformed, "the compression header is cut short");
+  if (plain.ok()) return plain;
+  Finding finding = plain.finding();
+  if (finding.rule == &kMalformed) finding = BadBinary(path(), finding.message);
+  finding.message = absl::StrCat(section.name, ": ", finding.message);
+  return Status(finding).In(path());
 }
 
-::Elf* ElfFile::handle() const { return storage_->elf; }
-
-Status ElfFile::Unreadable(absl::string_view part) const {
-  return Status(Finding(kBadBinary, absl::StrCat("cannot read ", part, ": ", elf_errmsg(-1))))
-      .In(path_);
-}
-
-const Section* ElfFile::FindSection(absl::string_view name) const {
-  const auto found = std::ranges::find(sections_, name, &Section::name);
-  return found == sections_.end() ? nullptr : &*found;
-}
-
-Result<Bytes> ElfFile::Read(const Section& section) const {
-  if (section.type == SHT_NOBITS || section.size == 0) return Bytes();
-  const Elf_Data* data = elf_rawdata(elf_getscn(handle(), section.index), nullptr);
-  if (data == nullptr || data->d_buf == nullptr) return Unreadable(section.name);
-  return Bytes(static_cast<const char*>(data->d_buf), data->d_size).substr(0, section.size);
-}
-
-Result<Bytes> ElfFile::Read(absl::string_view section_name) const {
-  const Section* section = FindSection(section_name);
-  if (section == nullptr) return Bytes();
-  return Read(*section);
-}
-
-Result<std::vector<Symbol>> ElfFile::Symbols() const {
+Result<std::vector<Symbol>> ElfFile::ReadSymbols() const {
   std::vector<Symbol> symbols;
   for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
-    const auto section = std::ranges::find(sections_, type, &Section::type);
-    if (section == sections_.end()) continue;
-    const NamedEntries table(handle(), *section);
-    if (table.data == nullptr) return Unreadable(section->name);
+    ASSIGN_OR_RETURN(const NamedEntries table, TableOfType(type));
+    if (table.data == nullptr) continue;
     symbols.reserve(symbols.size() + table.data->d_size / sizeof(GElf_Sym));
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(table.data, i, &symbol) != nullptr; ++i) {
-      const absl::string_view name = table.Name(symbol.st_name);
+      const absl::string_view name = StringAt(table.strings, symbol.st_name);
       const int kind = GELF_ST_TYPE(symbol.st_info);
       if (kind == STT_FILE || name.empty() || symbol.st_shndx == SHN_UNDEF) continue;
       symbols.push_back({name, symbol.st_value, kind == STT_FUNC || kind == STT_GNU_IFUNC});
@@ -193,28 +233,42 @@ Result<std::vector<Symbol>> ElfFile::Symbols() const {
   return symbols;
 }
 
-Bytes ElfFile::BuildId() const {
-  const void* id = nullptr;
-  const ssize_t size = dwelf_elf_gnu_build_id(handle(), &id);
-  return size > 0 ? Bytes(static_cast<const char*>(id), size) : Bytes();
-}
-
 Result<Linkage> ElfFile::ReadLinkage() const {
+  ASSIGN_OR_RETURN(const NamedEntries table, TableOfType(SHT_DYNAMIC));
   Linkage linkage;
-  const auto section = std::ranges::find(sections_, uint32_t{SHT_DYNAMIC}, &Section::type);
-  if (section == sections_.end()) return linkage;
-  const NamedEntries table(handle(), *section);
-  if (table.data == nullptr) return Unreadable(section->name);
   GElf_Dyn entry;
   for (int i = 0; gelf_getdyn(table.data, i, &entry) != nullptr && entry.d_tag != DT_NULL; ++i) {
-    if (entry.d_tag == DT_NEEDED) linkage.needed.emplace_back(table.Name(entry.d_un.d_val));
+    const absl::string_view text = StringAt(table.strings, entry.d_un.d_val);
+    if (entry.d_tag == DT_NEEDED) linkage.needed.emplace_back(text);
     if (entry.d_tag != DT_RUNPATH && entry.d_tag != DT_RPATH) continue;
-    for (const absl::string_view folder :
-         absl::StrSplit(table.Name(entry.d_un.d_val), ':', absl::SkipEmpty())) {
+    for (const absl::string_view folder : absl::StrSplit(text, ':', absl::SkipEmpty())) {
       linkage.search_path.emplace_back(folder);
     }
   }
   return linkage;
+}
+
+}  // namespace
+
+Result<Objects> OpenElf(ObjectSource source) {
+  auto file = std::make_unique<ElfFile>(std::move(source));
+  RETURN_IF_ERROR(file->ReadHeaders());
+  Objects objects;
+  objects.push_back(std::move(file));
+  return objects;
+}
+
+void StartLibelf() { [[maybe_unused]] static const unsigned started = elf_version(EV_CURRENT); }
+
+bool IsElfutilsShortage(const char* message) {
+  return absl::NullSafeStringView(message) == dgettext("elfutils", "out of memory");
+}
+
+Finding ElfutilsFinding(const std::string& path, absl::string_view part, const char* message) {
+  Finding finding(IsElfutilsShortage(message) ? kOutOfResources : kBadBinary,
+                  absl::StrCat("cannot read ", part, ": ", absl::NullSafeStringView(message)));
+  finding.file = path;
+  return finding;
 }
 
 }  // namespace profvet::program

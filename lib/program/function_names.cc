@@ -1,9 +1,8 @@
 #include "program/function_names.h"
 
 #include <dwarf.h>
-#include <elf.h>
 
-#include "program/dwarf_handle.h"
+#include "program/dwarf_file.h"
 
 namespace profvet::program {
 namespace {
@@ -16,32 +15,22 @@ const char* LinkageNameOf(Dwarf_Die* function) {
   return nullptr;
 }
 
-void AddDebugNames(const ElfFile& file, std::vector<std::string>& names) {
-  const DwarfHandle dwarf = OpenDwarf(file);
-  if (dwarf == nullptr) return;
-  const auto add = [](Dwarf_Die* function, void* into) -> int {
-    if (const char* name = LinkageNameOf(function)) {
-      static_cast<std::vector<std::string>*>(into)->emplace_back(name);
-    }
-    return DWARF_CB_OK;
-  };
-  Dwarf_Die root;
-  for (Dwarf_CU* unit = nullptr;
-       dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0;) {
-    dwarf_getfuncs(&root, add, &names, 0);
-  }
-}
-
 }  // namespace
 
-Result<std::vector<std::string>> FunctionNames(const ElfFile& file) {
-  ASSIGN_OR_RETURN(const std::vector<Symbol> symbols, file.Symbols());
+Result<std::vector<std::string>> FunctionNames(const ObjectFile& file) {
+  ASSIGN_OR_RETURN(const absl::Span<const Symbol> symbols, file.Symbols());
   std::vector<std::string> names;
   for (const Symbol& symbol : symbols) {
     if (symbol.function) names.emplace_back(symbol.name);
   }
   // In an object file, the references to strings are yet to be relocated.
-  if (file.type() != ET_REL) AddDebugNames(file, names);
+  if (!file.linked()) return names;
+  ASSIGN_OR_RETURN(const std::unique_ptr<DwarfFile> dwarf, DwarfFile::Read(file));
+  if (dwarf == nullptr) return names;
+  RETURN_IF_ERROR(dwarf->ForEachEntry([&](Dwarf_Die& entry, const AddressTable&) {
+    if (dwarf_tag(&entry) != DW_TAG_subprogram || dwarf_hasattr(&entry, DW_AT_declaration)) return;
+    if (const char* name = LinkageNameOf(&entry)) names.emplace_back(name);
+  }));
   return names;
 }
 

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "program/elf_file.h"
+#include "program/object_file.h"
 
 namespace profvet::program {
 
 // Those in the symbol tables, and the linkage names in the debug information, which also has the
 // functions that were inlined everywhere. A name may come more than once.
-Result<std::vector<std::string>> FunctionNames(const ElfFile& file);
+Result<std::vector<std::string>> FunctionNames(const ObjectFile& file);
 
 }  // namespace profvet::program
 

@@ -3,6 +3,9 @@
 #ifndef PROFVET_PROGRAM_RULES_H_
 #define PROFVET_PROGRAM_RULES_H_
 
+#include <string>
+#include <utility>
+
 #include "base/finding.h"
 
 namespace profvet::program {
@@ -12,12 +15,13 @@ inline constexpr Rule kBadBinary{
     "It is a script, was built for macOS or Windows, or was cut short.",
     "Name the linked ELF program or shared library itself."};
 
-inline constexpr Rule kBadCoverageMap{
-    "bad-coverage-map", Severity::kError, "A program's coverage mapping cannot be decoded.",
-    "The program is damaged, or a tool rewrote its __llvm_covmap or __llvm_covfun section.",
-    "Link the program again."};
+inline constexpr const Rule* kBinaryRules[] = {&kBadBinary};
 
-inline constexpr const Rule* kBinaryRules[] = {&kBadBinary, &kBadCoverageMap};
+inline Finding BadBinary(const std::string& path, std::string message) {
+  Finding finding(kBadBinary, std::move(message));
+  finding.file = path;
+  return finding;
+}
 
 }  // namespace profvet::program
 

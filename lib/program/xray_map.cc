@@ -5,7 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/cursor.h"
-#include "program/dwarf_handle.h"
+#include "program/dwarf_file.h"
 #include "program/rules.h"
 
 namespace profvet::program {
@@ -44,22 +44,22 @@ Result<std::vector<uint64_t>> DecodeXrayMap(Bytes sleds, uint64_t address, uint3
   return functions;
 }
 
-Result<std::vector<uint64_t>> ReadXrayMap(const ElfFile& file) {
+Result<std::vector<uint64_t>> ReadXrayMap(const ObjectFile& file) {
   const Section* section = file.FindSection("xray_instr_map");
-  if (section == nullptr || file.type() == ET_REL) {
+  if (section == nullptr || !file.linked()) {
     Finding finding(kBadBinary, section == nullptr ? "has no XRay instrumentation map"
                                                    : "is an object file, which has no ids yet");
     finding.cause = "It is not the linked program, or was built without -fxray-instrument.";
     finding.remedy = "Name the program that wrote the log.";
     return Status(finding).In(file.path());
   }
-  ASSIGN_OR_RETURN(const Bytes sleds, file.Read(*section));
+  ASSIGN_OR_RETURN(const std::string sleds, file.Read(section));
   return DecodeXrayMap(sleds, section->address, file.pointer_size(), file.order()).In(file.path());
 }
 
-Result<std::vector<std::string>> FunctionSymbolsAt(const ElfFile& file,
+Result<std::vector<std::string>> FunctionSymbolsAt(const ObjectFile& file,
                                                    const std::vector<uint64_t>& addresses) {
-  ASSIGN_OR_RETURN(const std::vector<Symbol> symbols, file.Symbols());
+  ASSIGN_OR_RETURN(const absl::Span<const Symbol> symbols, file.Symbols());
   absl::flat_hash_map<uint64_t, absl::string_view> by_address;
   for (const Symbol& symbol : symbols) {
     if (symbol.function) by_address.try_emplace(symbol.address, symbol.name);
@@ -71,14 +71,13 @@ Result<std::vector<std::string>> FunctionSymbolsAt(const ElfFile& file,
 }
 
 // Clang writes no .debug_aranges, on which libdw's own search by address depends.
-std::vector<std::string> SourceLocationsAt(const ElfFile& file,
-                                           const std::vector<uint64_t>& addresses) {
+Result<std::vector<std::string>> SourceLocationsAt(const ObjectFile& file,
+                                                   const std::vector<uint64_t>& addresses) {
   std::map<uint64_t, std::string> found;
   for (const uint64_t address : addresses) found.try_emplace(address);
-  const DwarfHandle dwarf = OpenDwarf(file);
-  Dwarf_Die unit;
-  for (Dwarf_CU* at = nullptr;
-       dwarf_get_units(dwarf.get(), at, &at, nullptr, nullptr, &unit, nullptr) == 0;) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<DwarfFile> dwarf, DwarfFile::Read(file));
+  if (dwarf == nullptr) return std::vector<std::string>(addresses.size());
+  RETURN_IF_ERROR(dwarf->ForEachUnit([&](Dwarf_Die& unit) {
     Dwarf_Addr base = 0;
     Dwarf_Addr begin = 0;
     Dwarf_Addr end = 0;
@@ -87,7 +86,8 @@ std::vector<std::string> SourceLocationsAt(const ElfFile& file,
         if (it->second.empty()) it->second = LocationInUnit(unit, it->first);
       }
     }
-  }
+    return Status();
+  }));
   std::vector<std::string> locations;
   locations.reserve(addresses.size());
   for (const uint64_t address : addresses) locations.push_back(found[address]);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "program/elf_file.h"
+#include "program/object_file.h"
 
 namespace profvet::program {
 
@@ -16,14 +16,14 @@ namespace profvet::program {
 Result<std::vector<uint64_t>> DecodeXrayMap(Bytes sleds, uint64_t address, uint32_t pointer_size,
                                             std::endian order);
 // The same from a linked program. Fails if it has no map.
-Result<std::vector<uint64_t>> ReadXrayMap(const ElfFile& file);
+Result<std::vector<uint64_t>> ReadXrayMap(const ObjectFile& file);
 
 // The function symbol at each address; empty where there is none.
-Result<std::vector<std::string>> FunctionSymbolsAt(const ElfFile& file,
+Result<std::vector<std::string>> FunctionSymbolsAt(const ObjectFile& file,
                                                    const std::vector<uint64_t>& addresses);
 // "file.cc:19:3" for each address; empty where the debug information does not say.
-std::vector<std::string> SourceLocationsAt(const ElfFile& file,
-                                           const std::vector<uint64_t>& addresses);
+Result<std::vector<std::string>> SourceLocationsAt(const ObjectFile& file,
+                                                   const std::vector<uint64_t>& addresses);
 
 }  // namespace profvet::program
 

@@ -1,7 +1,6 @@
 #include "audit/ledger/layout.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "absl/strings/escaping.h"
 #include "base/cursor.h"
@@ -9,120 +8,38 @@
 #include "instr/io/sections.h"
 
 namespace profvet::audit {
-namespace {
 
-struct LinkedSections {
-  program::Section counters;
-  program::Section records;
-  program::Section bitmaps;
-  Bytes record_bytes;
-};
-
-// Nothing unless every record makes sense under this version and these flags.
-std::optional<std::vector<Function>> ReadFunctions(const LinkedSections& linked, uint32_t version,
-                                                   uint64_t flags) {
-  const format::RawRecordFields fields = format::RecordFieldsOf(version, 8);
-  const uint64_t unit = (flags & format::kOneByteCounters) != 0 ? 1 : 8;
-  const uint64_t timestamp = (flags & format::kTemporal) != 0 ? 8 / unit : 0;
-  if (linked.record_bytes.size() % fields.stride != 0) return std::nullopt;
-  std::vector<Function> functions;
-  functions.reserve(linked.record_bytes.size() / fields.stride);
-  uint64_t bitmap_bytes = 0;
-  for (Cursor cursor(linked.record_bytes); !cursor.AtEnd();) {
-    const uint64_t base =
-        format::RawHasRelativePointers(version) ? linked.records.address + cursor.offset() : 0;
-    const char* record = cursor.Take(fields.stride).data();
-    Function function{.name_ref = Load<uint64_t>(record), .hash = Load<uint64_t>(record + 8)};
-    const uint64_t at =
-        base + Load<uint64_t>(record + fields.counter_ptr) - linked.counters.address;
-    const uint64_t count = Load<uint32_t>(record + fields.num_counters);
-    if (count <= timestamp || at > linked.counters.size || at % unit != 0 ||
-        count * unit > linked.counters.size - at) {
-      return std::nullopt;
-    }
-    function.first = at / unit + timestamp;
-    function.counters = count - timestamp;
-    for (uint32_t kind = 0; kind < format::RawValueKinds(version); ++kind) {
-      function.sites[kind] = Load<uint16_t>(record + fields.num_value_sites + 2 * kind);
-    }
-    if (fields.num_bitmap_bytes != 0) {
-      function.bitmap_bytes = Load<uint32_t>(record + fields.num_bitmap_bytes);
-    }
-    if (function.bitmap_bytes != 0) {
-      function.bitmap_offset =
-          base + Load<uint64_t>(record + fields.bitmap_ptr) - linked.bitmaps.address;
-      if (function.bitmap_offset > linked.bitmaps.size ||
-          function.bitmap_bytes > linked.bitmaps.size - function.bitmap_offset) {
-        return std::nullopt;
-      }
-      bitmap_bytes += function.bitmap_bytes;
-    }
-    functions.push_back(function);
-  }
-  // Versions 9 and 10 differ only in where a record keeps this size.
-  if ((bitmap_bytes == 0) != (linked.bitmaps.size == 0) && version == 10) return std::nullopt;
-  if (!std::ranges::is_sorted(functions, {}, &Function::first)) {
-    std::ranges::stable_sort(functions, {}, &Function::first);
-  }
-  return functions;
-}
-
-// The compiler stores the flags in a constant, which stripping leaves in place but nameless.
-Result<uint64_t> FindUnnamedFlags(const program::ElfFile& file, uint32_t version) {
-  ASSIGN_OR_RETURN(const Bytes counters, file.Read("__llvm_prf_cnts"));
-  const bool one_byte = !counters.empty() && counters.back() == '\xff';
-  const uint64_t evident = one_byte ? format::kOneByteCounters : 0;
-  if (file.FindSection("__llvm_covmap") != nullptr) return evident;
-  ASSIGN_OR_RETURN(const Bytes constants, file.Read(".rodata"));
-  const program::Section* section = file.FindSection(".rodata");
-  Cursor cursor(constants);
-  if (section != nullptr) cursor.Skip(format::PaddingTo8(section->address));
-  constexpr uint64_t kVarying =
-      format::kKnownFlags & ~format::kIrLevel & ~format::kMemProf & ~format::kOneByteCounters;
-  while (cursor.remaining() >= 8) {
-    const uint64_t word = cursor.U64();
-    if ((word & ~kVarying) == (format::kIrLevel | evident | version)) return word - version;
-  }
-  return evident;
-}
-
-}  // namespace
-
-Result<std::shared_ptr<Layout>> Layout::Read(const program::ElfFile& file, uint64_t version_word) {
-  const auto section = [&](absl::string_view name) {
-    const program::Section* found = file.FindSection(name);
-    return found != nullptr ? *found : program::Section();
-  };
-  LinkedSections linked{section("__llvm_prf_cnts"), section("__llvm_prf_data"),
-                        section("__llvm_prf_bits")};
-  if (linked.counters.size == 0 || !linked.counters.loaded) return std::shared_ptr<Layout>();
-  ASSIGN_OR_RETURN(linked.record_bytes, file.Read("__llvm_prf_data"));
-  ASSIGN_OR_RETURN(const Bytes names, file.Read("__llvm_prf_names"));
-
+std::shared_ptr<Layout> Layout::Of(const program::Module& module) {
   auto layout = std::make_shared<Layout>();
-  layout->build_id = absl::BytesToHexString(file.BuildId());
-  layout->encoded_names_ = std::string(names);
-  for (const check::NameChunk& chunk : check::SplitNameChunks(names)) {
+  layout->build_id = absl::BytesToHexString(module.build_id);
+  layout->encoded_names_ = module.name_bytes;
+  for (const check::NameChunk& chunk : check::SplitNameChunks(module.name_bytes)) {
     layout->unread_name_chunks_.push_back(chunk.extent);
   }
   std::ranges::reverse(layout->unread_name_chunks_);
-  layout->flags = version_word & format::kKnownFlags;
-  const auto stated = static_cast<uint32_t>(version_word);
-  // Without a stated version, the first under which the records make sense wins.
-  for (const uint32_t version : format::kRawVersionsLikeliestFirst) {
-    if (stated != 0 && version != stated) continue;
-    if (stated == 0) {
-      ASSIGN_OR_RETURN(layout->flags, FindUnnamedFlags(file, version));
+  layout->flags = module.flags();
+  if (const auto records = module.Functions()) {
+    layout->raw_version = module.raw_version();
+    const uint64_t timestamp = format::TimestampCounters(layout->flags);
+    for (const program::FunctionRecord& record : *records) {
+      layout->functions.push_back(
+          {.name_ref = record.name_ref,
+           .hash = record.hash,
+           .first = (record.counters_address - module.counters.address) / layout->counter_size() +
+                    timestamp,
+           .counters = record.num_counters - timestamp,
+           .bitmap_offset =
+               record.num_bitmap_bytes != 0 ? record.bitmap_address - module.bitmaps.address : 0,
+           .bitmap_bytes = record.num_bitmap_bytes,
+           .sites = record.num_sites});
     }
-    if (auto functions = ReadFunctions(linked, version, layout->flags)) {
-      layout->raw_version = version;
-      layout->functions = *std::move(functions);
-      break;
+    if (!std::ranges::is_sorted(layout->functions, {}, &Function::first)) {
+      std::ranges::stable_sort(layout->functions, {}, &Function::first);
     }
   }
   layout->has_value_sites = std::ranges::any_of(
       layout->functions, [](const Function& it) { return it.sites != instr::SiteCounts{}; });
-  layout->counters = linked.counters.size / layout->counter_size();
+  layout->counters = module.counters.size / layout->counter_size();
   return layout;
 }
 

@@ -11,7 +11,7 @@
 #include "base/diagnosis.h"
 #include "instr/io/profile.h"
 #include "instr/io/raw_segment.h"
-#include "program/elf_file.h"
+#include "program/module.h"
 
 namespace profvet::audit {
 
@@ -27,10 +27,8 @@ struct Function {
 
 class Layout {
  public:
-  // Null if the file is not instrumented. `version_word` is the value of its
-  // __llvm_profile_raw_version, or 0 to have that worked out from the sections. The caller sets
-  // `path`.
-  static Result<std::shared_ptr<Layout>> Read(const program::ElfFile& file, uint64_t version_word);
+  // The caller sets `path`.
+  static std::shared_ptr<Layout> Of(const program::Module& module);
 
   uint32_t counter_size() const { return (flags & format::kOneByteCounters) != 0 ? 1 : 8; }
   // The counts in the bytes of the counter section, from memory or from a file.

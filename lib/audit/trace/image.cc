@@ -1,6 +1,5 @@
 #include "audit/trace/image.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
+#include "base/cursor.h"
 #include "base/rules.h"
 #include "os/input_file.h"
 
@@ -37,80 +37,60 @@ bool IsSystemLibrary(const std::string& path) {
          absl::StartsWith(name, "libc.so") || absl::StartsWith(name, "libc-");
 }
 
-// What the file holds for a linked address; 0 if it holds nothing.
-template <typename T>
-T LinkedValue(const InputFile& file, const Image& image, uint64_t address) {
-  for (const program::Segment& segment : image.segments) {
-    char bytes[sizeof(T)];
-    const uint64_t within = address - segment.address;
-    if (within < segment.file_size && file.ReadAt(segment.offset + within, bytes, sizeof(T)).ok()) {
-      return Load<T>(bytes);
-    }
-  }
-  return 0;
-}
-
 // Rules out at a glance the mangled names and per-function data, which are nearly all symbols.
 bool MayMatter(absl::string_view symbol) {
   return !absl::StartsWith(symbol, "_Z") && !absl::StartsWith(symbol, "_R") &&
          !absl::StartsWith(symbol, "__prof") && !absl::StartsWith(symbol, "__covrec");
 }
 
-// Gives the raw version word, or 0 if it has no symbol.
-Result<uint64_t> ReadImageSymbols(const program::ElfFile& elf, Image& image) {
-  ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(elf.path()));
-  ASSIGN_OR_RETURN(const std::vector<program::Symbol> symbols, elf.Symbols());
-  uint64_t version_word = 0;
+Status ReadImageSymbols(const program::ObjectFile& file, Image& image) {
+  ASSIGN_OR_RETURN(const absl::Span<const program::Symbol> symbols, file.Symbols());
   for (const program::Symbol& symbol : symbols) {
     if (!MayMatter(symbol.name)) continue;
     if (symbol.name == "_r_debug") image.loader_state = symbol.address;
     if (symbol.name == "__llvm_profile_filename") image.compiled_pattern = symbol.address;
-    if (symbol.name == "__llvm_profile_raw_version") {
-      version_word = LinkedValue<uint64_t>(file, image, symbol.address);
-    }
     for (const auto& [name, kind] : kHookedFunctions) {
       if (symbol.name != name || !symbol.function) continue;
       if (std::ranges::count(image.hooks, symbol.address, &Hook::address) != 0) continue;
-      image.hooks.push_back({kind, symbol.address,
-                             LinkedValue<uint64_t>(file, image, symbol.address & ~uint64_t{7})});
+      ASSIGN_OR_RETURN(const std::string word, file.ReadAt(symbol.address & ~uint64_t{7}, 8));
+      image.hooks.push_back({kind, symbol.address, Cursor(word).U64()});
     }
   }
-  return version_word;
+  return {};
 }
 
 using PathNamer = absl::FunctionRef<std::string(const Image&)>;
 
 Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::string& path,
                                          PathNamer name_of) {
-  ASSIGN_OR_RETURN(const program::ElfFile elf, program::ElfFile::Open(source));
+  ASSIGN_OR_RETURN(const auto file, program::OpenObject(source));
   auto image = std::make_shared<Image>();
-  image->segments = elf.segments();
-  const bool native = elf.machine() == EM_X86_64 && elf.pointer_size() == 8;
-  if (elf.FindSection("__llvm_prf_cnts") == nullptr && !IsSystemLibrary(path)) return image;
-  ASSIGN_OR_RETURN(const uint64_t version_word, ReadImageSymbols(elf, *image));
-  ASSIGN_OR_RETURN(const std::shared_ptr<Layout> layout, Layout::Read(elf, version_word));
+  image->segments = file->segments();
+  const bool native = file->processor() == program::Processor::kX86_64 && file->pointer_size() == 8;
+  ASSIGN_OR_RETURN(std::optional<program::Module> module, program::Module::Read(*file));
+  if (!module && !IsSystemLibrary(path)) return image;
+  RETURN_IF_ERROR(ReadImageSymbols(*file, *image));
   if (!native) image->hooks.clear();
-  if (layout == nullptr) return image;
+  if (!module || module->counters.size == 0 ||
+      !file->FindSection(format::kCountersSection)->loaded) {
+    return image;
+  }
 
+  const std::shared_ptr<Layout> layout = Layout::Of(*module);
   image->layout = layout;
   if (!native) image->obstacle = "only x86-64 code can be traced";
-  if (elf.FindSection(format::kOwnRuntimeSection) != nullptr) {
+  if (file->FindSection(format::kOwnRuntimeSection) != nullptr) {
     image->obstacle = "it has profvet's runtime; set PROFVET_LOG and use --from-log";
     image->hooks.clear();
   }
   image->stripped = image->obstacle.empty() &&
                     std::ranges::count(image->hooks, Hook::Kind::kWrite, &Hook::kind) == 0;
-  for (const auto& [name, range] : {std::pair{"__llvm_prf_cnts", &image->counters},
-                                    {"__llvm_prf_data", &image->records},
-                                    {"__llvm_prf_names", &image->names},
-                                    {"__llvm_prf_bits", &image->bitmaps},
-                                    {"__llvm_prf_vnds", &image->value_nodes}}) {
-    if (const program::Section* found = elf.FindSection(name)) {
-      *range = {found->address, found->size};
-    }
-  }
-  ASSIGN_OR_RETURN(const Bytes records, elf.Read("__llvm_prf_data"));
-  image->record_bytes = std::string(records);
+  image->counters = module->counters;
+  image->records = module->records;
+  image->names = module->names;
+  image->bitmaps = module->bitmaps;
+  image->value_nodes = module->value_nodes;
+  image->record_bytes = std::move(module->record_bytes);
   layout->path = name_of(*image);
   return image;
 }

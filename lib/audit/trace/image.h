@@ -13,16 +13,11 @@
 #include "audit/ledger/layout.h"
 #include "audit/trace/breakpoint.h"
 #include "audit/trace/code_mapping.h"
-#include "program/elf_file.h"
+#include "program/object_file.h"
 
 namespace profvet::audit {
 
 inline constexpr uint64_t kPageSize = 4096;
-
-struct LinkedRange {
-  uint64_t address = 0;
-  uint64_t size = 0;
-};
 
 // Addresses are as linked.
 struct Image {
@@ -34,7 +29,7 @@ struct Image {
   std::shared_ptr<const Layout> layout;
   std::string obstacle;  // Why it cannot be audited, if so.
   bool stripped = false;
-  LinkedRange counters, records, names, bitmaps, value_nodes;
+  program::AddressRange counters, records, names, bitmaps, value_nodes;
   std::string record_bytes;
   uint64_t compiled_pattern = 0;  // The address of __llvm_profile_filename.
 };

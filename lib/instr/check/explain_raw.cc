@@ -128,13 +128,11 @@ class RawMapper {
   // Where the records were in the process. The file tells only where the names were.
   std::optional<uint64_t> RecordsAddress() const {
     if (options_.survey == nullptr) return std::nullopt;
-    for (const Module& module : options_.survey->modules()) {
-      const program::Section* records = module.elf.FindSection("__llvm_prf_data");
-      const program::Section* names = module.elf.FindSection("__llvm_prf_names");
+    for (const program::Module& module : options_.survey->modules()) {
       const std::vector<std::string>& ids = layout_.table.binary_ids;
-      if (records == nullptr || names == nullptr || names->size != sections_.names.size) continue;
-      if (!ids.empty() && ids[0] != module.elf.BuildId()) continue;
-      return segment_.header().names_delta - names->address + records->address;
+      if (module.records.size == 0 || module.names.size != sections_.names.size) continue;
+      if (!ids.empty() && ids[0] != module.build_id) continue;
+      return segment_.header().names_delta - module.names.address + module.records.address;
     }
     return std::nullopt;
   }

@@ -7,10 +7,12 @@
 #include "base/rules.h"
 #include "instr/check/cross_checks.h"
 #include "instr/check/indexed_examine.h"
+#include "instr/check/programs.h"
 #include "instr/check/text_examine.h"
 #include "instr/io/read.h"
 #include "os/input_file.h"
 #include "os/parallel.h"
+#include "program/libraries.h"
 
 namespace profvet::check {
 namespace {
@@ -86,7 +88,7 @@ Examination Examine(Bytes file, LayoutCache& cache, const Donors* donors,
 
 Result<Survey> Survey::Run(std::vector<merge::Input> inputs, const SurveyOptions& options) {
   Survey survey;
-  ASSIGN_OR_RETURN(survey.modules_, LoadModules(options.binaries));
+  ASSIGN_OR_RETURN(survey.modules_, program::LoadModules(options.binaries));
   survey.inputs_ = std::move(inputs);
   for (const merge::Input& input : survey.inputs_) survey.paths_.push_back(input.path);
   std::atomic<int64_t> room = std::min<uint64_t>(options.most_kept_bytes, INT64_MAX);
@@ -155,16 +157,16 @@ Status Survey::GatherDonors(const SurveyOptions& options) {
   }
   constexpr size_t kMostGuesses = 8;
   while (version_words.size() > kMostGuesses) version_words.erase(version_words.begin());
-  for (const Module& module : modules_) {
+  for (const program::Module& module : modules_) {
     for (const uint64_t word :
-         module.version_word ? std::set{*module.version_word} : version_words) {
-      if (const auto layout = LayoutOf(module, word)) donors_.AddBinary(layout, module.elf.path());
+         module.version_is_stated ? std::set{module.version_word} : version_words) {
+      if (const auto layout = LayoutOf(module, word)) donors_.AddBinary(layout, module.path);
     }
   }
   return {};
 }
 
-std::shared_ptr<const RawLayout> Survey::LayoutOf(const Module& module,
+std::shared_ptr<const RawLayout> Survey::LayoutOf(const program::Module& module,
                                                   uint64_t version_word) const {
   const Result<std::string> blank = BlankProfileOf(module, version_word);
   if (!blank.ok()) return nullptr;

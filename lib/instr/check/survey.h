@@ -8,10 +8,10 @@
 
 #include <atomic>
 
-#include "instr/check/programs.h"
 #include "instr/check/raw_examine.h"
 #include "instr/merge/merge.h"
 #include "os/read_buffer.h"
+#include "program/module.h"
 
 namespace profvet::check {
 
@@ -43,7 +43,7 @@ class Survey {
   // One for each path.
   const std::vector<Examination>& files() const { return files_; }
   const Donors& donors() const { return donors_; }
-  const std::vector<Module>& modules() const { return modules_; }
+  const std::vector<program::Module>& modules() const { return modules_; }
   LayoutCache& cache() const { return *cache_; }
 
   // Reads the file again, and hands over what can be proved. Thread-safe.
@@ -55,7 +55,8 @@ class Survey {
   void Report(Findings& findings) const;
 
   // The layout that a module has under that raw version; null if it makes no sense.
-  std::shared_ptr<const RawLayout> LayoutOf(const Module& module, uint64_t version_word) const;
+  std::shared_ptr<const RawLayout> LayoutOf(const program::Module& module,
+                                            uint64_t version_word) const;
 
  private:
   Survey() = default;
@@ -73,7 +74,7 @@ class Survey {
   std::vector<merge::SharedProfiles> kept_;  // For each file; null if nothing is kept of it.
   std::unique_ptr<LayoutCache> cache_ = std::make_unique<LayoutCache>();
   Donors donors_;
-  std::vector<Module> modules_;
+  std::vector<program::Module> modules_;
 };
 
 }  // namespace profvet::check

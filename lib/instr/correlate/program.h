@@ -1,4 +1,5 @@
-// What a program built with -profile-correlate keeps to itself: which counters belong to whom.
+// A module that is built with -profile-correlate writes only counters. The records and names, which
+// say whose counters they are, stay in its file.
 
 #ifndef PROFVET_INSTR_CORRELATE_PROGRAM_H_
 #define PROFVET_INSTR_CORRELATE_PROGRAM_H_
@@ -6,21 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
 #include "base/status.h"
-#include "instr/io/profile.h"
+#include "program/module.h"
 
 namespace profvet::correlate {
-
-// One function's share of the counters. Addresses are as linked.
-struct Probe {
-  uint64_t name_ref = 0;
-  uint64_t hash = 0;
-  uint64_t counters_address = 0;
-  uint64_t bitmap_address = 0;
-  uint32_t num_counters = 0;
-  uint32_t num_bitmap_bytes = 0;
-};
 
 struct Program {
   // From the sections that -profile-correlate=binary leaves.
@@ -28,19 +18,15 @@ struct Program {
   // From the DWARF of -profile-correlate=debug-info. `path` may be a separate debug file.
   static Result<Program> FromDebugInfo(const std::string& path);
 
-  // One for each function that the linker kept. The layout of `records` depends on the version.
-  std::vector<Probe> Probes(uint32_t raw_version) const;
+  // One for each function that the linker kept. `records` are decoded as that version has them.
+  std::vector<program::FunctionRecord> Functions(uint32_t raw_version) const;
 
-  std::string path;
-  std::string build_id;
-  std::endian order = std::endian::little;
-  uint32_t pointer_size = 8;
-  Extent counters, bitmaps;  // By address.
-  std::string names;         // As in a raw file.
+  program::Module module;
+  std::string names;  // Encoded as in a raw profile.
 
-  // One or the other.
+  // FromSections fills the first of these, and FromDebugInfo the second.
   std::string records;
-  std::vector<Probe> debug_probes;
+  std::vector<program::FunctionRecord> debug_records;
 };
 
 }  // namespace profvet::correlate

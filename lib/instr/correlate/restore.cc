@@ -22,14 +22,16 @@ Result<const Program*> WriterOf(const instr::RawSegment& segment,
   const uint64_t size = segment.sections().counters.size;
   const Program* found = nullptr;
   for (const Program& program : programs) {
-    if (program.counters.size != size || program.pointer_size != segment.pointer_size() ||
-        program.order != segment.order()) {
+    if (program.module.counters.size != size ||
+        program.module.pointer_size != segment.pointer_size() ||
+        program.module.order != segment.order()) {
       continue;
     }
-    if (std::ranges::count(ids, program.build_id) > 0) return &program;
-    if (!ids.empty() && !program.build_id.empty()) continue;
-    if (found != nullptr && found->path != program.path) {
-      Finding finding(kOtherProgram, absl::StrCat("fits both ", found->path, " and ", program.path),
+    if (std::ranges::count(ids, program.module.build_id) > 0) return &program;
+    if (!ids.empty() && !program.module.build_id.empty()) continue;
+    if (found != nullptr && found->module.path != program.module.path) {
+      Finding finding(kOtherProgram,
+                      absl::StrCat("fits both ", found->module.path, " and ", program.module.path),
                       start);
       finding.cause = "They have as many counters, and no build ID tells them apart.";
       finding.remedy = "Link with --build-id, or merge each program's profiles by themselves.";
@@ -42,45 +44,44 @@ Result<const Program*> WriterOf(const instr::RawSegment& segment,
       kOtherProgram,
       absl::StrCat("was written by a program with ", size, " bytes of counters",
                    ids.empty() ? "" : " and build ID " + absl::BytesToHexString(ids[0]),
-                   ", not by ", programs.size() == 1 ? programs[0].path : "any of those named"),
+                   ", not by ",
+                   programs.size() == 1 ? programs[0].module.path : "any of those named"),
       start);
 }
 
-// With section deltas of 0, a pointer is the offset in its section less that of the record.
-void AppendRecords(const instr::RawSegment& segment, const Program& program,
-                   const std::vector<Probe>& probes, ByteWriter& out) {
-  const format::RawRecordFields& layout = segment.record_fields();
-  const size_t first = out.size();
-  const bool relative = segment.codec().relative();
-  for (const Probe& probe : probes) {
-    const size_t record = out.size();
-    const auto point = [&](uint32_t field, uint64_t offset) {
-      if (relative) offset -= record - first;
-      instr::PatchPointer(out, record + field, segment.pointer_size(), offset);
-    };
-    out.U64(probe.name_ref);
-    out.U64(probe.hash);
-    out.Zeros(layout.stride - 16);
-    point(layout.counter_ptr, probe.counters_address - program.counters.offset);
-    out.Patch(record + layout.num_counters, probe.num_counters);
-    if (probe.num_bitmap_bytes == 0 || segment.header().num_bitmap_bytes == 0) continue;
-    point(layout.bitmap_ptr, probe.bitmap_address - program.bitmaps.offset);
-    out.Patch(record + layout.num_bitmap_bytes, probe.num_bitmap_bytes);
+// The header that goes with these records has 0 for each section's delta.
+void AppendRecords(const instr::RawSegment& segment, const program::Module& module,
+                   const std::vector<program::FunctionRecord>& functions, ByteWriter& out) {
+  const format::RawRecordCodec& codec = segment.codec();
+  std::string encoded(codec.stride(), '\0');
+  for (size_t i = 0; i < functions.size(); ++i) {
+    const program::FunctionRecord& function = functions[i];
+    format::RawRecord record{
+        .name_ref = function.name_ref,
+        .hash = function.hash,
+        .counter_ptr = codec.PointerTo(i, function.counters_address - module.counters.address, 0),
+        .num_counters = function.num_counters};
+    if (function.num_bitmap_bytes != 0 && segment.header().num_bitmap_bytes != 0) {
+      record.bitmap_ptr = codec.PointerTo(i, function.bitmap_address - module.bitmaps.address, 0);
+      record.num_bitmap_bytes = function.num_bitmap_bytes;
+    }
+    codec.Encode(record, encoded.data());
+    out.Append(encoded);
   }
 }
 
 Status AppendRestored(const instr::RawSegment& segment, const Program& program, ByteWriter& out) {
-  const std::vector<Probe> probes = program.Probes(segment.version());
-  if (probes.empty()) {
+  const auto functions = program.Functions(segment.version());
+  if (functions.empty()) {
     return Finding(kOtherProgram,
-                   absl::StrCat("no record in ", program.path, " points at a counter"));
+                   absl::StrCat("no record in ", program.module.path, " points at a counter"));
   }
   const instr::RawSections& sections = segment.sections();
   const format::RawHeader header{
       .magic = segment.header().magic,
       .version = segment.header().version,
       .binary_ids_size = sections.binary_ids.size,
-      .num_records = probes.size(),
+      .num_records = functions.size(),
       .num_counters = segment.header().num_counters,
       .padding_after_counters = format::PaddingTo8(sections.counters.size),
       .num_bitmap_bytes = sections.bitmaps.size,
@@ -89,7 +90,7 @@ Status AppendRestored(const instr::RawSegment& segment, const Program& program, 
       .last_value_kind = segment.header().last_value_kind};
   instr::AppendRawHeader(header, out);
   out.Append(segment.BytesOf(sections.binary_ids));
-  AppendRecords(segment, program, probes, out);
+  AppendRecords(segment, program.module, functions, out);
   for (const Bytes section : {segment.BytesOf(sections.counters), segment.BytesOf(sections.bitmaps),
                               Bytes(program.names)}) {
     out.Append(section);

@@ -1,5 +1,6 @@
-#include "program/elf_file.h"
+#include "program/object_file.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -26,22 +27,27 @@ class ElfFileTest : public ::testing::Test {
   Workspace space_;
 };
 
-TEST_F(ElfFileTest, ReadsAProgramFromPathOrBytes) {
-  for (const ElfFile& file :
-       {Must(ElfFile::Open(space_.Path("a"))), Must(ElfFile::FromBytes(space_.Read("a")))}) {
+TEST_F(ElfFileTest, ReadsAProgramFromPathBytesOrDescriptor) {
+  Descriptor descriptor(open(space_.Path("a").c_str(), O_RDONLY | O_CLOEXEC));
+  for (const std::unique_ptr<ObjectFile>& opened :
+       {Must(OpenObject(space_.Path("a"))),
+        Must(OpenObject(ObjectSource::FromBytes(space_.Read("a")))),
+        Must(OpenObject(Must(ObjectSource::FromDescriptor(std::move(descriptor), "elsewhere"))))}) {
+    const ObjectFile& file = *opened;
     const Section* section = file.FindSection("greeting");
     ASSERT_NE(section, nullptr);
-    EXPECT_EQ(Must(file.Read(*section)), "hello");
+    EXPECT_EQ(Must(file.Read(section)), "hello");
+    EXPECT_EQ(Must(file.ReadAt(section->address + 1, 3)), "ell");
     EXPECT_EQ(space_.Read("a").substr(section->offset, section->size), "hello");
-    EXPECT_EQ(Must(file.Read("absent")), "");
-    EXPECT_EQ(file.BuildId(), Bytes("\0\xff\1\2", 4));
+    EXPECT_EQ(Must(file.Read(file.FindSection("absent"))), "");
+    EXPECT_EQ(file.build_id(), Bytes("\0\xff\1\2", 4));
     EXPECT_TRUE(std::ranges::any_of(file.segments(), &Segment::executable));
     EXPECT_TRUE(std::ranges::any_of(file.segments(), [&](const Segment& segment) {
       const uint64_t within = section->address - segment.address;
       return within < segment.file_size && segment.offset + within == section->offset;
     }));
 
-    const std::vector<Symbol> symbols = Must(file.Symbols());
+    const absl::Span<const Symbol> symbols = Must(file.Symbols());
     const auto text = std::ranges::find(symbols, "text", &Symbol::name);
     ASSERT_NE(text, symbols.end());
     EXPECT_EQ(text->address, section->address);
@@ -54,9 +60,9 @@ TEST_F(ElfFileTest, ReadsAProgramFromPathOrBytes) {
 }
 
 TEST_F(ElfFileTest, NamesWhatItCannotRead) {
-  EXPECT_THAT(Complaint(ElfFile::Open(space_.Path("a.c"))), HasSubstr("a.c: is not an ELF file"));
-  EXPECT_THAT(Complaint(ElfFile::Open(space_.Path("b"))), HasSubstr("No such file"));
-  EXPECT_THAT(Complaint(ElfFile::FromBytes(space_.Read("a").substr(0, 2000))),
+  EXPECT_THAT(Complaint(OpenObject(space_.Path("a.c"))), HasSubstr("a.c: is not an ELF file"));
+  EXPECT_THAT(Complaint(OpenObject(space_.Path("b"))), HasSubstr("No such file"));
+  EXPECT_THAT(Complaint(OpenObject(ObjectSource::FromBytes(space_.Read("a").substr(0, 2000)))),
               HasSubstr("[bad-binary]"));
 }
 

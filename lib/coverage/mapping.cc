@@ -2,7 +2,7 @@
 // each function, which finds its unit's list by hash and holds, all in ULEB128: the files that it
 // uses, its expressions, and for each of those files its regions.
 
-#include "program/coverage_map.h"
+#include "coverage/mapping.h"
 
 #include <algorithm>
 
@@ -13,10 +13,10 @@
 #include "base/cursor.h"
 #include "base/md5.h"
 #include "base/rules.h"
+#include "coverage/rules.h"
 #include "format/coverage.h"
-#include "program/rules.h"
 
-namespace profvet::program {
+namespace profvet::coverage {
 namespace {
 
 constexpr size_t kLongestFolder = 4096;
@@ -192,7 +192,7 @@ void SkipItemPadding(Cursor& cursor) {
 using Units = absl::flat_hash_map<uint64_t, FileRange>;
 
 Status ParseUnits(Cursor cursor, std::vector<std::string>& files, Units& units) {
-  for (cursor.In("__llvm_covmap"); !cursor.AtEnd(); SkipItemPadding(cursor)) {
+  for (cursor.In(format::kCoverageFilesSection.common); !cursor.AtEnd(); SkipItemPadding(cursor)) {
     cursor.U32();  // Two counts that have been 0 since version 4.
     const uint32_t size = cursor.U32();
     cursor.U32();
@@ -213,7 +213,8 @@ Status ParseUnits(Cursor cursor, std::vector<std::string>& files, Units& units) 
 
 Status ParseMappedFunctions(Cursor cursor, const Units& units,
                             std::vector<MappedFunction>& functions) {
-  for (cursor.In("__llvm_covfun"); !cursor.AtEnd(); SkipItemPadding(cursor)) {
+  for (cursor.In(format::kCoverageFunctionsSection.common); !cursor.AtEnd();
+       SkipItemPadding(cursor)) {
     const uint64_t start = cursor.offset();
     MappedFunction& function = functions.emplace_back();
     function.name_hash = cursor.U64();
@@ -247,12 +248,13 @@ void AppendFormula(const MappedFunction& function, CountTerm term, int depth, st
 }
 
 // An object file has one section for each function, which a linker would join like this.
-Result<std::string> JoinSections(const ElfFile& file, absl::string_view name) {
+Result<std::string> JoinSections(const program::ObjectFile& file,
+                                 const format::SectionNames& role) {
   ByteWriter joined;
   uint64_t end = 0;
-  for (const Section& section : file.sections()) {
-    if (section.name != name || section.offset < end) continue;
-    ASSIGN_OR_RETURN(const Bytes bytes, file.Read(section));
+  for (const program::Section& section : file.sections()) {
+    if (section.name != file.NameOf(role) || section.offset < end) continue;
+    ASSIGN_OR_RETURN(const std::string bytes, file.Read(&section));
     joined.PadTo8();
     joined.Append(bytes);
     end = section.offset + bytes.size();
@@ -266,7 +268,8 @@ Result<CoverageMap> ParseCoverageMap(Bytes covmap, Bytes covfun, std::endian ord
   CoverageMap map;
   Units units;
   Status status = ParseUnits(Cursor(covmap, order), map.files, units);
-  const char* section = status.ok() ? "__llvm_covfun" : "__llvm_covmap";
+  const char* section =
+      status.ok() ? format::kCoverageFunctionsSection.common : format::kCoverageFilesSection.common;
   if (status.ok()) status = ParseMappedFunctions(Cursor(covfun, order), units, map.functions);
   if (status.ok()) return map;
   const Finding& failure = status.finding();
@@ -275,9 +278,9 @@ Result<CoverageMap> ParseCoverageMap(Bytes covmap, Bytes covfun, std::endian ord
                                                ": ", failure.message));
 }
 
-Result<CoverageMap> ReadCoverageMap(const ElfFile& file) {
-  ASSIGN_OR_RETURN(const std::string covmap, JoinSections(file, "__llvm_covmap"));
-  ASSIGN_OR_RETURN(const std::string covfun, JoinSections(file, "__llvm_covfun"));
+Result<CoverageMap> ReadCoverageMap(const program::ObjectFile& file) {
+  ASSIGN_OR_RETURN(const std::string covmap, JoinSections(file, format::kCoverageFilesSection));
+  ASSIGN_OR_RETURN(const std::string covfun, JoinSections(file, format::kCoverageFunctionsSection));
   return ParseCoverageMap(covmap, covfun, file.order()).In(file.path());
 }
 
@@ -307,4 +310,4 @@ std::string Formula(const MappedFunction& function, CountTerm term) {
   return text;
 }
 
-}  // namespace profvet::program
+}  // namespace profvet::coverage

@@ -1,8 +1,8 @@
 // The coverage mapping of a program: how source regions get their counts from counters.
 // Reads mapping versions 4 to 7, which LLVM has written since release 11.
 
-#ifndef PROFVET_PROGRAM_COVERAGE_MAP_H_
-#define PROFVET_PROGRAM_COVERAGE_MAP_H_
+#ifndef PROFVET_COVERAGE_MAPPING_H_
+#define PROFVET_COVERAGE_MAPPING_H_
 
 #include <string>
 #include <vector>
@@ -10,9 +10,9 @@
 #include "absl/types/span.h"
 #include "base/bytes.h"
 #include "base/status.h"
-#include "program/elf_file.h"
+#include "program/object_file.h"
 
-namespace profvet::program {
+namespace profvet::coverage {
 
 struct CountTerm {
   enum class Kind : uint8_t { kZero, kCounter, kExpression };
@@ -56,7 +56,7 @@ struct CoverageMap {
 Result<CoverageMap> ParseCoverageMap(Bytes covmap, Bytes covfun, std::endian order);
 
 // Empty if the program was built without a mapping.
-Result<CoverageMap> ReadCoverageMap(const ElfFile& file);
+Result<CoverageMap> ReadCoverageMap(const program::ObjectFile& file);
 
 // The count of each region, saturating at the ends of the range. `counters` must hold at least
 // `counters_needed`.
@@ -66,6 +66,6 @@ std::vector<int64_t> CountRegions(const MappedFunction& function,
 // "#0 - (#1 + #2)", cut short if it is long.
 std::string Formula(const MappedFunction& function, CountTerm term);
 
-}  // namespace profvet::program
+}  // namespace profvet::coverage
 
-#endif  // PROFVET_PROGRAM_COVERAGE_MAP_H_
+#endif  // PROFVET_COVERAGE_MAPPING_H_

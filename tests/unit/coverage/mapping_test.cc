@@ -1,11 +1,11 @@
-#include "program/coverage_map.h"
+#include "coverage/mapping.h"
 
 #include <gmock/gmock.h>
 
 #include "base/md5.h"
 #include "tests/support/results.h"
 
-namespace profvet::program {
+namespace profvet::coverage {
 namespace {
 
 using ::testing::ElementsAre;
@@ -66,4 +66,4 @@ TEST(CoverageMapTest, RefusesWhatCannotBeEvaluated) {
 }
 
 }  // namespace
-}  // namespace profvet::program
+}  // namespace profvet::coverage

@@ -1,0 +1,1 @@
+profvet_library(coverage profvet_program)
