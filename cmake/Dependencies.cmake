@@ -3,7 +3,7 @@ find_package(PkgConfig REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(MD REQUIRED IMPORTED_TARGET libmd)
-pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
+pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw libzstd)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 # Abseil's many shared objects would add about 4 ms to every start, so link its archives.

@@ -55,6 +55,6 @@ profiles\nand XRay logs, and finds the process that is to blame for a wrong coun
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # Only programs that link profvet::library need these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkg-config, libabsl-dev, libdeflate-dev, libmd-dev, \
-libiberty-dev, nlohmann-json3-dev, libelf-dev, libdw-dev, zlib1g-dev")
+libiberty-dev, nlohmann-json3-dev, libelf-dev, libdw-dev, libzstd-dev, zlib1g-dev")
   include(CPack)
 endif()

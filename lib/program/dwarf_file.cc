@@ -2,12 +2,13 @@
 
 #include <dwarf.h>
 
-#include <algorithm>
+#include <filesystem>
 #include <new>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
+#include "program/debug_link.h"
 #include "program/elf_file.h"
 #include "program/rules.h"
 
@@ -91,6 +92,15 @@ const char* SplitFileOf(Dwarf_Die& root) {
   return dwarf_formstring(EitherAttribute(root, DW_AT_dwo_name, DW_AT_GNU_dwo_name, storage));
 }
 
+// A skeleton unit and the unit in its .dwo file have the same ID.
+uint64_t UnitId(Dwarf_Die& root) {
+  Dwarf_Attribute storage;
+  uint64_t id = 0;
+  if (dwarf_formudata(dwarf_attr(&root, DW_AT_GNU_dwo_id, &storage), &id) == 0) return id;
+  dwarf_cu_info(root.cu, nullptr, nullptr, nullptr, nullptr, &id, nullptr, nullptr);
+  return id;
+}
+
 }  // namespace
 
 std::optional<uint64_t> AddressTable::At(uint64_t index) const {
@@ -106,7 +116,10 @@ DwarfFile::~DwarfFile() {
 }
 
 Result<std::unique_ptr<DwarfFile>> DwarfFile::Read(const ObjectFile& file) {
-  return ReadSections(file, "");
+  if (FindDebugSection(file, "info") != nullptr) return ReadSections(file, "");
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectFile> separate, FindDebugFile(file));
+  if (separate == nullptr) return nullptr;
+  return ReadSections(*separate, "");
 }
 
 Result<std::unique_ptr<DwarfFile>> DwarfFile::ReadSections(const ObjectFile& file,
@@ -114,6 +127,8 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::ReadSections(const ObjectFile& fil
   if (FindDebugSection(file, absl::StrCat("info", suffix)) == nullptr) return nullptr;
   std::unique_ptr<DwarfFile> result(new DwarfFile);
   result->path_ = file.path();
+  result->folder_ = file.RealFolder();
+  result->shares_entries_ = file.FindSection(".gnu_debugaltlink") || file.FindSection(".debug_sup");
   result->order_ = file.order();
   std::vector<std::pair<std::string, std::string>> contents;
   uint64_t size = 0;
@@ -172,6 +187,11 @@ Status DwarfFile::ForEachUnit(absl::FunctionRef<Status(Dwarf_Die&)> visit) const
 }
 
 Status DwarfFile::ForEachEntry(EntryVisitor visit) const {
+  if (shares_entries_) {
+    Finding finding(kUnsupported, "dwz has moved part of its DWARF to a shared file");
+    finding.remedy = "Name the program as it was before dwz -m ran.";
+    return Status(finding).In(path_);
+  }
   return ForEachUnit([&](Dwarf_Die& root) {
     const char* split_file = SplitFileOf(root);
     if (split_file != nullptr) return VisitSplitUnit(root, split_file, visit);
@@ -209,8 +229,35 @@ Status DwarfFile::VisitBelow(Dwarf_Die& parent, const AddressTable& addresses, i
   return end < 0 ? Unreadable(dwarf_errmsg(-1)) : Status();
 }
 
-Status DwarfFile::VisitSplitUnit(Dwarf_Die&, const char*, EntryVisitor) const {
-  return BadBinary(path_, "has no DWARF of its own: it is split into .dwo files");
+Status DwarfFile::VisitSplitUnit(Dwarf_Die& skeleton, const char* name, EntryVisitor visit) const {
+  using Path = std::filesystem::path;
+  Dwarf_Attribute storage;
+  const char* compiled_in = dwarf_formstring(dwarf_attr(&skeleton, DW_AT_comp_dir, &storage));
+  const Path stated = Path(compiled_in != nullptr ? compiled_in : "") / name;
+  const uint64_t id = UnitId(skeleton);
+  const AddressTable addresses = AddressesOf(skeleton);
+  RETURN_IF_ERROR(CheckMemory());
+
+  std::string problem = absl::StrCat(stated.native(), ", which cannot be found");
+  for (const Path& path : {stated, Path(folder_) / name, folder_ / stated.filename()}) {
+    ASSIGN_OR_RETURN(const std::unique_ptr<ObjectFile> file, OpenIfObject(path));
+    if (file == nullptr) continue;
+    ASSIGN_OR_RETURN(const std::unique_ptr<DwarfFile> split, ReadSections(*file, ".dwo"));
+    if (split == nullptr) continue;
+    bool found = false;
+    RETURN_IF_ERROR(split->ForEachUnit([&](Dwarf_Die& root) {
+      if (UnitId(root) != id) return Status();
+      found = true;
+      return split->VisitBelow(root, addresses, 0, visit);
+    }));
+    if (found) return {};
+    problem = absl::StrCat(path.native(), ", which is of another build");
+  }
+  Finding finding = BadBinary(path_, "keeps part of its DWARF in " + problem);
+  finding.cause = "It was built with -gsplit-dwarf. profvet reads .dwo files, but no .dwp package.";
+  finding.remedy =
+      "Put this build's .dwo files where the compiler wrote them, or beside the program.";
+  return finding;
 }
 
 }  // namespace profvet::program

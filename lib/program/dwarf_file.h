@@ -32,7 +32,8 @@ class DwarfFile {
  public:
   using EntryVisitor = absl::FunctionRef<void(Dwarf_Die& entry, const AddressTable& addresses)>;
 
-  // Null if the file has no DWARF. The result does not refer to `file`.
+  // If `file` has no DWARF, this reads its separate debug file. Null if there is none either. The
+  // result does not refer to `file`.
   static Result<std::unique_ptr<DwarfFile>> Read(const ObjectFile& file);
 
   DwarfFile(const DwarfFile&) = delete;
@@ -41,7 +42,7 @@ class DwarfFile {
 
   // Visits the root entry of each unit, and stops at the first failure.
   Status ForEachUnit(absl::FunctionRef<Status(Dwarf_Die& root)> visit) const;
-  // Visits every entry below the roots, parents first.
+  // Visits every entry below the roots, parents first, also those in .dwo files.
   Status ForEachEntry(EntryVisitor visit) const;
 
   // Fails if a call of libdw has run out of memory since the last check. Most of its functions give
@@ -60,6 +61,8 @@ class DwarfFile {
   Finding Unreadable(const char* message) const;
 
   std::string path_;
+  std::string folder_;
+  bool shares_entries_ = false;  // With other programs, through a file that dwz made.
   std::endian order_ = std::endian::little;
   std::string image_;
   Extent addresses_;  // Of .debug_addr, in `image_`.

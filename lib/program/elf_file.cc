@@ -3,6 +3,8 @@
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <libintl.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 
@@ -43,8 +45,31 @@ constexpr PaddedSection kPaddedSections[] = {
 // starts with "ZLIB" and its size, big-endian.
 bool IsCompressedByName(absl::string_view name) { return absl::StartsWith(name, ".zdebug_"); }
 
+Result<std::string> DecompressZstd(Bytes packed, uint64_t plain_size) {
+  // The densest block gives 128 KiB for 4 bytes.
+  constexpr uint64_t kHighestRatio = 32768;
+  if (plain_size / kHighestRatio <= packed.size() &&
+      !ZSTD_isError(ZSTD_findFrameCompressedSize(packed.data(), packed.size()))) {
+    std::string plain(plain_size, '\0');
+    const size_t size = ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size());
+    if (size == plain_size) return plain;
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation) {
+      return Finding(kOutOfResources, "cannot decompress it: out of memory");
+    }
+  }
+  return Finding(
+      kMalformed,
+      absl::StrCat(packed.size(), " bytes of zstd data do not give the stated ", plain_size));
+}
+
 Result<std::string> Decompress(uint32_t method, Bytes packed, uint64_t plain_size) {
+  constexpr uint32_t kZstdMethod = 2;  // Debian 12's elf.h has no name for it.
+  if (plain_size > kLargestInputFile) {
+    return Finding(kLimitExceeded,
+                   absl::StrCat("it holds more than ", kLargestInputFile >> 30, " GiB"));
+  }
   if (method == ELFCOMPRESS_ZLIB) return Inflate(packed, plain_size, 0);
+  if (method == kZstdMethod) return DecompressZstd(packed, plain_size);
   return Finding(kUnsupported, absl::StrCat("it is compressed by the unknown method ", method));
 }
 
@@ -55,6 +80,7 @@ class ElfFile : public ObjectFile {
   ~ElfFile() override { elf_end(elf_); }
 
   Status ReadHeaders();
+  Result<std::string> ReadRelocated(const Section* section) const override;
   Result<Linkage> ReadLinkage() const override;
 
  private:
@@ -216,6 +242,26 @@ Result<std::string> ElfFile::ReadSection(const Section& section) const {
   return Status(finding).In(path());
 }
 
+// bfd and gold store such a pointer in its place as well, but lld only in the relocation.
+Result<std::string> ElfFile::ReadRelocated(const Section* section) const {
+  ASSIGN_OR_RETURN(std::string bytes, Read(section));
+  if (bytes.empty()) return bytes;
+  const AddressRange range{section->address, bytes.size()};
+  for (const Section& table : sections_) {
+    if (headers_[table.index - 1].sh_type != SHT_RELA || !table.loaded) continue;
+    Elf_Data* data = elf_getdata(elf_getscn(elf_, table.index), nullptr);
+    if (data == nullptr) return Unreadable(table.name);
+    GElf_Rela entry;
+    for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
+      if (GELF_R_SYM(entry.r_info) != 0 || !range.Holds(entry.r_offset, pointer_size_)) continue;
+      char* const at = &bytes[entry.r_offset - range.address];
+      pointer_size_ == 8 ? Store<uint64_t>(at, entry.r_addend, order_)
+                         : Store<uint32_t>(at, entry.r_addend, order_);
+    }
+  }
+  return bytes;
+}
+
 Result<std::vector<Symbol>> ElfFile::ReadSymbols() const {
   std::vector<Symbol> symbols;
   for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
@@ -240,9 +286,11 @@ Result<Linkage> ElfFile::ReadLinkage() const {
   for (int i = 0; gelf_getdyn(table.data, i, &entry) != nullptr && entry.d_tag != DT_NULL; ++i) {
     const absl::string_view text = StringAt(table.strings, entry.d_un.d_val);
     if (entry.d_tag == DT_NEEDED) linkage.needed.emplace_back(text);
-    if (entry.d_tag != DT_RUNPATH && entry.d_tag != DT_RPATH) continue;
-    for (const absl::string_view folder : absl::StrSplit(text, ':', absl::SkipEmpty())) {
-      linkage.search_path.emplace_back(folder);
+    if (entry.d_tag == DT_SONAME) linkage.own_name = std::string(text);
+    if (entry.d_tag == DT_RUNPATH || (entry.d_tag == DT_RPATH && !linkage.is_runpath)) {
+      linkage.search_path = absl::StrSplit(text, ':');
+      if (text.empty()) linkage.search_path.clear();
+      linkage.is_runpath = entry.d_tag == DT_RUNPATH;
     }
   }
   return linkage;

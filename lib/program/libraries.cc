@@ -1,71 +1,68 @@
 #include "program/libraries.h"
 
-#include <algorithm>
 #include <filesystem>
-#include <set>
 
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "absl/container/flat_hash_set.h"
+#include "program/library_search.h"
 #include "program/rules.h"
 
 namespace profvet::program {
 namespace {
 
-using Path = std::filesystem::path;
+class ModuleList {
+ public:
+  // Gives whether the file is instrumented.
+  Result<bool> Add(const ObjectFile& file) {
+    if (file.FindSection(format::kCountersSection) == nullptr) return false;
+    const Section* records = file.FindSection(format::kRecordsSection);
+    if (records != nullptr && records->size != 0 && !records->stored) {
+      return OnlyDebugInfo(file.path(), "function records");
+    }
+    std::error_code error;
+    const std::string real_path = std::filesystem::canonical(file.path(), error);
+    if (!paths_.insert(error ? file.path() : real_path).second) return true;
+    ASSIGN_OR_RETURN(std::optional<Module> module, Module::Read(file));
+    modules_.push_back(*std::move(module));
+    return true;
+  }
 
-// Where the dynamic linker would look, and then beside the program. The system's own libraries are
-// hardly ever instrumented.
-std::vector<std::string> FindLibraries(const ObjectFile& elf) {
-  const Result<Linkage> linkage = elf.ReadLinkage();
-  if (!linkage.ok()) return {};
-  std::error_code error;
-  const std::string origin = std::filesystem::canonical(elf.path(), error).parent_path();
-  std::vector<std::string> folders =
-      absl::StrSplit(absl::NullSafeStringView(getenv("LD_LIBRARY_PATH")), ':', absl::SkipEmpty());
-  for (const std::string& folder : linkage->search_path) {
-    folders.push_back(absl::StrReplaceAll(folder, {{"$ORIGIN", origin}, {"${ORIGIN}", origin}}));
+  std::vector<Module> Take() { return std::move(modules_); }
+
+ private:
+  std::vector<Module> modules_;
+  absl::flat_hash_set<std::string> paths_;
+};
+
+Status AddProgram(const std::string& path, ModuleList& modules) {
+  ASSIGN_OR_RETURN(std::unique_ptr<ObjectFile> file, OpenObject(path));
+  if (file->sections().empty()) {
+    Finding finding = BadBinary(path, "has no section headers, so its counters cannot be found");
+    finding.cause = "It was packed, or stripped with sstrip or --strip-sections.";
+    finding.remedy = "Name the program as it was linked.";
+    return finding;
   }
-  folders.insert(folders.end(), {origin, ".", "/usr/local/lib"});
-  std::vector<std::string> found;
-  for (const std::string& name : linkage->needed) {
-    const auto folder = std::ranges::find_if(folders, [&](const std::string& candidate) {
-      return std::filesystem::is_regular_file(Path(candidate) / name, error);
-    });
-    if (folder != folders.end()) found.push_back((Path(*folder) / name).lexically_normal());
+  ASSIGN_OR_RETURN(LibrarySearch libraries, LibrarySearch::Start(*file));
+  bool any_instrumented = false;
+  while (file != nullptr) {
+    ASSIGN_OR_RETURN(const bool instrumented, modules.Add(*file));
+    any_instrumented |= instrumented;
+    file.reset();  // This frees a descriptor for the next file.
+    ASSIGN_OR_RETURN(file, libraries.Next());
   }
-  return found;
+  if (any_instrumented) return {};
+  Finding finding = BadBinary(path, "has no profile counters, and neither have its libraries");
+  finding.cause =
+      "It was built without -fprofile-instr-generate, -fprofile-generate or -Cinstrument-coverage.";
+  finding.remedy = "Name the instrumented build.";
+  return finding;
 }
 
 }  // namespace
 
 Result<std::vector<Module>> LoadModules(const std::vector<std::string>& paths) {
-  std::vector<Module> modules;
-  std::set<Path> loaded;
-  for (const std::string& named : paths) {
-    bool instrumented = false;
-    std::vector<std::string> pending = {named};
-    std::set<Path> visited;
-    for (size_t i = 0; i < pending.size(); ++i) {
-      const auto elf = OpenObject(pending[i]);
-      if (!elf.ok() && i == 0) return elf.status();
-      std::error_code error;
-      const Path identity = std::filesystem::canonical(pending[i], error);
-      if (!elf.ok() || !visited.insert(identity).second) continue;
-      std::ranges::move(FindLibraries(**elf), std::back_inserter(pending));
-      ASSIGN_OR_RETURN(std::optional<Module> module, Module::Read(**elf));
-      if (!module) continue;
-      instrumented = true;
-      if (loaded.insert(identity).second) modules.push_back(*std::move(module));
-    }
-    if (instrumented) continue;
-    Finding finding(kBadBinary, "has no profile counters, and neither have its libraries");
-    finding.cause =
-        "It was built without -fprofile-instr-generate, -fprofile-generate or "
-        "-Cinstrument-coverage.";
-    finding.remedy = "Name the instrumented build.";
-    return Status(finding).In(named);
-  }
-  return modules;
+  ModuleList modules;
+  for (const std::string& path : paths) RETURN_IF_ERROR(AddProgram(path, modules));
+  return modules.Take();
 }
 
 }  // namespace profvet::program

@@ -125,6 +125,13 @@ Result<std::optional<Module>> Module::Read(const ObjectFile& file) {
   if (!module.version_is_stated) {
     ASSIGN_OR_RETURN(module.version_word, WorkOutVersionWord(file, module));
   }
+  // In the old versions a record holds addresses, which the loader may have to fill in.
+  if (!format::RawHasRelativePointers(module.raw_version())) {
+    ASSIGN_OR_RETURN(module.record_bytes, file.ReadRelocated(records));
+  }
+  if (module.version_word == 0) {
+    ASSIGN_OR_RETURN(module.version_word, WorkOutVersionWord(file, module));
+  }
   return module;
 }
 

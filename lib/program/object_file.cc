@@ -1,6 +1,7 @@
 #include "program/object_file.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "program/rules.h"
@@ -43,6 +44,12 @@ Result<std::string> ObjectSource::Read(Extent extent, absl::string_view part) co
   std::string bytes(extent.size, '\0');
   RETURN_IF_ERROR(file_->ReadAt(extent.offset, bytes.data(), bytes.size()));
   return bytes;
+}
+
+std::string ObjectFile::RealFolder() const {
+  std::error_code error;
+  const std::string folder = std::filesystem::canonical(path(), error).parent_path();
+  return error ? "." : folder;
 }
 
 const Section* ObjectFile::FindSection(const format::SectionNames& role) const {

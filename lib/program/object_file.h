@@ -59,8 +59,11 @@ struct Symbol {
 
 // What the dynamic linker is told.
 struct Linkage {
+  std::string own_name;                  // Its SONAME, if it has one.
   std::vector<std::string> needed;       // "libc.so.6"
-  std::vector<std::string> search_path;  // RUNPATH and RPATH; $ORIGIN is not expanded.
+  std::vector<std::string> search_path;  // $ORIGIN is not expanded.
+  // A RUNPATH serves only this file's own needs, and an RPATH those of its libraries too.
+  bool is_runpath = false;
 };
 
 // The bytes of an object: an open file, or a string. A file is read and never mapped, so one that
@@ -100,6 +103,8 @@ class ObjectFile {
   virtual ~ObjectFile() = default;
 
   const std::string& path() const { return source_.path(); }
+  // The folder that holds the file, after all links are followed.
+  std::string RealFolder() const;
   std::endian order() const { return order_; }
   uint32_t pointer_size() const { return pointer_size_; }
   Processor processor() const { return processor_; }
@@ -117,6 +122,9 @@ class ObjectFile {
   const Section* FindSection(absl::string_view name) const;
   // Decompressed, if need be. Empty if `section` is null or is not stored.
   Result<std::string> Read(const Section* section) const;
+  // The same, with the pointers filled in that the linker left for the loader, as far as they lead
+  // into this file.
+  virtual Result<std::string> ReadRelocated(const Section* section) const { return Read(section); }
   // What the file holds for a range of addresses. Empty unless it stores all of it.
   Result<std::string> ReadAt(uint64_t address, uint64_t size) const;
 
@@ -154,6 +162,9 @@ Result<Objects> OpenObjects(ObjectSource source);
 // These fail unless the source holds exactly one object.
 Result<std::unique_ptr<ObjectFile>> OpenObject(ObjectSource source);
 Result<std::unique_ptr<ObjectFile>> OpenObject(const std::string& path);
+// For searches: null if `path` is not an object file that can be read. Only a shortage of memory or
+// descriptors is a failure, since it leaves that question open.
+Result<std::unique_ptr<ObjectFile>> OpenIfObject(const std::string& path);
 
 }  // namespace profvet::program
 

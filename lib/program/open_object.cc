@@ -1,9 +1,11 @@
 // The one place that knows which object formats there are.
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/rules.h"
 #include "program/elf_file.h"
 #include "program/object_file.h"
 #include "program/rules.h"
@@ -40,6 +42,14 @@ Result<std::unique_ptr<ObjectFile>> OpenObject(ObjectSource source) {
 Result<std::unique_ptr<ObjectFile>> OpenObject(const std::string& path) {
   ASSIGN_OR_RETURN(ObjectSource source, ObjectSource::Open(path));
   return OpenObject(std::move(source));
+}
+
+Result<std::unique_ptr<ObjectFile>> OpenIfObject(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return nullptr;
+  Result<std::unique_ptr<ObjectFile>> file = OpenObject(path);
+  if (file.ok() || file.finding().rule == &kOutOfResources) return file;
+  return nullptr;
 }
 
 }  // namespace profvet::program

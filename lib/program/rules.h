@@ -23,6 +23,13 @@ inline Finding BadBinary(const std::string& path, std::string message) {
   return finding;
 }
 
+inline Finding OnlyDebugInfo(const std::string& path, const std::string& missing) {
+  Finding finding = BadBinary(path, "is a separate debug file, which lacks the " + missing);
+  finding.cause = "objcopy --only-keep-debug leaves out everything that a process loads.";
+  finding.remedy = "Name the program itself, even if it is stripped.";
+  return finding;
+}
+
 }  // namespace profvet::program
 
 #endif  // PROFVET_PROGRAM_RULES_H_

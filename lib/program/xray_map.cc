@@ -1,10 +1,12 @@
 #include "program/xray_map.h"
 
+#include <algorithm>
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/cursor.h"
+#include "program/debug_link.h"
 #include "program/dwarf_file.h"
 #include "program/rules.h"
 
@@ -18,6 +20,19 @@ std::string LocationInUnit(Dwarf_Die& unit, uint64_t address) {
   if (dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0) return "";
   const absl::string_view path = absl::NullSafeStringView(dwarf_linesrc(row, nullptr, nullptr));
   return absl::StrCat(path.substr(path.rfind('/') + 1), ":", line, ":", column);
+}
+
+Result<std::vector<std::string>> OwnFunctionSymbolsAt(const ObjectFile& file,
+                                                      const std::vector<uint64_t>& addresses) {
+  ASSIGN_OR_RETURN(const absl::Span<const Symbol> symbols, file.Symbols());
+  absl::flat_hash_map<uint64_t, absl::string_view> by_address;
+  for (const Symbol& symbol : symbols) {
+    if (symbol.function) by_address.try_emplace(symbol.address, symbol.name);
+  }
+  std::vector<std::string> names;
+  names.reserve(addresses.size());
+  for (const uint64_t address : addresses) names.emplace_back(by_address[address]);
+  return names;
 }
 
 }  // namespace
@@ -53,20 +68,21 @@ Result<std::vector<uint64_t>> ReadXrayMap(const ObjectFile& file) {
     finding.remedy = "Name the program that wrote the log.";
     return Status(finding).In(file.path());
   }
+  if (!section->stored) return OnlyDebugInfo(file.path(), "XRay instrumentation map");
   ASSIGN_OR_RETURN(const std::string sleds, file.Read(section));
   return DecodeXrayMap(sleds, section->address, file.pointer_size(), file.order()).In(file.path());
 }
 
 Result<std::vector<std::string>> FunctionSymbolsAt(const ObjectFile& file,
                                                    const std::vector<uint64_t>& addresses) {
-  ASSIGN_OR_RETURN(const absl::Span<const Symbol> symbols, file.Symbols());
-  absl::flat_hash_map<uint64_t, absl::string_view> by_address;
-  for (const Symbol& symbol : symbols) {
-    if (symbol.function) by_address.try_emplace(symbol.address, symbol.name);
+  ASSIGN_OR_RETURN(std::vector<std::string> names, OwnFunctionSymbolsAt(file, addresses));
+  if (std::ranges::none_of(names, &std::string::empty)) return names;
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectFile> separate, FindDebugFile(file));
+  if (separate == nullptr) return names;
+  ASSIGN_OR_RETURN(std::vector<std::string> more, OwnFunctionSymbolsAt(*separate, addresses));
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) names[i] = std::move(more[i]);
   }
-  std::vector<std::string> names;
-  names.reserve(addresses.size());
-  for (const uint64_t address : addresses) names.emplace_back(by_address[address]);
   return names;
 }
 
@@ -82,6 +98,8 @@ Result<std::vector<std::string>> SourceLocationsAt(const ObjectFile& file,
     Dwarf_Addr begin = 0;
     Dwarf_Addr end = 0;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &begin, &end)) > 0;) {
+      // The linker leaves the code that it dropped at address 0 or 1.
+      if (begin <= 1) continue;
       for (auto it = found.lower_bound(begin); it != found.end() && it->first < end; ++it) {
         if (it->second.empty()) it->second = LocationInUnit(unit, it->first);
       }

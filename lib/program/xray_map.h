@@ -18,7 +18,8 @@ Result<std::vector<uint64_t>> DecodeXrayMap(Bytes sleds, uint64_t address, uint3
 // The same from a linked program. Fails if it has no map.
 Result<std::vector<uint64_t>> ReadXrayMap(const ObjectFile& file);
 
-// The function symbol at each address; empty where there is none.
+// The function symbol at each address, from the file or its separate debug file; empty where there
+// is none.
 Result<std::vector<std::string>> FunctionSymbolsAt(const ObjectFile& file,
                                                    const std::vector<uint64_t>& addresses);
 // "file.cc:19:3" for each address; empty where the debug information does not say.

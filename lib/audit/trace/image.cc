@@ -1,5 +1,6 @@
 #include "audit/trace/image.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -25,8 +25,10 @@ Result<Program> WithoutRecords(const program::ObjectFile& file) {
 }
 
 Result<std::vector<program::DebugRecord>> DebugRecordsOf(const program::ObjectFile& file) {
+  if (!file.linked()) return Lacks(file.path(), "addresses yet: it has not been linked");
   ASSIGN_OR_RETURN(const auto dwarf, program::DwarfFile::Read(file));
-  if (dwarf == nullptr) return Lacks(file.path(), "DWARF");
+  if (dwarf == nullptr)
+    return Lacks(file.path(), "DWARF, and no separate debug file of the same build");
   Result<std::vector<program::DebugRecord>> records = program::ReadDebugRecords(*dwarf);
   if (records.ok() || records.finding().rule != &program::kBadBinary) return records;
   Finding finding = records.finding();

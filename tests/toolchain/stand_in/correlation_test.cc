@@ -35,6 +35,36 @@ TEST_F(StandIn, CorrelatesThroughDebugInfo) {
   ExpectSameMerge("--debug-info=old old.raw", "16");
 }
 
+TEST_F(StandIn, CorrelatesHoweverTheProgramWasLinked) {
+  const std::string collected = " -ffunction-sections -fdata-sections -Wl,--gc-sections";
+  for (const std::string& flags :
+       {" -fuse-ld=lld -gz=zstd" + collected, " -fuse-ld=gold" + collected,
+        " -static-pie -gz=zlib" + collected}) {
+    SCOPED_TRACE(flags);
+    Record("app", kByDebugInfo + flags);
+    ExpectSameMerge("--debug-info=app app.raw");
+    Record("app", kBySections + flags);
+    ExpectSameMerge("--binary-file=app app.raw");
+  }
+}
+
+// LLVM reads neither .dwo files nor debug links here, so it is given a build that needs none.
+TEST_F(StandIn, CorrelatesThroughSplitDwarfAndDebugLinks) {
+  Record("whole", kByDebugInfo);
+  Must("llvm-profdata-22 merge --debug-info=whole whole.raw -o theirs");
+  for (const std::string version : {" -gdwarf-4", " -gdwarf-5"}) {
+    Record("app", kByDebugInfo + version + " -gsplit-dwarf");
+    Must(R"(llvm-objcopy-22 --only-keep-debug app app.debug
+        llvm-objcopy-22 --strip-all --add-gnu-debuglink=app.debug app
+        profvet merge --debug-info=app app.raw -o ours)");
+    EXPECT_EQ(Content("ours"), Content("theirs")) << version;
+  }
+  ExpectRefusal("rm *.dwo; profvet merge --debug-info=app app.raw -o out",
+                ".dwo, which cannot be found");
+  ExpectRefusal("rm app.debug; profvet merge --debug-info=app app.raw -o out",
+                "no separate debug file");
+}
+
 TEST_F(StandIn, CorrelatesInlineFunctionsOnceAndLibrariesToo) {
   Write("shared.h", "inline int Twice(int n) { return n ? 2 * n : 1; }\nint A();\nint L();\n");
   Write("a.cc", "#include \"shared.h\"\nint A() { return Twice(1); }\n");
