@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,6 +10,8 @@
 #include <system_error>
 #include <thread>
 #include <vector>
+
+#include "os/cpu_quota.h"
 
 namespace profvet {
 namespace {
@@ -25,12 +28,28 @@ void MoveOffThisProcessor(std::jthread& thread) {
   pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
 }
 
-}  // namespace
+// A thread takes some 40 MiB of address space for its stack and heap before it does any work. Under
+// `ulimit -v` or `-d`, too many would leave none for the data.
+size_t ThreadsThatFitInMemory() {
+  constexpr rlim_t kRoomForEachThread = 128 << 20;
+  rlim_t room = RLIM_INFINITY;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) room = std::min(room, limit.rlim_cur);
+  }
+  return room / kRoomForEachThread;
+}
 
-unsigned AvailableThreads() {
+unsigned AllowedProcessors() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
   return std::max(std::thread::hardware_concurrency(), 1U);
+}
+
+}  // namespace
+
+unsigned AvailableThreads() {
+  const unsigned processors = AllowedProcessors();
+  return std::min<uint64_t>(processors, OwnCpuQuota().value_or(processors));
 }
 
 void ParallelFor(size_t items, unsigned threads, absl::FunctionRef<void(size_t, unsigned)> work) {
@@ -46,7 +65,9 @@ void ParallelFor(size_t items, unsigned threads, absl::FunctionRef<void(size_t, 
     }
   };
   std::vector<std::jthread> helpers;
-  for (unsigned worker = 1; worker < std::min<size_t>(threads, items); ++worker) {
+  size_t workers = std::min<size_t>(threads, items);
+  if (workers > 1) workers = std::min(workers, ThreadsThatFitInMemory());
+  for (unsigned worker = 1; worker < workers; ++worker) {
     try {
       MoveOffThisProcessor(helpers.emplace_back(drain, worker));
     } catch (const std::system_error&) {

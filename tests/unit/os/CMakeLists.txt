@@ -1,1 +1,1 @@
-profvet_test()
+profvet_test(THREADS)

@@ -1,0 +1,60 @@
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <new>
+#include <thread>
+
+#include "os/cpu_quota.h"
+#include "os/parallel.h"
+#include "tests/support/workspace.h"
+
+namespace profvet {
+namespace {
+
+TEST(ParallelFor, HandsAnotherThreadsExceptionToTheCaller) {
+  std::atomic<bool> thrown = false;
+  const auto work = [&](size_t, unsigned worker) {
+    if (worker != 0) {
+      thrown = true;
+      throw std::bad_alloc();
+    }
+    while (!thrown) std::this_thread::yield();
+  };
+  EXPECT_THROW(ParallelFor(2, 2, work), std::bad_alloc);
+}
+
+TEST(CpuQuota, OfVersion2IsTheLowestOnTheWayUpAndIsRoundedUp) {
+  const Workspace mounts;
+  mounts.Write("pod/cpu.max", "250000 100000\n");
+  mounts.Write("pod/box/cpu.max", "max 100000\n");
+  mounts.Write("pod/box/job/cpu.max", "800000 100000\n");
+  mounts.Write("free/cpu.max", "max 100000\n");
+  EXPECT_EQ(CpuQuota("0::/pod/box/job\n", mounts.Path("")), 3);
+  EXPECT_EQ(CpuQuota("0::/free\n", mounts.Path("")), std::nullopt);
+  mounts.Write("cpu.max", "1000 100000\n");
+  EXPECT_EQ(CpuQuota("0::/\n", mounts.Path("")), 1);
+}
+
+TEST(CpuQuota, OfVersion1IsFoundWhereOnlyTheContainersPartIsMounted) {
+  const Workspace mounts;
+  for (const char* group : {"", "/job"}) {
+    mounts.Write(std::string("cpu,cpuacct") + group + "/cpu.cfs_period_us", "50000\n");
+  }
+  mounts.Write("cpu,cpuacct/cpu.cfs_quota_us", "200000\n");
+  mounts.Write("cpu,cpuacct/job/cpu.cfs_quota_us", "-1\n");
+  const char* membership = "5:cpuset:/other\n4:cpu,cpuacct:/docker/1a2b/job\n0::/\n";
+  EXPECT_EQ(CpuQuota(membership, mounts.Path("")), 4);
+  mounts.Write("cpu,cpuacct/job/cpu.cfs_quota_us", "100000\n");
+  EXPECT_EQ(CpuQuota(membership, mounts.Path("")), 2);
+}
+
+TEST(CpuQuota, IsAbsentWhereNothingMakesSense) {
+  const Workspace mounts;
+  mounts.Write("cpu.max", "100000 0\n");
+  for (const char* membership : {"", "junk", "0::", "0::/", "0::relative", "1:cpu:/gone"}) {
+    EXPECT_EQ(CpuQuota(membership, mounts.Path("")), std::nullopt) << membership;
+  }
+}
+
+}  // namespace
+}  // namespace profvet
