@@ -13,6 +13,7 @@
 #include "debugtools/llvm_options.h"
 #include "debugtools/options/response_file.h"
 #include "debugtools/output_guards.h"
+#include "debugtools/sudden_end.h"
 #include "debugtools/terminal.h"
 #include "os/input_file.h"
 #include "os/process.h"
@@ -92,6 +93,7 @@ Result<int> RunCommand(const Command& command, const Words& words, const Words& 
                    Arguments::Parse(command.options, rest,
                                     FollowsLlvm(command) ? FindLlvmLibraryOption : nullptr));
   if (arguments.Has(kColourOption)) ChooseColour(arguments.Flag(kColourOption));
+  if (arguments.after_dashes().empty()) EndWhenStandardOutputCloses();
   int status = kExitClean;
   if (AsksForHelp(arguments)) {
     Print(Help(command));
@@ -119,6 +121,7 @@ int Run(absl::string_view program, Words given) {
   const int failure = as_llvm              ? kExitFindings
                       : command != nullptr ? command->failure_status
                                            : kExitFailed;
+  SetOutOfMemoryStatus(failure);
   if (!words.ok()) return Fail(words.finding(), failure);
   if (command == nullptr) return RunWithoutCommand(*words, as_llvm);
   const Result<int> status = RunCommand(*command, *words, response_files, as_llvm);

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/prefetch.h"
+#include "base/rules.h"
 #include "os/input_file.h"
 #include "os/parallel.h"
 #include "os/read_buffer.h"
@@ -31,9 +32,14 @@ class Merger {
       if (options_.on_input_done) options_.on_input_done();
     });
     for (const InputState& state : states_) {
-      if (!state.status.ok()) merged_.skipped.push_back(state.status.finding());
+      if (state.status.ok()) continue;
+      if (state.status.finding().rule == &kOutOfResources) {
+        merged_.status = state.status;
+      } else {
+        merged_.skipped.push_back(state.status.finding());
+      }
     }
-    merged_.status = JoinTraits();
+    if (merged_.status.ok()) merged_.status = JoinTraits();
     if (!merged_.status.ok()) return std::move(merged_);
     Conflicts conflicts;
     CollectSums();

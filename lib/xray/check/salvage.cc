@@ -21,6 +21,7 @@ Result<wire::FileHeader> SharedHeader(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     Findings reported_later(0);
     const Result<Log> log = OpenLog(path, reported_later);
+    if (!log.ok() && log.finding().rule == &kOutOfResources) return log.status();
     if (!log.ok()) continue;
     const wire::FileHeader header = SalvagedHeader(*log);
     if (!shared) {
@@ -38,7 +39,7 @@ Result<wire::FileHeader> SharedHeader(const std::vector<std::string>& paths) {
   return shared.value_or(wire::FileHeader());
 }
 
-SalvagedFile SalvageLog(const std::string& path, TextSink& out, Findings& all) {
+Result<SalvagedFile> SalvageLog(const std::string& path, TextSink& out, Findings& all) {
   using State = SalvagedFile::State;
   Findings findings;
   SalvagedFile file{.path = path};
@@ -56,6 +57,7 @@ SalvagedFile SalvageLog(const std::string& path, TextSink& out, Findings& all) {
     if (log->ring) file.detail = "flushed from a ring file";
   }
   for (const Finding& finding : findings.list()) {
+    if (finding.rule == &kOutOfResources) return finding;
     if (finding.rule != &kUnflushedRing) all.Add(finding);
   }
   return file;
@@ -71,7 +73,7 @@ Result<SalvageReport> Salvage(const std::vector<std::string>& paths, const std::
   SalvageReport report;
   report.unit = "event";
   for (const std::string& path : paths) {
-    report.files.push_back(SalvageLog(path, out, report.findings));
+    ASSIGN_OR_RETURN(report.files.emplace_back(), SalvageLog(path, out, report.findings));
     report.wrote_output |= report.files.back().recovered > 0;
   }
   if (!report.wrote_output) return report;
