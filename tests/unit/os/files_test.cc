@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include "os/output_file.h"
 #include "os/read_buffer.h"
@@ -40,6 +41,20 @@ TEST(InputFile, OneThatShrinksIsAnErrorAndNoCrash) {
   const InputFile file = Must(InputFile::Open(workspace.Write("in", std::string(100000, 'x'))));
   workspace.Must("truncate -s 10 in");
   EXPECT_THAT(Complaint(ReadBuffer().Read(file)), HasSubstr("byte 10: shrank from 100000 bytes"));
+}
+
+TEST(InputFile, APipeIsKeptOnlyWhileSomebodyAsksForThat) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  const Descriptor reader(ends[0]);
+  ASSERT_EQ(write(Descriptor(ends[1]).get(), "once", 4), 4);
+  const std::string path = "/dev/fd/" + std::to_string(reader.get());
+  {
+    const KeepPipedInputs keep;
+    EXPECT_EQ(Must(ReadFile(path)), "once");
+    EXPECT_EQ(Must(ReadBuffer().Read(path)), "once");
+  }
+  EXPECT_EQ(Must(ReadFile(path)), "");
 }
 
 TEST(InputFile, FoldersAreListedWholeAndSorted) {
