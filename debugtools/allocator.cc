@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 #include <atomic>
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -51,12 +50,12 @@ bool IsInLastReserve(const void* block) {
 
 // mimalloc has one option for both kinds of huge page. It asks for explicit ones first, which an
 // administrator has reserved for other programs, and which raise SIGBUS under a cgroup's limit.
-// Refused here, it goes on to ask for transparent ones.
+// Refused here, it goes on to ask for transparent ones. errno is left alone, or an allocation that
+// succeeds would look like a shortage to whoever reads errno next.
 extern "C" void* mmap(void* address, size_t size, int protection, int flags, int fd,
                       off_t offset) noexcept {
-  if ((flags & MAP_HUGETLB) == 0) return mmap64(address, size, protection, flags, fd, offset);
-  errno = ENOMEM;
-  return MAP_FAILED;
+  if ((flags & MAP_HUGETLB) != 0) return MAP_FAILED;
+  return mmap64(address, size, protection, flags, fd, offset);
 }
 
 // mimalloc is built as C, so its own `new` aborts when memory runs out. malloc is mimalloc's too.
