@@ -43,7 +43,7 @@ void MapBytes(Bytes file, const std::optional<FunctionQuery>& function, int dept
     if (entry.depth <= depth) (entry.depth == 0 ? sections : entries).push_back(std::move(entry));
   };
   options.on_record = [&](Extent extent, const Context& context) {
-    // The fields that were just told lie inside this record, and so one level below it.
+    // The reader reports a record after its fields, so those move one level down now.
     for (size_t i = entries.size(); i-- > 0;) {
       if (entries[i].depth != 2 || entries[i].extent.offset - extent.offset >= extent.size) break;
       entries[i].depth = 3;

@@ -22,7 +22,7 @@
 
 namespace profvet::sample {
 
-// The number by which LLVM 19 and 22 tell frames apart. It collides.
+// The number by which LLVM 19 and 22 tell frames apart. Different frames can have the same one.
 inline uint64_t LlvmFrameKey(Guid function, Location site) {
   return function + 33 * (uint64_t{site.discriminator} << 32 | site.offset);
 }

@@ -23,7 +23,8 @@ struct Candidate {
   uint64_t count;
   uint64_t size;
 
-  // The greatest is taken first: free, then hot, then small.
+  // The greatest candidate is inlined first: one that costs nothing, else the hottest, else the
+  // smallest.
   bool operator<(const Candidate& other) const { return Priority() < other.Priority(); }
   std::tuple<bool, uint64_t, uint64_t, Guid> Priority() const {
     return {size == 0, count, ~size, node->function};

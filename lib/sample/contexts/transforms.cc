@@ -70,7 +70,7 @@ class Nester {
     return line->count == 0;
   }
 
-  // As in LLVM, the first to arrive gives the attributes.
+  // As in LLVM, the sum keeps the attributes of the first samples that are added to it.
   void AddToBase(Guid function, Samples samples) {
     if (!seen_.insert(function).second) samples.attributes = 0;
     functions_.push_back({{{function}}, std::move(samples)});

@@ -84,7 +84,8 @@ class BinaryParser {
     ReadSectionTable();
     in_.TellPart(0, "the header");
     RETURN_IF_ERROR(in_.status());
-    // The split layout has no context table either, but it came with later releases.
+    // LLVM 14 added the context table. Later releases leave it out only when they split the
+    // functions into flat and other sections, which earlier ones never did.
     before_llvm14_ = std::ranges::none_of(parsed_.sections, [](const layout::SectionHeader& s) {
       return s.type == layout::kContexts || (s.flags & layout::kFlat) != 0;
     });

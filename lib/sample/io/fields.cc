@@ -115,7 +115,7 @@ void Diff(const Profile& left, const Profile& right, DifferenceSink sink) {
 }
 
 std::vector<Share> SharesOf(const Profile& profile, const FunctionQuery& query) {
-  // The query is a name too, and so lines up MD5 inputs with named ones.
+  // Adding the query's name lets an input that has only GUIDs label the function as others do.
   Names names = profile.names;
   names.Add(query.text());
   absl::flat_hash_map<Guid, bool> matches;

@@ -11,10 +11,11 @@
 namespace profvet::sample {
 namespace {
 
-// Findings folds those past this many of a kind, so they need no files.
+// Only this many losses of a kind are printed one by one, so only those need their files named.
 constexpr size_t kAttributedLosses = 11;
 
-// The most telling of the counts at the ceiling: a total only follows its lines there.
+// The label of a count that has saturated. A line is preferred to the total, which saturates
+// whenever a line does.
 std::string SaturatedCounter(const Samples& samples, const Names& names) {
   std::string label;
   for (Share::Count& count : LabelledCounts(samples, names)) {

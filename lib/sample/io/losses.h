@@ -22,7 +22,7 @@ class LossReport {
 
   bool empty() const { return losses_.empty(); }
 
-  // Optional: shows it an input, so that the findings can name the files.
+  // Call this for each input if the findings are to name the files behind each loss.
   void Attribute(const std::string& path, const std::vector<Record>& records);
 
   void AddTo(Findings& findings) const;
@@ -46,7 +46,7 @@ class LossReport {
   std::vector<Loss> losses_;
 };
 
-// Takes back the marks that LossReport looks for, so that an overflow is reported once.
+// Clears the flags by which LossReport finds overflows, so that each is reported only once.
 void ForgetOverflows(Profile& profile);
 
 }  // namespace profvet::sample

@@ -11,7 +11,7 @@
 namespace profvet::sample {
 namespace {
 
-// One real GUID in four billion is smaller, and that one is written in hex.
+// A smaller decimal numeral is read as a name. The rare GUID below this is written in hex.
 constexpr Guid kSmallestDecimalGuid = Guid{1} << 32;
 constexpr absl::string_view kUniqueSuffix = ".__uniq.";
 

@@ -41,7 +41,7 @@ struct ReadOptions {
 };
 
 struct ParsedFile {
-  // Its records are in the file's order and may repeat, until they are settled.
+  // Its records are in the file's order and may repeat, until Settle (record_sum.h) sums them.
   Profile profile;
   Encoding encoding = Encoding::kText;
   uint64_t size = 0;

@@ -10,7 +10,7 @@
 namespace profvet::sample {
 namespace {
 
-// The start of an array.
+// Asks the processor to load the first few cache lines of an array.
 template <typename T>
 void PrefetchItems(const T* items, size_t count) {
   constexpr size_t kCacheLine = 64;
@@ -169,7 +169,7 @@ void RecordSum::AddOne(const Term& term) {
     if (slots_[at].hash != key) continue;
     Record& sum = records_[slots_[at].record - 1];
     if (sum.samples.checksum != samples.checksum || term.context != sum.context) continue;
-    // A second sum takes over the slot, and Settle joins the two.
+    // Adding to a far larger sum is slow, so a new sum starts here. Settle joins the two later.
     if (Dwarfs(sum.samples, samples)) break;
     sample::Add(sum.samples, samples);
     return;

@@ -14,7 +14,7 @@ void TallyLines(const Samples& samples, Summary& summary, CountHistogram& histog
     summary.largest_count = std::max(summary.largest_count, line.count);
   }
   for (const Inlinee& inlinee : samples.inlinees) {
-    // Those samples are counted in the callee's own profile.
+    // This inlinee was also copied into its function's own profile, and is counted there.
     if ((inlinee.samples.attributes & kDuplicatedIntoBase) != 0) continue;
     TallyLines(inlinee.samples, summary, histogram);
   }

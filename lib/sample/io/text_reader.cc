@@ -71,7 +71,7 @@ Location TakeSite(Text& frame) {
   const size_t colon = frame.rfind(':');
   if (colon == Text::npos) return {};
   Text digits = frame.substr(colon + 1);
-  // A call above the function's first line, as old converters print it.
+  // Old converters print a negative offset for a call above the function's first line.
   const bool negative = TakeChar(digits, '-');
   Location site;
   if (!TakeLocation(digits, site) || !digits.empty()) return {};

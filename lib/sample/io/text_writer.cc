@@ -88,7 +88,7 @@ class TextEncoder {
 
   void StartLine(size_t depth, Location at) {
     text_.append(depth, ' ');
-    // Readers take a large offset only with a discriminator.
+    // Readers accept an offset above 65,535 only if a discriminator follows it.
     PutLocation(at, at.offset > UINT16_MAX);
     text_ += ": ";
   }

@@ -61,7 +61,7 @@ class Merger {
 
   static constexpr size_t kShards = 64;
 
-  // Renamed and weighted, but not settled.
+  // Reads one input, and applies the renaming and its weight. Its records may still repeat.
   Result<Profile> Load(size_t input, unsigned worker) {
     ASSIGN_OR_RETURN(const Bytes bytes, buffers_[worker].Read(inputs_[input].path));
     ASSIGN_OR_RETURN(ParsedFile parsed, Parse(bytes).In(inputs_[input].path));

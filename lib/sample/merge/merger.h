@@ -26,7 +26,8 @@ struct Merged {
   std::vector<Finding> skipped;
   // Checksum conflicts and overflows, with the files behind them.
   Findings warnings;
-  // Fails if the inputs are of kinds that cannot be merged. The profile is then meaningless.
+  // Fails if the inputs are of kinds that cannot be merged, or if a shortage kept one from being
+  // read. The profile is then meaningless.
   Status status;
 };
 

@@ -16,7 +16,7 @@ class Remapping {
   // Each line is "OLD NEW". It goes by GUID, so it also applies to MD5 profiles.
   static Result<Remapping> Parse(Bytes file);
 
-  // The records need settling afterwards.
+  // Two records may end up with one name, so call Settle afterwards.
   void Apply(Profile& profile) const;
   // `functions`, and those that are renamed to one of them.
   std::set<Guid> WithOldNames(const std::set<Guid>& functions) const;

@@ -8,7 +8,7 @@
 namespace profvet::reduce {
 namespace {
 
-// Those under which the file was written.
+// The options that give the same encoding as the file has.
 sample::WriteOptions WriteOptionsOf(const sample::ParsedFile& file) {
   namespace layout = format::sample;
   sample::WriteOptions options{.encoding = file.encoding, .md5 = file.md5};

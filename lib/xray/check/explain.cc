@@ -25,7 +25,7 @@ class LogMapper {
   }
 
  private:
-  // For what belongs to no function.
+  // Reports an entry that belongs to no function, unless the map is of one function only.
   void Structure(const MapEntry& entry) {
     if (options_.function == nullptr && entry.extent.size > 0) sink_(entry);
   }

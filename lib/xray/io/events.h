@@ -24,7 +24,7 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
-// Each thread's events keep their order in both.
+// In either order, the events of one thread come as that thread logged them.
 enum class EventOrder { kByThread, kByTime };
 
 void ForEachEvent(const Log& log, EventOrder order, Findings& findings,

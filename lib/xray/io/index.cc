@@ -46,7 +46,8 @@ class FdrIndexer {
       const uint64_t used = Cursor(window_.Read({at, 8})).U64();
       const uint64_t start = at + sizeof(wire::RingSlot);
       if (used == 0 || start > size_) continue;
-      // The rest of a slot holds records of earlier laps, so a wrong count cannot be made good.
+      // Past its count, a slot holds stale records from before the ring wrapped. They look valid,
+      // so if the count is wrong, only the preamble can be trusted.
       const uint64_t trusted = used > capacity ? wire::kPreambleSize : used;
       const Extent records = {start, std::min(trusted, size_ - start)};
       const Buffer& buffer = Add({at, std::min(stride, size_ - at)}, records, records.size < used);
@@ -97,7 +98,7 @@ class FdrIndexer {
     }
     const uint64_t start = at + kMetadata;
     const uint64_t stated_end = SaturatingAdd(start, stated);
-    // Believe the size if it leads to the next buffer. If not, one may start earlier.
+    // The stated size is trusted if a buffer starts where it ends. If not, one may start earlier.
     const bool confirmed = stated_end == size_ || StartsBuffer(stated_end, 2);
     const uint64_t end = confirmed ? stated_end : FindBuffer(start, std::min(stated_end, size_));
     const Buffer& buffer = Add({at, end - at}, {start, end - start}, end < stated_end);

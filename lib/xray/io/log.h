@@ -33,7 +33,7 @@ struct Thread {
 
 struct Log {
   Source source;
-  // Has no junk in its padding. In a ring file, that of the log that a flush would have written.
+  // Its padding is zeroed. For a ring file, this is the header that a flush would have written.
   wire::FileHeader header;
   bool ring = false;
   std::vector<Buffer> buffers;
