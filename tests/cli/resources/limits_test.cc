@@ -43,16 +43,16 @@ TEST_F(Limits, AnyOtherBrokenPipeIsAFinding) {
 
 TEST_F(Limits, AWatchedCommandInheritsWhatProfvetInherited) {
   space_.Write("state", R"(
-    grep -E '^Sig(Blk|Ign)' /proc/$$/status >$1
-    ulimit -Sn >>$1
-    for fd in 0 1 2; do if [ -e /proc/$$/fd/$fd ]; then echo open $fd >>$1; fi; done)");
+    ulimit -Sn >$1
+    for fd in 0 1 2; do if [ -e /proc/$$/fd/$fd ]; then echo open $fd >>$1; fi; done
+    exec grep -E '^Sig(Blk|Ign)' /proc/self/status >>$1)");
   space_.Must(R"(
     ulimit -Sn 200
     trap '' HUP
     bash state alone <&- 2>&-
     profvet audit -- bash state audited <&- 2>&- || true
     profvet collect -o out -- bash state collected <&- 2>&- || true)");
-  EXPECT_THAT(space_.Read("alone"), testing::EndsWith("\n200\nopen 1\n"));
+  EXPECT_THAT(space_.Read("alone"), testing::StartsWith("200\nopen 1\nSigBlk"));
   EXPECT_EQ(space_.Read("audited"), space_.Read("alone"));
   EXPECT_EQ(space_.Read("collected"), space_.Read("alone"));
 }
