@@ -1,1 +1,1 @@
-profvet_library(audit profvet_base profvet_program profvet_check profvet_instr profvet_merge)
+profvet_library(audit profvet_base profvet_program profvet_check profvet_instr profvet_ops)

@@ -1,15 +1,12 @@
 #include "audit/trace/launch.h"
 
-#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,11 +21,6 @@
 
 namespace profvet::audit {
 namespace {
-
-struct LaunchFailure {
-  bool in_exec;
-  int error;
-};
 
 // Empty where tracing is not supported.
 std::vector<sock_filter> StopFilter() {
@@ -77,16 +69,7 @@ std::vector<sock_filter> StopFilter() {
   return code;
 }
 
-[[noreturn]] void BecomeCommand(std::vector<std::string> command, std::vector<sock_filter> filter,
-                                int go, int failure) {
-  char byte = 0;
-  if (read(go, &byte, 1) != 1) _exit(127);
-
-  // LeakSanitizer stops threads with ptrace, and aborts the program if another tracer has them.
-  const absl::string_view options = absl::NullSafeStringView(getenv("LSAN_OPTIONS"));
-  setenv("LSAN_OPTIONS",
-         absl::StrCat(options, options.empty() ? "" : ":", "detect_leaks=0").c_str(), 1);
-
+Status InstallFilter(std::vector<sock_filter>& filter) {
   // Without SPEC_ALLOW, older kernels slow down all speculation in a filtered process.
   const sock_fprog program{static_cast<uint16_t>(filter.size()), filter.data()};
   const auto install = [&] {
@@ -94,14 +77,17 @@ std::vector<sock_filter> StopFilter() {
                    &program) == 0;
   };
   // With CAP_SYS_ADMIN the first attempt works, and set-user-ID programs keep their privileges.
-  const bool filtered = install() || (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install());
-  if (filtered) {
-    std::vector<char*> arguments(command.size() + 1);
-    for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
-    execvp(arguments[0], arguments.data());
-  }
-  const LaunchFailure report{filtered, errno};
-  _exit(write(failure, &report, sizeof report) > 0 ? 127 : 126);
+  if (install() || (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install())) return {};
+  return Finding(kCannotTrace, "seccomp failed: " + ErrorName(errno));
+}
+
+Status Seize(Tid pid) {
+  // A filtered call fails once the tracer is gone, so the processes must not outlive it.
+  constexpr long kOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                            PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
+                            PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
+  if (ptrace(PTRACE_SEIZE, pid, nullptr, kOptions) == 0) return {};
+  return Finding(kCannotTrace, "ptrace failed: " + ErrorName(errno));
 }
 
 bool MayReadAnyProcess() {
@@ -125,8 +111,8 @@ bool MayLockOutTracer(Stop why, const SystemCall& call) {
          !MayReadAnyProcess();
 }
 
-Result<Launch> Launch::Start(const std::vector<std::string>& command, const sigset_t& signal_mask) {
-  const std::vector<sock_filter> filter = StopFilter();
+Result<Child> Launch(const std::vector<std::string>& command, const sigset_t& signal_mask) {
+  std::vector<sock_filter> filter = StopFilter();
   if (filter.empty()) {
     Finding finding(kUnsupported, "audit traces programs on x86-64 only");
     finding.remedy = "Link profvet's runtime, set PROFVET_LOG and use --from-log.";
@@ -138,48 +124,13 @@ Result<Launch> Launch::Start(const std::vector<std::string>& command, const sigs
     finding.remedy = "Mount it, as `unshare --mount-proc` does. The command itself needs none.";
     return finding;
   }
-  int go[2];
-  int failure[2];
-  if (pipe2(go, O_CLOEXEC) != 0) return ErrnoFinding(command[0], "make a pipe");
-  const Descriptor go_reader(go[0]);
-  Descriptor go_writer(go[1]);
-  if (pipe2(failure, O_CLOEXEC | O_NONBLOCK) != 0) return ErrnoFinding(command[0], "make a pipe");
-  const Descriptor failure_writer(failure[1]);
-  Launch launch;
-  launch.program_ = command[0];
-  launch.failure_ = Descriptor(failure[0]);
-  launch.pid_ = fork();
-  if (launch.pid_ < 0) return ErrnoFinding(command[0], "fork");
-  if (launch.pid_ == 0) {
-    close(go[1]);
-    sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
-    BecomeCommand(command, filter, go[0], failure[1]);
-  }
-
-  // A filtered call fails once the tracer is gone, so the processes must not outlive it.
-  constexpr long kOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                            PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
-                            PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
-  if (ptrace(PTRACE_SEIZE, launch.pid_, nullptr, kOptions) != 0 || write(go[1], "", 1) != 1) {
-    const int error = errno;
-    go_writer = Descriptor();
-    waitpid(launch.pid_, nullptr, 0);
-    return Finding(kCannotTrace, "ptrace failed: " + ErrorName(error));
-  }
-  // Each mapped profile takes a descriptor. The command keeps the limit that it was given.
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-  return launch;
-}
-
-Status Launch::Outcome() const {
-  LaunchFailure report{};
-  if (read(failure_.get(), &report, sizeof report) != sizeof report) return {};
-  if (!report.in_exec) return Finding(kCannotTrace, "seccomp failed: " + ErrorName(report.error));
-  errno = report.error;
-  return ErrnoFinding(program_, "run");
+  // LeakSanitizer stops threads with ptrace, and aborts the program if another tracer has them.
+  const absl::string_view leaks = absl::NullSafeStringView(getenv("LSAN_OPTIONS"));
+  const std::string no_leaks = absl::StrCat(leaks, leaks.empty() ? "" : ":", "detect_leaks=0");
+  return Child::Start(command, {.environment = {{"LSAN_OPTIONS", no_leaks}},
+                                .signal_mask = signal_mask,
+                                .after_fork = Seize,
+                                .before_exec = [&] { return InstallFilter(filter); }});
 }
 
 }  // namespace profvet::audit

@@ -9,7 +9,7 @@
 
 #include "audit/trace/tracee.h"
 #include "base/status.h"
-#include "os/input_file.h"
+#include "os/child.h"
 
 namespace profvet::audit {
 
@@ -34,20 +34,8 @@ inline bool IsOurs(Stop why) { return why >= Stop::kExec && why <= Stop::kAddFil
 // it stopped for kDumpable, kChangeUser or kChangeGroup.
 bool MayLockOutTracer(Stop why, const SystemCall& call);
 
-class Launch {
- public:
-  // The command is traced from before its exec, and gets `signal_mask`.
-  static Result<Launch> Start(const std::vector<std::string>& command, const sigset_t& signal_mask);
-
-  Tid pid() const { return pid_; }
-  // Once the process has ended: why it never became the command, if it did not.
-  Status Outcome() const;
-
- private:
-  Tid pid_ = 0;
-  std::string program_;
-  Descriptor failure_;
-};
+// The command is traced from before its exec, and gets `signal_mask`.
+Result<Child> Launch(const std::vector<std::string>& command, const sigset_t& signal_mask);
 
 }  // namespace profvet::audit
 

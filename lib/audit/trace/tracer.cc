@@ -82,8 +82,8 @@ class Tracer {
                      EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")} {}
 
   Result<int> Run() {
-    ASSIGN_OR_RETURN(const Launch launch, Launch::Start(options_.command, relay_.original_mask()));
-    root_ = launch.pid();
+    ASSIGN_OR_RETURN(const Child command, Launch(options_.command, relay_.original_mask()));
+    root_ = command.pid();
     relay_.Serve(root_);
     Attempt([&] { AddProcess(root_, std::make_shared<AddressSpace>(root_, images_, sink_)); });
     while (HandleStops() && KeepWaiting()) {
@@ -94,13 +94,13 @@ class Tracer {
       }
       if (processes_.empty()) files_.InspectAll();
     });
-    RETURN_IF_ERROR(launch.Outcome());
+    RETURN_IF_ERROR(command.AwaitExec());
     if (shortage_ != 0) {
       return Finding(kOutOfResources,
                      absl::StrCat("the run was not audited: ", ErrorName(shortage_),
                                   "; the command ran on undisturbed"));
     }
-    return WIFSIGNALED(root_status_) ? 128 + WTERMSIG(root_status_) : WEXITSTATUS(root_status_);
+    return ShellStatus(root_status_);
   }
 
  private:
