@@ -128,8 +128,14 @@ Result<int> RunAudit(const Arguments& arguments) {
   if (from_log) {
     RETURN_IF_ERROR(audit::ReadEventLog(*from_log, sink));
   } else {
-    ASSIGN_OR_RETURN(status,
-                     audit::Trace({arguments.after_dashes(), sink, SayWaiting}, run.images()));
+    const Result<int> traced =
+        audit::Trace({arguments.after_dashes(), sink, SayWaiting}, run.images());
+    // The log must not pass for that of a whole run.
+    if (!traced.ok() && outputs.log)
+      outputs.log->Write(
+          {.kind = audit::EventKind::kUnobserved, .reason = traced.finding().message});
+    RETURN_IF_ERROR(traced.status());
+    status = *traced;
   }
   audit::AuditResult result = run.Finish();
   RETURN_IF_ERROR(WriteAuditOutputs(arguments, outputs, result, status));

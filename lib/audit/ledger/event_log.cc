@@ -11,6 +11,7 @@
 #include "base/json.h"
 #include "base/lines.h"
 #include "base/rules.h"
+#include "os/output_file.h"
 #include "os/write_all.h"
 
 namespace profvet::audit {
@@ -230,9 +231,7 @@ Status ReadEventLog(const std::string& path, const EventSink& sink) {
 Result<EventLogWriter> EventLogWriter::Create(const std::string& path) {
   EventLogWriter writer;
   writer.path_ = path;
-  writer.fd_ =
-      Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666));
-  if (!writer.fd_.valid()) return ErrnoFinding(path, "create");
+  ASSIGN_OR_RETURN(writer.fd_, OpenStreamingOutput(path));
   return writer;
 }
 

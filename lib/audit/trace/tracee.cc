@@ -28,7 +28,8 @@ char* ScratchSpace(size_t size) {
 }
 
 void ThrowIfShortage() {
-  if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
+  // Here EAGAIN only means that somebody has a lease on the file.
+  if (errno != EAGAIN && IsShortage(errno)) {
     throw std::system_error(errno, std::generic_category());
   }
 }

@@ -14,7 +14,7 @@
 #include <string>
 
 #include "base/bytes.h"
-#include "os/input_file.h"
+#include "os/descriptor.h"
 
 namespace profvet::audit {
 

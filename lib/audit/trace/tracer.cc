@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 #include <map>
+#include <new>
 #include <set>
 #include <system_error>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
 #include "audit/trace/address_space.h"
@@ -85,15 +87,19 @@ class Tracer {
     ASSIGN_OR_RETURN(const Child command, Launch(options_.command, relay_.original_mask()));
     root_ = command.pid();
     relay_.Serve(root_);
+    // The program's own handler ends it at once, which would kill the traced processes.
+    static Tracer* running = nullptr;
+    running = this;
+    outer_new_handler_ = std::set_new_handler([] { running->OnOutOfMemory(); });
     Attempt([&] { AddProcess(root_, std::make_shared<AddressSpace>(root_, images_, sink_)); });
-    while (HandleStops() && KeepWaiting()) {
-    }
+    RunToEnd();
     Attempt([&] {
       for (const auto& [pid, process] : processes_) {
         if (!process.running.empty()) process.space->SnapshotAll(*process.running.begin());
       }
       if (processes_.empty()) files_.InspectAll();
     });
+    std::set_new_handler(outer_new_handler_);
     RETURN_IF_ERROR(command.AwaitExec());
     if (shortage_ != 0) {
       return Finding(kOutOfResources,
@@ -104,20 +110,38 @@ class Tracer {
   }
 
  private:
-  // False if the audit has given up, before or during `work`.
-  template <typename Work>
-  bool Attempt(Work work) {
-    if (shortage_ != 0) return false;
+  // Does nothing once the audit has given up.
+  void Attempt(absl::FunctionRef<void()> work) {
+    if (shortage_ != 0) return;
     try {
       work();
-      return true;
     } catch (const std::bad_alloc&) {
-      shortage_ = ENOMEM;
+      GiveUp(ENOMEM);
     } catch (const std::system_error& error) {
-      shortage_ = error.code().value() != 0 ? error.code().value() : EMFILE;
+      GiveUp(error.code().value() != 0 ? error.code().value() : ENOMEM);
     }
-    for (const auto& [tid, newcomer] : newcomers_) LetThrough(tid, newcomer.status);
-    return false;
+  }
+
+  void RunToEnd() {
+    while (HandleStops() && KeepWaiting()) {
+    }
+  }
+
+  void GiveUp(int error) {
+    if (std::exchange(shortage_, error) != 0) return;
+    for (const auto& [tid, newcomer] : newcomers_) {
+      if (tid != handling_.first) LetThrough(tid, newcomer.status);
+    }
+    if (handling_.first != 0) LetThrough(handling_.first, handling_.second);
+  }
+
+  // Runs inside the failed allocation, because not every container survives an exception.
+  void OnOutOfMemory() {
+    std::set_new_handler(outer_new_handler_);
+    GiveUp(ENOMEM);
+    RunToEnd();
+    if (outer_new_handler_ == nullptr) throw std::bad_alloc();
+    outer_new_handler_();
   }
 
   // All that is done at a stop once the audit has given up. Detaching is no option, because the
@@ -173,7 +197,10 @@ class Tracer {
       const Tid tid = waitpid(-1, &status, __WALL | WNOHANG);
       if (tid < 0) return false;
       if (tid == 0) break;
-      if (!Attempt([&] { Handle(tid, status); })) LetThrough(tid, status);
+      if (shortage_ != 0) LetThrough(tid, status);
+      handling_ = {tid, status};
+      Attempt([&] { Handle(tid, status); });
+      handling_ = {};
     }
     relay_.Relay([&](Tid tid) { return tid == getpid() || processes_.contains(tid); });
     return true;
@@ -569,6 +596,8 @@ class Tracer {
   int root_status_ = 0;
   std::optional<std::chrono::steady_clock::time_point> root_ended_;
   bool said_waiting_ = false;
+  std::pair<Tid, int> handling_;  // The thread that Handle has yet to resume, and its status.
+  std::new_handler outer_new_handler_ = nullptr;
   int shortage_ = 0;  // The errno for which the audit gave up.
 };
 
