@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "audit/ledger/event_log.h"
 #include "audit/ledger/ledger.h"
+#include "audit/report/event_log.h"
 
 namespace profvet::audit {
 namespace {
@@ -28,30 +28,25 @@ BENCHMARK(ScanCounterSection);
 
 void JudgeOneProcess(benchmark::State& state) {
   const Counts memory = CountsOfWords(BenchSection());
-  Ledger ledger({.find_layout = [](const Event&) { return nullptr; },
+  Ledger ledger({.find_counter_map = [](const auto&) { return nullptr; },
                  .report = [&](const Finding& it) { state.SkipWithError(it.message.c_str()); },
                  .process_ended = [](const ProcessAccount&) {}});
   Counts on_file;
   for (Pid pid = 1; state.KeepRunning(); ++pid) {
-    Event write{.kind = EventKind::kWrite,
-                .pid = pid,
-                .module = 1,
-                .path = "/pool",
-                .before = on_file,
-                .effect = WriteEffect::kMerged};
+    events::Write write{.path = "/pool", .effect = WriteEffect::kMerged, .before = on_file};
     write.after = on_file = Sum(on_file, memory);
-    ledger.Add({.kind = EventKind::kStart, .pid = pid});
-    ledger.Add({.kind = EventKind::kLoad, .pid = pid, .module = 1});
-    ledger.Add({.kind = EventKind::kOpen, .pid = pid, .module = 1, .memory = memory});
-    ledger.Add(write);
-    ledger.Add({.kind = EventKind::kSnapshot, .pid = pid, .module = 1, .memory = on_file});
-    ledger.Add({.kind = EventKind::kEnd, .pid = pid});
+    ledger.Add({events::Start(), pid});
+    ledger.Add({events::Load(), pid, 1});
+    ledger.Add({events::Open{.look = {memory}}, pid, 1});
+    ledger.Add({std::move(write), pid, 1});
+    ledger.Add({events::Snapshot{{on_file}}, pid, 1});
+    ledger.Add({events::End(), pid});
   }
 }
 BENCHMARK(JudgeOneProcess);
 
 void EncodeSnapshot(benchmark::State& state) {
-  const Event event{.kind = EventKind::kSnapshot, .memory = CountsOfWords(BenchSection())};
+  const Event event{events::Snapshot{{CountsOfWords(BenchSection())}}};
   while (state.KeepRunning()) benchmark::DoNotOptimize(EncodeEvent(event));
 }
 BENCHMARK(EncodeSnapshot);

@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "audit/ledger/event_log.h"
 #include "audit/ledger/rules.h"
+#include "audit/report/event_log.h"
 #include "audit/report/recover.h"
 #include "audit/report/report.h"
 #include "audit/trace/tracer.h"
@@ -132,8 +132,7 @@ Result<int> RunAudit(const Arguments& arguments) {
         audit::Trace({arguments.after_dashes(), sink, SayWaiting}, run.images());
     // The log must not pass for that of a whole run.
     if (!traced.ok() && outputs.log)
-      outputs.log->Write(
-          {.kind = audit::EventKind::kUnobserved, .reason = traced.finding().message});
+      outputs.log->Write({audit::events::Unobserved{traced.finding().message}});
     RETURN_IF_ERROR(traced.status());
     status = *traced;
   }

@@ -8,9 +8,9 @@
 namespace profvet::fuzz {
 namespace {
 
+namespace events = audit::events;
 using audit::Counts;
 using audit::Event;
-using audit::EventKind;
 using audit::Pid;
 using Tokens = std::vector<size_t>;
 
@@ -59,18 +59,13 @@ class Simulation {
     return audit::CountsOfWords({reinterpret_cast<const char*>(values), sizeof values});
   }
 
-  Event& Emit(EventKind kind, Pid pid) {
-    return run_.events.emplace_back(Event{.kind = kind, .pid = pid});
+  void Emit(Pid pid, events::Payload payload) { run_.events.push_back({std::move(payload), pid}); }
+  void EmitForModule(Pid pid, events::Payload payload) {
+    run_.events.push_back({std::move(payload), pid, kSimulatedModule});
   }
 
-  Event& Look(EventKind kind, Pid pid) {
-    Event& event = Emit(kind, pid);
-    event.module = kSimulatedModule;
-    event.path = "/program";
-    event.counters = kSimulatedCounters;
-    event.memory = Add(memory_[pid]);
-    return event;
-  }
+  audit::Look Look(Pid pid) { return {Add(memory_[pid])}; }
+  static events::Load Program(Pid parent) { return {parent, "/program", kSimulatedCounters}; }
 
   void Step() {
     const Pid pid = random_.Pick(memory_).first;
@@ -82,12 +77,12 @@ class Simulation {
       case 7:
         return Write(pid);
       case 8:
-        Look(EventKind::kReset, pid);
+        EmitForModule(pid, events::Reset{Look(pid)});
         return memory_[pid].clear();
       case 9:
         return End(pid, random_.OneIn(2));
       case 10:
-        if (traced_) Look(EventKind::kSnapshot, pid);
+        if (traced_) EmitForModule(pid, events::Snapshot{Look(pid)});
         if (traced_) Start(pid);
         return;
       case 11:
@@ -99,9 +94,9 @@ class Simulation {
   }
 
   void Start(Pid pid) {
-    if (traced_) Emit(EventKind::kStart, pid);
+    if (traced_) Emit(pid, events::Start());
     memory_[pid].clear();
-    Look(EventKind::kLoad, pid);
+    EmitForModule(pid, Program(0));
   }
 
   void Earn(Pid pid) {
@@ -115,26 +110,26 @@ class Simulation {
   void MaybeOvertake(Pid pid) {
     if (!traced_ || !random_.OneIn(4)) return;
     Earn(pid);
-    Look(EventKind::kSnapshot, pid);
+    EmitForModule(pid, events::Snapshot{Look(pid)});
   }
 
   void Fork(Pid parent) {
     const Pid child = next_pid_++;
     memory_[child] = traced_ ? memory_[parent] : Tokens();
     MaybeOvertake(parent);
-    if (traced_) Emit(EventKind::kFork, child).parent = parent;
-    Look(EventKind::kInherit, child).parent = parent;
+    if (traced_) Emit(child, events::Fork{parent});
+    EmitForModule(child, events::Inherit{Program(parent), Look(child)});
   }
 
   void Write(Pid pid) {
     const std::string path = random_.Pick({"/pool-0", "/pool-1", "/appended"});
-    Look(EventKind::kOpen, pid).path = path;
-    Event write{.kind = EventKind::kWrite, .pid = pid, .module = kSimulatedModule, .path = path};
+    EmitForModule(pid, events::Open{path, Look(pid)});
+    events::Write write{.path = path};
     // Each merge into memory can double the tokens, so stop before they are too many.
     if (random_.OneIn(8) || memory_[pid].size() + files_[path].tokens.size() > 2000) {
       write.outcome =
           random_.Pick({audit::WriteOutcome::kOpenFailed, audit::WriteOutcome::kRefused});
-      return run_.events.push_back(write);
+      return EmitForModule(pid, write);
     }
     if (random_.OneIn(4)) Earn(pid);
     const Tokens written = memory_[pid];
@@ -150,21 +145,25 @@ class Simulation {
     write.effect = traced_ ? audit::WriteEffect::kMerged : audit::WriteEffect::kCleared;
     memory_[pid].insert(memory_[pid].end(), before.begin(), before.end());
     if (!traced_) memory_[pid].clear();
-    run_.events.push_back(write);
+    EmitForModule(pid, write);
   }
 
   void Truncate(Pid pid) {
     const std::string path = random_.Pick({"/pool-0", "/appended"});
     run_.file_emptied |= !files_[path].tokens.empty();
     files_.erase(path);
-    Emit(EventKind::kTruncate, pid).path = path;
+    Emit(pid, events::Truncate{path});
   }
 
   void End(Pid pid, bool abruptly) {
-    if (!abruptly && traced_) Emit(EventKind::kExit, pid);
+    if (!abruptly && traced_) Emit(pid, events::Exit());
     if (!abruptly) Write(pid);
-    Look(traced_ ? EventKind::kSnapshot : EventKind::kUnload, pid);
-    if (traced_) Emit(EventKind::kEnd, pid).signal = abruptly ? random_.Pick({0, 9}) : 0;
+    if (traced_) {
+      EmitForModule(pid, events::Snapshot{Look(pid)});
+      Emit(pid, events::End{.signal = abruptly ? random_.Pick({0u, 9u}) : 0});
+    } else {
+      EmitForModule(pid, events::Unload{Look(pid)});
+    }
     memory_.erase(pid);
   }
 
@@ -194,12 +193,12 @@ std::string LedgerMistake(const SimulatedRun& run) {
       stray = Describe(finding);
     }
   };
-  audit::Ledger ledger({.find_layout = [](const Event&) { return nullptr; },
+  audit::Ledger ledger({.find_counter_map = [](const auto&) { return nullptr; },
                         .report = report,
                         .process_ended = [](const audit::ProcessAccount&) {}});
   for (const Event& event : run.events) ledger.Add(event);
   if (ledger.Footprint() > 3) return "more than the files is remembered after the last process";
-  const audit::BinaryAccount totals = ledger.Finish().at(0);
+  const audit::ModuleTotals totals = ledger.Finish().at(0);
 
   if (!stray.empty()) return "a finding has no cause: " + stray;
   if (totals.earned != run.earned) return "the earnings are wrong";

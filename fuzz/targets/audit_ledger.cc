@@ -15,7 +15,7 @@ void Check(Bytes input) {
 
 const Registration kTarget({
     .name = "audit_ledger",
-    .covers = "lib/audit/ledger/(ledger|counts)",
+    .covers = "lib/audit/ledger/(ledger|counts|held_counts|file_books|module_book)",
     .run = Check,
     .largest_input = 1024,
 });

@@ -1,8 +1,9 @@
 // Property: any bytes, taken as an event log, give events or a finding. Each event survives being
 // written and read again, and the ledger comes through any order of them.
 
-#include "audit/ledger/event_log.h"
 #include "audit/ledger/ledger.h"
+#include "audit/report/event_log.h"
+#include "base/json.h"
 #include "fuzz/audit/simulation.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
@@ -14,7 +15,7 @@ using audit::Event;
 
 void Check(Bytes input) {
   audit::Ledger ledger(
-      {.find_layout = [](const Event&) { return nullptr; },
+      {.find_counter_map = [](const auto&) { return nullptr; },
        .report = [](const Finding& it) { Require(!it.message.empty(), "a finding has a message"); },
        .process_ended = [](const audit::ProcessAccount&) {}});
   const Status status = audit::ReadEventLog(MemoryFile(input).path(), [&](const Event& event) {
@@ -28,39 +29,41 @@ void Check(Bytes input) {
 }
 
 // What no real run does: any kind of event, with any of the fields that steer the ledger.
-void Derange(Event& event, Random& random) {
-  if (random.OneIn(2)) {
-    event.kind = static_cast<audit::EventKind>(random.Below(std::size(format::kEventNames)));
+std::string Deranged(const std::string& text, Random& random) {
+  Json line = Json::parse(text);
+  if (random.OneIn(2))
+    line["event"] = format::kEventNames[random.Below(std::size(format::kEventNames))];
+  line["outcome"] = format::kWriteOutcomeNames[random.Below(std::size(format::kWriteOutcomeNames))];
+  line["effect"] = format::kWriteEffectNames[random.Below(std::size(format::kWriteEffectNames))];
+  if (!line.contains("path")) line["path"] = "/program";
+  line["to"] = random.Pick({"", "/pool-0", "/pool-1"});
+  line["reason"] = random.Pick({"", "records", "value-nodes", "chdir"});
+  line["expected"] = random.Pick({"", "", "/elsewhere"});
+  line["build_id"] = random.Pick({"", "", "ab", "cd"});
+  line["pattern"] = random.Pick({"", "%c"});
+  line["flags"] = random.OneIn(4) ? format::kOneByteCounters >> 32 : 0;
+  for (const char* flag : {"stripped", "damaged", "removed", "exit_unseen"})
+    line[flag] = random.OneIn(4);
+  for (const char* counts : {"memory", "before", "after"}) {
+    if (!random.OneIn(4)) continue;
+    line[counts] = Json::array({Json::array({random.Below(5), random.Interesting() | 1})});
   }
-  const bool is_write = event.kind == audit::EventKind::kWrite;
-  event.outcome = static_cast<audit::WriteOutcome>(is_write ? random.Below(6) : 0);
-  event.effect = static_cast<audit::WriteEffect>(is_write ? random.Below(4) : 0);
-  event.to = random.Pick({"", "/pool-0", "/pool-1"});
-  event.reason = random.Pick({"", "records", "value-nodes", "chdir"});
-  event.expected = random.Pick({"", "", "/elsewhere"});
-  event.build_id = random.Pick({"", "", "ab", "cd"});
-  event.pattern = random.Pick({"", "%c"});
-  event.flags = random.OneIn(4) ? format::kOneByteCounters >> 32 : 0;
-  for (bool* flag : {&event.stripped, &event.damaged, &event.removed, &event.exit_unseen}) {
-    *flag = random.OneIn(4);
-  }
-  for (auto* counts : {&event.memory, &event.before, &event.after}) {
-    if (random.OneIn(4)) *counts = audit::Counts{{random.Below(5), random.Interesting() | 1}};
-  }
+  return JsonLine(line);
 }
 
 std::string Generate(Random& random) {
   std::string log;
-  for (Event& event : SimulateRun(random).events) {
-    if (random.OneIn(4)) Derange(event, random);
-    if (!random.OneIn(16)) log += audit::EncodeEvent(event);
+  for (const Event& event : SimulateRun(random).events) {
+    std::string line = audit::EncodeEvent(event);
+    if (random.OneIn(4)) line = Deranged(line, random);
+    if (!random.OneIn(16)) log += line;
   }
   return log;
 }
 
 const Registration kTarget({
     .name = "audit_log",
-    .covers = "lib/audit/ledger/(event_log|ledger)",
+    .covers = "lib/audit/(report/event_log|ledger/(ledger|held_counts|file_books|module_book))",
     .run = Check,
     .generate = Generate,
     .dictionary = {R"("event":"sample")", R"("effect":"mapped")", R"("stripped":true)",

@@ -25,7 +25,7 @@ enum class EventKind : uint8_t {
   kOpen,
   kWrite,
   kCounter,
-  kSample,
+  kMappedCounts,
   kReset,
   kDump,
   kUnload,

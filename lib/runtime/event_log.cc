@@ -104,7 +104,7 @@ void LogUnload(const Tally& tally, bool last_write_failed) {
   if (!IsLogging()) return;
   if (MappedCounters() != nullptr) {
     const bool removed = *LastFile() != '\0' && access(LastFile(), F_OK) != 0 && errno == ENOENT;
-    LogLine(EventKind::kSample)
+    LogLine(EventKind::kMappedCounts)
         .Counters("after", ReaderOf(MappedCounters()))
         .Flag("removed", removed);
   }

@@ -3,385 +3,421 @@
 #include "audit/ledger/ledger.h"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "audit/ledger/books.h"
+#include "audit/ledger/file_books.h"
 #include "audit/ledger/rules.h"
 #include "audit/ledger/wording.h"
-#include "base/md5.h"
+#include "base/saturating.h"
 
 namespace profvet::audit {
 namespace {
 
-std::string EndingOf(const Event& end, const ProcessBook& process) {
+// One module in one process.
+struct LoadedModule : Writer {
+  uint64_t address = 0;
+  size_t account = 0;  // Index into ProcessAccount::modules.
+  bool inherited = false;
+  bool wants_mapping = false;
+  bool wrote_at_exit = false;
+  bool dumped = false;
+  std::optional<Counts> writing;  // Memory at an `open` whose `write` has not come.
+  std::string writing_to;
+};
+
+struct ProcessBook {
+  ProcessAccount account;
+  std::map<uint64_t, std::unique_ptr<LoadedModule>> modules;
+  bool traced = false;  // An `end` will come.
+  bool exiting = false;
+};
+
+std::string EndingOf(const events::End& end, const ProcessBook& process) {
   if (end.signal != 0) {
     return SignalName(end.signal) + (end.parent_death ? " on parent death" : "");
   }
-  const bool skipped_exit = !process.exiting && !end.exit_unseen && !process.instances.empty();
+  const bool skipped_exit = !process.exiting && !end.exit_unseen && !process.modules.empty();
   return absl::StrCat(skipped_exit ? "_exit " : "exit ", end.status);
 }
 
-}  // namespace
-
-Ledger::Ledger(LedgerOptions options) : books_(std::make_unique<Books>(std::move(options))) {}
-Ledger::~Ledger() = default;
-void Ledger::Add(const Event& event) { books_->Add(event); }
-std::vector<BinaryAccount> Ledger::Finish() { return books_->Finish(); }
-size_t Ledger::Footprint() const { return books_->Footprint(); }
-
-void Ledger::Books::Add(const Event& event) {
-  switch (event.kind) {
-    case EventKind::kTruncate:
-    case EventKind::kRename:
-    case EventKind::kFile:
-    case EventKind::kHandOver:
-      return OnFileEvent(event);
-    case EventKind::kLoad:
-    case EventKind::kInherit:
-      return OnLoad(event);
-    case EventKind::kFork:
-      ProcessOf(event).traced = true;
-      return;
-    case EventKind::kStart:
-    case EventKind::kEnd: {
-      ProcessBook& process = ProcessOf(event);
-      const std::string ending = EndingOf(event, process);
-      for (auto& [address, instance] : process.instances) CloseInstance(instance, event);
-      process.instances.clear();
-      if (event.kind == EventKind::kEnd) {
-        process.account.ending = ending;
-        return CloseProcess(event.pid);
-      }
-      process.traced = true;
-      process.exiting = false;
-      process.account.command = event.command;
-      return;
-    }
-    default:
-      break;
-  }
-
-  const auto found = processes_.find(event.pid);
-  if (found == processes_.end()) {
-    if (event.kind == EventKind::kUnobserved) OnUnobserved(event, nullptr);
-    return;
-  }
-  ProcessBook& process = found->second;
-  if (const auto instance = process.instances.find(event.module);
-      instance != process.instances.end()) {
-    return OnModuleEvent(event, process, instance->second);
-  }
-  if (event.kind == EventKind::kExit) process.exiting = true;
-  if (event.kind == EventKind::kUnobserved) OnUnobserved(event, nullptr);
-  // The runtime turns the signal off and on again around a write.
-  if (event.kind == EventKind::kDeathSignal && event.signal != 0) {
-    process.account.death_signal = event.signal;
-  }
-  if (event.kind == EventKind::kWrite && event.module == 0) {
-    // A failed write in a stripped program. It explains the loss of any module that was waiting.
-    for (auto& [address, instance] : process.instances) {
-      if (instance.writing && !instance.wrote_at_exit) OnWrite(event, process, instance);
-    }
-  }
-}
-
-void Ledger::Books::OnModuleEvent(const Event& event, ProcessBook& process, Instance& instance) {
-  if (event.bitmap) instance.binary->bitmap = BitwiseOr(instance.binary->bitmap, *event.bitmap);
-  if (event.memory) Observe(instance, *event.memory);
-  switch (event.kind) {
-    case EventKind::kOpen:
-      instance.writing = instance.memory;
-      instance.writing_to = event.path;
-      break;
-    case EventKind::kWrite:
-      OnWrite(event, process, instance);
-      break;
-    case EventKind::kCounter:
-      if (ModuleAccount& account = AccountOf(instance);
-          options_.functions.empty() && !account.steps.empty() && account.steps_left_out == 0) {
-        account.steps.back().counters.push_back(event);
-      }
-      break;
-    case EventKind::kSample:
-      OnSample(event, instance);
-      break;
-    case EventKind::kReset:
-      AddStep(instance, event, instance.memory);
-      if (instance.mapping != nullptr) break;
-      Release(instance, Counts(instance.memory),
-              instance.failure.value_or(Fate{&kLostToReset, "reset before a write"}));
-      instance.dumped = false;
-      break;
-    case EventKind::kDump:
-      AddStep(instance, event, instance.memory);
-      instance.dumped = true;
-      break;
-    case EventKind::kSetName:
-      if (instance.mapping == nullptr) break;
-      Report(kMisplaced, event.pid,
-             absl::StrCat("pid ", event.pid, " asked for ", event.path,
-                          ", but continuous mode ignores that and keeps counting in ",
-                          BaseName(instance.mapping->path)),
-             instance.mapping->path);
-      break;
-    case EventKind::kDamage:
-      OnDamage(event, instance);
-      break;
-    case EventKind::kUnobserved:
-      OnUnobserved(event, &instance);
-      break;
-    case EventKind::kUnload:
-      CloseInstance(instance, event);
-      process.instances.erase(event.module);
-      if (!process.traced && process.instances.empty()) CloseProcess(event.pid);
-      break;
-    default:
-      break;
-  }
-}
-
-ProcessBook& Ledger::Books::ProcessOf(const Event& event) {
-  const auto [found, is_new] = processes_.try_emplace(event.pid);
-  ProcessAccount& account = found->second.account;
-  if (!is_new) return found->second;
-  account.sequence = ++serial_;
-  account.pid = event.pid;
-  account.parent = event.parent;
-  if (const auto parent = processes_.find(event.parent); parent != processes_.end()) {
-    const ProcessAccount& above = parent->second.account;
-    account.instrumented_ancestor = above.modules.empty() ? above.instrumented_ancestor : above.pid;
-  }
-  return found->second;
-}
-
-BinaryBook& Ledger::Books::BinaryOf(const Event& event) {
-  const auto [found, is_new] = binaries_.try_emplace({event.path, event.build_id, event.counters});
-  BinaryBook& binary = found->second;
-  if (is_new) {
-    binary.path = event.path;
-    binary.build_id = event.build_id;
-    binary.flags = event.flags << 32;
-    binary.layout = options_.find_layout(event);
-  }
-  return binary;
-}
-
-void Ledger::Books::OnLoad(const Event& event) {
-  ProcessBook& process = ProcessOf(event);
-  if (const auto old = process.instances.find(event.module); old != process.instances.end()) {
-    CloseUnseen(old->second);  // The runtime logs no exec, and pids are used again.
-    process.instances.erase(old);
-  }
-  std::vector<ModuleAccount>& accounts = process.account.modules;
-  Instance& instance = process.instances[event.module];
-  instance.pid = event.pid;
-  instance.id = event.module;
-  instance.mark = Md5Hash(absl::StrCat(++serial_));
-  instance.binary = &BinaryOf(event);
-  instance.account =
-      std::ranges::find(accounts, event.path, &ModuleAccount::path) - accounts.begin();
-  if (instance.account == accounts.size()) accounts.push_back({.path = event.path});
-  instance.stripped = event.stripped;
-  instance.wants_mapping = absl::StrContains(event.pattern, "%c");
-  instance.fresh = instance.loaded_here = event.kind == EventKind::kLoad;
-  if (event.stripped && !std::exchange(instance.binary->called_stripped, true)) {
-    Report(kNotAudited, event.pid,
-           BaseName(event.path) +
-               " is stripped, so counts that it resets or writes to a buffer may go unnoticed",
-           event.path);
-  }
-  if (event.kind == EventKind::kLoad) return;
-
-  const auto parent = processes_.find(event.parent);
-  if (parent == processes_.end() || event.parent == event.pid) return;
-  const auto source = parent->second.instances.find(event.module);
-  if (source == parent->second.instances.end() || source->second.binary != instance.binary) return;
-  instance.dumped = source->second.dumped;
-  instance.wrote_at_exit = source->second.wrote_at_exit;
-  instance.unobserved = source->second.unobserved;
-  instance.mapping = source->second.mapping;
-  Inherit(instance, source->second, event.memory.value_or(source->second.memory));
-  if (!Selected(*instance.binary).empty()) AddStep(instance, event, instance.memory);
-}
-
-void Ledger::Books::OnDamage(const Event& event, const Instance& instance) {
-  const std::string module = BaseName(instance.binary->path);
-  if (event.reason == kReasonValueNodes) {
-    Report(kValueNodesExhausted, event.pid,
-           absl::StrCat("pid ", event.pid, " used up the value-profile nodes of ", module),
-           instance.binary->path);
-  } else if (event.reason == kReasonRecords) {
-    Report(
-        kRecordsOverwritten, event.pid,
-        absl::StrCat("pid ", event.pid, " overwrote record ", event.index, " of ", module,
-                     event.function.empty() ? "" : ", which describes ", ShortName(event.function)),
-        instance.binary->path);
-  }
-}
-
-void Ledger::Books::OnUnobserved(const Event& event, Instance* instance) {
-  if (instance != nullptr && std::exchange(instance->unobserved, true)) return;
-  std::string subject;
-  if (event.pid != 0) absl::StrAppend(&subject, "pid ", event.pid);
-  if (instance != nullptr) absl::StrAppend(&subject, ", ", BaseName(instance->binary->path));
-  Report(kNotAudited, event.pid, subject.empty() ? event.reason : subject + ": " + event.reason);
-}
-
 // `ending` is the process's `end`, the `start` of its next program, or the module's `unload`.
-Fate Ledger::Books::FateOf(const Instance& instance, const Event& ending) const {
-  const ProcessBook& process = processes_.at(instance.pid);
-  if (instance.failure) {
-    Fate fate = *instance.failure;
-    if (fate.rule == &kLostToSignal && ending.signal != 0) {
-      fate.how = EndingOf(ending, process) + ", inside the write";
+LossCause CauseOfLoss(const LoadedModule& loaded, const ProcessBook& process,
+                      const events::Payload& ending) {
+  const auto* end = std::get_if<events::End>(&ending);
+  const bool killed = end != nullptr && end->signal != 0;
+  if (loaded.failure) {
+    LossCause cause = *loaded.failure;
+    if (cause.rule == &kLostToSignal && killed) {
+      cause.how = EndingOf(*end, process) + ", inside the write";
     }
-    return fate;
+    return cause;
   }
-  if (instance.mapping != nullptr) return {&kContinuousModeOff, "counted outside the mapped file"};
-  if (instance.wants_mapping && !instance.wrote) {
+  if (loaded.mapping != nullptr) return {&kContinuousModeOff, "counted outside the mapped file"};
+  if (loaded.wants_mapping && !loaded.wrote) {
     return {&kContinuousModeOff, "the name has %c, but no file was mapped"};
   }
-  if (instance.dumped) return {&kEarnedAfterDump, "earned after __llvm_profile_dump"};
-  if (instance.wrote_at_exit) return {&kEarnedAfterExitWrite, "earned after the write at exit"};
-  if (ending.kind == EventKind::kStart) return {&kLostToExec, "exec of " + ending.command};
-  if (ending.signal != 0) return {&kLostToSignal, "killed by " + EndingOf(ending, process)};
-  if (ending.kind == EventKind::kUnload) {
-    if (!instance.wrote) return {&kLostToExit, "the module was unloaded without a write"};
+  if (loaded.dumped) return {&kEarnedAfterDump, "earned after __llvm_profile_dump"};
+  if (loaded.wrote_at_exit) return {&kEarnedAfterExitWrite, "earned after the write at exit"};
+  if (const auto* start = std::get_if<events::Start>(&ending))
+    return {&kLostToExec, "exec of " + start->command};
+  if (killed) return {&kLostToSignal, "killed by " + EndingOf(*end, process)};
+  if (end == nullptr) {
+    if (!loaded.wrote) return {&kLostToExit, "the module was unloaded without a write"};
     return {&kEarnedAfterExitWrite, "earned after the module's last write"};
   }
-  if (ending.exit_unseen) {
-    if (!instance.wrote) return {&kLostToExit, "it ended without a write"};
+  if (end->exit_unseen) {
+    if (!loaded.wrote) return {&kLostToExit, "it ended without a write"};
     return {&kEarnedAfterExitWrite, "earned after its last write, which may have been a dump"};
   }
   if (!process.exiting) return {&kLostToExit, "it called _exit"};
-  if (instance.stripped && instance.wrote) {
+  if (loaded.held.stripped && loaded.wrote) {
     return {&kEarnedAfterDump, "exit wrote nothing, so the earlier write was a dump"};
   }
   return {&kLostToExit, "it called exit, but the runtime's handler wrote nothing"};
 }
 
-void Ledger::Books::CloseInstance(Instance& instance, const Event& ending) {
-  if (!Selected(*instance.binary).empty()) {
-    AddStep(instance, {.kind = EventKind::kEnd}, instance.memory);
+// A race or a stray store lowers a few counters a little. A reset lowers most, and some to zero.
+bool LooksLikeReset(const LoadedModule& loaded, const Counts& now) {
+  if (!loaded.held.stripped || loaded.mapping != nullptr) return false;
+  const Counts& before = loaded.held.memory();
+  return 2 * Excess(before, now).size() > before.size() ||
+         Least(before, now).size() < before.size();
+}
+
+void ReportDamage(const events::Damage& damage, const Writer& writer) {
+  const std::string module = BaseName(writer.module.path);
+  const auto report = [&](const Rule& rule, const std::string& what) {
+    writer.module.Report(
+        FindingFor(rule, writer.pid, absl::StrCat("pid ", writer.pid, what), writer.module.path));
+  };
+  if (damage.reason == kReasonValueNodes) {
+    report(kValueNodesExhausted, " used up the value-profile nodes of " + module);
+  } else if (damage.reason == kReasonRecords) {
+    report(kRecordsOverwritten, absl::StrCat(" overwrote record ", damage.index, " of ", module,
+                                             damage.function.empty() ? "" : ", which describes ",
+                                             ShortName(damage.function)));
   }
-  Release(instance, Counts(instance.memory), FateOf(instance, ending));
 }
 
-// The log stops, or goes on with another program, without saying how the module ended.
-void Ledger::Books::CloseUnseen(Instance& instance) {
-  const std::string subject =
-      absl::StrCat("pid ", instance.pid, ", ", BaseName(instance.binary->path), ": ");
-  const bool traced = processes_.at(instance.pid).traced;
-  std::optional<Fate> fate = instance.failure;
-  if (traced) {
-    fate.reset();
-    Report(kNotAudited, instance.pid, subject + "the audit ended before the process did");
-  } else if (instance.writing) {
-    fate = {&kLostToSignal, "it ended inside the write", instance.writing_to};
-  } else if (instance.mapping != nullptr) {
-    Report(kNotAudited, instance.pid,
-           subject + "it ended unseen; its last counts are in the mapped file, but not in the log",
-           instance.mapping->path, Severity::kNote);
-  } else if (instance.loaded_here && !instance.wrote && !fate) {
-    Report(kLostToExit, instance.pid,
-           subject + "it never wrote, and lost all its counts to _exit, exec or a signal");
-  } else {
-    Report(kNotAudited, instance.pid,
-           subject + "it ended unseen, and lost any counts since its fork or last write");
+}  // namespace
+
+class Ledger::Processes {
+ public:
+  explicit Processes(LedgerOptions options) : options_(std::move(options)) {}
+
+  void Add(const Event& event) {
+    std::visit([&](const auto& payload) { On(payload, event); }, event.payload);
   }
-  Release(instance, Counts(instance.memory), fate);
-}
 
-void Ledger::Books::CloseProcess(Pid pid) {
-  options_.process_ended(std::move(processes_.extract(pid).mapped().account));
-}
-
-ModuleAccount& Ledger::Books::AccountOf(const Instance& instance) {
-  return processes_.at(instance.pid).account.modules[instance.account];
-}
-
-const std::vector<const Function*>& Ledger::Books::Selected(BinaryBook& binary) const {
-  if (!binary.selected) {
-    binary.selected = binary.layout != nullptr ? binary.layout->Find(options_.functions)
-                                               : std::vector<const Function*>();
+  std::vector<ModuleTotals> Finish() {
+    while (!processes_.empty()) {
+      auto& [pid, process] = *processes_.begin();
+      for (auto& [address, loaded] : process.modules) CloseUnseen(*loaded);
+      CloseProcess(pid);
+    }
+    if (modules_.empty()) options_.report(FindingFor(kNotAudited, 0, "no instrumented code ran"));
+    std::vector<ModuleTotals> totals;
+    totals.reserve(modules_.size());
+    for (auto& [key, module] : modules_) totals.push_back(module.Finish());
+    return totals;
   }
-  return *binary.selected;
-}
 
-void Ledger::Books::AddStep(const Instance& instance, const Event& event, const Counts& memory) {
-  Step step{.kind = event.kind, .memory = Total(memory)};
-  if (event.kind == EventKind::kWrite) {
-    step.file = event.path;
-    step.outcome = event.outcome;
-    step.mapped = event.effect == WriteEffect::kMapped;
-    if (event.before) step.before = Total(*event.before);
-    if (event.after) step.after = Total(*event.after);
+  size_t Footprint() const {
+    size_t size = processes_.size() + files_.size();
+    for (const auto& [pid, process] : processes_) {
+      for (const auto& [address, loaded] : process.modules) size += loaded->held.batches();
+    }
+    return size;
   }
-  const Layout* layout = instance.binary->layout.get();
-  for (const Function* function : Selected(*instance.binary)) {
-    for (uint64_t i = 0; i < function->counters; ++i) {
-      const uint64_t index = function->first + i;
-      Event counter{.kind = EventKind::kCounter,
-                    .pid = instance.pid,
-                    .module = instance.id,
-                    .function = std::string(layout->NameOf(*function).text()),
-                    .hash = function->hash,
-                    .index = i,
-                    .address = instance.id + index * layout->counter_size(),
-                    .value = ValueAt(memory, index)};
-      if (step.after) {
-        counter.path = event.path;
-        counter.offset = event.offset + index * layout->counter_size();
-        counter.value_before = event.before ? ValueAt(*event.before, index) : 0;
-        counter.value_after = ValueAt(*event.after, index);
-      }
-      if (event.kind == EventKind::kWrite) options_.counter_listed(counter);
-      step.counters.push_back(std::move(counter));
+
+ private:
+  void On(const events::Truncate& truncate, const Event& event) { files_.Add(truncate, event.pid); }
+  void On(const events::Rename& rename, const Event& event) { files_.Add(rename, event.pid); }
+  void On(const events::File& file, const Event&) { files_.Add(file); }
+  void On(const events::HandOver& file, const Event&) { files_.Take(file.path); }
+  void On(const events::Fork& fork, const Event& event) {
+    ProcessOf(event.pid, fork.parent).traced = true;
+  }
+  void On(const events::Load& load, const Event& event) { AddModule(load, event); }
+
+  void On(const events::Start& start, const Event& event) {
+    ProcessBook& process = ProcessOf(event.pid);
+    CloseModules(process, event.payload);
+    process.traced = true;
+    process.exiting = false;
+    process.account.command = start.command;
+  }
+
+  void On(const events::End& end, const Event& event) {
+    ProcessBook& process = ProcessOf(event.pid);
+    process.account.ending = EndingOf(end, process);
+    CloseModules(process, event.payload);
+    CloseProcess(event.pid);
+  }
+
+  void On(const events::Exit&, const Event& event) {
+    if (processes_.contains(event.pid)) processes_.at(event.pid).exiting = true;
+  }
+
+  void On(const events::DeathSignal& death, const Event& event) {
+    // The runtime turns the signal off and on again around a write.
+    if (death.signal == 0 || !processes_.contains(event.pid)) return;
+    processes_.at(event.pid).account.death_signal = death.signal;
+  }
+
+  void On(const events::Unobserved& gap, const Event& event) {
+    if (LoadedModule* loaded = Find(event.pid, event.module))
+      return loaded->NoteUnobserved(gap.reason);
+    const std::string subject = event.pid != 0 ? absl::StrCat("pid ", event.pid, ": ") : "";
+    options_.report(FindingFor(kNotAudited, event.pid, subject + gap.reason));
+  }
+
+  void On(const events::Inherit& inherit, const Event& event) {
+    LoadedModule& child = AddModule(inherit.load, event);
+    LoadedModule* parent = Find(inherit.load.parent, event.module);
+    if (parent == nullptr || parent == &child || &parent->module != &child.module) return;
+    child.dumped = parent->dumped;
+    child.wrote_at_exit = parent->wrote_at_exit;
+    child.mapping = parent->mapping;
+    const Counts& memory = inherit.look.memory ? *inherit.look.memory : parent->held.memory();
+    if (LooksLikeReset(*parent, memory)) Observe(*parent, memory);
+    child.held.InheritFrom(parent->held, memory);
+    AccountOf(child).inherited = Total(memory);
+    if (!child.module.selected.empty()) AddStep(child, EventKind::kInherit);
+  }
+
+  void On(const events::Write& write, const Event& event) {
+    if (LoadedModule* loaded = Find(event.pid, event.module)) return Apply(write, *loaded);
+    if (event.module != 0 || !processes_.contains(event.pid)) return;
+    // A failed write in a stripped program. It explains the loss of any module that was waiting.
+    for (auto& [address, loaded] : processes_.at(event.pid).modules) {
+      if (loaded->writing && !loaded->wrote_at_exit) Apply(write, *loaded);
     }
   }
-  ModuleAccount& account = AccountOf(instance);
-  if (account.steps.size() < kMostStepsKept) {
-    account.steps.push_back(std::move(step));
-  } else {
+
+  // Every other kind is about one loaded module.
+  void On(const auto& payload, const Event& event) {
+    LoadedModule* loaded = Find(event.pid, event.module);
+    if (loaded == nullptr) return;
+    if constexpr (requires { payload.look; }) {
+      const auto& [memory, bitmap] = payload.look;
+      if (bitmap) loaded->module.bitmap = BitwiseOr(loaded->module.bitmap, *bitmap);
+      if (memory) Observe(*loaded, *memory);
+    }
+    Apply(payload, *loaded);
+  }
+
+  static void Apply(const events::Snapshot&, LoadedModule&) {}
+  static void Apply(const events::Damage& damage, LoadedModule& loaded) {
+    ReportDamage(damage, loaded);
+  }
+  static void Apply(const events::MappedCounts& now, LoadedModule& loaded) {
+    FileBooks::Add(now, loaded);
+  }
+
+  static void Apply(const events::Open& open, LoadedModule& loaded) {
+    loaded.writing = loaded.held.memory();
+    loaded.writing_to = open.path;
+  }
+
+  void Apply(const events::Write& write, LoadedModule& loaded) {
+    const Counts memory =
+        std::exchange(loaded.writing, std::nullopt).value_or(loaded.held.memory());
+    AddStep(loaded, EventKind::kWrite, memory, write);
+    if (!files_.Add(write, loaded, memory)) return;
+    loaded.wrote_at_exit = processes_.at(loaded.pid).exiting && !loaded.failure;
+  }
+
+  void Apply(const events::Counter& counter, LoadedModule& loaded) {
+    ModuleAccount& account = AccountOf(loaded);
+    if (!options_.functions.empty() || account.steps.empty() || account.steps_left_out != 0) return;
+    account.steps.back().counters.push_back(counter);
+  }
+
+  void Apply(const events::Reset&, LoadedModule& loaded) {
+    AddStep(loaded, EventKind::kReset);
+    if (loaded.mapping != nullptr) return;
+    loaded.held.ReleaseAll(
+        loaded.failure.value_or(LossCause{&kLostToReset, "reset before a write"}));
+    loaded.dumped = false;
+  }
+
+  void Apply(const events::Dump&, LoadedModule& loaded) {
+    AddStep(loaded, EventKind::kDump);
+    loaded.dumped = true;
+  }
+
+  static void Apply(const events::SetName& name, LoadedModule& loaded) {
+    if (loaded.mapping == nullptr) return;
+    loaded.module.Report(
+        FindingFor(kMisplaced, loaded.pid,
+                   absl::StrCat("pid ", loaded.pid, " asked for ", name.path,
+                                ", but continuous mode ignores that and keeps counting in ",
+                                BaseName(loaded.mapping->path)),
+                   loaded.mapping->path));
+  }
+
+  void Apply(const events::Unload&, LoadedModule& loaded) {
+    ProcessBook& process = processes_.at(loaded.pid);
+    Close(loaded, events::Unload());
+    process.modules.erase(process.modules.find(loaded.address));
+    if (!process.traced && process.modules.empty()) CloseProcess(process.account.pid);
+  }
+
+  void Observe(LoadedModule& loaded, const Counts& memory) {
+    HeldCounts& held = loaded.held;
+    const Counts fallen = Excess(held.memory(), memory);
+    if (!fallen.empty() && loaded.mapping != nullptr) {
+      // The stock runtime gives the pages of the unused counters back to the system.
+      held.Release(fallen, CauseOfLoss(loaded, processes_.at(loaded.pid), events::Unload()));
+    } else if (LooksLikeReset(loaded, memory)) {
+      AddStep(loaded, EventKind::kReset);
+      held.ReleaseAll(
+          loaded.failure.value_or(LossCause{&kLostToReset, "the counters fell, as after a reset"}));
+    } else if (!fallen.empty()) {
+      const uint64_t index = fallen.front().index;
+      if (!held.unobserved) {
+        options_.report(FindingFor(
+            kCounterDecreased, loaded.pid,
+            absl::StrCat("in pid ", loaded.pid, ", ",
+                         CounterName(loaded.module.counter_map.get(), index), " fell from ",
+                         ValueAt(held.memory(), index), " to ", ValueAt(memory, index))));
+      }
+      held.Release(fallen, std::nullopt);
+    }
+    held.Earn(Excess(memory, held.memory()));
+  }
+
+  LoadedModule* Find(Pid pid, uint64_t address) {
+    const auto process = processes_.find(pid);
+    if (process == processes_.end()) return nullptr;
+    const auto loaded = process->second.modules.find(address);
+    return loaded != process->second.modules.end() ? loaded->second.get() : nullptr;
+  }
+
+  ModuleAccount& AccountOf(const LoadedModule& loaded) {
+    return processes_.at(loaded.pid).account.modules[loaded.account];
+  }
+
+  ProcessBook& ProcessOf(Pid pid, Pid parent_pid = 0) {
+    const auto [found, is_new] = processes_.try_emplace(pid);
+    if (!is_new) return found->second;
+    ProcessAccount& account = found->second.account;
+    account = {.sequence = ++serial_, .pid = pid, .parent = parent_pid};
+    if (const auto parent = processes_.find(parent_pid); parent != processes_.end()) {
+      const ProcessAccount& above = parent->second.account;
+      account.instrumented_ancestor =
+          above.modules.empty() ? above.instrumented_ancestor : above.pid;
+    }
+    return found->second;
+  }
+
+  LoadedModule& AddModule(const events::Load& load, const Event& event) {
+    ProcessBook& process = ProcessOf(event.pid, load.parent);
+    std::unique_ptr<LoadedModule>& loaded = process.modules[event.module];
+    if (loaded != nullptr) CloseUnseen(*loaded);  // The runtime logs no exec, and pids are reused.
+    ModuleBook& module =
+        modules_.try_emplace({load.path, load.build_id, load.counters}, load, options_)
+            .first->second;
+    const bool inherited = event.kind() == EventKind::kInherit;
+    // NOLINTNEXTLINE(modernize-make-unique): HeldCounts cannot be moved.
+    loaded.reset(new LoadedModule{{module, event.pid, {module, event.pid, ++serial_, inherited}}});
+    loaded->address = event.module;
+    loaded->inherited = inherited;
+    loaded->held.stripped = load.stripped;
+    loaded->wants_mapping = absl::StrContains(load.pattern, "%c");
+    std::vector<ModuleAccount>& accounts = process.account.modules;
+    loaded->account =
+        std::ranges::find(accounts, load.path, &ModuleAccount::path) - accounts.begin();
+    if (loaded->account == accounts.size()) accounts.push_back({.path = load.path});
+    if (load.stripped && !std::exchange(module.said_stripped, true)) {
+      options_.report(FindingFor(
+          kNotAudited, event.pid,
+          BaseName(load.path) +
+              " is stripped, so counts that it resets or writes to a buffer may go unnoticed",
+          load.path));
+    }
+    return *loaded;
+  }
+
+  void Drop(LoadedModule& loaded, const std::optional<LossCause>& cause) {
+    AccountOf(loaded).earned = SaturatingAdd(AccountOf(loaded).earned, loaded.held.earned());
+    loaded.held.ReleaseAll(cause);
+  }
+
+  void Close(LoadedModule& loaded, const events::Payload& ending) {
+    if (!loaded.module.selected.empty()) AddStep(loaded, EventKind::kEnd);
+    Drop(loaded, CauseOfLoss(loaded, processes_.at(loaded.pid), ending));
+  }
+
+  void CloseModules(ProcessBook& process, const events::Payload& ending) {
+    for (auto& [address, loaded] : process.modules) Close(*loaded, ending);
+    process.modules.clear();
+  }
+
+  // The log stops, or goes on with another program, without saying how the module ended.
+  void CloseUnseen(LoadedModule& loaded) {
+    const auto report = [&](const Rule& rule, const char* what) {
+      options_.report(FindingFor(rule, loaded.pid, loaded.Subject() + what));
+    };
+    std::optional<LossCause> cause = loaded.failure;
+    if (processes_.at(loaded.pid).traced) {
+      cause.reset();
+      report(kNotAudited, "the audit ended before the process did");
+    } else if (loaded.writing) {
+      cause = {&kLostToSignal, "it ended inside the write", loaded.writing_to};
+    } else if (loaded.mapping != nullptr) {
+      options_.report(FindingFor(
+          kNotAudited, loaded.pid,
+          loaded.Subject() +
+              "it ended unseen; its last counts are in the mapped file, but not in the log",
+          loaded.mapping->path, Severity::kNote));
+    } else if (!loaded.inherited && !loaded.wrote && !cause) {
+      report(kLostToExit, "it never wrote, and lost all its counts to _exit, exec or a signal");
+    } else {
+      report(kNotAudited, "it ended unseen, and lost any counts since its fork or last write");
+    }
+    Drop(loaded, cause);
+  }
+
+  void CloseProcess(Pid pid) {
+    options_.process_ended(std::move(processes_.extract(pid).mapped().account));
+  }
+
+  void AddStep(const LoadedModule& loaded, EventKind kind) {
+    AddStep(loaded, kind, loaded.held.memory(), {});
+  }
+
+  void AddStep(const LoadedModule& loaded, EventKind kind, const Counts& memory,
+               const events::Write& write) {
+    Step step{kind, write.path, write.outcome, write.effect == WriteEffect::kMapped, Total(memory)};
+    if (write.before) step.before = Total(*write.before);
+    if (write.after) step.after = Total(*write.after);
+    step.counters = loaded.module.SelectedCounters(loaded.address, memory, write);
+    for (const events::Counter& counter : step.counters) {
+      if (kind == EventKind::kWrite) options_.counter_listed({counter, loaded.pid, loaded.address});
+    }
+    ModuleAccount& account = AccountOf(loaded);
+    if (account.steps.size() < kMostStepsKept) return account.steps.push_back(std::move(step));
     ++account.steps_left_out;
   }
-}
 
-void Ledger::Books::Report(const Rule& rule, Pid pid, std::string message, std::string file,
-                           std::optional<Severity> severity) const {
-  Finding finding(rule, std::move(message));
-  finding.severity = severity.value_or(rule.severity);
-  finding.file = std::move(file);
-  if (pid != 0) finding.pid = static_cast<int64_t>(pid);
-  options_.report(std::move(finding));
-}
+  LedgerOptions options_;
+  // By path, build ID and number of counters. The members below point into it.
+  std::map<std::tuple<std::string, std::string, uint64_t>, ModuleBook> modules_;
+  std::map<Pid, ProcessBook> processes_;
+  FileBooks files_;
+  uint64_t serial_ = 0;
+};
 
-std::vector<BinaryAccount> Ledger::Books::Finish() {
-  while (!processes_.empty()) {
-    auto& [pid, process] = *processes_.begin();
-    for (auto& [address, instance] : process.instances) CloseUnseen(instance);
-    CloseProcess(pid);
-  }
-  if (binaries_.empty()) Report(kNotAudited, 0, "no instrumented code ran");
-  std::vector<BinaryAccount> accounts;
-  for (auto& [key, binary] : binaries_) {
-    for (auto& [earnings, fate] : binary.unsettled_losses) {
-      earnings.counts = Excess(earnings.counts, binary.reached_on_file);
-      binary.lost = Sum(binary.lost, earnings.counts);
-      if (!earnings.counts.empty()) ReportLoss(binary, earnings, fate);
-    }
-    accounts.push_back(static_cast<BinaryAccount&>(binary));
-  }
-  return accounts;
-}
-
-size_t Ledger::Books::Footprint() const {
-  size_t size = processes_.size() + files_.size();
-  for (const auto& [pid, process] : processes_) {
-    for (const auto& [address, instance] : process.instances) size += instance.holdings.size();
-  }
-  return size;
-}
+Ledger::Ledger(LedgerOptions options)
+    : processes_(std::make_unique<Processes>(std::move(options))) {}
+Ledger::~Ledger() = default;
+void Ledger::Add(const Event& event) { processes_->Add(event); }
+std::vector<ModuleTotals> Ledger::Finish() { return processes_->Finish(); }
+size_t Ledger::Footprint() const { return processes_->Footprint(); }
 
 }  // namespace profvet::audit

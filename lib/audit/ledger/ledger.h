@@ -2,14 +2,17 @@
 //
 // Its invariant is that every count earned anywhere in the process tree reaches a file exactly
 // once. Totals cannot show that, since a loss and a doubling may cancel, so counts keep their
-// identity. What a process earns between two looks at its memory is a *lot*. A fork makes the child
-// a second holder of the parent's lots. A lot that is written while it is already on file is
-// doubled; one whose last holder lets go before it is on file is lost.
+// identity. What a process earns between two looks at its memory is a *batch*. A fork makes the
+// child a second holder of the parent's batches. A batch is doubled if it is written while it is
+// already on file, and lost if its last holder drops it before it is on file.
 //
 //   parent   earns A   fork           earns C   writes A C    <- A is doubled
 //   child              holds A   earns B   writes A B
 //
-// A lot that nobody holds is forgotten, so memory follows the live processes only.
+// A batch that nobody holds is forgotten, so memory follows the live processes only.
+//
+// ledger.cc follows the processes. It passes what concerns their memory to HeldCounts, files to
+// FileBooks, and totals to a ModuleBook for each module.
 
 #ifndef PROFVET_AUDIT_LEDGER_LEDGER_H_
 #define PROFVET_AUDIT_LEDGER_LEDGER_H_
@@ -20,18 +23,18 @@
 #include <string>
 #include <vector>
 
+#include "audit/ledger/counter_map.h"
 #include "audit/ledger/event.h"
-#include "audit/ledger/layout.h"
 #include "base/finding.h"
 
 namespace profvet::audit {
 
-// One build of an instrumented executable or shared object, over all processes.
-struct BinaryAccount {
+// One module over all processes.
+struct ModuleTotals {
   std::string path;
   std::string build_id;
   uint64_t flags = 0;
-  std::shared_ptr<const Layout> layout;  // Null if the file is gone.
+  std::shared_ptr<const CounterMap> counter_map;  // Null if the file is gone.
   Counts earned;
   Counts bitmap;
   Counts lost;
@@ -50,9 +53,10 @@ struct Step {
   uint64_t memory = 0;
   std::optional<uint64_t> before;
   std::optional<uint64_t> after;
-  std::vector<Event> counters;  // Of the selected functions.
+  std::vector<events::Counter> counters;  // Of the selected functions.
 };
 
+// One module in one process.
 struct ModuleAccount {
   std::string path;
   uint64_t inherited = 0;
@@ -75,8 +79,8 @@ struct ProcessAccount {
 };
 
 struct LedgerOptions {
-  // The layout of the module that a `load` or `inherit` names, or null.
-  std::function<std::shared_ptr<const Layout>(const Event&)> find_layout;
+  // The counter map of the module that a `load` or `inherit` names, or null.
+  std::function<std::shared_ptr<const CounterMap>(const events::Load&)> find_counter_map;
   std::function<void(Finding)> report;
   std::function<void(ProcessAccount)> process_ended;
   // Steps list the counters of these functions, and a finding speaks of them if it can.
@@ -92,15 +96,15 @@ class Ledger {
   // Takes any events in any order; those that make no sense are ignored.
   void Add(const Event& event);
   // Closes what is still open, and gives the totals.
-  std::vector<BinaryAccount> Finish();
+  std::vector<ModuleTotals> Finish();
 
-  // How many processes, lots and files are being followed.
+  // How many processes, batches and files are being followed.
   size_t Footprint() const;
 
-  class Books;
-
  private:
-  std::unique_ptr<Books> books_;
+  class Processes;
+
+  std::unique_ptr<Processes> processes_;
 };
 
 }  // namespace profvet::audit

@@ -21,14 +21,16 @@ struct FunctionShare {
 };
 
 // Empty if a counter belongs to no known function.
-std::vector<FunctionShare> SharesOf(const Layout* layout, const Counts& counts) {
+std::vector<FunctionShare> SharesOf(const CounterMap* counter_map, const Counts& counts) {
   std::vector<FunctionShare> shares;
   for (const Count& count : counts) {
-    const Function* function = layout != nullptr ? layout->FunctionAt(count.index) : nullptr;
+    const Function* function =
+        counter_map != nullptr ? counter_map->FunctionAt(count.index) : nullptr;
     if (function == nullptr) return {};
     if (shares.empty() || shares.back().function != function) shares.push_back({function});
     FunctionShare& share = shares.back();
-    if (count.index == function->first && layout->CountsCalls(*function)) share.calls = count.value;
+    if (count.index == function->first && counter_map->CountsCalls(*function))
+      share.calls = count.value;
     share.total = SaturatingAdd(share.total, count.value);
     share.largest = std::max(share.largest, count.value);
   }
@@ -52,21 +54,21 @@ std::string ShortName(absl::string_view function) {
   return name.size() <= kLongest ? name : name.substr(0, kLongest - 3) + "...";
 }
 
-std::string CounterName(const Layout* layout, uint64_t index) {
-  const Function* function = layout != nullptr ? layout->FunctionAt(index) : nullptr;
+std::string CounterName(const CounterMap* counter_map, uint64_t index) {
+  const Function* function = counter_map != nullptr ? counter_map->FunctionAt(index) : nullptr;
   if (function == nullptr) return absl::StrCat("counter ", index);
   return absl::StrCat("counter ", index - function->first, " of ",
-                      ShortName(layout->NameOf(*function).text()));
+                      ShortName(counter_map->NameOf(*function).text()));
 }
 
-bool IncludesCall(const Layout* layout, const Counts& counts) {
-  const std::vector<FunctionShare> shares = SharesOf(layout, counts);
+bool IncludesCall(const CounterMap* counter_map, const Counts& counts) {
+  const std::vector<FunctionShare> shares = SharesOf(counter_map, counts);
   // IR-level counters sit on edges, and do not tell calls from branches. A child on its way from
   // fork to exec passes each edge once, in the function that forked and perhaps in its caller.
   size_t with_edges = 0;
   for (const FunctionShare& share : shares) {
     if (share.calls != 0) return true;
-    if (layout->CountsCalls(*share.function)) continue;
+    if (counter_map->CountsCalls(*share.function)) continue;
     // A loop's count can be kept in a register across the fork, and added all at once.
     const bool is_main = share.function->name_ref == Md5Hash("main");
     if ((share.largest > 1 && !is_main) || ++with_edges > 2) return true;
@@ -74,15 +76,15 @@ bool IncludesCall(const Layout* layout, const Counts& counts) {
   return shares.empty();
 }
 
-bool IsOnePassOfMain(const Layout* layout, const Counts& counts) {
-  const std::vector<FunctionShare> shares = SharesOf(layout, counts);
+bool IsOnePassOfMain(const CounterMap* counter_map, const Counts& counts) {
+  const std::vector<FunctionShare> shares = SharesOf(counter_map, counts);
   return shares.size() == 1 && shares[0].largest == 1 &&
          shares[0].function->name_ref == Md5Hash("main");
 }
 
-CountsPhrase PhraseCounts(const Layout* layout, const Counts& counts,
+CountsPhrase PhraseCounts(const CounterMap* counter_map, const Counts& counts,
                           const std::vector<const Function*>& preferred) {
-  const std::vector<FunctionShare> shares = SharesOf(layout, counts);
+  const std::vector<FunctionShare> shares = SharesOf(counter_map, counts);
   if (shares.empty()) {
     return {absl::StrCat(Plural(Total(counts), "count"), " in ", Plural(counts.size(), "counter"))};
   }
@@ -90,8 +92,8 @@ CountsPhrase PhraseCounts(const Layout* layout, const Counts& counts,
     const bool is_preferred = std::ranges::binary_search(preferred, it.function);
     return std::tuple(is_preferred, it.calls, it.calls != 0 ? 0 : it.total);
   });
-  CountsPhrase phrase{.function = std::string(layout->NameOf(*top.function).text())};
-  if (layout->counter_size() == 1) {
+  CountsPhrase phrase{.function = std::string(counter_map->NameOf(*top.function).text())};
+  if (counter_map->counter_size() == 1) {
     phrase.text = top.calls != 0 ? "the coverage of " : "coverage in ";
   } else {
     phrase.text =

@@ -24,7 +24,8 @@ void AuditResult::Add(Finding finding) {
 
 Audit::Audit(AuditOptions options)
     : options_(std::move(options)),
-      ledger_({.find_layout = [this](const Event& load) { return images_.LayoutOf(load); },
+      ledger_({.find_counter_map =
+                   [this](const events::Load& load) { return images_.CounterMapOf(load); },
                .report = [this](Finding finding) { OnFinding(std::move(finding)); },
                .process_ended = [this](ProcessAccount it) { OnProcessEnded(std::move(it)); },
                .functions = options_.functions,
@@ -70,12 +71,12 @@ void Audit::OnProcessEnded(ProcessAccount account) {
 }
 
 AuditResult Audit::Finish() {
-  result_.binaries = ledger_.Finish();
+  result_.modules = ledger_.Finish();
   for (const FunctionQuery& query : options_.functions) {
-    const auto has_it = [&](const BinaryAccount& binary) {
-      return binary.layout != nullptr && !binary.layout->Find({query}).empty();
+    const auto has_it = [&](const ModuleTotals& module) {
+      return module.counter_map != nullptr && !module.counter_map->Find({query}).empty();
     };
-    if (std::ranges::none_of(result_.binaries, has_it)) {
+    if (std::ranges::none_of(result_.modules, has_it)) {
       Finding finding(kNotAudited, "no module has a function " + Quoted(query.text()));
       finding.remedy = "`profvet show --all-functions FILE` lists the names.";
       result_.Add(std::move(finding));

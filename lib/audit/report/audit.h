@@ -32,7 +32,7 @@ struct AuditResult {
 
   Verdict verdict = Verdict::kClean;
   Findings findings{1000};
-  std::vector<BinaryAccount> binaries;
+  std::vector<ModuleTotals> modules;
   uint64_t instrumented_processes = 0;
   // A screenful of instrumented processes: the first ones, and the first that are to blame.
   std::vector<ProcessAccount> shown;

@@ -13,13 +13,13 @@
 namespace profvet::audit {
 namespace {
 
-instr::Record EarnedRecord(const BinaryAccount& binary, const Function& function) {
-  instr::Record record{.name = binary.layout->NameOf(function), .hash = function.hash};
+instr::Record EarnedRecord(const ModuleTotals& module, const Function& function) {
+  instr::Record record{.name = module.counter_map->NameOf(function), .hash = function.hash};
   for (uint64_t i = 0; i < function.counters; ++i) {
-    record.counters.push_back(ValueAt(binary.earned, function.first + i));
+    record.counters.push_back(ValueAt(module.earned, function.first + i));
   }
   for (uint64_t i = 0; i < function.bitmap_bytes; ++i) {
-    record.bitmap.push_back(ValueAt(binary.bitmap, function.bitmap_offset + i));
+    record.bitmap.push_back(ValueAt(module.bitmap, function.bitmap_offset + i));
   }
   for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
     record.sites[kind].resize(function.sites[kind]);
@@ -31,16 +31,17 @@ void LeaveOut(const std::string& what, AuditResult& result) {
   result.Add({kNotAudited, "the recovered profile leaves out " + what});
 }
 
-instr::Profile EarnedProfile(const BinaryAccount& binary, AuditResult& result) {
-  const Layout& layout = *binary.layout;
+instr::Profile EarnedProfile(const ModuleTotals& module, AuditResult& result) {
+  const CounterMap& counter_map = *module.counter_map;
   instr::Profile profile;
-  profile.origin = {.encoding = instr::Encoding::kRaw, .version = layout.raw_version};
-  profile.flags = layout.flags & ~format::kTemporal;
-  if (!layout.build_id.empty()) profile.binary_ids = {absl::HexStringToBytes(layout.build_id)};
+  profile.origin = {.encoding = instr::Encoding::kRaw, .version = counter_map.raw_version};
+  profile.flags = counter_map.flags & ~format::kTemporal;
+  if (!counter_map.build_id.empty())
+    profile.binary_ids = {absl::HexStringToBytes(counter_map.build_id)};
   std::set<std::pair<uint64_t, uint64_t>> seen;  // Weak definitions can share their counters.
-  for (const Function& function : layout.functions) {
+  for (const Function& function : counter_map.functions) {
     if (!seen.emplace(function.first, function.name_ref).second) continue;
-    instr::Record record = EarnedRecord(binary, function);
+    instr::Record record = EarnedRecord(module, function);
     if (std::ranges::max(record.counters) > format::kLargestRawCount) {
       LeaveOut(ShortName(record.name.text()) + ": its counters were overwritten", result);
     } else {
@@ -55,14 +56,14 @@ instr::Profile EarnedProfile(const BinaryAccount& binary, AuditResult& result) {
 Result<std::string> RecoverProfile(AuditResult& result) {
   ops::MergeRequest request;
   std::set<bool> is_ir_level;
-  for (const BinaryAccount& binary : result.binaries) {
-    if (binary.layout == nullptr) {
-      LeaveOut(binary.path + ": the file is gone or was rebuilt", result);
-    } else if (binary.layout->functions.empty()) {
-      LeaveOut(binary.path + ": it has no function records", result);
-    } else if (instr::Profile profile = EarnedProfile(binary, result); !profile.records.empty()) {
+  for (const ModuleTotals& module : result.modules) {
+    if (module.counter_map == nullptr) {
+      LeaveOut(module.path + ": the file is gone or was rebuilt", result);
+    } else if (module.counter_map->functions.empty()) {
+      LeaveOut(module.path + ": it has no function records", result);
+    } else if (instr::Profile profile = EarnedProfile(module, result); !profile.records.empty()) {
       is_ir_level.insert((profile.flags & format::kIrLevel) != 0);
-      request.trusted.inputs.push_back(merge::InputOf(binary.path, std::move(profile)));
+      request.trusted.inputs.push_back(merge::InputOf(module.path, std::move(profile)));
     }
   }
   if (is_ir_level.size() > 1) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr char kSpoolName[] = "the report's temporary file";
 
-Json CounterJson(const Event& counter) {
+Json CounterJson(const events::Counter& counter) {
   Json json = {{"function", counter.function},
                {"hash", counter.hash},
                {"index", counter.index},
@@ -34,7 +34,8 @@ Json StepJson(const Step& step) {
     json["before"] = step.before ? Json(*step.before) : Json();
     json["after"] = step.after ? Json(*step.after) : Json();
   }
-  for (const Event& counter : step.counters) json["counters"].push_back(CounterJson(counter));
+  for (const events::Counter& counter : step.counters)
+    json["counters"].push_back(CounterJson(counter));
   return json;
 }
 
@@ -82,12 +83,12 @@ Status JsonReport::Write(const AuditResult& result, std::optional<int> status,
     return ErrnoFinding(kSpoolName, "write");
   }
   Json binaries = Json::array();
-  for (const BinaryAccount& binary : result.binaries) {
-    binaries.push_back({{"path", binary.path},
-                        {"build_id", binary.build_id},
-                        {"earned", Total(binary.earned)},
-                        {"lost", Total(binary.lost)},
-                        {"doubled", Total(binary.doubled)}});
+  for (const ModuleTotals& module : result.modules) {
+    binaries.push_back({{"path", module.path},
+                        {"build_id", module.build_id},
+                        {"earned", Total(module.earned)},
+                        {"lost", Total(module.lost)},
+                        {"doubled", Total(module.doubled)}});
   }
   constexpr const char* kVerdicts[] = {"clean", "not-audited", "faulty"};
   const std::string head = JsonDocument({{"version", 1},

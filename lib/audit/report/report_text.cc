@@ -26,7 +26,7 @@ std::string StepText(const Step& step) {
   return text;
 }
 
-std::string CounterText(const Event& counter) {
+std::string CounterText(const events::Counter& counter) {
   std::string text = absl::StrFormat("%s[%d]: %d at %#x", ShortName(counter.function),
                                      counter.index, counter.value, counter.address);
   if (counter.offset == 0) return text;
@@ -37,7 +37,7 @@ std::string CounterText(const Event& counter) {
 const char* VerdictWord(const AuditResult& result) {
   if (result.verdict == Verdict::kFaulty) return "faulty";
   if (result.verdict == Verdict::kClean) return "clean";
-  return result.binaries.empty() ? "not audited" : "partly not audited";
+  return result.modules.empty() ? "not audited" : "partly not audited";
 }
 
 class TreeWriter {
@@ -97,7 +97,8 @@ class TreeWriter {
     const size_t shown = std::min(module.steps.size(), most_steps);
     for (size_t i = 0; i < shown; ++i) {
       Line(indent + 2, StepText(module.steps[i]));
-      for (const Event& counter : module.steps[i].counters) Line(indent + 4, CounterText(counter));
+      for (const events::Counter& counter : module.steps[i].counters)
+        Line(indent + 4, CounterText(counter));
     }
     if (const uint64_t more = module.steps.size() - shown + module.steps_left_out; more != 0) {
       Line(indent + 2, "and " + Plural(more, "more step"));

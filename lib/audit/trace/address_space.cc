@@ -25,29 +25,35 @@ std::optional<uint64_t> LoadBias(const Image& image, const CodeMapping& mapping)
   return std::nullopt;
 }
 
+events::Load LoadEventOf(const LoadedImage& module, Pid parent) {
+  const CounterMap& map = *module.image->counter_map;
+  return {parent,       map.path,       map.counters,          map.flags >> 32,
+          map.build_id, module.pattern, module.image->stripped};
+}
+
 }  // namespace
 
 std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
   auto copy = std::make_shared<AddressSpace>(child, images_, sink_);
   copy->other_code_ = other_code_;
   copy->locked_out_ = locked_out_;
-  for (const auto& module : modules_) copy->modules_.push_back(std::make_shared<Module>(*module));
+  for (const auto& module : modules_)
+    copy->modules_.push_back(std::make_shared<LoadedImage>(*module));
   for (const auto& module : copy->Audited()) {
-    Sample(*module);
-    Event event = copy->TryToLook(child, EventKind::kInherit, *module);
-    Introduce(event, *module);
-    event.parent = owner_;
-    Emit(event);
-    if (event.memory) continue;
+    ReadMappedCounts(*module);
+    Look look = copy->TryToLookAt(child, *module);
+    const bool seen = look.memory.has_value();
+    copy->Emit(module->id(), events::Inherit{LoadEventOf(*module, owner_), std::move(look)});
+    if (seen) continue;
     copy->EmitUnobserved(*module, "its counters could not be read at the fork");
     module->merging = true;  // What it has inherited cannot be told from what it earns.
   }
   return copy;
 }
 
-std::vector<std::shared_ptr<Module>> AddressSpace::Audited() const {
-  std::vector<std::shared_ptr<Module>> audited;
-  std::ranges::copy_if(modules_, std::back_inserter(audited), &Module::IsAudited);
+std::vector<std::shared_ptr<LoadedImage>> AddressSpace::Audited() const {
+  std::vector<std::shared_ptr<LoadedImage>> audited;
+  std::ranges::copy_if(modules_, std::back_inserter(audited), &LoadedImage::IsAudited);
   return audited;
 }
 
@@ -61,8 +67,8 @@ bool AddressSpace::SeesExit() const {
 void AddressSpace::Rescan(Tid tid) {
   const std::string maps = ReadProcFile(tid, "maps");
   if (maps.empty()) return EmitUnobserved("its memory may not be read");
-  std::vector<std::shared_ptr<Module>> earlier = std::exchange(modules_, {});
-  std::vector<std::shared_ptr<Module>> arrived;
+  std::vector<std::shared_ptr<LoadedImage>> earlier = std::exchange(modules_, {});
+  std::vector<std::shared_ptr<LoadedImage>> arrived;
   const auto earlier_code = std::exchange(other_code_, {});
   for (const CodeMapping& mapping : CodeMappings(maps)) {
     const auto is_mapped_here = [&](const auto& module) {
@@ -80,8 +86,8 @@ void AddressSpace::Rescan(Tid tid) {
       if (image == nullptr) {
         EmitUnobserved("cannot read " + mapping.path + ", which may be instrumented");
       } else if (const std::optional<uint64_t> bias = LoadBias(*image, mapping);
-                 bias && (image->layout != nullptr || !image->hooks.empty())) {
-        modules_.push_back(std::make_shared<Module>(Module{image, *bias, mapping.file}));
+                 bias && (image->counter_map != nullptr || !image->hooks.empty())) {
+        modules_.push_back(std::make_shared<LoadedImage>(LoadedImage{image, *bias, mapping.file}));
         arrived.push_back(modules_.back());
         continue;
       }
@@ -89,7 +95,7 @@ void AddressSpace::Rescan(Tid tid) {
     other_code_.push_back(place);
   }
   for (const auto& module : earlier) {
-    if (module->IsAudited()) Emit(EventAbout(EventKind::kUnload, *module));
+    if (module->IsAudited()) Emit(module->id(), events::Unload());
   }
   for (const auto& module : arrived) Admit(tid, *module);
   ArmAll(tid);
@@ -113,7 +119,7 @@ void AddressSpace::ArmAll(Tid tid) {
   }
 }
 
-void AddressSpace::Disarm(Tid tid, Module& module) const {
+void AddressSpace::Disarm(Tid tid, LoadedImage& module) const {
   if (!std::exchange(module.armed, false)) return;
   for (const Hook& hook : module.image->hooks) Lift(tid, module.bias + hook.address, hook);
 }
@@ -123,11 +129,11 @@ void AddressSpace::Replant(Tid tid) {
   ArmAll(tid);
 }
 
-void AddressSpace::Admit(Tid tid, Module& module) {
+void AddressSpace::Admit(Tid tid, LoadedImage& module) {
   const Image& image = *module.image;
-  if (image.layout == nullptr) return;
+  if (image.counter_map == nullptr) return;
   if (!module.IsAudited()) {
-    return EmitUnobserved(BaseName(image.layout->path) + ": " + image.obstacle);
+    return EmitUnobserved(BaseName(image.counter_map->path) + ": " + image.obstacle);
   }
   module.directory = ReadProcLink(tid, "cwd");
   module.pattern = EnvironmentValue(tid, "LLVM_PROFILE_FILE");
@@ -135,22 +141,10 @@ void AddressSpace::Admit(Tid tid, Module& module) {
   if (module.pattern.empty() && image.compiled_pattern != 0) {
     module.pattern = ReadString(tid, module.bias + image.compiled_pattern);
   }
-  Event event = EventAbout(EventKind::kLoad, module);
-  Introduce(event, module);
-  Emit(event);
+  Emit(module.id(), LoadEventOf(module, 0));
 }
 
-void AddressSpace::Introduce(Event& event, const Module& module) const {
-  const Layout& layout = *module.image->layout;
-  event.path = layout.path;
-  event.build_id = layout.build_id;
-  event.counters = layout.counters;
-  event.flags = layout.flags >> 32;
-  event.pattern = module.pattern;
-  event.stripped = module.image->stripped;
-}
-
-void AddressSpace::OnLoaderChange(Tid tid, const Module& loader) {
+void AddressSpace::OnLoaderChange(Tid tid, const LoadedImage& loader) {
   r_debug state{};
   if (loader.image->loader_state != 0) {
     Read(tid, loader.bias + loader.image->loader_state, reinterpret_cast<char*>(&state),
@@ -160,21 +154,20 @@ void AddressSpace::OnLoaderChange(Tid tid, const Module& loader) {
   if (state.r_state == r_debug::RT_CONSISTENT) Rescan(tid);
 }
 
-void AddressSpace::OnRuntimeCall(Tid tid, Module& module, Hook::Kind kind,
+void AddressSpace::OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind,
                                  uint64_t argument) const {
   if (kind == Hook::Kind::kDump || kind == Hook::Kind::kSetDumped) {
     module.dumped = true;
-    Emit(Look(tid, EventKind::kDump, module));
+    Emit(module.id(), events::Dump{LookAt(tid, module)});
   } else if (kind == Hook::Kind::kReset) {
     module.dumped = false;
-    Emit(Look(tid, EventKind::kReset, module));
+    Emit(module.id(), events::Reset{LookAt(tid, module)});
     if (module.mapping == nullptr) module.merging = false;
   } else if (kind == Hook::Kind::kSetName) {
-    Event event = EventAbout(EventKind::kSetName, module);
-    module.pattern = event.path = ReadString(tid, argument);
+    module.pattern = ReadString(tid, argument);
     module.directory = ReadProcLink(tid, "cwd");
     module.renamed = true;
-    Emit(event);
+    Emit(module.id(), events::SetName{module.pattern});
   } else if (kind == Hook::Kind::kOwnOutput) {
     EmitUnobserved(module, "it writes its profile to a buffer or a file of its own");
   }
@@ -250,43 +243,27 @@ std::string AddressSpace::ReadString(Tid tid, uint64_t address) const {
   return text;
 }
 
-Event AddressSpace::EventAbout(EventKind kind, const Module& module) const {
-  return {.kind = kind, .pid = static_cast<Pid>(owner_), .module = module.id()};
+Look AddressSpace::LookAt(Tid tid, const LoadedImage& module) const {
+  Look look = TryToLookAt(tid, module);
+  if (!look.memory && !module.merging) EmitUnobserved(module, "its counters could not be read");
+  return look;
 }
 
-Event AddressSpace::Look(Tid tid, EventKind kind, const Module& module) const {
-  Event event = TryToLook(tid, kind, module);
-  if (!event.memory && !module.merging) EmitUnobserved(module, "its counters could not be read");
-  return event;
-}
-
-Event AddressSpace::TryToLook(Tid tid, EventKind kind, const Module& module) const {
-  Event event = EventAbout(kind, module);
+Look AddressSpace::TryToLookAt(Tid tid, const LoadedImage& module) const {
+  Look look;
   const Image& image = *module.image;
   char* bytes = ScratchSpace(std::max(image.counters.size, image.bitmaps.size));
   if (!module.merging && Read(tid, module.id(), bytes, image.counters.size)) {
-    event.memory = image.layout->CountsOf({bytes, image.counters.size});
+    look.memory = image.counter_map->CountsOf({bytes, image.counters.size});
     if (image.bitmaps.size != 0 &&
         Read(tid, module.bias + image.bitmaps.address, bytes, image.bitmaps.size)) {
-      event.bitmap = CountsOfBitmap({bytes, image.bitmaps.size});
+      look.bitmap = CountsOfBitmap({bytes, image.bitmaps.size});
     }
   }
-  return event;
+  return look;
 }
 
-void AddressSpace::EmitUnobserved(std::string reason) const {
-  Emit({.kind = EventKind::kUnobserved,
-        .pid = static_cast<Pid>(owner_),
-        .reason = std::move(reason)});
-}
-
-void AddressSpace::EmitUnobserved(const Module& module, std::string reason) const {
-  Event event = EventAbout(EventKind::kUnobserved, module);
-  event.reason = std::move(reason);
-  Emit(event);
-}
-
-void AddressSpace::Sample(const Module& module) const {
+void AddressSpace::ReadMappedCounts(const LoadedImage& module) const {
   if (module.mapping == nullptr) return;
   const CounterMapping& mapping = *module.mapping;
   const Descriptor again =
@@ -299,28 +276,23 @@ void AddressSpace::Sample(const Module& module) const {
       pread(fd, bytes, size, module.mapping->offset) != static_cast<ssize_t>(size)) {
     return EmitUnobserved(module, "its mapped file can no longer be read");
   }
-  Event event = EventAbout(EventKind::kSample, module);
-  event.after = module.image->layout->CountsOf({bytes, size});
-  event.removed = status.st_nlink == 0 && !IsCollected(mapping.path);
-  Emit(event);
-}
-
-void AddressSpace::Snapshot(Tid tid, const Module& module) const {
-  Sample(module);
-  if (module.merging) return;
-  const Event event = Look(tid, EventKind::kSnapshot, module);
-  if (event.memory) Emit(event);
+  Emit(module.id(), events::MappedCounts{module.image->counter_map->CountsOf({bytes, size}),
+                                         status.st_nlink == 0 && !IsCollected(mapping.path)});
 }
 
 void AddressSpace::SnapshotAll(Tid tid) const {
-  for (const auto& module : Audited()) Snapshot(tid, *module);
+  for (const auto& module : Audited()) {
+    ReadMappedCounts(*module);
+    Look look = LookAt(tid, *module);
+    if (look.memory) Emit(module->id(), events::Snapshot{std::move(look)});
+  }
 }
 
-std::optional<uint64_t> AddressSpace::FirstChangedRecord(Tid tid, const Module& module) const {
+std::optional<uint64_t> AddressSpace::FirstChangedRecord(Tid tid, const LoadedImage& module) const {
   const Image& image = *module.image;
-  if (image.layout->functions.empty()) return std::nullopt;
-  const format::RawRecordFields fields = format::RecordFieldsOf(image.layout->raw_version, 8);
-  const bool relocated = !format::RawHasRelativePointers(image.layout->raw_version);
+  if (image.counter_map->functions.empty()) return std::nullopt;
+  const format::RawRecordFields fields = format::RecordFieldsOf(image.counter_map->raw_version, 8);
+  const bool relocated = !format::RawHasRelativePointers(image.counter_map->raw_version);
   const size_t batch = size_t{2048} * fields.stride;
   char* const live = ScratchSpace(batch);
   for (size_t start = 0; start < image.record_bytes.size(); start += batch) {
@@ -341,20 +313,20 @@ std::optional<uint64_t> AddressSpace::FirstChangedRecord(Tid tid, const Module& 
   return std::nullopt;
 }
 
-void AddressSpace::InspectForDamage(Tid tid, Module& module) const {
+void AddressSpace::InspectForDamage(Tid tid, LoadedImage& module) const {
   if (module.damage_reported) return;
   const Image& image = *module.image;
-  Event event = EventAbout(EventKind::kDamage, module);
-  // Nodes are handed out in order, so the pool is used up once the last one has a count.
+  events::Damage event;
+  // Nodes are handed out in order, so they have run out once the last one has a count.
   constexpr uint64_t kNodeSize = 24;
   const uint64_t nodes = image.value_nodes.size / kNodeSize;
   char last_node[kNodeSize] = {};
   if (const std::optional<uint64_t> record = FirstChangedRecord(tid, module)) {
-    const size_t stride = format::RecordFieldsOf(image.layout->raw_version, 8).stride;
+    const size_t stride = format::RecordFieldsOf(image.counter_map->raw_version, 8).stride;
     const Function function{.name_ref = Load<uint64_t>(&image.record_bytes[*record * stride])};
     event.reason = kReasonRecords;
     event.index = *record;
-    event.function = std::string(image.layout->NameOf(function).text());
+    event.function = std::string(image.counter_map->NameOf(function).text());
   } else if (nodes != 0 &&
              Read(tid, module.bias + image.value_nodes.address + (nodes - 1) * kNodeSize, last_node,
                   kNodeSize) &&
@@ -364,7 +336,7 @@ void AddressSpace::InspectForDamage(Tid tid, Module& module) const {
     return;
   }
   module.damage_reported = true;
-  Emit(event);
+  Emit(module.id(), event);
 }
 
 }  // namespace profvet::audit

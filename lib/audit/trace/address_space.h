@@ -24,7 +24,7 @@ struct CounterMapping {
 };
 
 // An image in one process.
-struct Module {
+struct LoadedImage {
   std::shared_ptr<const Image> image;
   uint64_t bias = 0;
   FileId file;
@@ -36,12 +36,13 @@ struct Module {
   bool renamed = false;
   std::string directory;  // Where the process was when the pattern was set.
   bool dumped = false;
-  bool merging = false;  // Its counters may hold part of a pool file's.
+  bool merging =
+      false;  // Its counters may include ones that it did not earn, so they are not read.
   bool damage_reported = false;
   std::shared_ptr<CounterMapping> mapping;
 
   bool IsAudited() const {
-    return image->layout != nullptr && image->obstacle.empty() && !code_differs;
+    return image->counter_map != nullptr && image->obstacle.empty() && !code_differs;
   }
   uint64_t id() const { return bias + image->counters.address; }
 };
@@ -51,7 +52,7 @@ struct Module {
 class AddressSpace {
  public:
   struct Breakpoint {
-    std::shared_ptr<Module> module;
+    std::shared_ptr<LoadedImage> module;
     const Hook* hook = nullptr;
   };
 
@@ -62,15 +63,15 @@ class AddressSpace {
   std::shared_ptr<AddressSpace> ForkedInto(Tid child) const;
 
   Tid owner() const { return owner_; }
-  std::vector<std::shared_ptr<Module>> Audited() const;
+  std::vector<std::shared_ptr<LoadedImage>> Audited() const;
   bool SeesExit() const;
 
   // Finds the modules that came and went, and arms their breakpoints.
   void Rescan(Tid tid);
   // At the dynamic linker's hook.
-  void OnLoaderChange(Tid tid, const Module& loader);
+  void OnLoaderChange(Tid tid, const LoadedImage& loader);
   // At a hook in an audited module's runtime. `argument` is the function's first.
-  void OnRuntimeCall(Tid tid, Module& module, Hook::Kind kind, uint64_t argument) const;
+  void OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind, uint64_t argument) const;
   // Around a call that may make the process unreadable. Breakpoints could not be lifted afterwards,
   // so they are lifted before, and planted again if the process can still be read.
   void BeforePossibleLockOut(Tid tid);
@@ -86,31 +87,31 @@ class AddressSpace {
   bool Read(Tid tid, uint64_t address, char* into, size_t size) const;
   std::string ReadString(Tid tid, uint64_t address) const;
 
-  // An event about `module`, with nothing else filled in.
-  Event EventAbout(EventKind kind, const Module& module) const;
-  // The same, with the counters in memory if they can be read.
-  Event Look(Tid tid, EventKind kind, const Module& module) const;
-  void Emit(const Event& event) const { sink_(event); }
-  void EmitUnobserved(std::string reason) const;
-  void EmitUnobserved(const Module& module, std::string reason) const;
-  void Sample(const Module& module) const;
-  void Snapshot(Tid tid, const Module& module) const;
+  // The counters in memory. If they cannot be read, that is reported as unobserved.
+  Look LookAt(Tid tid, const LoadedImage& module) const;
+  void Emit(uint64_t module, events::Payload payload) const {
+    sink_({std::move(payload), static_cast<Pid>(owner_), module});
+  }
+  void EmitUnobserved(std::string reason) const { Emit(0, events::Unobserved{std::move(reason)}); }
+  void EmitUnobserved(const LoadedImage& module, std::string reason) const {
+    Emit(module.id(), events::Unobserved{std::move(reason)});
+  }
+  void ReadMappedCounts(const LoadedImage& module) const;
   void SnapshotAll(Tid tid) const;
-  // Reports overwritten records, and a used-up pool of value nodes.
-  void InspectForDamage(Tid tid, Module& module) const;
+  // Reports overwritten records, and value nodes that have run out.
+  void InspectForDamage(Tid tid, LoadedImage& module) const;
 
  private:
-  void Admit(Tid tid, Module& module);
+  void Admit(Tid tid, LoadedImage& module);
   void ArmAll(Tid tid);
-  void Disarm(Tid tid, Module& module) const;
-  Event TryToLook(Tid tid, EventKind kind, const Module& module) const;
-  void Introduce(Event& event, const Module& module) const;
-  std::optional<uint64_t> FirstChangedRecord(Tid tid, const Module& module) const;
+  void Disarm(Tid tid, LoadedImage& module) const;
+  Look TryToLookAt(Tid tid, const LoadedImage& module) const;
+  std::optional<uint64_t> FirstChangedRecord(Tid tid, const LoadedImage& module) const;
 
   Tid owner_;
   ImageCache& images_;
   const EventSink& sink_;
-  std::vector<std::shared_ptr<Module>> modules_;  // Those that are instrumented or have hooks.
+  std::vector<std::shared_ptr<LoadedImage>> modules_;  // Those that are instrumented or have hooks.
   std::vector<std::pair<uint64_t, FileId>> other_code_;  // Mappings that need no second look.
   int lock_outs_under_way_ = 0;
   bool locked_out_ = false;

@@ -77,8 +77,8 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
     return image;
   }
 
-  const std::shared_ptr<Layout> layout = Layout::Of(*module);
-  image->layout = layout;
+  const std::shared_ptr<CounterMap> counter_map = CounterMap::Of(*module);
+  image->counter_map = counter_map;
   if (!native) image->obstacle = "only x86-64 code can be traced";
   if (file->FindSection(format::kOwnRuntimeSection) != nullptr) {
     image->obstacle = "it has profvet's runtime; set PROFVET_LOG and use --from-log";
@@ -92,13 +92,13 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   image->bitmaps = module->bitmaps;
   image->value_nodes = module->value_nodes;
   image->record_bytes = std::move(module->record_bytes);
-  layout->path = name_of(*image);
+  counter_map->path = name_of(*image);
   return image;
 }
 
 bool IsBuild(const Image& image, const std::string& build_id, uint64_t counters) {
-  return (build_id.empty() || image.layout->build_id == build_id) &&
-         image.layout->counters == counters;
+  return (build_id.empty() || image.counter_map->build_id == build_id) &&
+         image.counter_map->counters == counters;
 }
 
 }  // namespace
@@ -126,7 +126,7 @@ std::shared_ptr<const Image> ImageCache::Find(Tid tid, const CodeMapping& mappin
     throw std::system_error(errno, std::generic_category());
   }
   if (!image.ok()) return images_[key] = nullptr;
-  if ((*image)->layout != nullptr) named_.emplace((*image)->layout->path, *image);
+  if ((*image)->counter_map != nullptr) named_.emplace((*image)->counter_map->path, *image);
   return images_[key] = *image;
 }
 
@@ -137,7 +137,7 @@ std::string ImageCache::UniqueName(const std::string& name, const Image& image) 
     std::string candidate = number == 1 ? name : absl::StrCat(name, " (", number, ")");
     const auto [first, last] = named_.equal_range(candidate);
     const bool taken = std::any_of(first, last, [&](const auto& other) {
-      return IsBuild(*other.second, image.layout->build_id, image.layout->counters) &&
+      return IsBuild(*other.second, image.counter_map->build_id, image.counter_map->counters) &&
              other.second->record_bytes != image.record_bytes;
     });
     if (!taken) return candidate;
@@ -154,16 +154,16 @@ bool ImageCache::LiftAny(Tid tid, uint64_t address) const {
   return false;
 }
 
-std::shared_ptr<const Layout> ImageCache::LayoutOf(const Event& load) {
+std::shared_ptr<const CounterMap> ImageCache::CounterMapOf(const events::Load& load) {
   // What the tracer read is the file that ran, whatever is at that path now.
   for (auto [entry, last] = named_.equal_range(load.path); entry != last; ++entry) {
-    if (IsBuild(*entry->second, load.build_id, load.counters)) return entry->second->layout;
+    if (IsBuild(*entry->second, load.build_id, load.counters)) return entry->second->counter_map;
   }
   if (!FoundFile::At(load.path)) return nullptr;
   const auto image = ReadImage(load.path, load.path, [&](const Image&) { return load.path; });
-  const bool fits =
-      image.ok() && (*image)->layout != nullptr && IsBuild(**image, load.build_id, load.counters);
-  return fits ? (*image)->layout : nullptr;
+  const bool fits = image.ok() && (*image)->counter_map != nullptr &&
+                    IsBuild(**image, load.build_id, load.counters);
+  return fits ? (*image)->counter_map : nullptr;
 }
 
 }  // namespace profvet::audit

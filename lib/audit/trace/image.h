@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "audit/ledger/counter_map.h"
 #include "audit/ledger/event.h"
-#include "audit/ledger/layout.h"
 #include "audit/trace/breakpoint.h"
 #include "audit/trace/code_mapping.h"
 #include "program/object_file.h"
@@ -26,7 +26,7 @@ struct Image {
   uint64_t loader_state = 0;  // The address of _r_debug, in the dynamic linker.
 
   // The rest is set only if the file is instrumented.
-  std::shared_ptr<const Layout> layout;
+  std::shared_ptr<const CounterMap> counter_map;
   std::string obstacle;  // Why it cannot be audited, if so.
   bool stripped = false;
   program::AddressRange counters, records, names, bitmaps, value_nodes;
@@ -43,8 +43,9 @@ class ImageCache {
   // knowledge of the process, and no memory.
   bool LiftAny(Tid tid, uint64_t address) const;
 
-  // For the ledger: the layout of the module that a `load` names, if that build can still be read.
-  std::shared_ptr<const Layout> LayoutOf(const Event& load);
+  // For the ledger: the counter map of the module that a `load` names, if that build can still be
+  // read.
+  std::shared_ptr<const CounterMap> CounterMapOf(const events::Load& load);
 
  private:
   std::string UniqueName(const std::string& name, const Image& image) const;

@@ -60,16 +60,17 @@ StoredProfile StoredProfile::Read(int fd, uint64_t start) {
   return stored;
 }
 
-std::optional<Counts> StoredProfile::CountsFor(const Layout& layout) const {
+std::optional<Counts> StoredProfile::CountsFor(const CounterMap& counter_map) const {
   if (file_size == 0) return Counts();
-  if (!counts || header->num_counters != layout.counters) return std::nullopt;
-  return layout.WithoutTimestamps(*counts);
+  if (!counts || header->num_counters != counter_map.counters) return std::nullopt;
+  return counter_map.WithoutTimestamps(*counts);
 }
 
-void ProfileFiles::Add(const std::string& path, FileId id, std::shared_ptr<const Layout> layout) {
+void ProfileFiles::Add(const std::string& path, FileId id,
+                       std::shared_ptr<const CounterMap> counter_map) {
   if (const File* earlier = files_.Find(path); earlier != nullptr && earlier->id != id)
     HandOver(path);
-  files_.Use(path) = {id, std::move(layout)};
+  files_.Use(path) = {id, std::move(counter_map)};
   if (const std::string device = PrivateDevice(path); !device.empty())
     private_devices_.insert(device);
   if (files_.size() > kMostFilesFollowed) Inspect(files_.entries().front().first);
@@ -77,7 +78,7 @@ void ProfileFiles::Add(const std::string& path, FileId id, std::shared_ptr<const
 
 bool ProfileFiles::HandOver(const std::string& path) {
   if (!IsCollected(path) || !Has(path)) return false;
-  sink_({.kind = EventKind::kHandOver, .path = files_.Take(path).first});
+  sink_({events::HandOver{files_.Take(path).first}});
   return true;
 }
 
@@ -98,34 +99,33 @@ void ProfileFiles::Rename(Pid pid, const std::string& from, const std::string& t
       const File file = files_.Take(path).second;
       files_.Use(target) = file;
     }
-    sink_({.kind = EventKind::kRename, .pid = pid, .path = path, .to = target});
+    sink_({events::Rename{path, target}, pid});
   }
 }
 
 void ProfileFiles::Inspect(const std::string& name, Tid viewer) {
   if (HandOver(name)) return;
   const auto [path, file] = files_.Take(name);
-  const std::shared_ptr<const Layout>& layout = file.layout;
+  const std::shared_ptr<const CounterMap>& counter_map = file.counter_map;
   std::optional<std::string> source = path;
   if (!PrivateDevice(path).empty()) source = PathToPrivateFile(viewer, path);
   if (!source || (viewer != 0 && IsInMemory(*source))) {
-    return sink_(
-        {.kind = EventKind::kUnobserved,
-         .reason = path + " can be reached only inside a sandbox, and may be gone with it"});
+    return sink_({events::Unobserved{
+        path + " can be reached only inside a sandbox, and may be gone with it"}});
   }
   const Descriptor fd = OpenToInspect(*source, O_RDONLY);
   if (!fd.valid() && errno != ENOENT && errno != ENOTDIR) {
-    return sink_({.kind = EventKind::kUnobserved, .reason = "cannot read " + path + " again"});
+    return sink_({events::Unobserved{"cannot read " + path + " again"}});
   }
-  Event event{.kind = EventKind::kFile, .path = path, .removed = !fd.valid()};
-  if (layout != nullptr && fd.valid()) {
+  events::File event{.path = path, .removed = !fd.valid()};
+  if (counter_map != nullptr && fd.valid()) {
     const StoredProfile stored = StoredProfile::Read(fd.get(), 0);
     event.size = stored.file_size;
-    event.after = stored.CountsFor(*layout).value_or(Counts());
+    event.after = stored.CountsFor(*counter_map).value_or(Counts());
   } else if (fd.valid()) {
     event.size = lseek(fd.get(), 0, SEEK_END);
   }
-  sink_(event);
+  sink_({std::move(event)});
 }
 
 void ProfileFiles::InspectDevice(const std::string& device, Tid viewer) {

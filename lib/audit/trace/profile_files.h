@@ -8,8 +8,8 @@
 #include <set>
 #include <string>
 
+#include "audit/ledger/counter_map.h"
 #include "audit/ledger/event.h"
-#include "audit/ledger/layout.h"
 #include "audit/ledger/recent.h"
 #include "audit/trace/file_view.h"
 #include "format/raw.h"
@@ -20,8 +20,8 @@ namespace profvet::audit {
 struct StoredProfile {
   static StoredProfile Read(int fd, uint64_t start);
 
-  // Nothing unless it is whole, and has the counters of `layout`. An empty file has no counts.
-  std::optional<Counts> CountsFor(const Layout& layout) const;
+  // Nothing unless it is whole, and has the counters of `counter_map`. An empty file has no counts.
+  std::optional<Counts> CountsFor(const CounterMap& counter_map) const;
 
   uint64_t file_size = 0;
   std::optional<format::RawHeader> header;
@@ -39,8 +39,8 @@ class ProfileFiles {
 
   bool empty() const { return files_.size() == 0; }
   bool Has(const std::string& path) { return files_.Find(path) != nullptr; }
-  // `layout` is that of a pool file; null for one that is appended to.
-  void Add(const std::string& path, FileId id, std::shared_ptr<const Layout> layout);
+  // `counter_map` is that of a pool file; null for one that is appended to.
+  void Add(const std::string& path, FileId id, std::shared_ptr<const CounterMap> counter_map);
   // After a file or folder was renamed.
   void Rename(Pid pid, const std::string& from, const std::string& to);
   // Stops following the file if it is collected. False if it is not.
@@ -55,7 +55,7 @@ class ProfileFiles {
  private:
   struct File {
     FileId id;
-    std::shared_ptr<const Layout> layout;
+    std::shared_ptr<const CounterMap> counter_map;
   };
 
   void Inspect(const std::string& name, Tid viewer = 0);

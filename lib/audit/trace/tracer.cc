@@ -54,11 +54,11 @@ struct TracedThread {
   SystemCall call;  // The one that it is in, while its calls are followed.
   std::optional<SingleStep> step;
   bool needs_breakpoints = false;
-  bool may_lock_out = false;       // By the call that it is in.
-  bool open_seen = false;          // The call that it is in went to OnOpen already.
-  std::shared_ptr<Module> writer;  // The module whose write function it has entered.
+  bool may_lock_out = false;            // By the call that it is in.
+  bool open_seen = false;               // The call that it is in went to OnOpen already.
+  std::shared_ptr<LoadedImage> writer;  // The module whose write function it has entered.
   std::unique_ptr<WriteWatch> watch;
-  std::optional<Event> if_it_works;  // A truncation or rename that is under way.
+  std::optional<events::Payload> if_it_works;  // A truncation or rename that is under way.
 };
 
 // A new process whose first stop came before its parent's report of the fork.
@@ -264,6 +264,10 @@ class Tracer {
     return thread.writer != nullptr && processes_.at(thread.process).has_own_filter;
   }
 
+  void Emit(Tid pid, events::Payload payload) const {
+    sink_({std::move(payload), static_cast<Pid>(pid)});
+  }
+
   AddressSpace& SpaceOf(const TracedThread& thread) { return *processes_.at(thread.process).space; }
 
   TracedProcess& AddProcess(Tid pid, std::shared_ptr<AddressSpace> space) {
@@ -290,7 +294,7 @@ class Tracer {
 
   // The parent was killed in the middle of the fork.
   void Adopt(Tid pid) {
-    sink_({.kind = EventKind::kFork, .pid = static_cast<Pid>(pid)});
+    Emit(pid, events::Fork());
     AddressSpace& space =
         *AddProcess(pid, std::make_shared<AddressSpace>(pid, images_, sink_)).space;
     space.Rescan(pid);
@@ -319,9 +323,7 @@ class Tracer {
     if (registers->system_call == SYS_vfork) flags = CLONE_VM;
 #endif
     if ((flags & CLONE_THREAD) != 0) return;
-    sink_({.kind = EventKind::kFork,
-           .pid = static_cast<Pid>(child),
-           .parent = static_cast<Pid>(thread.process)});
+    Emit(child, events::Fork{static_cast<Pid>(thread.process)});
     const TracedProcess& parent = processes_.at(thread.process);
     const bool shares_memory = (flags & CLONE_VM) != 0;
     TracedProcess& process = AddProcess(child, shares_memory ? space : space->ForkedInto(child));
@@ -339,7 +341,7 @@ class Tracer {
     process.running = {pid};
     process.last_look_taken = false;
     process.space = std::make_shared<AddressSpace>(pid, images_, sink_);
-    sink_({.kind = EventKind::kStart, .pid = static_cast<Pid>(pid), .command = CommandOf(pid)});
+    Emit(pid, events::Start{CommandOf(pid)});
     process.space->Rescan(pid);
   }
 
@@ -388,13 +390,13 @@ class Tracer {
         !process.space->Audited().empty()) {
       process.space->EmitUnobserved("it was gone before its last counts could be read");
     }
-    sink_({.kind = EventKind::kEnd,
-           .pid = static_cast<Pid>(tid),
-           .status = static_cast<uint64_t>(WIFEXITED(status) ? WEXITSTATUS(status) : 0),
-           .signal = static_cast<uint64_t>(signal),
-           .parent_death = signal != 0 && static_cast<uint64_t>(signal) == process.death_signal &&
-                           tid != root_ && !IsRunning(process.creator),
-           .exit_unseen = !process.space->SeesExit()});
+    Emit(tid,
+         events::End{.status = static_cast<uint64_t>(WIFEXITED(status) ? WEXITSTATUS(status) : 0),
+                     .signal = static_cast<uint64_t>(signal),
+                     .parent_death = signal != 0 &&
+                                     static_cast<uint64_t>(signal) == process.death_signal &&
+                                     tid != root_ && !IsRunning(process.creator),
+                     .exit_unseen = !process.space->SeesExit()});
     processes_.erase(found);
     NoteEnd(tid, status);
     for (const auto& [child, newcomer] : std::map(newcomers_)) {
@@ -456,12 +458,10 @@ class Tracer {
   void OnHook(Tid tid, TracedThread& thread, const AddressSpace::Breakpoint& breakpoint,
               uint64_t argument) {
     AddressSpace& space = SpaceOf(thread);
-    Module& module = *breakpoint.module;
+    LoadedImage& module = *breakpoint.module;
     const Hook::Kind kind = breakpoint.hook->kind;
     if (kind == Hook::Kind::kLoader) return space.OnLoaderChange(tid, module);
-    if (kind == Hook::Kind::kExit) {
-      return sink_({.kind = EventKind::kExit, .pid = static_cast<Pid>(thread.process)});
-    }
+    if (kind == Hook::Kind::kExit) return Emit(thread.process, events::Exit());
     if (kind == Hook::Kind::kClose && thread.watch != nullptr) return thread.watch->OnClosing();
     if (!module.IsAudited()) return;
     if ((kind == Hook::Kind::kWrite || kind == Hook::Kind::kDump) && !module.dumped &&
@@ -494,9 +494,7 @@ class Tracer {
         return OnRename(tid, thread, {descriptor(0), arguments[1]}, {descriptor(2), arguments[3]});
       case Stop::kDeathSignal:
         process.death_signal = arguments[1];
-        return sink_({.kind = EventKind::kDeathSignal,
-                      .pid = static_cast<Pid>(thread.process),
-                      .signal = arguments[1]});
+        return Emit(thread.process, events::DeathSignal{arguments[1]});
       case Stop::kDumpable:
       case Stop::kChangeUser:
       case Stop::kChangeGroup:
@@ -517,9 +515,7 @@ class Tracer {
       if (files_.Has(path) && !FileId::At(path)) files_.HandOver(path);
       if (files_.Has(path)) {
         EndMappingsOf(path);
-        thread.if_it_works = {.kind = EventKind::kTruncate,
-                              .pid = static_cast<Pid>(thread.process),
-                              .path = std::move(path)};
+        thread.if_it_works = events::Truncate{std::move(path)};
       }
     }
     // A signal handler may open a file in the middle of a write.
@@ -533,7 +529,7 @@ class Tracer {
     for (const auto& [pid, process] : processes_) {
       for (const auto& module : process.space->Audited()) {
         if (module->mapping == nullptr || module->mapping->path != path) continue;
-        process.space->Sample(*module);
+        process.space->ReadMappedCounts(*module);
         process.space->EmitUnobserved(*module, "its mapped file was emptied while in use");
         module->mapping = nullptr;
         module->merging = true;  // Its own counters have been idle since it mapped the file.
@@ -548,10 +544,7 @@ class Tracer {
       return ResolvePath(tid, name.first, SpaceOf(thread).ReadString(tid, name.second),
                          LastLink::kKeep);
     };
-    thread.if_it_works = {.kind = EventKind::kRename,
-                          .pid = static_cast<Pid>(thread.process),
-                          .path = resolve(from),
-                          .to = resolve(to)};
+    thread.if_it_works = events::Rename{resolve(from), resolve(to)};
   }
 
   void OnSystemCall(Tid tid, TracedThread& thread) {
@@ -571,8 +564,9 @@ class Tracer {
     }
     if (const auto event = std::exchange(thread.if_it_works, std::nullopt);
         event && call->result.value_or(-1) >= 0) {
-      if (event->kind == EventKind::kRename) files_.Rename(event->pid, event->path, event->to);
-      if (event->kind == EventKind::kTruncate) sink_(*event);
+      const auto* rename = std::get_if<events::Rename>(&*event);
+      if (rename != nullptr) files_.Rename(thread.process, rename->path, rename->to);
+      if (rename == nullptr) Emit(thread.process, *event);
     }
     if (thread.watch == nullptr) return;
     if (call->result ? thread.watch->OnExit(thread.call, *call->result)

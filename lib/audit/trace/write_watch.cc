@@ -79,11 +79,13 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
   if (watch->candidates_.size() == 1) watch->module_ = watch->candidates_[0];
   watch->path_ = ResolvePath(open.tid, AT_FDCWD, open.name);
   for (const auto& module : watch->candidates_) {
-    Event event = watch->space_->Look(
-        open.tid, watch->is_profile_ ? EventKind::kOpen : EventKind::kSnapshot, *module);
-    if (watch->is_profile_) event.path = watch->path_;
-    watch->has_counts_ = event.memory && !event.memory->empty();
-    watch->space_->Emit(event);
+    Look look = watch->space_->LookAt(open.tid, *module);
+    watch->has_counts_ = look.memory && !look.memory->empty();
+    if (watch->is_profile_) {
+      watch->space_->Emit(module->id(), events::Open{watch->path_, std::move(look)});
+    } else {
+      watch->space_->Emit(module->id(), events::Snapshot{std::move(look)});
+    }
   }
   return watch;
 }
@@ -137,7 +139,7 @@ bool WriteWatch::OnExit(const SystemCall& call, int64_t result) {
 bool WriteWatch::OnOpened(int64_t result) {
   if (result < 0) {
     error_ = static_cast<int>(-result);
-    if (is_profile_) space_->Emit(WriteEvent(WriteOutcome::kOpenFailed));
+    if (is_profile_) Emit(WriteEvent(WriteOutcome::kOpenFailed));
     return false;
   }
   fd_ = static_cast<int>(result);
@@ -186,7 +188,7 @@ bool WriteWatch::OnLocked() {
   for (const auto& module : candidates_) module->merging = true;
   if (!IsPlainRewrite() || !space_->StopAtClose(opening_.tid, true)) return true;
   skipping_ = skipped_ = tried_to_write_ = truncated_ = true;
-  files_.Add(path_, id_, module_->image->layout);
+  files_.Add(path_, id_, module_->image->counter_map);
   return true;
 }
 
@@ -197,8 +199,8 @@ bool WriteWatch::IsPlainRewrite() const {
   if (opening_.writer == nullptr || !opening_.alone) return false;
   const Image& image = *module_->image;
   rlimit limit{};
-  return !image.layout->has_value_sites && before_->counts &&
-         before_->header->num_counters == image.layout->counters &&
+  return !image.counter_map->has_value_sites && before_->counts &&
+         before_->header->num_counters == image.counter_map->counters &&
          before_->header->names_size == image.names.size &&
          prlimit(opening_.tid, RLIMIT_FSIZE, nullptr, &limit) == 0 &&
          limit.rlim_cur == RLIM_INFINITY;
@@ -227,15 +229,12 @@ bool WriteWatch::OnFirstWrite(const SystemCall& call) {
   tried_to_write_ = true;
   Announce();
   // From now on another process that empties the file destroys counts.
-  files_.Add(path_, id_, appends() ? nullptr : module_->image->layout);
+  files_.Add(path_, id_, appends() ? nullptr : module_->image->counter_map);
   return true;
 }
 
 void WriteWatch::Announce() {
-  if (std::exchange(is_profile_, true)) return;
-  Event event = space_->EventAbout(EventKind::kOpen, *module_);
-  event.path = path_;
-  space_->Emit(event);
+  if (!std::exchange(is_profile_, true)) space_->Emit(module_->id(), events::Open{path_});
 }
 
 void WriteWatch::Identify(const format::RawHeader& header) {
@@ -243,7 +242,7 @@ void WriteWatch::Identify(const format::RawHeader& header) {
   module_ = nullptr;
   for (const auto& module : candidates_) {
     const Image& image = *module->image;
-    if (header.num_counters != image.layout->counters) continue;
+    if (header.num_counters != image.counter_map->counters) continue;
     if (header.names_delta == module->bias + image.names.address) {
       module_ = module;
       return;
@@ -252,20 +251,21 @@ void WriteWatch::Identify(const format::RawHeader& header) {
   }
 }
 
-Event WriteWatch::WriteEvent(WriteOutcome outcome) const {
-  return {.kind = EventKind::kWrite,
-          .pid = static_cast<Pid>(space_->owner()),
-          .module = module_ != nullptr ? module_->id() : 0,
-          .path = path_,
+events::Write WriteWatch::WriteEvent(WriteOutcome outcome) const {
+  return {.path = path_,
           .outcome = outcome,
           .appended = appends(),
           .error = static_cast<uint64_t>(error_)};
 }
 
+void WriteWatch::Emit(events::Write write) const {
+  space_->Emit(module_ != nullptr ? module_->id() : 0, std::move(write));
+}
+
 void WriteWatch::OnDeath(int signal) {
   if (opened() || signal != 0) return Conclude(signal);
   error_ = EINTR;
-  if (is_profile_) space_->Emit(WriteEvent(WriteOutcome::kOpenFailed));
+  if (is_profile_) Emit(WriteEvent(WriteOutcome::kOpenFailed));
 }
 
 void WriteWatch::Conclude(std::optional<int> fatal_signal) {
@@ -275,32 +275,32 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
   const bool changed = written_ != 0 || truncated_;
   if (!is_profile_ || (!fatal_signal && !tried_to_write_ && !before_)) return;
 
-  Event event = WriteEvent(fatal_signal       ? WriteOutcome::kInterrupted
-                           : !tried_to_write_ ? WriteOutcome::kRefused
-                           : error_ != 0      ? WriteOutcome::kFailed
-                                              : WriteOutcome::kWritten);
+  events::Write event = WriteEvent(fatal_signal       ? WriteOutcome::kInterrupted
+                                   : !tried_to_write_ ? WriteOutcome::kRefused
+                                   : error_ != 0      ? WriteOutcome::kFailed
+                                                      : WriteOutcome::kWritten);
   event.signal = fatal_signal.value_or(0);
   if (module_ != nullptr && (changed || (tried_to_write_ && before_))) {
     if (!ReadBack(event)) return LoseSight();
     if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
-        has_counts_ && module_->image->layout->counter_size() != 1) {
+        has_counts_ && module_->image->counter_map->counter_size() != 1) {
       event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
     } else if (!fatal_signal && event.before && !event.before->empty()) {
       event.effect = WriteEffect::kMerged;
     }
     if (!fatal_signal) space_->InspectForDamage(opening_.tid, *module_);
   }
-  space_->Emit(event);
+  Emit(std::move(event));
 }
 
-bool WriteWatch::ReadBack(Event& event) {
-  const Layout& layout = *module_->image->layout;
+bool WriteWatch::ReadBack(events::Write& event) {
+  const CounterMap& counter_map = *module_->image->counter_map;
   const std::optional<StoredProfile> stored = ReadFileAt(start_);
   if (!stored) return false;
   const StoredProfile& after = *stored;
-  event.before = before_ ? before_->CountsFor(layout) : Counts();
+  event.before = before_ ? before_->CountsFor(counter_map) : Counts();
   if (before_) event.build_id = before_->build_id;
-  event.after = after.CountsFor(layout);
+  event.after = after.CountsFor(counter_map);
   event.offset = after.counters_offset;
   event.size = after.file_size;
   if (appends() && (Position() != start_ + written_ || after.file_size < start_ + written_)) {
@@ -323,25 +323,25 @@ void WriteWatch::OnMapped() {
   if (!tried_to_write_) Identify(*now.header);
   if (module_ == nullptr) return;
   Announce();
-  const Layout& layout = *module_->image->layout;
-  Event event = WriteEvent(WriteOutcome::kWritten);
+  const CounterMap& counter_map = *module_->image->counter_map;
+  events::Write event = WriteEvent(WriteOutcome::kWritten);
   event.effect = WriteEffect::kMapped;
-  event.after = now.CountsFor(layout);
+  event.after = now.CountsFor(counter_map);
   event.before = written_ != 0 && !concluded_ ? Counts() : event.after;
   event.build_id = now.build_id;
   event.offset = now.counters_offset;
   event.size = now.file_size;
-  event.damaged = layout.has_value_sites && !FileIsReadable();
+  event.damaged = counter_map.has_value_sites && !FileIsReadable();
   NoteMisplacement(event);
-  files_.Add(path_, id_, module_->image->layout);
+  files_.Add(path_, id_, module_->image->counter_map);
   if (!CanSpare(file)) file = Descriptor();
   module_->mapping =
       std::make_shared<CounterMapping>(CounterMapping{std::move(file), id_, path_, event.offset});
-  space_->Emit(event);
+  Emit(std::move(event));
 }
 
-void WriteWatch::NoteMisplacement(Event& event) const {
-  const Module& module = *module_;
+void WriteWatch::NoteMisplacement(events::Write& event) const {
+  const LoadedImage& module = *module_;
   const std::string& name = opening_.name;
   // A stripped module may have been given a name unseen.
   if (module.image->stripped && !MatchesPattern(name, module.pattern)) return;

@@ -34,8 +34,9 @@ class WriteWatch {
     Tid tid;
     std::string name;
     int flags;
-    std::shared_ptr<Module> writer;  // The module whose write function the thread is in, if known.
-    bool alone;                      // The process has no other thread.
+    std::shared_ptr<LoadedImage>
+        writer;  // The module whose write function the thread is in, if known.
+    bool alone;  // The process has no other thread.
   };
 
   // Null if the open cannot be a runtime's.
@@ -65,9 +66,10 @@ class WriteWatch {
   void Announce();
   void Identify(const format::RawHeader& header);
   void Conclude(std::optional<int> fatal_signal);
-  bool ReadBack(Event& event);
-  void NoteMisplacement(Event& event) const;
-  Event WriteEvent(WriteOutcome outcome) const;
+  bool ReadBack(events::Write& event);
+  void NoteMisplacement(events::Write& event) const;
+  events::Write WriteEvent(WriteOutcome outcome) const;
+  void Emit(events::Write write) const;
   void LoseSight();
   Descriptor OpenFile() const;
   std::optional<StoredProfile> ReadFileAt(uint64_t start) const;
@@ -79,10 +81,10 @@ class WriteWatch {
   std::shared_ptr<AddressSpace> space_;
   ProfileFiles& files_;
   const Expectation& expectation_;
-  std::vector<std::shared_ptr<Module>> candidates_;
-  std::shared_ptr<Module> module_;  // Null while there are several candidates.
-  bool is_profile_ = false;         // Known to be one: by its writer, its name or its first bytes.
-  bool has_counts_ = false;         // In memory, at the open.
+  std::vector<std::shared_ptr<LoadedImage>> candidates_;
+  std::shared_ptr<LoadedImage> module_;  // Null while there are several candidates.
+  bool is_profile_ = false;  // Known to be one: by its writer, its name or its first bytes.
+  bool has_counts_ = false;  // In memory, at the open.
   int calls_seen_ = 0;
 
   int fd_ = -1;  // The thread's.

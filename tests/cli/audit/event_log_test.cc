@@ -1,4 +1,4 @@
-#include "audit/ledger/event_log.h"
+#include "audit/report/event_log.h"
 
 #include <gmock/gmock.h>
 
@@ -22,14 +22,12 @@ class EventLogTest : public testing::Test {
 
   Workspace workspace_;
   std::vector<Event> events_;
-  const Event fork_{.kind = EventKind::kFork, .pid = 7, .parent = 6};
+  const Event fork_{events::Fork{.parent = 6}, 7};
 };
 
 TEST_F(EventLogTest, EventsComeBackAsTheyWereWritten) {
-  std::vector<Event> written = {{.kind = EventKind::kSample,
-                                 .path = "/a \"b\"\n",
-                                 .before = Counts(),
-                                 .after = Counts{{3, UINT64_MAX}}}};
+  std::vector<Event> written = {
+      {events::Write{.path = "/a \"b\"\n", .before = Counts(), .after = Counts{{3, UINT64_MAX}}}}};
   for (uint64_t seed = 0; seed < 10; ++seed) {
     fuzz::Random random(seed);
     for (const Event& event : fuzz::SimulateRun(random).events) written.push_back(event);
@@ -38,6 +36,14 @@ TEST_F(EventLogTest, EventsComeBackAsTheyWereWritten) {
   for (const Event& event : written) writer.Write(event);
   EXPECT_EQ(Read(workspace_.Read("written")), "ok");
   EXPECT_TRUE(events_ == written);
+}
+
+TEST_F(EventLogTest, TheStoredLogOfVersion1IsWrittenAgainByteForByte) {
+  const std::string stored = workspace_.Must("cat $SOURCE/corpus/logs/version-1.jsonl");
+  ASSERT_EQ(Read(stored), "ok");
+  std::string again;
+  for (const Event& event : events_) again += EncodeEvent(event);
+  EXPECT_EQ(again, stored);
 }
 
 TEST_F(EventLogTest, TakesALogAsAnEditorSavesIt) {
@@ -58,9 +64,10 @@ TEST_F(EventLogTest, ACutLineIsUnobservedAndTheNextOneIsKept) {
       Read(std::string(R"({"version":1,"event":"open","memory":[[1,)") + kForkLine + "\n{\"ver"),
       "ok");
   ASSERT_EQ(events_.size(), 3);
-  EXPECT_EQ(events_[0].reason, "line 1 of the log was cut short");
+  EXPECT_EQ(std::get<events::Unobserved>(events_[0].payload).reason,
+            "line 1 of the log was cut short");
   EXPECT_TRUE(events_[1] == fork_);
-  EXPECT_EQ(events_[2].kind, EventKind::kUnobserved);
+  EXPECT_EQ(events_[2].kind(), EventKind::kUnobserved);
 }
 
 TEST_F(EventLogTest, RefusalsNameTheLineAndTheCause) {

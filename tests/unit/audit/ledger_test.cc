@@ -31,7 +31,7 @@ TEST(LedgerProperty, TheOracleNoticesAMissingWrite) {
     fuzz::Random random(seed);
     run = fuzz::SimulateRun(random);
   }
-  std::erase_if(run.events, [](const Event& event) { return event.kind == EventKind::kWrite; });
+  std::erase_if(run.events, [](const Event& event) { return event.kind() == EventKind::kWrite; });
   EXPECT_NE(fuzz::LedgerMistake(run), "");
 }
 
@@ -40,38 +40,34 @@ class LedgerTest : public testing::Test {
  protected:
   static Counts Value(uint64_t value) { return value == 0 ? Counts() : Counts{{0, value}}; }
 
-  void Look(EventKind kind, Pid pid, uint64_t memory, Pid parent = 0) {
-    ledger_.Add({.kind = kind,
-                 .pid = pid,
-                 .module = 1,
-                 .path = "/program",
-                 .parent = parent,
-                 .flags = flags_ >> 32,
-                 .stripped = stripped_,
-                 .memory = Value(memory)});
+  events::Load Program(Pid parent = 0) const {
+    return {.parent = parent, .path = "/program", .flags = flags_ >> 32, .stripped = stripped_};
+  }
+  void Load(Pid pid) { ledger_.Add({Program(), pid, 1}); }
+  void Inherit(Pid pid, uint64_t memory, Pid parent) {
+    ledger_.Add({events::Inherit{Program(parent), {Value(memory)}}, pid, 1});
+  }
+  void Open(Pid pid, uint64_t memory) { ledger_.Add({events::Open{"", {Value(memory)}}, pid, 1}); }
+  void Snapshot(Pid pid, uint64_t memory) {
+    ledger_.Add({events::Snapshot{{Value(memory)}}, pid, 1});
   }
   void Start(Pid pid) {
-    ledger_.Add({.kind = EventKind::kStart, .pid = pid});
-    Look(EventKind::kLoad, pid, 0);
+    ledger_.Add({events::Start(), pid});
+    Load(pid);
   }
   void Fork(Pid parent, Pid child, uint64_t memory) {
-    ledger_.Add({.kind = EventKind::kFork, .pid = child, .parent = parent});
-    Look(EventKind::kInherit, child, memory, parent);
+    ledger_.Add({events::Fork{parent}, child});
+    Inherit(child, memory, parent);
   }
   void Write(Pid pid, uint64_t memory, uint64_t before, uint64_t after,
-             const std::string& path = "/pool", WriteEffect effect = WriteEffect::kKept) {
-    Look(EventKind::kOpen, pid, memory);
-    ledger_.Add({.kind = EventKind::kWrite,
-                 .pid = pid,
-                 .module = 1,
-                 .path = path,
-                 .before = Value(before),
-                 .after = Value(after),
-                 .effect = effect});
+             const std::string& path = "/pool") {
+    Open(pid, memory);
+    ledger_.Add(
+        {events::Write{.path = path, .before = Value(before), .after = Value(after)}, pid, 1});
   }
   void End(Pid pid, uint64_t memory) {
-    Look(EventKind::kSnapshot, pid, memory);
-    ledger_.Add({.kind = EventKind::kEnd, .pid = pid});
+    Snapshot(pid, memory);
+    ledger_.Add({events::End(), pid});
   }
   // "rule:pid ..."
   std::string Finish() {
@@ -82,7 +78,7 @@ class LedgerTest : public testing::Test {
   uint64_t flags_ = 0;
   bool stripped_ = false;
   std::string found_;
-  Ledger ledger_{{.find_layout = [](const Event&) { return nullptr; },
+  Ledger ledger_{{.find_counter_map = [](const auto&) { return nullptr; },
                   .report =
                       [this](const Finding& finding) {
                         found_ += (found_.empty() ? "" : " ") + std::string(finding.rule->name) +
@@ -100,7 +96,7 @@ TEST_F(LedgerTest, AChildMayWriteWhatItsParentEarned) {
   EXPECT_EQ(Finish(), "");
 }
 
-TEST_F(LedgerTest, TheHeirIsBlamedWhoeverWritesFirst) {
+TEST_F(LedgerTest, TheChildIsBlamedWhoeverWritesFirst) {
   Start(1);
   Fork(1, 2, 100);
   Fork(1, 3, 100);
@@ -120,12 +116,12 @@ TEST_F(LedgerTest, AFileThatGainsTooLittleIsAMismatch) {
 
 TEST_F(LedgerTest, AFallingCounterIsAFaultUnlessAResetCouldGoUnseen) {
   Start(1);
-  Look(EventKind::kSnapshot, 1, 100);
+  Snapshot(1, 100);
   Write(1, 90, 0, 90);
   End(1, 90);
   stripped_ = true;
   Start(2);
-  Look(EventKind::kSnapshot, 2, 100);
+  Snapshot(2, 100);
   Write(2, 5, 90, 95);
   End(2, 5);
   EXPECT_EQ(Finish(), "counter-decreased:1 not-audited:2 lost-to-reset:2");
@@ -144,15 +140,15 @@ TEST_F(LedgerTest, CoverageThatAnotherProcessWritesIsNotLost) {
 
 TEST_F(LedgerTest, ALogThatStopsIsNotClean) {
   Start(1);
-  Look(EventKind::kSnapshot, 1, 100);
+  Snapshot(1, 100);
   EXPECT_EQ(Finish(), "not-audited:1");
 }
 
 TEST_F(LedgerTest, InTheRuntimesLogAModuleThatNeverWroteIsLost) {
-  Look(EventKind::kLoad, 1, 0);
-  Look(EventKind::kInherit, 2, 0, 1);
-  Look(EventKind::kLoad, 3, 0);
-  Look(EventKind::kOpen, 3, 7);
+  Load(1);
+  Inherit(2, 0, 1);
+  Load(3);
+  Open(3, 7);
   EXPECT_EQ(Finish(), "lost-to-exit:1 not-audited:2 lost-to-signal:3");
 }
 
@@ -162,9 +158,9 @@ TEST_F(LedgerTest, AChangeIsFoundInAFileThatIsKeptOnlyAsADigest) {
     Write(pid, 5, 0, 5, "/pool-" + std::to_string(pid));
     End(pid, 5);
   }
-  ledger_.Add({.kind = EventKind::kFile, .path = "/pool-1", .after = Value(5)});
-  ledger_.Add({.kind = EventKind::kFile, .path = "/pool-2", .after = Value(6)});
-  ledger_.Add({.kind = EventKind::kFile, .path = "/pool-3", .removed = true});
+  ledger_.Add({events::File{.path = "/pool-1", .after = Value(5)}});
+  ledger_.Add({events::File{.path = "/pool-2", .after = Value(6)}});
+  ledger_.Add({events::File{.path = "/pool-3", .removed = true}});
   EXPECT_EQ(Finish(), "changed-on-file:2 file-removed:3");
 }
 

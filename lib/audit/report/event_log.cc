@@ -1,9 +1,10 @@
-#include "audit/ledger/event_log.h"
+#include "audit/report/event_log.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -17,43 +18,54 @@
 namespace profvet::audit {
 namespace {
 
-// Every field but "version", "event", "outcome" and "effect".
-template <typename AnEvent, typename Visitor>
-void VisitFields(AnEvent& event, Visitor visit) {
+// The fields that a payload has, in the order of the log. "outcome" and "effect" are not among
+// them.
+void VisitFields(auto& it, auto visit) {
+  if constexpr (requires { it.load; }) VisitFields(it.load, visit);
+  if constexpr (requires { it.parent; }) visit("parent", it.parent);
+  if constexpr (requires { it.command; }) visit("command", it.command);
+  if constexpr (requires { it.function; }) visit("function", it.function);
+  if constexpr (requires { it.hash; }) visit("hash", it.hash);
+  if constexpr (requires { it.index; }) visit("index", it.index);
+  if constexpr (requires { it.address; }) visit("address", it.address);
+  if constexpr (requires { it.value; }) visit("value", it.value);
+  if constexpr (requires { it.path; }) visit("path", it.path);
+  if constexpr (requires { it.to; }) visit("to", it.to);
+  if constexpr (requires { it.counters; }) visit("counters", it.counters);
+  if constexpr (requires { it.flags; }) visit("flags", it.flags);
+  if constexpr (requires { it.build_id; }) visit("build_id", it.build_id);
+  if constexpr (requires { it.pattern; }) visit("pattern", it.pattern);
+  if constexpr (requires { it.stripped; }) visit("stripped", it.stripped);
+  if constexpr (requires { it.appended; }) visit("appended", it.appended);
+  if constexpr (requires { it.damaged; }) visit("damaged", it.damaged);
+  if constexpr (requires { it.removed; }) visit("removed", it.removed);
+  if constexpr (requires { it.offset; }) visit("offset", it.offset);
+  if constexpr (requires { it.size; }) visit("size", it.size);
+  if constexpr (requires { it.error; }) visit("errno", it.error);
+  if constexpr (requires { it.expected; }) visit("expected", it.expected);
+  if constexpr (requires { it.reason; }) visit("reason", it.reason);
+  if constexpr (requires { it.value_before; }) visit("value_before", it.value_before);
+  if constexpr (requires { it.value_after; }) visit("value_after", it.value_after);
+  if constexpr (requires { it.status; }) visit("status", it.status);
+  if constexpr (requires { it.signal; }) visit("signal", it.signal);
+  if constexpr (requires { it.parent_death; }) visit("parent_death", it.parent_death);
+  if constexpr (requires { it.exit_unseen; }) visit("exit_unseen", it.exit_unseen);
+  if constexpr (requires { it.look.memory; }) visit("memory", it.look.memory);
+  if constexpr (requires { it.look.bitmap; }) visit("bitmap", it.look.bitmap);
+  if constexpr (requires { it.before; }) visit("before", it.before);
+  if constexpr (requires { it.after; }) visit("after", it.after);
+}
+
+void VisitEvent(auto& event, auto visit) {
   visit("pid", event.pid);
   visit("module", event.module);
-  visit("parent", event.parent);
-  visit("command", event.command);
-  visit("function", event.function);
-  visit("hash", event.hash);
-  visit("index", event.index);
-  visit("address", event.address);
-  visit("value", event.value);
-  visit("path", event.path);
-  visit("to", event.to);
-  visit("counters", event.counters);
-  visit("flags", event.flags);
-  visit("build_id", event.build_id);
-  visit("pattern", event.pattern);
-  visit("stripped", event.stripped);
-  visit("appended", event.appended);
-  visit("damaged", event.damaged);
-  visit("removed", event.removed);
-  visit("offset", event.offset);
-  visit("size", event.size);
-  visit("errno", event.error);
-  visit("expected", event.expected);
-  visit("reason", event.reason);
-  visit("value_before", event.value_before);
-  visit("value_after", event.value_after);
-  visit("status", event.status);
-  visit("signal", event.signal);
-  visit("parent_death", event.parent_death);
-  visit("exit_unseen", event.exit_unseen);
-  visit("memory", event.memory);
-  visit("bitmap", event.bitmap);
-  visit("before", event.before);
-  visit("after", event.after);
+  std::visit([&](auto& payload) { VisitFields(payload, visit); }, event.payload);
+}
+
+template <size_t... kKinds>
+events::Payload EmptyPayloadOf(size_t kind, std::index_sequence<kKinds...>) {
+  static const events::Payload kEmpty[] = {events::Payload(std::in_place_index<kKinds>)...};
+  return kEmpty[kind];
 }
 
 template <typename T>
@@ -152,8 +164,7 @@ class LogLines {
     constexpr Bytes kOpening = "{\"version\"";
     const bool opens = absl::StartsWith(text, kOpening) || absl::StartsWith(kOpening, text);
     if (!event.ok() && opens && !Json::accept(text.begin(), text.end())) {
-      sink_({.kind = EventKind::kUnobserved,
-             .reason = absl::StrCat("line ", number_, " of the log was cut short")});
+      sink_({events::Unobserved{absl::StrCat("line ", number_, " of the log was cut short")}});
       event = DecodeEvent(text.substr(std::min(text.rfind(kOpening), text.size())));
       if (!event.ok()) return {};
     }
@@ -171,15 +182,15 @@ class LogLines {
 
 std::string EncodeEvent(const Event& event) {
   Json line = {{"version", format::kEventLogVersion},
-               {"event", format::NameOf(event.kind)},
+               {"event", format::NameOf(event.kind())},
                {"pid", event.pid}};
-  if (event.kind == EventKind::kWrite) {
-    line["outcome"] = format::NameOf(event.outcome);
-    line["effect"] = format::NameOf(event.effect);
+  if (auto* write = std::get_if<events::Write>(&event.payload)) {
+    line["outcome"] = format::NameOf(write->outcome);
+    line["effect"] = format::NameOf(write->effect);
   }
-  VisitFields(event, [&]<typename T>(const char* key, const T& value) {
+  VisitEvent(event, [&]<typename T>(const char* key, const T& value) {
     // People read the zeros of a counter, too.
-    const bool shown = event.kind == EventKind::kCounter &&
+    const bool shown = event.kind() == EventKind::kCounter &&
                        (absl::StartsWith(key, "value") || absl::string_view(key) == "index");
     if (shown || value != T{}) line[key] = FieldToJson(value);
   });
@@ -200,14 +211,15 @@ Result<std::optional<Event>> DecodeEvent(absl::string_view text) {
     finding.remedy = "Use the profvet release that wrote it.";
     return finding;
   }
-  Event event;
-  if (!NameFromJson(line, "event", format::kEventNames, event.kind)) return std::nullopt;
+  size_t kind = 0;
+  if (!NameFromJson(line, "event", format::kEventNames, kind)) return std::nullopt;
+  Event event{EmptyPayloadOf(kind, std::make_index_sequence<std::size(format::kEventNames)>())};
   const char* bad = nullptr;
-  if (event.kind == EventKind::kWrite) {
-    if (!NameFromJson(line, "outcome", format::kWriteOutcomeNames, event.outcome)) bad = "outcome";
-    if (!NameFromJson(line, "effect", format::kWriteEffectNames, event.effect)) bad = "effect";
+  if (auto* write = std::get_if<events::Write>(&event.payload)) {
+    if (!NameFromJson(line, "outcome", format::kWriteOutcomeNames, write->outcome)) bad = "outcome";
+    if (!NameFromJson(line, "effect", format::kWriteEffectNames, write->effect)) bad = "effect";
   }
-  VisitFields(event, [&](const char* key, auto& value) {
+  VisitEvent(event, [&](const char* key, auto& value) {
     const auto field = line.find(key);
     if (field != line.end() && !FieldFromJson(*field, value)) bad = key;
   });

@@ -1,7 +1,7 @@
 // Which function each counter of a module belongs to, as the binary itself says.
 
-#ifndef PROFVET_AUDIT_LEDGER_LAYOUT_H_
-#define PROFVET_AUDIT_LEDGER_LAYOUT_H_
+#ifndef PROFVET_AUDIT_LEDGER_COUNTER_MAP_H_
+#define PROFVET_AUDIT_LEDGER_COUNTER_MAP_H_
 
 #include <string>
 #include <vector>
@@ -25,10 +25,10 @@ struct Function {
   instr::SiteCounts sites{};
 };
 
-class Layout {
+class CounterMap {
  public:
   // The caller sets `path`.
-  static std::shared_ptr<Layout> Of(const program::Module& module);
+  static std::shared_ptr<CounterMap> Of(const program::Module& module);
 
   uint32_t counter_size() const { return (flags & format::kOneByteCounters) != 0 ? 1 : 8; }
   // The counts in the bytes of the counter section, from memory or from a file.
@@ -60,4 +60,4 @@ class Layout {
 
 }  // namespace profvet::audit
 
-#endif  // PROFVET_AUDIT_LEDGER_LAYOUT_H_
+#endif  // PROFVET_AUDIT_LEDGER_COUNTER_MAP_H_

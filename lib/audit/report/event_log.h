@@ -1,7 +1,7 @@
 // Events as JSON Lines.
 
-#ifndef PROFVET_AUDIT_LEDGER_EVENT_LOG_H_
-#define PROFVET_AUDIT_LEDGER_EVENT_LOG_H_
+#ifndef PROFVET_AUDIT_REPORT_EVENT_LOG_H_
+#define PROFVET_AUDIT_REPORT_EVENT_LOG_H_
 
 #include <optional>
 #include <string>
@@ -40,4 +40,4 @@ class EventLogWriter {
 
 }  // namespace profvet::audit
 
-#endif  // PROFVET_AUDIT_LEDGER_EVENT_LOG_H_
+#endif  // PROFVET_AUDIT_REPORT_EVENT_LOG_H_

@@ -1,0 +1,107 @@
+#include "audit/ledger/module_book.h"
+
+#include "absl/strings/str_cat.h"
+#include "audit/ledger/wording.h"
+#include "instr/check/plausibility.h"
+
+namespace profvet::audit {
+namespace {
+
+// Snapshots cannot prove a stray store, but some values give it away.
+void ReportImplausibleGains(const ModuleBook& module, Pid pid, const Counts& gained) {
+  Counts large;
+  std::vector<uint64_t> values;
+  for (const Count& count : gained) {
+    if (count.value < check::kLeastSuspectCount) continue;
+    large.push_back(count);
+    values.push_back(count.value);
+  }
+  for (const check::Suspicion& suspicion : check::FindImplausibleCounters(values)) {
+    module.Report(FindingFor(
+        *suspicion.rule, pid,
+        absl::StrCat("in pid ", pid, ", ",
+                     CounterName(module.counter_map.get(), large[suspicion.index].index),
+                     " gained ", suspicion.value, ", which ", suspicion.evidence),
+        module.path,
+        suspicion.value > format::kLargestRawCount ? Severity::kError : Severity::kWarning));
+  }
+}
+
+}  // namespace
+
+Finding FindingFor(const Rule& rule, Pid pid, std::string message, std::string file,
+                   std::optional<Severity> severity) {
+  Finding finding(rule, std::move(message));
+  finding.severity = severity.value_or(rule.severity);
+  finding.file = std::move(file);
+  if (pid != 0) finding.pid = static_cast<int64_t>(pid);
+  return finding;
+}
+
+ModuleBook::ModuleBook(const events::Load& load, const LedgerOptions& options)
+    : ModuleTotals{load.path, load.build_id, load.flags << 32, options.find_counter_map(load)},
+      selected(counter_map != nullptr ? counter_map->Find(options.functions)
+                                      : std::vector<const Function*>()),
+      options_(options) {}
+
+void ModuleBook::Report(Finding start, const Earnings& earnings, const std::string& end) const {
+  CountsPhrase phrase = PhraseCounts(counter_map.get(), earnings.counts, selected);
+  start.function = std::move(phrase.function);
+  absl::StrAppend(&start.message, earnings.abridged ? "at least " : "", phrase.text, end);
+  Report(std::move(start));
+}
+
+std::vector<events::Counter> ModuleBook::SelectedCounters(uint64_t address, const Counts& memory,
+                                                          const events::Write& write) const {
+  std::vector<events::Counter> counters;
+  for (const Function* function : selected) {
+    for (uint64_t i = 0; i < function->counters; ++i) {
+      const uint64_t index = function->first + i;
+      const uint64_t offset = index * counter_map->counter_size();
+      counters.push_back({std::string(counter_map->NameOf(*function).text()), function->hash, i,
+                          address + offset, ValueAt(memory, index)});
+      if (!write.after) continue;
+      counters.back().path = write.path;
+      counters.back().offset = write.offset + offset;
+      counters.back().value_before = write.before ? ValueAt(*write.before, index) : 0;
+      counters.back().value_after = ValueAt(*write.after, index);
+    }
+  }
+  return counters;
+}
+
+void ModuleBook::Credit(Pid earner, const Counts& counts) {
+  ReportImplausibleGains(*this, earner, counts);
+  earned = IsCoverageOnly() ? Greatest(earned, counts) : Sum(earned, counts);
+}
+
+void ModuleBook::Lose(Earnings earnings, const LossCause& cause) {
+  if (!IsCoverageOnly()) return ReportLoss(earnings, cause);
+  // Each counter is charged to the first loss only, which bounds the list.
+  for (const auto& [earlier, its_cause] : coverage_losses_) {
+    earnings.counts = Excess(earnings.counts, earlier.counts);
+  }
+  earnings.from_start = false;
+  if (!earnings.counts.empty()) coverage_losses_.emplace_back(std::move(earnings), cause);
+}
+
+void ModuleBook::ReportLoss(const Earnings& earnings, const LossCause& cause) {
+  lost = Sum(lost, earnings.counts);
+  const bool only_branches = !earnings.from_start && !earnings.abridged &&
+                             !IncludesCall(counter_map.get(), earnings.counts);
+  Report(FindingFor(*cause.rule, cause.culprit != 0 ? cause.culprit : earnings.earner,
+                    absl::StrCat("pid ", earnings.earner, earnings.with_others ? " and others" : "",
+                                 " lost "),
+                    cause.file, only_branches ? Severity::kNote : cause.rule->severity),
+         earnings, ": " + cause.how);
+}
+
+ModuleTotals ModuleBook::Finish() {
+  for (auto& [earnings, cause] : coverage_losses_) {
+    earnings.counts = Excess(earnings.counts, reached_on_file);
+    if (!earnings.counts.empty()) ReportLoss(earnings, cause);
+  }
+  return static_cast<ModuleTotals&>(*this);
+}
+
+}  // namespace profvet::audit

@@ -1,0 +1,68 @@
+// What the ledger knows of one module over all processes, and the findings that speak of it.
+
+#ifndef PROFVET_AUDIT_LEDGER_MODULE_BOOK_H_
+#define PROFVET_AUDIT_LEDGER_MODULE_BOOK_H_
+
+#include <set>
+#include <utility>
+
+#include "audit/ledger/ledger.h"
+
+namespace profvet::audit {
+
+class HeldCounts;
+
+Finding FindingFor(const Rule& rule, Pid pid, std::string message, std::string file = "",
+                   std::optional<Severity> severity = std::nullopt);
+
+// Why counts are not on file.
+struct LossCause {
+  const Rule* rule = nullptr;
+  std::string how;
+  std::string file;
+  Pid culprit = 0;  // If it is not the process that earned them.
+
+  bool operator==(const LossCause&) const = default;
+};
+
+// Counts, and who earned them.
+struct Earnings {
+  Counts counts;
+  Pid earner = 0;
+  bool with_others = false;
+  bool from_start = false;  // They begin with the module's first instruction.
+  bool abridged = false;    // Only the largest are kept.
+};
+
+class ModuleBook : public ModuleTotals {
+ public:
+  ModuleBook(const events::Load& load, const LedgerOptions& options);
+
+  void Report(Finding finding) const { options_.report(std::move(finding)); }
+  // The message is `start`, a phrase like "10 calls of work", and `end`.
+  void Report(Finding start, const Earnings& earnings, const std::string& end) const;
+
+  // Each counter of the selected functions. `address` is that of the counters in the process.
+  std::vector<events::Counter> SelectedCounters(uint64_t address, const Counts& memory,
+                                                const events::Write& write) const;
+
+  void Credit(Pid earner, const Counts& counts);
+  void Lose(Earnings earnings, const LossCause& cause);
+  ModuleTotals Finish();
+
+  const std::vector<const Function*> selected;  // By LedgerOptions::functions.
+  std::set<HeldCounts*> holders;                // One for each process that has the module loaded.
+  bool said_stripped = false;
+  // One-byte counters only say "reached", so another process can make up for a loss.
+  Counts reached_on_file;
+
+ private:
+  void ReportLoss(const Earnings& earnings, const LossCause& cause);
+
+  const LedgerOptions& options_;
+  std::vector<std::pair<Earnings, LossCause>> coverage_losses_;  // Judged at the end of the run.
+};
+
+}  // namespace profvet::audit
+
+#endif  // PROFVET_AUDIT_LEDGER_MODULE_BOOK_H_
