@@ -1,5 +1,6 @@
 #include "fuzz/audit/simulation.h"
 
+#include <algorithm>
 #include <map>
 
 #include "audit/ledger/ledger.h"
@@ -38,7 +39,7 @@ class Simulation {
       add(run_.earned, 1);
       add(run_.on_file, copies[token]);
       copies[token] == 0 ? add(run_.lost, 1) : add(run_.doubled, copies[token] - 1);
-      if (copies[token] == 0) run_.losers.insert(tokens_[token].earner);
+      if (copies[token] == 0 && !tokens_[token].emptied) run_.losers.insert(tokens_[token].earner);
     }
     return std::move(run_);
   }
@@ -47,6 +48,7 @@ class Simulation {
   struct Token {
     uint64_t counter;
     Pid earner;
+    bool emptied = false;
   };
   struct File {
     Tokens tokens;
@@ -150,7 +152,11 @@ class Simulation {
 
   void Truncate(Pid pid) {
     const std::string path = random_.Pick({"/pool-0", "/appended"});
-    run_.file_emptied |= !files_[path].tokens.empty();
+    run_.emptied = audit::Sum(run_.emptied, Add(files_[path].tokens));
+    for (const size_t token : files_[path].tokens) {
+      tokens_[token].emptied = true;
+      run_.emptiers.insert(pid);
+    }
     files_.erase(path);
     Emit(pid, events::Truncate{path});
   }
@@ -182,13 +188,14 @@ SimulatedRun SimulateRun(Random& random) { return Simulation(random).Run(); }
 
 std::string LedgerMistake(const SimulatedRun& run) {
   std::set<Pid> losers;
+  std::set<Pid> emptiers;
   bool doubling_found = false;
   std::string stray;
   const auto report = [&](const Finding& finding) {
     if (finding.rule == &audit::kDoubledByFork || finding.rule == &audit::kDoubledByRewrite) {
       doubling_found = true;
     } else if (finding.message.find(" lost ") != std::string::npos) {
-      losers.insert(*finding.pid);
+      (finding.rule == &audit::kClobbered ? emptiers : losers).insert(*finding.pid);
     } else {
       stray = Describe(finding);
     }
@@ -205,12 +212,17 @@ std::string LedgerMistake(const SimulatedRun& run) {
   if (audit::Sum(run.on_file, totals.lost) != audit::Sum(totals.earned, totals.doubled)) {
     return "earnings, losses and doublings do not add up to what is on file";
   }
-  if (doubling_found == totals.doubled.empty() || losers.empty() != totals.lost.empty()) {
+  if (doubling_found == totals.doubled.empty() ||
+      (losers.empty() && emptiers.empty()) != totals.lost.empty()) {
     return "the findings disagree with the totals";
   }
-  if (run.file_emptied) return "";
-  if (totals.lost != run.lost) return "the losses are wrong";
-  if (totals.doubled != run.doubled) return "the doublings are wrong";
+  const auto agrees = [&](const Counts& found, const Counts& truth) {
+    return audit::Covers(found, truth) && audit::Covers(run.emptied, audit::Excess(found, truth));
+  };
+  if (!agrees(totals.lost, run.lost)) return "the losses are wrong";
+  if (!agrees(totals.doubled, run.doubled)) return "the doublings are wrong";
+  if (!std::ranges::includes(run.emptiers, emptiers))
+    return "a process that emptied nothing is blamed";
   return losers == run.losers ? "" : "the wrong processes are blamed for the losses";
 }
 

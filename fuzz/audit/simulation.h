@@ -18,11 +18,13 @@ struct SimulatedRun {
   std::vector<audit::Event> events;
   audit::Counts earned;
   audit::Counts on_file;
-  // These three are the whole story unless a file was emptied.
   audit::Counts lost;
   audit::Counts doubled;
-  std::set<audit::Pid> losers;
-  bool file_emptied = false;
+  std::set<audit::Pid> losers;  // They earned a lost token that was in no emptied file.
+  // What files held when they were emptied, and who emptied them. If such a token is written again,
+  // the ledger may call it both lost and doubled.
+  audit::Counts emptied;
+  std::set<audit::Pid> emptiers;
 };
 
 // Half the runs have the stock runtime under the tracer, and half profvet's runtime with its log.
