@@ -15,6 +15,7 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
+#include "instr/check/rules.h"
 #include "instr/io/rules.h"
 #include "os/output_file.h"
 #include "program/libraries.h"
@@ -26,6 +27,8 @@ constexpr Option kResumeOption{"resume", "",
                                "Keep the counts of an interrupted run; COMMAND is then optional"};
 constexpr Option kFolderOption = Writes(
     {"folder", "DIR", "The folder for the raw files (default: FILE.collect)"}, PathUse::kFilled);
+constexpr Option kInboxOption = Writes(
+    {"inbox", "DIR", "Have the processes write below this folder, which all of them can reach"});
 constexpr Option kPatternOption{"pattern", "NAME",
                                 "Their name, starting with %p (default: %p.profraw)"};
 constexpr Option kWaitOption{"wait", "SECONDS",
@@ -38,7 +41,8 @@ struct CollectJob {
 
   std::vector<std::string> command;
   bool resume = false;
-  std::string folder, pattern;
+  std::string folder;
+  std::optional<std::string> inbox_parent;
   std::chrono::seconds patience{};
   std::optional<std::string> report;
   MergeOutput output;
@@ -53,7 +57,7 @@ std::vector<GivenOption> DefaultFolder(const Arguments& arguments) {
 Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   CollectJob job{.command = arguments.after_dashes(),
                  .resume = arguments.Flag(kResumeOption),
-                 .pattern = arguments.Value(kPatternOption).value_or("%p.profraw"),
+                 .inbox_parent = arguments.Value(kInboxOption),
                  .report = arguments.Value(kMergeReportOption)};
   if (!arguments.positional().empty() || (job.command.empty() && !job.resume)) {
     return Finding(kUsage, "collect needs a command after --, or --resume");
@@ -61,8 +65,10 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   if (arguments.Value(kOutputOption).value_or("-") == "-") {
     return Finding(kUsage, "collect needs -o FILE");
   }
-  if (!absl::StartsWith(job.pattern, "%p") || absl::StrContains(job.pattern, '/') ||
-      absl::StrContains(job.pattern, "%t")) {
+  std::string& pattern = job.collector.pattern;
+  pattern = arguments.Value(kPatternOption).value_or(pattern);
+  if (!absl::StartsWith(pattern, "%p") || absl::StrContains(pattern, '/') ||
+      collect::PatternHas(pattern, 't')) {
     return Finding(kUsage, "--pattern takes a file name that starts with %p");
   }
   ASSIGN_OR_RETURN(job.output, MergeOutput::Parse(arguments));
@@ -71,7 +77,8 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const uint64_t seconds, arguments.Number(kWaitOption, 5, 1'000'000));
   job.patience = std::chrono::seconds(seconds);
   ASSIGN_OR_RETURN(const uint64_t mebibytes, arguments.Number(kHoldOption, 64, 1'000'000));
-  job.collector = {.most_held_bytes = mebibytes << 20, .binaries = arguments.Values(kBinaryOption)};
+  job.collector.most_held_bytes = mebibytes << 20;
+  job.collector.binaries = arguments.Values(kBinaryOption);
   ASSIGN_OR_RETURN(job.collector.threads, ThreadCount(arguments));
   // Better to learn of these now than after hours of tests.
   RETURN_IF_ERROR(program::LoadModules(job.collector.binaries).status());
@@ -83,8 +90,8 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
 }
 
 Status WriteCollected(const CollectJob& job, collect::Collected& collected) {
-  if (collected.files == 0) return Finding(collect::kNoProfiles, "no process wrote a profile");
   PrintExamination(collected.merged, job.policy);
+  if (collected.files == 0) return Finding(collect::kNoProfiles, "no process wrote a profile");
   return job.output.Write(collected.merged);
 }
 
@@ -95,28 +102,44 @@ Status WriteCollectReport(const CollectJob& job, const collect::Collected& colle
   return WriteFile(*job.report, MergeReport(collected.merged, output, written));
 }
 
-Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder) {
-  ASSIGN_OR_RETURN(const std::string kept, folder.Remove(job.output.path() + ".damaged"));
+Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder, bool all_ended) {
+  ASSIGN_OR_RETURN(const std::string kept,
+                   folder.Remove(job.output.path() + ".damaged", all_ended));
   if (!kept.empty()) Say("the damaged files are kept in " + kept);
   return {};
+}
+
+// Finishing deletes files that may still grow. That would be for nothing if the limit is sure to
+// fail.
+Result<bool> LeaveForResuming(const CollectJob& job) {
+  Finding failure(check::kTooMuchLoss,
+                  "processes are still running, so --max-loss cannot be promised");
+  failure.cause = std::string(collect::kStillRunning.cause);
+  failure.remedy = "Add --resume once they have ended, or raise --wait.";
+  collect::Collected nothing;
+  nothing.merged.examined.findings.Add(collect::StoppedWaiting());
+  PrintFindings({collect::StoppedWaiting(), failure});
+  RETURN_IF_ERROR(WriteCollectReport(job, nothing, failure));
+  return false;
 }
 
 // Returns whether the output was written.
 Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
                               collect::Collector& collector, bool all_ended) {
-  Result<collect::Collected> total = collector.Finish(job.policy, job.output.shape());
+  const ops::MergePolicy& policy = job.policy;
+  const bool bears_unknown_loss =
+      policy.most_loss >= 100 || (policy.guess_unknown_loss && policy.most_loss > 0);
+  if (!all_ended && !bears_unknown_loss) return LeaveForResuming(job);
+  Result<collect::Collected> total = collector.Finish(policy, job.output.shape(), all_ended);
   if (!total.ok()) {
     RETURN_IF_ERROR(WriteCollectReport(job, collect::Collected(), total.status()));
     return total.status();
   }
   collect::Collected& collected = *total;
-  if (!all_ended) {
-    collected.merged.examined.findings.Add(
-        {collect::kStillRunning, "stopped waiting for processes that the command left running"});
-  }
   const Status written = WriteCollected(job, collected);
   RETURN_IF_ERROR(WriteCollectReport(job, collected, written));
-  if (!written.ok() && written.finding().rule == &kIoError) return written;
+  const Rule* failure = written.ok() ? nullptr : written.finding().rule;
+  if (failure == &kIoError || failure == &kOutOfResources) return written;
   if (written.ok()) {
     const uint64_t damaged = collected.files - folder.state().files;
     Say(absl::StrCat("collected ", Plural(collected.files, "profile"), " in ", job.output.path(),
@@ -124,7 +147,10 @@ Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
   } else {
     PrintFindings({written.finding()});
   }
-  if (written.ok() || collected.files == 0) RETURN_IF_ERROR(RemoveCollectFolder(job, folder));
+  if (!written.ok() && collected.files > 0) return false;
+  if (const Status removed = RemoveCollectFolder(job, folder, all_ended); !removed.ok()) {
+    Say("the folder could not be removed: " + Describe(removed.finding()));
+  }
   return written.ok();
 }
 
@@ -133,20 +159,22 @@ Result<int> RunCollect(const Arguments& arguments) {
   ASSIGN_OR_RETURN(collect::Folder folder, job.resume ? collect::Folder::Resume(job.folder)
                                                       : collect::Folder::Create(job.folder));
   if (folder.state().finished) {
-    RETURN_IF_ERROR(RemoveCollectFolder(job, folder));
+    RETURN_IF_ERROR(RemoveCollectFolder(job, folder, true));
     if (job.command.empty()) return kExitClean;
     Finding finding(collect::kCollectFolder, "the run had finished, so the command was not run");
     finding.remedy = "Collect into another file, then merge the two.";
     return finding;
   }
-  collect::Supervisor supervisor(folder.Incoming());
-  const Status started =
-      job.command.empty() ? Status() : supervisor.Start(job.command, job.pattern);
+  collect::Supervisor supervisor(folder);
+  Status started = job.command.empty() ? Status() : folder.OpenInbox(job.inbox_parent);
+  collect::Collector collector(folder, job.collector);
+  if (started.ok() && !job.command.empty()) {
+    started = supervisor.Start(job.command, job.collector.pattern);
+  }
   if (!started.ok()) {
-    if (!job.resume) RETURN_IF_ERROR(RemoveCollectFolder(job, folder));
+    if (!job.resume) RETURN_IF_ERROR(RemoveCollectFolder(job, folder, true));
     return started;
   }
-  collect::Collector collector(folder, job.collector);
   Status folding;
   const bool all_ended = supervisor.Watch(job.patience, [&] {
     if (!folding.ok()) return;
@@ -188,7 +216,7 @@ const Registration kCollectCommand({
         "  profvet collect -o coverage.profdata --resume\n",
     .options = WithOutputOptions(
         {kOutputOption.WithHelp("Write the merged profile here"), kResumeOption, kFolderOption,
-         kPatternOption, kWaitOption, kHoldOption,
+         kInboxOption, kPatternOption, kWaitOption, kHoldOption,
          kMaxLossOption.WithHelp("Fail if more of the counts are or may be lost"),
          kUnknownLossOption,
          kMergeReportOption.WithHelp("Write the outcome as JSON, as `merge --report` does"),

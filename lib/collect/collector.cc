@@ -6,8 +6,12 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/lines.h"
 #include "base/md5.h"
 #include "base/names.h"
+#include "collect/files.h"
+#include "collect/rules.h"
+#include "instr/check/rules.h"
 #include "instr/io/rules.h"
 #include "instr/merge/rules.h"
 #include "os/output_file.h"
@@ -27,43 +31,118 @@ Finding RefusalOfPart(Finding finding, const Folder& folder) {
   return finding;
 }
 
+Finding DescribeLoss(const NotedLoss& loss, const Folder& folder) {
+  if (loss.rule == &kStillRunning) return StoppedWaiting();
+  if (loss.rule == &kInboxUnreachable) {
+    Finding finding(kInboxUnreachable, "cannot write to the inbox, so its counts are lost");
+    finding.pid = LeadingNumber(loss.subject);
+    return finding;
+  }
+  const std::string message =
+      loss.rule == &kSharedPid ? "several processes may have used the name " + Quoted(loss.subject)
+      : loss.subject == kWholeInbox
+          ? "the inbox is gone, with whatever waited in it"
+          : Quoted(loss.subject) + " in the inbox was deleted, or was not a plain file";
+  return FileFinding(*loss.rule, folder.path(), message);
+}
+
+// Such a loss may be that of any number of processes, so there is no estimate for it.
+void ChargeLosses(const std::vector<NotedLoss>& losses, const Folder& folder,
+                  const ops::MergePolicy& policy, ops::MergeResult& merged) {
+  for (const NotedLoss& loss : losses) {
+    merged.examined.findings.Add(DescribeLoss(loss, folder));
+    if (loss.rule == &kStillRunning || policy.most_loss >= 100) continue;
+    Finding failure(check::kTooMuchLoss, "the loss is unknown, so --max-loss cannot be promised");
+    failure.cause = std::string(loss.rule->meaning);
+    failure.remedy = std::string(loss.rule->remedy);
+    merged.failure = failure;
+    merged.file.reset();
+  }
+}
+
 }  // namespace
 
-Status Collector::CountWaiting(bool all) {
-  RETURN_IF_ERROR(folder_.Take(all));
-  ASSIGN_OR_RETURN(const std::vector<std::string> waiting, folder_.Waiting());
-  for (auto name = waiting.begin(); name != waiting.end();) {
+Finding StoppedWaiting() {
+  return {kStillRunning, "stopped waiting for processes that the command left running"};
+}
+
+bool PatternHas(absl::string_view pattern, char specifier) {
+  for (size_t at = pattern.find('%'); at < pattern.size(); at = pattern.find('%', at + 1)) {
+    at = pattern.find_first_not_of("0123456789", at + 1);
+    if (at >= pattern.size()) break;
+    if (pattern[at] == specifier) return true;
+  }
+  return false;
+}
+
+Collector::Collector(Folder& folder, CollectorOptions options)
+    : folder_(folder),
+      options_(std::move(options)),
+      open_to_all_users_(folder.inbox() && folder.inbox()->OpenToWorkers()),
+      processes_(folder.resumed()),
+      intake_(folder, PatternHas(options_.pattern, 'm')),
+      // An earlier run's pattern is not known.
+      backlog_(folder, processes_, folder.resumed() || PatternHas(options_.pattern, 'c')) {
+  backlog_.Add(folder.left_waiting());
+}
+
+Status Collector::Step() {
+  RETURN_IF_ERROR(LookAtProcesses());
+  ASSIGN_OR_RETURN(const std::vector<std::string> taken, intake_.Take());
+  backlog_.Add(taken);
+  return CountAll(backlog_.PopComplete(), false);
+}
+
+Status Collector::LookAtProcesses() {
+  if (!folder_.inbox()) return {};
+  const Processes::Sighting sighting = processes_.Look(folder_.inbox()->drop(), open_to_all_users_,
+                                                       PatternHas(options_.pattern, 'c'));
+  if (sighting.pid_namespace) intake_.ExpectSharedPids();
+  for (const pid_t pid : sighting.cut_off) {
+    RETURN_IF_ERROR(folder_.Note({&kInboxUnreachable, absl::StrCat(pid)}));
+  }
+  return {};
+}
+
+Status Collector::CountAll(const std::vector<std::string>& names, bool is_last) {
+  bool may_merge = true;
+  for (auto name = names.begin(); name != names.end();) {
     State next = folder_.state();
-    for (; name != waiting.end() && next.files < folder_.state().files + kMostFilesInCommit;
-         ++name) {
-      if (all || HasNoWriter(folder_.Held(*name))) RETURN_IF_ERROR(Count(*name, next));
+    for (; name != names.end() && next.files < folder_.state().files + kMostFilesInCommit; ++name) {
+      RETURN_IF_ERROR(Count(*name, next));
     }
     if (next.files == folder_.state().files) continue;
     RETURN_IF_ERROR(CommitSums(next));
-    const bool last_merge_follows = all && name == waiting.end();
-    if (!last_merge_follows &&
-        HeldBytes() > std::max(options_.most_held_bytes, 4 * merged_bytes_)) {
-      RETURN_IF_ERROR(MergePartsIntoOne());
-    }
+    if (is_last && name == names.end()) break;
+    if (!may_merge || HeldBytes() <= std::max(options_.most_held_bytes, 4 * merged_bytes_))
+      continue;
+    const Status merged = MergePartsIntoOne();
+    if (!is_last) RETURN_IF_ERROR(merged);
+    may_merge =
+        merged.ok();  // Every file must leave the inbox. The last merge will say what fails.
   }
   return {};
 }
 
 Status Collector::Count(const std::string& name, State& next) {
-  ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(folder_.Held(name)));
+  ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(folder_.PathOfWaiting(name)));
   ASSIGN_OR_RETURN(const Bytes file, buffer_.Read(input));
   const check::Examination examined = check::Examine(file, *layouts_, nullptr);
-  if (examined.needs_salvage || check::HasError(examined.findings)) return folder_.SetAside(name);
+  if (examined.needs_salvage || check::HasError(examined.findings)) {
+    RETURN_IF_ERROR(intake_.Reconcile(name, std::nullopt));
+    return folder_.SetAside(name, file);
+  }
+  RETURN_IF_ERROR(intake_.Reconcile(name, examined.flags.size()));
   RETURN_IF_ERROR(KeepSibling(file, examined.layouts));
-  Place(name, file, examined, next);
+  RETURN_IF_ERROR(Place(name, file, examined, next));
   ++next.files;
   next.counts += examined.yield.counts_kept;
   next.largest = std::max(next.largest, examined.yield.counts_kept);
   return {};
 }
 
-void Collector::Place(const std::string& name, Bytes file, const check::Examination& examined,
-                      State& next) {
+Status Collector::Place(const std::string& name, Bytes file, const check::Examination& examined,
+                        State& next) {
   const double counts = examined.yield.counts_kept;
   // A profile whose layout drew a finding is not among the layouts, so nothing identifies it.
   if (examined.is_raw && examined.layouts.size() == examined.version_words.size()) {
@@ -71,12 +150,13 @@ void Collector::Place(const std::string& name, Bytes file, const check::Examinat
     if (running != sums_.end() && running->second.sum.Add(file, counts)) {
       running->second.changed = true;
       next.spent.insert(name);
-      return;
+      return {};
     }
     std::optional<RawSum> sum = running == sums_.end() ? RawSum::Start(file, counts) : std::nullopt;
     if (sum) sums_.emplace(examined.layouts, RunningSum{*std::move(sum), name});
   }
   next.parts.insert(name);
+  return folder_.Hold(name, file);
 }
 
 Status Collector::KeepSibling(Bytes file, const Layouts& layouts) {
@@ -142,12 +222,17 @@ Status Collector::MergePartsIntoOne() {
   return folder_.Commit(std::move(next));
 }
 
-Result<Collected> Collector::Finish(const ops::MergePolicy& policy,
-                                    const ops::OutputShape& output) {
+Result<Collected> Collector::Finish(const ops::MergePolicy& policy, const ops::OutputShape& output,
+                                    bool command_has_ended) {
   // A step that failed has left the running sums ahead of the state.
   sums_.clear();
+  if (!command_has_ended) RETURN_IF_ERROR(folder_.Note({&kStillRunning, kWholeInbox}));
   RETURN_IF_ERROR(folder_.Sweep());
-  RETURN_IF_ERROR(CountWaiting(true));
+  RETURN_IF_ERROR(intake_.TakeAll());
+  ASSIGN_OR_RETURN(const std::vector<std::string> waiting, folder_.Waiting());
+  RETURN_IF_ERROR(CountAll(waiting, true));
+  RETURN_IF_ERROR(intake_.ReconcileStarts());
+  if (command_has_ended) RETURN_IF_ERROR(folder_.CloseInbox(true));
   sums_.clear();
 
   const State& state = folder_.state();
@@ -163,7 +248,11 @@ Result<Collected> Collector::Finish(const ops::MergePolicy& policy,
       .output = output};
   request.policy.failure_mode = FailureMode::kWarn;
   for (const std::string& path : damaged) request.inputs.push_back({path});
+  ASSIGN_OR_RETURN(const std::vector<NotedLoss> losses, folder_.NotedLosses());
+  if (!losses.empty()) request.known_loss.unknown_in.push_back(folder_.path());
+  request.known_loss.unknown_weight = losses.size();
   ASSIGN_OR_RETURN(collected.merged, MergeParts(std::move(request)));
+  ChargeLosses(losses, folder_, policy, collected.merged);
   for (const Finding& finding : findings_.list()) collected.merged.findings.Add(finding);
   return collected;
 }

@@ -6,14 +6,23 @@
 #include <map>
 #include <memory>
 
+#include "collect/backlog.h"
 #include "collect/folder.h"
+#include "collect/intake.h"
+#include "collect/processes.h"
 #include "collect/raw_sum.h"
 #include "ops/merge.h"
 #include "os/read_buffer.h"
 
 namespace profvet::collect {
 
+Finding StoppedWaiting();
+
+// Whether a pattern for LLVM_PROFILE_FILE has the specifier, such as 'm' for %m and %4m.
+bool PatternHas(absl::string_view pattern, char specifier);
+
 struct CollectorOptions {
+  std::string pattern = "%p.profraw";
   // Parts that take more than this, and four times the last merge, are merged into one.
   uint64_t most_held_bytes = uint64_t{64} << 20;
   unsigned threads = 1;
@@ -28,16 +37,16 @@ struct Collected {
 
 class Collector {
  public:
-  Collector(Folder& folder, CollectorOptions options)
-      : folder_(folder), options_(std::move(options)) {}
+  // Make it after the folder's inbox, and before the command starts.
+  Collector(Folder& folder, CollectorOptions options);
 
   // Counts and deletes the files whose writers are done. After a failure nothing is lost, but the
   // only call left to make is Finish.
-  Status Step() { return CountWaiting(false); }
+  Status Step();
 
   // Takes every file as it is, and salvages the damaged ones. The folder can still be resumed.
   Result<Collected> Finish(const ops::MergePolicy& policy = {.salvage = true},
-                           const ops::OutputShape& output = {});
+                           const ops::OutputShape& output = {}, bool command_has_ended = true);
 
  private:
   // The layouts in a file, which the cache keeps alive.
@@ -50,9 +59,11 @@ class Collector {
     bool changed = false;
   };
 
-  Status CountWaiting(bool all);
+  Status LookAtProcesses();
+  Status CountAll(const std::vector<std::string>& names, bool is_last);
   Status Count(const std::string& name, State& next);
-  void Place(const std::string& name, Bytes file, const check::Examination& examined, State& next);
+  Status Place(const std::string& name, Bytes file, const check::Examination& examined,
+               State& next);
   Status KeepSibling(Bytes file, const Layouts& layouts);
   Status CommitSums(State& next);
   uint64_t HeldBytes() const;
@@ -61,6 +72,10 @@ class Collector {
 
   Folder& folder_;
   const CollectorOptions options_;
+  const bool open_to_all_users_;
+  Processes processes_;
+  Intake intake_;
+  Backlog backlog_;
   ReadBuffer buffer_;
   std::unique_ptr<check::LayoutCache> layouts_ = std::make_unique<check::LayoutCache>();
   std::map<Layouts, RunningSum> sums_;

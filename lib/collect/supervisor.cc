@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
+#include "collect/processes.h"
 #include "os/child.h"
 #include "os/descriptor.h"
 
@@ -17,13 +18,18 @@ namespace {
 
 constexpr timespec kStepInterval{0, 40'000'000};
 
-// Out of the way of the descriptors that shell scripts name.
-constexpr int kLowestInheritedDescriptor = 100;
+// The copy stays open across exec. It keeps out of the way of the descriptors that shell scripts
+// name, as far as the limit on descriptors allows.
+Descriptor InheritableCopy(int fd) {
+  for (const int lowest : {100, 10, 3}) {
+    if (Descriptor copy(fcntl(fd, F_DUPFD, lowest)); copy.valid()) return copy;
+  }
+  return Descriptor();
+}
 
 }  // namespace
 
-Supervisor::Supervisor(std::string incoming)
-    : incoming_(std::move(incoming)), was_in_use_(IsFolderInUse()) {
+Supervisor::Supervisor(const Folder& folder) : folder_(folder), was_in_use_(IsFolderInUse()) {
   sigemptyset(&blocked_);
   for (const int signal :
        {SIGCHLD, SIGIO, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE}) {
@@ -41,13 +47,15 @@ Supervisor::~Supervisor() {
 
 Status Supervisor::Start(const std::vector<std::string>& command, const std::string& pattern) {
   // The command inherits this lock, which tells a later collector that it is still running.
-  const Descriptor folder(open(incoming_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder.valid() || flock(folder.get(), LOCK_SH) != 0) return ErrnoFinding(incoming_, "lock");
-  const Descriptor inherited(fcntl(folder.get(), F_DUPFD, kLowestInheritedDescriptor));
+  const std::string incoming = folder_.Incoming();
+  Descriptor lock(open(incoming.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (lock.valid()) lock = InheritableCopy(lock.get());
+  if (!lock.valid() || flock(lock.get(), LOCK_SH) != 0) return ErrnoFinding(incoming, "lock");
 
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans become ours, so that we can wait for them.
   ChildOptions options;
-  options.environment["LLVM_PROFILE_FILE"] = absl::StrCat(incoming_, "/", pattern);
+  const std::string& drop = folder_.inbox()->drop();
+  options.environment["LLVM_PROFILE_FILE"] = absl::StrCat(drop, "/", pattern);
   // With this, no process would create the empty file that shows that it was killed.
   options.environment["__LLVM_PROFILE_RT_INIT_ONCE"] = std::nullopt;
   ASSIGN_OR_RETURN(const Child child, Child::Start(command, options));
@@ -80,8 +88,10 @@ bool Supervisor::ReapChildren() {
 }
 
 bool Supervisor::IsFolderInUse() const {
-  const Descriptor folder(open(incoming_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return folder.valid() && flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  const Descriptor lock(open(folder_.Incoming().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock.valid()) return IsShortage(errno);  // Then there is no telling.
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return true;
+  return folder_.inbox() && AnyProcessKnows(folder_.inbox()->drop());
 }
 
 bool Supervisor::Watch(std::chrono::seconds patience, absl::FunctionRef<void()> step) {

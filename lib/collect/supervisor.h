@@ -11,6 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/status.h"
+#include "collect/folder.h"
 
 namespace profvet::collect {
 
@@ -18,12 +19,11 @@ namespace profvet::collect {
 // Make it before any thread.
 class Supervisor {
  public:
-  // `incoming` is the folder into which the command writes.
-  explicit Supervisor(std::string incoming);
+  explicit Supervisor(const Folder& folder);
   Supervisor(const Supervisor&) = delete;
   ~Supervisor();
 
-  // `pattern` names each process's file in that folder.
+  // `pattern` names each process's file in the folder's inbox, which must be open.
   Status Start(const std::vector<std::string>& command, const std::string& pattern);
 
   // Calls `step` at least every 40 ms until the command has ended, and then until all that it or
@@ -42,7 +42,7 @@ class Supervisor {
   bool ReapChildren();
   bool IsFolderInUse() const;
 
-  const std::string incoming_;
+  const Folder& folder_;
   const bool was_in_use_;
   sigset_t blocked_{};
   sigset_t original_mask_{};

@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "collect/state.h"
+#include "tests/cli/collect/fixture.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
@@ -9,25 +10,6 @@ namespace profvet::collect {
 namespace {
 
 using ::testing::HasSubstr;
-
-class Collect : public ::testing::Test, public Workspace {
- protected:
-  using Workspace::Run;
-
-  void SetUp() override {
-    Write("helpers.sh", R"sh(
-      build() { clang-22 "$@" "$SOURCE/tests/cli/collect/worker.c" -o worker; }
-      calls() { llvm-profdata-22 show --function=Work out | sed -n 's/.*Function count: //p'; }
-      await() { for _ in {1..3000}; do eval "$1" && return; sleep 0.02; done; return 99; }
-      counted() { [[ $(sed -n 's/^files //p' out.collect/state 2>/dev/null) -ge $1 ]]; }
-      export -f await counted
-    )sh");
-    Do("build -fprofile-instr-generate");
-  }
-
-  std::string Do(const std::string& script) const { return Must(". ./helpers.sh\n" + script); }
-  Outcome Try(const std::string& script) const { return Run(". ./helpers.sh\n" + script); }
-};
 
 TEST_F(Collect, GivesWhatLlvmGivesForTheSameRuns) {
   // Counters alone are summed inside a raw file; value data and one-byte counters cannot be.
