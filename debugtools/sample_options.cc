@@ -5,8 +5,8 @@
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
+#include "ops/sample_profiles.h"
 #include "os/output_file.h"
-#include "program/function_names.h"
 #include "sample/io/losses.h"
 
 namespace profvet {
@@ -27,29 +27,8 @@ void PrintSampleLosses(sample::Profile& profile, const sample::Conflicts& confli
   PrintFindings(warnings.list());
 }
 
-Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths) {
-  std::vector<std::string> functions;
-  for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, program::FunctionNames(*file));
-    for (const std::string& name : names) {
-      for (const absl::string_view spelling : sample::SpellingsOf(name)) {
-        functions.emplace_back(spelling);
-      }
-    }
-  }
-  return functions;
-}
-
-Result<sample::Names> NamesOfBinaries(const std::vector<std::string>& paths) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> functions, FunctionsOfBinaries(paths));
-  sample::Names names;
-  for (const std::string& function : functions) names.Add(function);
-  return names;
-}
-
 Result<sample::Names> BorrowedNames(const Arguments& arguments, const Option& binary_option) {
-  ASSIGN_OR_RETURN(sample::Names names, NamesOfBinaries(arguments.Values(binary_option)));
+  ASSIGN_OR_RETURN(sample::Names names, ops::NamesOfBinaries(arguments.Values(binary_option)));
   for (const std::string& path : arguments.Values(kSampleNamesOption)) {
     ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
     ASSIGN_OR_RETURN(const sample::ParsedFile parsed, sample::Parse(file).In(path));

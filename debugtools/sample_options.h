@@ -31,9 +31,6 @@ Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,
 // Prints what a transformation lost, once.
 void PrintSampleLosses(sample::Profile& profile, const sample::Conflicts& conflicts);
 
-// The functions of these programs or objects, as a profile may spell them.
-Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths);
-Result<sample::Names> NamesOfBinaries(const std::vector<std::string>& paths);
 // From --names-from and the option `binary_option`.
 Result<sample::Names> BorrowedNames(const Arguments& arguments, const Option& binary_option);
 

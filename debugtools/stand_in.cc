@@ -1,15 +1,10 @@
 #include "debugtools/stand_in.h"
 
-#include "debugtools/family.h"
-#include "instr/correlate/rules.h"
-
 namespace profvet {
 namespace {
 
 constexpr Option kBinaryFileOption =
     Reads({"binary-file", "EXE", "A program built with -profile-correlate=binary (repeatable)"});
-
-const RuleRegistration kCorrelateRuleTable({"Correlated profiles", correlate::kCorrelateRules});
 
 }  // namespace
 

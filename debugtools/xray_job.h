@@ -9,30 +9,15 @@
 
 #include "absl/functional/function_ref.h"
 #include "debugtools/options/options.h"
-#include "program/object_file.h"
-#include "xray/io/function_names.h"
+#include "ops/xray_logs.h"
 #include "xray/io/log.h"
 #include "xray/io/text_sink.h"
 
 namespace profvet {
 
-// The program that wrote a log, if the user named it.
-struct XrayProgram {
-  // Of several paths, the first is the program and the rest are its libraries.
-  static Result<XrayProgram> Open(const std::vector<std::string>& paths, bool demangle = true);
-
-  // Empty where unknown. Debug information that cannot be read draws a warning.
-  std::vector<std::string> LocationsOf(const std::vector<uint32_t>& functions,
-                                       Findings& findings) const;
-
-  std::unique_ptr<program::ObjectFile> file;
-  std::vector<uint64_t> addresses;
-  xray::FunctionNames names;
-};
-
 struct XrayJob {
   const xray::Log& log;
-  XrayProgram& program;
+  ops::XrayProgram& program;
   Findings& findings;
   xray::TextSink& out;
 };

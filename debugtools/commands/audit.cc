@@ -13,8 +13,8 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/reports.h"
+#include "debugtools/rule_tables.h"
 #include "debugtools/terminal.h"
 #include "os/output_file.h"
 
@@ -140,8 +140,6 @@ Result<int> RunAudit(const Arguments& arguments) {
   RETURN_IF_ERROR(WriteAuditOutputs(arguments, outputs, result, status));
   return result.verdict == audit::Verdict::kFaulty ? kExitFindings : status.value_or(kExitClean);
 }
-
-const RuleRegistration kAuditTable({"Running programs", audit::kAuditRules});
 
 const Registration kAuditCommand({
     .name = "audit",

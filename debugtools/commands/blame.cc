@@ -8,10 +8,10 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
+#include "ops/family.h"
 #include "os/input_file.h"
 #include "os/parallel.h"
 
@@ -75,7 +75,7 @@ Json BlameJson(const check::BlamedFunction& function, const std::vector<std::str
 
 // One list for each path; an empty one, and a finding, if the file cannot be read.
 std::vector<std::vector<Share>> ReadShares(const std::vector<std::string>& paths,
-                                           const ShareFinder& find, unsigned threads,
+                                           const ops::ShareFinder& find, unsigned threads,
                                            Findings& findings) {
   std::vector<std::vector<Share>> shares(paths.size());
   const auto read = [&](size_t input) -> Status {
@@ -99,9 +99,9 @@ Result<int> RunBlame(const Arguments& arguments) {
   ASSIGN_OR_RETURN(uint64_t top, arguments.Number(kTopOption, json ? 0 : 5));
   if (top == 0) top = UINT64_MAX;
   ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
-  ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
-  ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
-  if (group.family->blame == nullptr) return DoesNotApply("blame", *group.family);
+  ASSIGN_OR_RETURN(const ops::SortedFiles files, ops::SortByFamily(arguments.Paths()));
+  ASSIGN_OR_RETURN(const ops::SortedFiles::Group group, ops::OnlyGroup(files));
+  if (group.family->blame == nullptr) return ops::DoesNotApply("blame", *group.family);
 
   Findings findings;
   for (const Finding& finding : files.unclaimed) findings.Add(finding);

@@ -7,10 +7,11 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/reports.h"
+#include "debugtools/rule_tables.h"
 #include "debugtools/terminal.h"
+#include "ops/family.h"
 
 namespace profvet::check_command {
 namespace {
@@ -40,12 +41,14 @@ Result<int> RunCheck(const Arguments& arguments) {
   }
   ASSIGN_OR_RETURN(const size_t fail_on, arguments.Choice(kFailOnOption, {"error", "warning"}));
   ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
-  ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
+  ASSIGN_OR_RETURN(const ops::SortedFiles files, ops::SortByFamily(arguments.Paths()));
 
   Findings all = arguments.Flag(kAllOption) ? Findings(Findings::kUnlimited) : Findings();
   for (const Finding& finding : files.unclaimed) all.Add(finding);
   for (const auto& [family, paths] : files.groups) {
-    RETURN_IF_ERROR(family->check({paths, arguments.Values(kBinaryOption), threads}, all));
+    Progress progress("checking", paths.size());
+    const auto advance = [&progress] { progress.Advance(); };
+    RETURN_IF_ERROR(family->check({paths, arguments.Values(kBinaryOption), threads, advance}, all));
   }
   const Findings findings = WithAllowances(all, allowed);
 

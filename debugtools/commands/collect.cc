@@ -10,7 +10,6 @@
 #include "collect/rules.h"
 #include "collect/supervisor.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/merge_output.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
@@ -200,8 +199,6 @@ Result<int> RunCollect(const Arguments& arguments) {
   if (!written.ok()) return kExitFailed;
   return *written ? kExitClean : kExitFindings;
 }
-
-const RuleRegistration kCollectRuleTable({"Collecting profiles", collect::kCollectRules});
 
 const Registration kCollectCommand({
     .name = "collect",

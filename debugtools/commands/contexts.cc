@@ -6,6 +6,7 @@
 #include "debugtools/command.h"
 #include "debugtools/sample_options.h"
 #include "debugtools/terminal.h"
+#include "ops/sample_profiles.h"
 #include "sample/contexts/context_views.h"
 #include "sample/contexts/preinliner.h"
 #include "sample/io/losses.h"
@@ -52,7 +53,7 @@ Status CheckContextsUsage(const Arguments& arguments) {
 
 Result<sample::Profile> LoadContexts(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const std::vector<std::string> in_modules,
-                   FunctionsOfBinaries(arguments.Values(kModuleOption)));
+                   ops::FunctionsOfBinaries(arguments.Values(kModuleOption)));
   if (arguments.Has(kModuleOption) && in_modules.empty()) {
     return Finding(kUsage, "--module names a file that defines no functions");
   }

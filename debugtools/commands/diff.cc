@@ -4,9 +4,10 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/reports.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
+#include "ops/family.h"
 
 namespace profvet::diff_command {
 namespace {
@@ -34,15 +35,15 @@ Json DifferenceJson(const Difference& difference) {
 Result<int> RunDiff(const Arguments& arguments) {
   const std::vector<std::string> paths = arguments.Paths();
   if (paths.size() != 2) return Finding(kUsage, "diff takes two files");
-  SortedFiles files;
+  ops::SortedFiles files;
   for (const std::string& path : paths) {
-    const Result<const Family*> family = FamilyOf(path);
-    if (!family.ok()) return OnlyGroup({.unclaimed = {family.finding()}}).status();
+    const Result<const ops::Family*> family = ops::FamilyOf(path);
+    if (!family.ok()) return ops::OnlyGroup({.unclaimed = {family.finding()}}).status();
     if (files.groups.empty() || files.groups[0].family != *family) {
       files.groups.push_back({*family, {path}});
     }
   }
-  ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
+  ASSIGN_OR_RETURN(const ops::SortedFiles::Group group, ops::OnlyGroup(files));
 
   std::optional<FunctionQuery> function;
   if (const auto name = arguments.Value(kFunctionOption)) function.emplace(*name);
@@ -50,12 +51,16 @@ Result<int> RunDiff(const Arguments& arguments) {
   const bool quiet = arguments.Flag(kQuietOption);
   JsonListPrinter list("differences");
   uint64_t count = 0;
-  RETURN_IF_ERROR(group.family->diff(paths[0], paths[1], [&](const Difference& difference) {
+  const auto show = [&](const Difference& difference) {
     if (function && !function->MatchesName(difference.function)) return;
     ++count;
     if (quiet) return;
     json ? list.Add(DifferenceJson(difference)) : Print(DifferenceLine(difference));
-  }));
+  };
+  Findings warnings;
+  const Status compared = group.family->diff(paths[0], paths[1], show, warnings);
+  PrintFindings(warnings.list());
+  if (!compared.ok()) return AsFatal(compared.finding());
   if (json) {
     list.Finish({{"left", paths[0]}, {"right", paths[1]}, {"equal", count == 0}});
   } else if (!quiet && count > 0) {

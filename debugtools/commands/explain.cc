@@ -5,9 +5,9 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
+#include "ops/family.h"
 
 namespace profvet::explain_command {
 namespace {
@@ -33,8 +33,8 @@ Json MapEntryJson(const MapEntry& entry) {
           {"damaged", entry.damaged}};
 }
 
-Result<Findings> MapFile(const ExplainRequest& request, MapSink sink) {
-  const Result<const Family*> family = FamilyOf(request.path);
+Result<Findings> MapFile(const ops::ExplainRequest& request, MapSink sink) {
+  const Result<const ops::Family*> family = ops::FamilyOf(request.path);
   Findings found;
   if (family.ok()) {
     RETURN_IF_ERROR((*family)->explain(request, sink, found));
@@ -50,7 +50,8 @@ Result<Findings> MapFile(const ExplainRequest& request, MapSink sink) {
 
 Result<int> RunExplain(const Arguments& arguments) {
   if (arguments.Paths().size() != 1) return Finding(kUsage, "explain takes one file");
-  ExplainRequest request{.path = arguments.Paths()[0], .binaries = arguments.Values(kBinaryOption)};
+  ops::ExplainRequest request{.path = arguments.Paths()[0],
+                              .binaries = arguments.Values(kBinaryOption)};
   if (const auto function = arguments.Value(kFunctionOption)) request.function.emplace(*function);
   constexpr int kDeepest = 99;
   const bool deep = arguments.Flag(kAllOption) || request.function || arguments.Has(kOffsetOption);

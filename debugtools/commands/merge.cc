@@ -3,14 +3,12 @@
 #include "ops/merge.h"
 
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/merge_output.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
 #include "instr/correlate/restore.h"
-#include "instr/merge/rules.h"
 #include "os/output_file.h"
 
 namespace profvet::merge_command {
@@ -108,8 +106,6 @@ std::vector<Option> InstrMergeOptions() {
                                  {"extbinary", "", "The same"}});
   return WithCorrelationOptions(std::move(options));
 }
-
-const RuleRegistration kMergeRuleTable({"Merging instrumentation profiles", merge::kMergeRules});
 
 const Registration kMergeCommand({
     .name = "merge",

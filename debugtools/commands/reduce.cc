@@ -7,8 +7,8 @@
 #include "base/rules.h"
 #include "base/shrink.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/terminal.h"
+#include "ops/family.h"
 #include "ops/trials.h"
 #include "os/input_file.h"
 #include "os/output_file.h"
@@ -62,7 +62,7 @@ Result<int> RunReduce(const Arguments& arguments) {
 
   const auto still_fails = [&](Bytes candidate) { return trials.StillFails(candidate); };
   const auto give_up = [&] { return trials.over(); };
-  const Family* family = Sniff(input, Bytes(file).substr(0, kSniffedBytes));
+  const ops::Family* family = ops::Sniff(input, Bytes(file).substr(0, ops::kSniffedBytes));
   if (family != nullptr && family->reduce != nullptr) {
     std::string smaller = family->reduce(file, still_fails, give_up);
     if (smaller.size() <= file.size()) file = std::move(smaller);

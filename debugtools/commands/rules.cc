@@ -6,8 +6,8 @@
 #include "absl/strings/str_replace.h"
 #include "base/lines.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/reports.h"
+#include "debugtools/rule_tables.h"
 #include "debugtools/terminal.h"
 
 namespace profvet::rules_command {

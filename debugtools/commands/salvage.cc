@@ -4,10 +4,10 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
-#include "debugtools/family.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
+#include "ops/family.h"
 #include "os/input_file.h"
 
 namespace profvet::salvage_command {
@@ -48,18 +48,24 @@ void PrintSalvageReport(const SalvageReport& report, const std::string& output, 
   if (!report.summary.empty()) Print(Printable(report.summary) + "\n");
 }
 
+Result<SalvageReport> SalvageWithProgress(const ops::Family& family, ops::SalvageRequest request) {
+  Progress progress("salvaging", 2 * request.paths.size());
+  request.on_file = [&progress] { progress.Advance(); };
+  return family.salvage(request);
+}
+
 Result<int> RunSalvage(const Arguments& arguments) {
-  SalvageRequest request{.output = arguments.Value(kOutputOption).value_or("-"),
-                         .binaries = arguments.Values(kBinaryOption),
-                         .siblings = arguments.Values(kSiblingOption)};
+  ops::SalvageRequest request{.output = arguments.Value(kOutputOption).value_or("-"),
+                              .binaries = arguments.Values(kBinaryOption),
+                              .siblings = arguments.Values(kSiblingOption)};
   if (request.output == "-") return Finding(kUsage, "salvage needs an output file: -o FILE");
   ASSIGN_OR_RETURN(request.threads, ThreadCount(arguments));
-  ASSIGN_OR_RETURN(const SortedFiles files, SortByFamily(arguments.Paths()));
-  ASSIGN_OR_RETURN(const SortedFiles::Group group, OnlyGroup(files));
-  if (group.family->salvage == nullptr) return DoesNotApply("salvage", *group.family);
+  ASSIGN_OR_RETURN(const ops::SortedFiles files, ops::SortByFamily(arguments.Paths()));
+  ASSIGN_OR_RETURN(const ops::SortedFiles::Group group, ops::OnlyGroup(files));
+  if (group.family->salvage == nullptr) return ops::DoesNotApply("salvage", *group.family);
   request.paths = group.paths;
 
-  ASSIGN_OR_RETURN(SalvageReport report, group.family->salvage(request));
+  ASSIGN_OR_RETURN(SalvageReport report, SalvageWithProgress(*group.family, request));
   for (const Finding& finding : files.unclaimed) {
     report.findings.Add(finding);
     report.files.push_back({.path = finding.file, .state = SalvagedFile::State::kLost});

@@ -100,10 +100,7 @@ Result<Survey> Survey::Run(std::vector<merge::Input> inputs, const SurveyOptions
 }
 
 Result<Survey> Survey::Run(const std::vector<std::string>& paths, const SurveyOptions& options) {
-  std::vector<merge::Input> inputs;
-  inputs.reserve(paths.size());
-  for (const std::string& path : paths) inputs.push_back({path});
-  return Run(std::move(inputs), options);
+  return Run(merge::InputsAt(paths), options);
 }
 
 void Survey::ExamineInput(size_t index, const Donors* donors, ReadBuffer& buffer,

@@ -152,6 +152,13 @@ class Merger {
 
 }  // namespace
 
+std::vector<Input> InputsAt(const std::vector<std::string>& paths) {
+  std::vector<Input> inputs;
+  inputs.reserve(paths.size());
+  for (const std::string& path : paths) inputs.push_back({path});
+  return inputs;
+}
+
 Input InputOf(std::string name, instr::Profile profile) {
   auto profiles = std::make_shared<std::vector<instr::Profile>>();
   profiles->push_back(std::move(profile));

@@ -29,6 +29,8 @@ struct Input {
   std::function<Result<SharedProfiles>()> decode;
 };
 
+std::vector<Input> InputsAt(const std::vector<std::string>& paths);
+
 // An input that is already decoded. `name` serves only for messages.
 Input InputOf(std::string name, instr::Profile profile);
 

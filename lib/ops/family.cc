@@ -1,25 +1,17 @@
-#include "debugtools/family.h"
+#include "ops/family.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
+#include "ops/instrumentation.h"
+#include "ops/sample_profiles.h"
+#include "ops/xray_logs.h"
 #include "os/input_file.h"
 
-namespace profvet {
+namespace profvet::ops {
 namespace {
-
-std::map<absl::string_view, Family>& FamilyRegistry() {
-  static std::map<absl::string_view, Family> families;
-  return families;
-}
-
-std::vector<RuleTable>& RuleRegistry() {
-  static std::vector<RuleTable> tables;
-  return tables;
-}
 
 Result<std::string> ReadHead(const std::string& path) {
   ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
@@ -30,18 +22,15 @@ Result<std::string> ReadHead(const std::string& path) {
 
 }  // namespace
 
-FamilyRegistration::FamilyRegistration(const Family& family) {
-  FamilyRegistry().emplace(family.name, family);
-}
-
 const Family* Sniff(absl::string_view path, Bytes head) {
   const Family* surest = nullptr;
   Likeness best = Likeness::kNone;
-  for (const auto& [name, family] : FamilyRegistry()) {
-    const Likeness likeness = family.sniff(path, head);
+  // Of two that are equally sure, the earlier wins.
+  for (const Family* family : {&kXrayFamily, &kInstrFamily, &kSampleFamily}) {
+    const Likeness likeness = family->sniff(path, head);
     if (likeness <= best) continue;
     best = likeness;
-    surest = &family;
+    surest = family;
   }
   return surest;
 }
@@ -99,19 +88,4 @@ Finding DoesNotApply(absl::string_view command, const Family& family) {
   return finding;
 }
 
-RuleRegistration::RuleRegistration(const RuleTable& table) {
-  std::vector<RuleTable>& tables = RuleRegistry();
-  tables.insert(std::ranges::upper_bound(tables, table.title, {}, &RuleTable::title), table);
-}
-
-const std::vector<RuleTable>& RuleTables() { return RuleRegistry(); }
-
-const Rule* FindRule(absl::string_view name) {
-  for (const RuleTable& table : RuleTables()) {
-    const auto found = std::ranges::find(table.rules, name, &Rule::name);
-    if (found != table.rules.end()) return *found;
-  }
-  return nullptr;
-}
-
-}  // namespace profvet
+}  // namespace profvet::ops

@@ -1,19 +1,18 @@
-// A family of file formats, as check, explain, diff, blame, salvage and reduce see it. Each file in
-// families/ registers one, or just a table of rules.
+// Which kind a file is. A family is the formats that hold one kind of data, with what check,
+// explain, diff, blame, salvage and reduce do for them.
 
-#ifndef PROFVET_DEBUGTOOLS_FAMILY_H_
-#define PROFVET_DEBUGTOOLS_FAMILY_H_
+#ifndef PROFVET_OPS_FAMILY_H_
+#define PROFVET_OPS_FAMILY_H_
 
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/types/span.h"
 #include "base/diagnosis.h"
 #include "base/status.h"
 
-namespace profvet {
+namespace profvet::ops {
 
 // The family that is surest gets the file.
 enum class Likeness {
@@ -31,6 +30,7 @@ struct CheckRequest {
   std::vector<std::string> paths;     // All of this family, so that they can be compared.
   std::vector<std::string> binaries;  // --binary
   unsigned threads = 1;
+  std::function<void()> on_file;  // May be called, from any thread, once for each file.
 };
 
 struct ExplainRequest {
@@ -46,6 +46,7 @@ struct SalvageRequest {
   std::vector<std::string> binaries;
   std::vector<std::string> siblings;  // Intact files that lend their layout, but no counts.
   unsigned threads = 1;
+  std::function<void()> on_file;  // May be called, from any thread, twice for each file.
 };
 
 // Gives what one file holds for the functions in question. Called from several threads.
@@ -61,7 +62,8 @@ struct Family {
   Status (*check)(const CheckRequest& request, Findings& findings) = nullptr;
   // `findings` starts empty, and need not name the file.
   Status (*explain)(const ExplainRequest& request, MapSink sink, Findings& findings) = nullptr;
-  Status (*diff)(const std::string& left, const std::string& right, DifferenceSink sink) = nullptr;
+  Status (*diff)(const std::string& left, const std::string& right, DifferenceSink sink,
+                 Findings& warnings) = nullptr;
   ShareFinder (*blame)(const FunctionQuery& function) = nullptr;
   // Writes the output, unless nothing could be recovered.
   Result<SalvageReport> (*salvage)(const SalvageRequest& request) = nullptr;
@@ -70,15 +72,10 @@ struct Family {
                         absl::FunctionRef<bool()> give_up) = nullptr;
 };
 
-// Define one at namespace scope.
-struct FamilyRegistration {
-  explicit FamilyRegistration(const Family& family);
-};
-
 // Null if no family claims the file.
 const Family* Sniff(absl::string_view path, Bytes head);
 
-// Makes the file rereadable. Fails with `unknown-format` or `empty-file` if no family claims it.
+// Fails with `unknown-format` or `empty-file` if no family claims it.
 Result<const Family*> FamilyOf(const std::string& path);
 
 struct SortedFiles {
@@ -101,22 +98,6 @@ Result<SortedFiles::Group> OnlyGroup(const SortedFiles& files);
 // "COMMAND does not apply to FAMILY".
 Finding DoesNotApply(absl::string_view command, const Family& family);
 
-struct RuleTable {
-  absl::string_view title;  // A heading of docs/rules.md: "XRay logs".
-  absl::Span<const Rule* const> rules;
-};
+}  // namespace profvet::ops
 
-// Define one at namespace scope: `const RuleRegistration kXrayTable({"XRay logs", kXrayRules});`
-struct RuleRegistration {
-  explicit RuleRegistration(const RuleTable& table);
-};
-
-// Sorted by title.
-const std::vector<RuleTable>& RuleTables();
-
-// Null if there is no rule of that name.
-const Rule* FindRule(absl::string_view name);
-
-}  // namespace profvet
-
-#endif  // PROFVET_DEBUGTOOLS_FAMILY_H_
+#endif  // PROFVET_OPS_FAMILY_H_

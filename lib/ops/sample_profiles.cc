@@ -1,16 +1,15 @@
-// Sample profiles.
+#include "ops/sample_profiles.h"
 
 #include "absl/strings/match.h"
-#include "debugtools/family.h"
-#include "debugtools/sample_options.h"
 #include "os/input_file.h"
+#include "program/function_names.h"
 #include "sample/check/byte_map.h"
 #include "sample/check/check.h"
 #include "sample/io/fields.h"
-#include "sample/io/rules.h"
+#include "sample/io/reader.h"
 #include "sample/reduce/sample_profile.h"
 
-namespace profvet {
+namespace profvet::ops {
 namespace {
 
 Likeness SniffSamples(absl::string_view /*path*/, Bytes head) {
@@ -39,9 +38,10 @@ Status ExplainSamples(const ExplainRequest& request, MapSink sink, Findings& fin
   return {};
 }
 
-Status DiffSamples(const std::string& left, const std::string& right, DifferenceSink sink) {
-  ASSIGN_OR_RETURN(const sample::ParsedFile a, ReadSampleProfile(left));
-  ASSIGN_OR_RETURN(const sample::ParsedFile b, ReadSampleProfile(right));
+Status DiffSamples(const std::string& left, const std::string& right, DifferenceSink sink,
+                   Findings& warnings) {
+  ASSIGN_OR_RETURN(const sample::ParsedFile a, sample::ReadPath(left, warnings));
+  ASSIGN_OR_RETURN(const sample::ParsedFile b, sample::ReadPath(right, warnings));
   sample::Diff(a.profile, b.profile, sink);
   return {};
 }
@@ -54,7 +54,30 @@ ShareFinder BlameSamples(const FunctionQuery& function) {
   };
 }
 
-const FamilyRegistration kSampleFamily({
+}  // namespace
+
+Result<std::vector<std::string>> FunctionsOfBinaries(const std::vector<std::string>& paths) {
+  std::vector<std::string> functions;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, program::FunctionNames(*file));
+    for (const std::string& name : names) {
+      for (const absl::string_view spelling : sample::SpellingsOf(name)) {
+        functions.emplace_back(spelling);
+      }
+    }
+  }
+  return functions;
+}
+
+Result<sample::Names> NamesOfBinaries(const std::vector<std::string>& paths) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> functions, FunctionsOfBinaries(paths));
+  sample::Names names;
+  for (const std::string& function : functions) names.Add(function);
+  return names;
+}
+
+constinit const Family kSampleFamily{
     .name = "sample profiles",
     .sniff = SniffSamples,
     .check = CheckSamples,
@@ -62,9 +85,6 @@ const FamilyRegistration kSampleFamily({
     .diff = DiffSamples,
     .blame = BlameSamples,
     .reduce = reduce::ShrinkSampleProfile,
-});
+};
 
-const RuleRegistration kSampleTable({"Sample profiles", sample::kSampleRules});
-
-}  // namespace
-}  // namespace profvet
+}  // namespace profvet::ops

@@ -1,24 +1,20 @@
-// Raw, indexed and text instrumentation profiles.
+#include "ops/instrumentation.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/lines.h"
 #include "base/rules.h"
-#include "debugtools/family.h"
-#include "debugtools/terminal.h"
 #include "instr/check/diff.h"
 #include "instr/check/explain.h"
-#include "instr/check/rules.h"
 #include "instr/check/shares.h"
 #include "instr/io/read.h"
-#include "instr/io/rules.h"
 #include "instr/reduce/instr_profile.h"
 #include "ops/binary_checks.h"
 #include "ops/merge.h"
 #include "os/input_file.h"
 #include "os/output_file.h"
 
-namespace profvet {
+namespace profvet::ops {
 namespace {
 
 // A flag, or a name, a hash and a number of counters.
@@ -49,19 +45,11 @@ Likeness SniffInstr(absl::string_view path, Bytes head) {
   return Likeness::kNone;
 }
 
-Result<check::Survey> SurveyWithProgress(const std::vector<std::string>& paths,
-                                         check::SurveyOptions options) {
-  Progress progress("checking", paths.size());
-  options.on_file = [&progress] { progress.Advance(); };
-  return check::Survey::Run(paths, options);
-}
-
 Status CheckInstr(const CheckRequest& request, Findings& findings) {
-  ASSIGN_OR_RETURN(const check::Survey survey,
-                   SurveyWithProgress(request.paths,
-                                      {.binaries = request.binaries, .threads = request.threads}));
-  survey.Report(findings);
-  return ops::CheckAgainstBinaries(survey, request.threads, findings);
+  return CheckProfiles(
+      merge::InputsAt(request.paths),
+      {.binaries = request.binaries, .threads = request.threads, .on_file = request.on_file},
+      findings);
 }
 
 Status ExplainInstr(const ExplainRequest& request, MapSink sink, Findings& findings) {
@@ -75,7 +63,8 @@ Status ExplainInstr(const ExplainRequest& request, MapSink sink, Findings& findi
   return {};
 }
 
-Status DiffInstr(const std::string& left_path, const std::string& right_path, DifferenceSink sink) {
+Status DiffInstr(const std::string& left_path, const std::string& right_path, DifferenceSink sink,
+                 Findings& /*warnings*/) {
   ASSIGN_OR_RETURN(const instr::Profile left, instr::ReadProfileFile(left_path));
   ASSIGN_OR_RETURN(const instr::Profile right, instr::ReadProfileFile(right_path));
   check::DiffProfiles(left, right, sink);
@@ -88,14 +77,12 @@ ShareFinder BlameInstr(const FunctionQuery& function) {
 }
 
 Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
-  Progress progress("checking and merging", 2 * request.paths.size());
-  ops::MergeRequest job{.policy = {.failure_mode = FailureMode::kWarn, .salvage = true},
-                        .binaries = request.binaries,
-                        .siblings = request.siblings,
-                        .options = {.threads = request.threads,
-                                    .on_input_done = [&progress] { progress.Advance(); }}};
-  for (const std::string& path : request.paths) job.inputs.push_back({path});
-  const ops::MergeResult result = ops::Merge(job);
+  const MergeResult result =
+      Merge({.inputs = merge::InputsAt(request.paths),
+             .policy = {.failure_mode = FailureMode::kWarn, .salvage = true},
+             .binaries = request.binaries,
+             .siblings = request.siblings,
+             .options = {.threads = request.threads, .on_input_done = request.on_file}});
   SalvageReport report = result.examined;
   report.findings = Findings();
   for (const Finding& finding : result.AllFindings()) report.findings.Add(finding);
@@ -106,7 +93,17 @@ Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
   return report;
 }
 
-const FamilyRegistration kInstrFamily({
+}  // namespace
+
+Status CheckProfiles(std::vector<merge::Input> inputs, const check::SurveyOptions& options,
+                     Findings& findings) {
+  const KeepPipedInputs keep_pipes;
+  ASSIGN_OR_RETURN(const auto survey, check::Survey::Run(std::move(inputs), options));
+  survey.Report(findings);
+  return CheckAgainstBinaries(survey, options.threads, findings);
+}
+
+constinit const Family kInstrFamily{
     .name = "instrumentation profiles",
     .sniff = SniffInstr,
     .check = CheckInstr,
@@ -115,16 +112,6 @@ const FamilyRegistration kInstrFamily({
     .blame = BlameInstr,
     .salvage = SalvageInstr,
     .reduce = reduce::ShrinkInstrProfile,
-});
+};
 
-const RuleRegistration kInstrReadingTable({"Instrumentation profiles: reading and writing",
-                                           instr::kInstrRules});
-const RuleRegistration kInstrStructureTable({"Instrumentation profiles: structure",
-                                             check::kStructureRules});
-const RuleRegistration kInstrPlausibilityTable({"Instrumentation profiles: plausibility",
-                                                check::kPlausibilityRules});
-const RuleRegistration kInstrComparisonTable({"Instrumentation profiles: across files and binaries",
-                                              check::kComparisonRules});
-
-}  // namespace
-}  // namespace profvet
+}  // namespace profvet::ops

@@ -1,15 +1,12 @@
-// XRay logs and ring files, for check, explain, diff and salvage.
+#include "ops/xray_logs.h"
 
-#include "base/rules.h"
-#include "debugtools/family.h"
-#include "debugtools/xray_job.h"
+#include "program/xray_map.h"
 #include "xray/check/compare.h"
 #include "xray/check/explain.h"
 #include "xray/check/salvage.h"
 #include "xray/check/verify.h"
-#include "xray/io/rules.h"
 
-namespace profvet {
+namespace profvet::ops {
 namespace {
 
 Likeness SniffXray(absl::string_view path, Bytes head) {
@@ -51,17 +48,44 @@ Status ExplainXray(const ExplainRequest& request, MapSink sink, Findings& findin
   return {};
 }
 
-const FamilyRegistration kXrayFamily({
+}  // namespace
+
+Result<XrayProgram> XrayProgram::Open(const std::vector<std::string>& paths, bool demangle) {
+  XrayProgram program;
+  if (paths.empty()) return program;
+  ASSIGN_OR_RETURN(program.file, program::OpenObject(paths.front()));
+  ASSIGN_OR_RETURN(program.addresses, program::ReadXrayMap(*program.file));
+  ASSIGN_OR_RETURN(auto symbols, program::FunctionSymbolsAt(*program.file, program.addresses));
+  program.names = xray::FunctionNames(std::move(symbols), demangle);
+  return program;
+}
+
+std::vector<std::string> XrayProgram::LocationsOf(const std::vector<uint32_t>& functions,
+                                                  Findings& findings) const {
+  if (!file) return std::vector<std::string>(functions.size());
+  std::vector<uint64_t> wanted;
+  wanted.reserve(functions.size());
+  for (const uint32_t id : functions) {
+    wanted.push_back(id >= 1 && id <= addresses.size() ? addresses[id - 1] : UINT64_MAX);
+  }
+  Result<std::vector<std::string>> locations = program::SourceLocationsAt(*file, wanted);
+  if (locations.ok()) return *std::move(locations);
+  Finding warning = locations.finding();
+  warning.severity = Severity::kWarning;
+  warning.message += "; source locations are left out";
+  findings.Add(std::move(warning));
+  return std::vector<std::string>(functions.size());
+}
+
+constinit const Family kXrayFamily{
     .name = "XRay logs",
     .sniff = SniffXray,
     .check = CheckXray,
     .explain = ExplainXray,
-    .diff = xray::CompareCallCounts,
+    .diff = [](const std::string& left, const std::string& right, DifferenceSink sink,
+               Findings&) { return xray::CompareCallCounts(left, right, sink); },
     .salvage =
         [](const SalvageRequest& request) { return xray::Salvage(request.paths, request.output); },
-});
+};
 
-const RuleRegistration kXrayTable({"XRay logs", xray::kXrayRules});
-
-}  // namespace
-}  // namespace profvet
+}  // namespace profvet::ops

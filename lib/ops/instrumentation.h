@@ -1,0 +1,19 @@
+// The family of raw, indexed and text instrumentation profiles.
+
+#ifndef PROFVET_OPS_INSTRUMENTATION_H_
+#define PROFVET_OPS_INSTRUMENTATION_H_
+
+#include "instr/check/survey.h"
+#include "ops/family.h"
+
+namespace profvet::ops {
+
+extern const Family kInstrFamily;
+
+// Tests each input alone, against the others, and against the binaries.
+Status CheckProfiles(std::vector<merge::Input> inputs, const check::SurveyOptions& options,
+                     Findings& findings);
+
+}  // namespace profvet::ops
+
+#endif  // PROFVET_OPS_INSTRUMENTATION_H_
