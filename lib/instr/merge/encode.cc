@@ -13,7 +13,7 @@ Result<std::string> EncodeText(const instr::Profile& profile, Findings& findings
   if ((profile.flags & format::kFunctionEntryOnly) != 0) {
     findings.Add({kLeftOut, "text has no flag for entry-only coverage"});
   }
-  if (instr::OldestIndexedVersionFor(profile) >= format::kIndexedUniformity) {
+  if (format::IndexedHasUniformity(instr::OldestIndexedVersionFor(profile))) {
     findings.Add({kLeftOut, "text has no place for uniformity bits"});
   }
   if (!profile.binary_ids.empty()) findings.Add({kLeftOut, "text has no place for build IDs"});
@@ -29,7 +29,7 @@ Result<std::string> Encode(Merged& merged, const OutputFormat& output) {
                                : merged.versions.Choose(merged.profile, merged.findings);
   ASSIGN_OR_RETURN(std::string file, instr::WriteIndexed(merged.profile, version));
   merged.versions.CheckBitmaps(version, merged.findings);
-  if (version < format::kIndexedBinaryIds && !merged.profile.binary_ids.empty()) {
+  if (!format::IndexedHasBinaryIds(version) && !merged.profile.binary_ids.empty()) {
     merged.findings.Add(
         {kLeftOut,
          absl::StrCat("indexed version ", version, " has no place for build IDs; if LLVM 16 or ",

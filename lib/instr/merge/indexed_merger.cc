@@ -22,39 +22,40 @@ bool IsPlain(const instr::IndexedRecord& record, bool first_of_item) {
 
 Status IndexedMerger::Add(Bytes file, uint32_t input, uint64_t weight) {
   ASSIGN_OR_RETURN(const instr::IndexedFile indexed, instr::IndexedFile::Open(file));
-  const bool continues_run = ContinuesRun(file, indexed);
-  Clues clues = continues_run ? run_clues_ : Clues();
-  if (!continues_run) RETURN_IF_ERROR(Parse(indexed, clues));
+  const bool continues_series = ContinuesSeries(file, indexed);
+  Clues clues = continues_series ? series_clues_ : Clues();
+  if (!continues_series) RETURN_IF_ERROR(Parse(indexed, clues));
   ASSIGN_OR_RETURN(const instr::Profile rest, indexed.ReadAllButRecords());
 
   totals_.metadata.AddInput(rest, clues, input, weight);
-  if (continues_run) {
-    AddToRun(input, weight);
+  if (continues_series) {
+    AddToSeries(input, weight);
     return {};
   }
-  EndRun();
-  run_start_.clear();
+  EndSeries();
+  series_start_.clear();
   if (AddPlain(file, input, weight) && others_.empty()) {
-    run_start_.append(file.data(), file.size());
-    run_buckets_offset_ = indexed.buckets_offset();
-    run_clues_ = clues;
+    series_start_.append(file.data(), file.size());
+    series_buckets_offset_ = indexed.buckets_offset();
+    series_clues_ = clues;
   }
   AddOthers(input, weight);
   return {};
 }
 
-// If so, its counters are left in counts_. The summaries may differ too: a merge computes its own.
-bool IndexedMerger::ContinuesRun(Bytes file, const instr::IndexedFile& indexed) {
+// Whether the file equals the first of the series but for its counters, which are then left in
+// counts_. Its summary may differ too, because a merge computes a new one.
+bool IndexedMerger::ContinuesSeries(Bytes file, const instr::IndexedFile& indexed) {
   const auto same = [&](uint64_t from, uint64_t to) {
-    return std::memcmp(file.data() + from, run_start_.data() + from, to - from) == 0;
+    return std::memcmp(file.data() + from, series_start_.data() + from, to - from) == 0;
   };
   constexpr uint64_t kThroughHashOffset = 40;
-  if (file.size() != run_start_.size() || indexed.buckets_offset() != run_buckets_offset_ ||
+  if (file.size() != series_start_.size() || indexed.buckets_offset() != series_buckets_offset_ ||
       !same(0, kThroughHashOffset)) {
     return false;
   }
   counts_.clear();
-  uint64_t compared = run_buckets_offset_;
+  uint64_t compared = series_buckets_offset_;
   for (const auto& [counters, sum] : slots_) {
     const bool is_pseudo = Load<uint64_t>(&file[counters.offset]) > instr::kLargestCount;
     if (is_pseudo || !same(compared, counters.offset)) return false;
@@ -65,23 +66,24 @@ bool IndexedMerger::ContinuesRun(Bytes file, const instr::IndexedFile& indexed) 
   return same(compared, file.size());
 }
 
-void IndexedMerger::AddToRun(uint32_t input, uint64_t weight) {
-  run_counters_.resize(counts_.size());
+void IndexedMerger::AddToSeries(uint32_t input, uint64_t weight) {
+  series_counters_.resize(counts_.size());
   for (size_t i = 0; i < counts_.size(); ++i) {
-    run_counters_[i] = SaturatingAdd(run_counters_[i], SaturatingMultiply(counts_[i], weight));
+    series_counters_[i] =
+        SaturatingAdd(series_counters_[i], SaturatingMultiply(counts_[i], weight));
   }
-  run_sources_.Add(Sources(input, weight));
+  series_sources_.Add(Sources(input, weight));
 }
 
-void IndexedMerger::EndRun() {
-  if (run_sources_.empty()) return;
-  const uint64_t* counts = run_counters_.data();
+void IndexedMerger::EndSeries() {
+  if (series_sources_.empty()) return;
+  const uint64_t* counts = series_counters_.data();
   for (const auto& [counters, sum] : slots_) {
-    sums_.Add(sum, counts, run_sources_);
+    sums_.Add(sum, counts, series_sources_);
     counts += counters.size / 8;
   }
-  run_counters_.clear();
-  run_sources_ = {};
+  series_counters_.clear();
+  series_sources_ = {};
 }
 
 Status IndexedMerger::Parse(const instr::IndexedFile& indexed, Clues& clues) {
@@ -135,7 +137,7 @@ RecordTable::LastSums IndexedMerger::Finish(std::vector<IndexedMerger> mergers, 
   for (const IndexedMerger& merger : mergers) slots += merger.slots_.size();
   std::vector<IndexedSums> sums(mergers.size());
   ParallelFor(mergers.size(), ThreadsFor(slots, threads), [&](size_t i, unsigned) {
-    mergers[i].EndRun();
+    mergers[i].EndSeries();
     sums[i] = std::move(mergers[i].sums_);
   });
   mergers.clear();

@@ -1,7 +1,7 @@
 // One thread's part in merging indexed files.
 //
-// A file that differs from the last only in its counts is not parsed. Such files form a run, whose
-// counters are added side by side and go to their functions only when the run ends.
+// A file that differs from the last only in its counts is not parsed. Such files form a series,
+// whose counters are added side by side and go to their functions only when the series ends.
 
 #ifndef PROFVET_INSTR_MERGE_INDEXED_MERGER_H_
 #define PROFVET_INSTR_MERGE_INDEXED_MERGER_H_
@@ -27,30 +27,30 @@ class IndexedMerger {
                                       unsigned threads);
 
  private:
-  // Where the run's files have a record's counters, and the number of its sum.
+  // Where the series' files have a record's counters, and the number of its sum.
   struct Slot {
     Extent counters;
     size_t sum;
   };
 
-  bool ContinuesRun(Bytes file, const instr::IndexedFile& indexed);
-  void AddToRun(uint32_t input, uint64_t weight);
-  void EndRun();
+  bool ContinuesSeries(Bytes file, const instr::IndexedFile& indexed);
+  void AddToSeries(uint32_t input, uint64_t weight);
+  void EndSeries();
 
   Status Parse(const instr::IndexedFile& indexed, Clues& clues);
-  // Returns whether a run can start with this file.
+  // Returns whether a series can start with this file.
   bool AddPlain(Bytes file, uint32_t input, uint64_t weight);
   void AddOthers(uint32_t input, uint64_t weight);
 
   Totals& totals_;
   IndexedSums sums_;
 
-  std::string run_start_;  // A copy of the parsed file, or empty if it cannot start a run.
-  uint64_t run_buckets_offset_ = 0;
-  Clues run_clues_;
+  std::string series_start_;  // A copy of the parsed file, or empty if it cannot start a series.
+  uint64_t series_buckets_offset_ = 0;
+  Clues series_clues_;
   std::vector<Slot> slots_;
-  std::vector<uint64_t> run_counters_;  // Of the later files, in the order of the slots.
-  Sources run_sources_;
+  std::vector<uint64_t> series_counters_;  // Of the later files, in the order of the slots.
+  Sources series_sources_;
 
   // Kept from file to file, for their memory.
   std::vector<uint64_t> counts_;

@@ -15,7 +15,7 @@ void AddEach(absl::Span<uint64_t> sums, const uint64_t* counts) {
 
 }  // namespace
 
-// Less than half the size of a Variant.
+// A function's sum over all threads. It takes less than half the memory of a Variant.
 struct IndexedSums::Combined {
   instr::Name name;
   uint64_t hash;
@@ -29,7 +29,7 @@ struct IndexedSums::Combined {
 
 void IndexedSums::Expect(size_t records, size_t file_size) {
   if (!sums_.empty()) return;
-  // Only address space until it is used, and it spares moving the sums as they grow.
+  // Reserved memory costs nothing until it is touched, and the sums need not move as they grow.
   words_.reserve(std::min(file_size, kMostWords));
   sums_.reserve(records * 2);
   index_.reserve(records);
@@ -129,7 +129,8 @@ void IndexedSums::AddShard(size_t shard, Index& index, std::vector<Combined>& co
     }
     Combined copy = Copy(sum, instr::Name(NameOf(sum)));
     if (copy.name.ref() != sum.name_ref) {
-      // It cannot wait: its true shard may be finished before this one.
+      // The file stored a wrong hash for this name, so the sum belongs to another shard. Add it
+      // now, because that shard may be finished before this one.
       copy.MoveTo(table);
       continue;
     }

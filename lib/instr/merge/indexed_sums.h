@@ -1,8 +1,8 @@
 // One thread's sums of the plain records of indexed files.
 //
-// Shards of one test run list the same functions in the same order. So the sums lie in one block of
-// memory, and each remembers which followed it. That takes no lock, no hash of a name, and seldom a
-// lookup.
+// The files from one test suite list the same functions in the same order. So each sum remembers
+// which sum the next record went to, and tries that one first. That takes no lock, no hash of a
+// name, and seldom a lookup.
 
 #ifndef PROFVET_INSTR_MERGE_INDEXED_SUMS_H_
 #define PROFVET_INSTR_MERGE_INDEXED_SUMS_H_
@@ -17,7 +17,7 @@ namespace profvet::merge {
 
 // A record that has nothing but real counts, as views into its file.
 struct PlainRecord {
-  uint64_t name_ref;  // As stored, unproven.
+  uint64_t name_ref;  // As the file has it; it may not be the hash of `name`.
   uint64_t hash;
   Bytes name;
   Bytes counters;
@@ -33,7 +33,8 @@ class IndexedSums {
   // `counts` has one for each counter of the sum.
   void Add(size_t sum, const uint64_t* counts, const Sources& sources);
 
-  // Whether it is time to hand them over, so that many threads do not multiply a large profile.
+  // Whether the sums should move to the shared table, so that each thread does not hold its own
+  // copy of a large profile.
   bool IsFull() const { return words_.size() > kMostWords; }
   // Forgets all sums, and their numbers.
   void MoveTo(RecordTable& table);

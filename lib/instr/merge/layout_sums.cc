@@ -73,7 +73,7 @@ instr::Record LayoutSums::RecordOf(const instr::RawFunction& function) const {
 
 RecordTable::LastSums LayoutSums::ByShard(RecordTable& table) const {
   struct Part {
-    std::vector<size_t> functions;  // Rising.
+    std::vector<size_t> functions;  // Their indexes, in rising order.
     std::vector<std::pair<ValueKey, ValueSum>> values;
   };
   const std::vector<instr::RawFunction>& functions = layout_->table().functions;

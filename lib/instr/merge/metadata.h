@@ -34,8 +34,8 @@ class Metadata {
   const VersionVotes& votes() const { return votes_; }
 
  private:
-  // LLVM samples traces at random. This takes one of each distinct trace, in the order of their
-  // hashes, then a second of each, and so on: as good a sample, and always the same one.
+  // When there are too many traces, LLVM chooses at random. This takes one of each distinct trace,
+  // in the order of their hashes, then a second of each, and so on, so the choice is repeatable.
   struct RankedTrace {
     uint64_t occurrence = 0;
     uint64_t hash = 0;

@@ -12,8 +12,6 @@
 namespace profvet::merge {
 namespace {
 
-// Text names no release. This is the oldest version with today's front-end hashes and counters.
-constexpr uint32_t kVersionForText = 7;
 constexpr uint32_t kLastUnmaskedVersion = format::kIndexedMaskedHashes - 1;
 
 // Up to ten statements, clang's hash is their six-bit codes side by side, the same in all releases.
@@ -33,7 +31,7 @@ struct Range {
 
 Range CandidatesOf(const instr::Origin& origin) {
   if (origin.encoding == instr::Encoding::kText) {
-    return {kVersionForText, format::kNewestIndexedVersion};
+    return {format::kIndexedVersionForText, format::kNewestIndexedVersion};
   }
   if (origin.encoding == instr::Encoding::kIndexed) {
     const uint32_t version = std::max(origin.version, format::kOldestWrittenIndexedVersion);
@@ -67,7 +65,8 @@ void VersionVotes::Add(const instr::Origin& origin, uint64_t flags, const Clues&
   Range range = CandidatesOf(origin);
   const bool is_indexed = origin.encoding == instr::Encoding::kIndexed;
   if (clues.has_bitmaps) {
-    (range.ceiling < format::kIndexedNewBitmapMeaning ? has_old_bitmaps_ : has_new_bitmaps_) = true;
+    (format::IndexedHasNewBitmapMeaning(range.ceiling) ? has_new_bitmaps_ : has_old_bitmaps_) =
+        true;
   }
   if ((flags & format::kIrLevel) == 0) {
     has_old_hashes_ |= is_indexed && origin.version < format::kOldestWrittenIndexedVersion;
@@ -85,7 +84,7 @@ void VersionVotes::Add(const instr::Origin& origin, uint64_t flags, const Clues&
 }
 
 uint32_t VersionVotes::Choose(const instr::Profile& merged, Findings& findings) const {
-  if (highest_floor_ == 0) return kVersionForText;
+  if (highest_floor_ == 0) return format::kIndexedVersionForText;
   // Every release reads the versions before its own, so the oldest is the one that all can open.
   uint32_t version = std::min(highest_floor_, lowest_ceiling_);
   if (highest_floor_ > lowest_ceiling_ && lowest_ceiling_ < kLastUnmaskedVersion) {
@@ -108,7 +107,7 @@ uint32_t VersionVotes::Choose(const instr::Profile& merged, Findings& findings) 
 }
 
 void VersionVotes::CheckBitmaps(uint32_t version, Findings& findings) const {
-  if (version < format::kIndexedNewBitmapMeaning ? has_new_bitmaps_ : has_old_bitmaps_) {
+  if (format::IndexedHasNewBitmapMeaning(version) ? has_old_bitmaps_ : has_new_bitmaps_) {
     Finding finding(
         kVersionSkew,
         absl::StrCat("MC/DC bitmaps changed their meaning in LLVM 19; in indexed version ", version,

@@ -8,7 +8,7 @@
 namespace profvet::merge {
 namespace {
 
-// Findings folds the rest into one line.
+// Only this many overflows are traced to their inputs, because later ones fold into one finding.
 constexpr size_t kTracedOverflows = 11;
 constexpr size_t kSharesShown = 3;
 

@@ -97,7 +97,7 @@ class Reconciler {
   // Folds the group into its first member, which has the winning counters and bitmap size.
   void ReconcileGroup(Group group) {
     Variant& winner = *group[0].variant;
-    for (const Slot& slot : group) heirs_[slot.index].fill(kDropped);
+    for (const Slot& slot : group) value_owners_[slot.index].fill(kDropped);
     const std::vector<Slot> kept = KeepLargest(
         group, kCounterMismatch,
         [](const Variant& v) { return std::pair(!v.pseudo, v.record.counters.size()); },
@@ -113,7 +113,7 @@ class Reconciler {
       const auto sites = [kind](const Variant& v) { return v.record.sites[kind].size(); };
       const auto wording = [&](const Variant& v) { return Plural(sites(v), kSiteNouns[kind]); };
       for (const Slot& slot : KeepLargest(kept, kValueSiteMismatch, sites, wording)) {
-        heirs_[slot.index][kind] = group[0].index;
+        value_owners_[slot.index][kind] = group[0].index;
         winner.record.sites[kind].resize(sites(*slot.variant));
       }
     }
@@ -131,18 +131,18 @@ class Reconciler {
       if (position >= site.size()) site.resize(position + 1);
       site[position] = {key.value, sum.count};
     };
-    ValueSums inherited;
+    ValueSums regrouped;
     for (const auto& [key, sum] : values) {
-      const auto heir = heirs_.find(key.owner);
-      if (heir == heirs_.end()) {
+      const auto owners = value_owners_.find(key.owner);
+      if (owners == value_owners_.end()) {
         place(key, sum);
-      } else if (heir->second[key.kind] != kDropped) {
+      } else if (owners->second[key.kind] != kDropped) {
         ValueKey moved = key;
-        moved.owner = heir->second[key.kind];
-        inherited.Add(moved, sum);
+        moved.owner = owners->second[key.kind];
+        regrouped.Add(moved, sum);
       }
     }
-    for (const auto& [key, sum] : inherited) place(key, sum);
+    for (const auto& [key, sum] : regrouped) place(key, sum);
   }
 
   void Finish(Variant& variant) {
@@ -194,8 +194,9 @@ class Reconciler {
 
   std::deque<Variant>& variants_;
   PathOf path_of_;
-  // For each variant of a function that has several: who gets its values of each kind.
-  absl::flat_hash_map<size_t, std::array<size_t, format::kValueKinds>> heirs_;
+  // For each variant of a function that has several, and each kind of value: the index of the
+  // variant that its values go to, or kDropped.
+  absl::flat_hash_map<size_t, std::array<size_t, format::kValueKinds>> value_owners_;
   Reconciled out_;
 };
 

@@ -10,7 +10,7 @@ namespace profvet::merge {
 void AddCounters(const instr::Record& from, Variant& into) {
   instr::Record& sum = into.record;
   for (size_t i = 0; i < sum.counters.size(); ++i) {
-    // Pseudo counts are marks, not counts: hot beats warm.
+    // A pseudo count only labels a function as warm or hot. The larger label, hot, wins.
     sum.counters[i] = into.pseudo ? std::max(sum.counters[i], from.counters[i])
                                   : SaturatingAdd(sum.counters[i], from.counters[i]);
   }
