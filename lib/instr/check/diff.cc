@@ -12,6 +12,7 @@
 #include "base/saturating.h"
 #include "instr/check/vocabulary.h"
 #include "instr/io/name_index.h"
+#include "instr/merge/variant.h"
 
 namespace profvet::check {
 namespace {
@@ -31,11 +32,9 @@ void ForEachKey(const Map& left, const Map& right, Visitor visit) {
   }
 }
 
-struct Summed {
-  std::vector<uint64_t> counters;
-  std::vector<uint8_t> bitmap;
-  std::vector<uint8_t> uniformity;
-  std::array<size_t, format::kValueKinds> sites{};
+// Unlike a merge, a comparison must drop no record and cut no site, so it takes only the merger's
+// arithmetic and not its choices.
+struct Summed : merge::Variant {
   std::map<std::tuple<uint32_t, size_t, uint64_t>, uint64_t> values;  // By kind, site and value.
 };
 
@@ -117,20 +116,21 @@ class ProfileDiffer {
     std::map<absl::string_view, Variants> functions;
     for (const instr::Record& record : profile.records) {
       Summed& sum = functions[record.name.text()][{record.hash, record.counters.size()}];
-      sum.counters.resize(record.counters.size());
-      std::ranges::transform(sum.counters, record.counters, sum.counters.begin(), SaturatingAdd);
-      sum.bitmap.resize(std::max(sum.bitmap.size(), record.bitmap.size()));
-      for (size_t i = 0; i < record.bitmap.size(); ++i) sum.bitmap[i] |= record.bitmap[i];
-      sum.uniformity = instr::UniformityBits(record);
+      instr::Record& total = sum.record;
+      sum.pseudo = record.IsPseudo() && (sum.pseudo || total.counters.empty());
+      total.counters.resize(record.counters.size());
+      total.bitmap.resize(std::max(total.bitmap.size(), record.bitmap.size()));
+      merge::AddCounters(record, sum);
+      merge::AddBitmap(record, sum);
       for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-        sum.sites[kind] = std::max(sum.sites[kind], record.sites[kind].size());
+        total.sites[kind].resize(std::max(total.sites[kind].size(), record.sites[kind].size()));
         for (size_t site = 0; site < record.sites[kind].size(); ++site) {
           for (const auto [value, count] : record.sites[kind][site]) {
             // Text cannot spell a target that it has no name for.
             const bool unspellable =
                 with_text_ && kind != format::kMemopSize && names_.Find(value).empty();
-            uint64_t& total = sum.values[{kind, site, unspellable ? 0 : value}];
-            total = SaturatingAdd(total, count);
+            uint64_t& so_far = sum.values[{kind, site, unspellable ? 0 : value}];
+            so_far = SaturatingAdd(so_far, count);
           }
         }
       }
@@ -146,7 +146,7 @@ class ProfileDiffer {
         CompareRecords(name, several ? hash + ", " : "", *a, *b);
         return;
       }
-      const std::vector<uint64_t>& counters = (a != nullptr ? a : b)->counters;
+      const std::vector<uint64_t>& counters = (a != nullptr ? a : b)->record.counters;
       const std::string text = absl::StrCat(Plural(counters.size(), "counter"), ", the largest ",
                                             std::ranges::max(counters));
       Compare(name, "record with " + hash, a != nullptr ? Text(text) : Text(),
@@ -154,8 +154,10 @@ class ProfileDiffer {
     });
   }
 
-  void CompareRecords(absl::string_view name, const std::string& prefix, const Summed& a,
-                      const Summed& b) const {
+  void CompareRecords(absl::string_view name, const std::string& prefix, const Summed& left,
+                      const Summed& right) const {
+    const instr::Record& a = left.record;
+    const instr::Record& b = right.record;
     for (size_t i = 0; i < a.counters.size(); ++i) {
       if (a.counters[i] == b.counters[i]) continue;
       Compare(name, absl::StrCat(prefix, "counter ", i), absl::StrCat(a.counters[i]),
@@ -166,25 +168,28 @@ class ProfileDiffer {
                            : absl::BytesToHexString(std::string(bytes.begin(), bytes.end()));
     };
     Compare(name, prefix + "MC/DC bitmap", hex(a.bitmap), hex(b.bitmap));
-    if (!a.uniformity.empty() && !b.uniformity.empty()) {
-      Compare(name, prefix + "uniformity", hex(a.uniformity), hex(b.uniformity));
+    const std::vector<uint8_t> uniform_in_a = instr::UniformityBits(a);
+    const std::vector<uint8_t> uniform_in_b = instr::UniformityBits(b);
+    if (!uniform_in_a.empty() && !uniform_in_b.empty()) {
+      Compare(name, prefix + "uniformity", hex(uniform_in_a), hex(uniform_in_b));
     }
     for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-      if (a.sites[kind] == b.sites[kind]) continue;
+      if (a.sites[kind].size() == b.sites[kind].size()) continue;
       Compare(name, absl::StrCat(prefix, kValueKindNames[kind], " sites"),
-              absl::StrCat(a.sites[kind]), absl::StrCat(b.sites[kind]));
+              absl::StrCat(a.sites[kind].size()), absl::StrCat(b.sites[kind].size()));
     }
-    ForEachKey(a.values, b.values, [&](const auto& key, const uint64_t* x, const uint64_t* y) {
-      if (x != nullptr && y != nullptr && *x == *y) return;
-      const auto& [kind, site, value] = key;
-      const auto count = [](const uint64_t* n) {
-        return n != nullptr ? Text(absl::StrCat(*n)) : Text();
-      };
-      Compare(name,
-              absl::StrCat(prefix, kValueKindNames[kind], " site ", site, ", ",
-                           kind == format::kMemopSize ? absl::StrCat(value) : NameOf(value)),
-              count(x), count(y));
-    });
+    ForEachKey(
+        left.values, right.values, [&](const auto& key, const uint64_t* x, const uint64_t* y) {
+          if (x != nullptr && y != nullptr && *x == *y) return;
+          const auto& [kind, site, value] = key;
+          const auto count = [](const uint64_t* n) {
+            return n != nullptr ? Text(absl::StrCat(*n)) : Text();
+          };
+          Compare(name,
+                  absl::StrCat(prefix, kValueKindNames[kind], " site ", site, ", ",
+                               kind == format::kMemopSize ? absl::StrCat(value) : NameOf(value)),
+                  count(x), count(y));
+        });
   }
 
   const instr::Profile& left_;

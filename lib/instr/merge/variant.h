@@ -25,7 +25,7 @@ inline auto ShapeOf(const instr::Record& record, bool pseudo) {
 
 // Adds what goes with the counters, of which both have the same number.
 void AddCounters(const instr::Record& from, Variant& into);
-// Both have the same size.
+// The bitmap of `into` is at least as large.
 void AddBitmap(const instr::Record& from, Variant& into);
 
 }  // namespace profvet::merge
