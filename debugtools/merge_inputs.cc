@@ -30,7 +30,8 @@ std::vector<Option> WithMergeOptions(std::vector<Option> own) {
   return own;
 }
 
-Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments) {
+Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments,
+                                                Findings* folder_warnings) {
   std::vector<WeightedInput> named;
   for (const std::string& text : arguments.Values(kWeightedInputOption)) {
     ASSIGN_OR_RETURN(named.emplace_back(), ParseWeightedInput(text));
@@ -44,7 +45,7 @@ Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments) {
   std::ranges::transform(named, listed_paths.begin(), &WeightedInput::path);
   RETURN_IF_ERROR(GuardListedProfiles(arguments, listed_paths));
   for (std::string& path : arguments.Paths()) named.push_back({std::move(path)});
-  ASSIGN_OR_RETURN(std::vector<WeightedInput> files, ExpandFolders(named));
+  ASSIGN_OR_RETURN(std::vector<WeightedInput> files, ExpandFolders(named, folder_warnings));
   if (!files.empty()) return files;
   return Finding(kUsage,
                  named.empty() ? "no input files" : "no input files: the folders are empty");

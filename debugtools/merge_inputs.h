@@ -17,8 +17,9 @@ inline constexpr Option kListInputsOption{"dump-input-file-list", "",
 // -o, -f, --weighted-input, -j and --failure-mode, followed by `own`.
 std::vector<Option> WithMergeOptions(std::vector<Option> own);
 
-// Every input file, sorted. Fails if there is none.
-Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments);
+// Every input file, sorted. Fails if there is none. See ListFiles for the warnings.
+Result<std::vector<WeightedInput>> GatherInputs(const Arguments& arguments,
+                                                Findings* folder_warnings = nullptr);
 
 // Does the job of --dump-input-file-list, and gives the exit status.
 Result<int> ListMergeInputs(const std::vector<WeightedInput>& files);

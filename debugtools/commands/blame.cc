@@ -103,11 +103,13 @@ Result<int> RunBlame(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const ops::SortedFiles::Group group, ops::OnlyGroup(files));
   if (group.family->blame == nullptr) return ops::DoesNotApply("blame", *group.family);
 
-  Findings findings;
+  Findings findings = files.warnings;
   for (const Finding& finding : files.unclaimed) findings.Add(finding);
   const std::vector<check::BlamedFunction> functions =
       check::Blame(ReadShares(group.paths, group.family->blame(query), threads, findings));
-  if (!json || functions.empty()) PrintFindings(findings.list());
+  const bool short_of_resources = findings.Count(kOutOfResources) > 0;
+  if (!json || functions.empty() || short_of_resources) PrintFindings(findings.list());
+  if (short_of_resources) return kExitFailed;
   if (functions.empty()) {
     Finding absent(kUsage, "no input has a function " + Quoted(query.text()));
     absent.remedy = "`profvet show --all-functions FILE` lists the names.";

@@ -44,6 +44,7 @@ Result<int> RunCheck(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const ops::SortedFiles files, ops::SortByFamily(arguments.Paths()));
 
   Findings all = arguments.Flag(kAllOption) ? Findings(Findings::kUnlimited) : Findings();
+  for (const Finding& finding : files.warnings.list()) all.Add(finding);
   for (const Finding& finding : files.unclaimed) all.Add(finding);
   for (const auto& [family, paths] : files.groups) {
     Progress progress("checking", paths.size());
@@ -71,7 +72,7 @@ Result<int> RunCheck(const Arguments& arguments) {
     Print(
         absl::StrCat("checked ", Plural(files.total, "file"), ": ", CountFindings(findings), "\n"));
   }
-  if (findings.Count(kIoError) > 0) return kExitFailed;
+  if (findings.Count(kIoError) + findings.Count(kOutOfResources) > 0) return kExitFailed;
   return errors > 0 || (fail_on == 1 && warnings > 0) ? kExitFindings : kExitClean;
 }
 

@@ -38,7 +38,7 @@ Result<int> RunDiff(const Arguments& arguments) {
   ops::SortedFiles files;
   for (const std::string& path : paths) {
     const Result<const ops::Family*> family = ops::FamilyOf(path);
-    if (!family.ok()) return ops::OnlyGroup({.unclaimed = {family.finding()}}).status();
+    if (!family.ok()) return AsFatal(family.finding());
     if (files.groups.empty() || files.groups[0].family != *family) {
       files.groups.push_back({*family, {path}});
     }

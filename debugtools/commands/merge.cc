@@ -75,9 +75,12 @@ Result<int> RunMerge(const Arguments& arguments) {
   ops::MergeRequest request;
   ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
   ASSIGN_OR_RETURN(request.policy, ParseMergePolicy(arguments, {mode}));
-  ASSIGN_OR_RETURN(const std::vector<WeightedInput> files, GatherInputs(arguments));
+  Findings folder_warnings;
+  ASSIGN_OR_RETURN(const std::vector<WeightedInput> files,
+                   GatherInputs(arguments, &folder_warnings));
   if (arguments.Flag(kListInputsOption)) return ListMergeInputs(files);
   request.inputs = ops::InputsAt(files);
+  request.folder_warnings = folder_warnings.list();
   ASSIGN_OR_RETURN(const MergeOutput output, MergeOutput::Parse(arguments));
   request.output = output.shape();
   ASSIGN_OR_RETURN(request.options, MergerOptions(arguments, mode));

@@ -211,7 +211,10 @@ void LabelSamples(const Arguments& arguments, SampleMergePlan& plan, sample::Pro
 }
 
 Result<int> RunSampleMerge(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const std::vector<WeightedInput> inputs, GatherInputs(arguments));
+  Findings folder_warnings;
+  ASSIGN_OR_RETURN(const std::vector<WeightedInput> inputs,
+                   GatherInputs(arguments, &folder_warnings));
+  PrintFindings(folder_warnings.list());
   if (arguments.Flag(kListInputsOption)) return ListMergeInputs(inputs);
   ASSIGN_OR_RETURN(const FailureMode mode, ParseFailureMode(arguments));
   ASSIGN_OR_RETURN(SampleMergePlan plan, PlanSampleMerge(arguments));

@@ -66,6 +66,7 @@ Result<int> RunSalvage(const Arguments& arguments) {
   request.paths = group.paths;
 
   ASSIGN_OR_RETURN(SalvageReport report, SalvageWithProgress(*group.family, request));
+  for (const Finding& finding : files.warnings.list()) report.findings.Add(finding);
   for (const Finding& finding : files.unclaimed) {
     report.findings.Add(finding);
     report.files.push_back({.path = finding.file, .state = SalvagedFile::State::kLost});

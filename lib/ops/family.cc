@@ -48,11 +48,12 @@ Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths) {
   SortedFiles sorted;
   std::set<std::string> seen;
   for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(std::vector<std::string> files, ListFiles(path));
+    ASSIGN_OR_RETURN(std::vector<std::string> files, ListFiles(path, &sorted.warnings));
     for (std::string& file : files) {
       if (!seen.insert(file).second) continue;
       const Result<const Family*> family = FamilyOf(file);
       if (!family.ok()) {
+        if (family.finding().rule == &kOutOfResources) return family.status();
         sorted.unclaimed.push_back(family.finding());
         continue;
       }
@@ -60,6 +61,10 @@ Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths) {
       if (group == sorted.groups.end()) group = sorted.groups.insert(group, {*family});
       group->paths.push_back(std::move(file));
     }
+  }
+  for (Finding warning : sorted.warnings.list()) {
+    warning.severity = Severity::kError;
+    if (warning.rule == &kUnreadableFolder) return warning;
   }
   sorted.total = seen.size();
   if (sorted.total > 0) return sorted;

@@ -87,9 +87,11 @@ struct SortedFiles {
   std::vector<Group> groups;
   std::vector<Finding> unclaimed;  // One for each file that has no family.
   size_t total = 0;
+  Findings warnings;  // About the folders.
 };
 
-// The files at or below `paths`, by family. Fails if there is none.
+// The files at or below `paths`, by family. Fails if there is none, if a folder cannot be
+// listed, or if a resource runs out.
 Result<SortedFiles> SortByFamily(const std::vector<std::string>& paths);
 
 // The one group of `files`. Fails if there are none or several.

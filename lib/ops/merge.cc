@@ -34,6 +34,11 @@ Result<merge::Merged> Sum(const MergePlan& plan, const merge::Options& options) 
 // Fails if a salvage lost more than the policy allows, or everything.
 Status JudgeLoss(const MergePolicy& policy, const MergeResult& result) {
   if (!policy.salvage) return {};
+  if (policy.most_loss < 100 && result.examined.findings.Count(kUnreadableFolder) > 0) {
+    Finding finding(check::kTooMuchLoss, "a folder cannot be listed, so any amount may be lost");
+    finding.remedy = std::string(kUnreadableFolder.remedy);
+    return finding;
+  }
   RETURN_IF_ERROR(result.loss.Within(policy.most_loss, policy.guess_unknown_loss));
   const std::vector<SalvagedFile>& files = result.examined.files;
   const auto lost = std::ranges::count(files, SalvagedFile::State::kLost, &SalvagedFile::state);

@@ -50,6 +50,8 @@ struct TrustedInputs {
 
 struct MergeRequest {
   std::vector<merge::Input> inputs;  // Files, or their bytes in memory.
+  // From listing the inputs' folders. What an unreadable one holds is a loss of unknown size.
+  std::vector<Finding> folder_warnings;
   TrustedInputs trusted;
   check::Loss known_loss;  // What the trusted inputs hold, and what was lost before this merge.
   MergePolicy policy;

@@ -145,6 +145,10 @@ MergePlan PlanMerge(const MergeRequest& request, const check::Survey* survey) {
 Status Account(const MergeRequest& request, const check::Survey* survey, const MergePlan& plan,
                const merge::Merged& sum, MergeResult& result) {
   result.loss = request.known_loss;
+  for (const Finding& warning : request.folder_warnings) {
+    result.examined.findings.Add(warning);
+    if (warning.rule == &kUnreadableFolder) result.loss.unknown_in.push_back(warning.file);
+  }
   RETURN_IF_ERROR(AccountForTrusted(request, sum, result));
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const auto& [treatment, summand] = plan.steps[i];

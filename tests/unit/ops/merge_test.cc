@@ -2,12 +2,15 @@
 
 #include <sys/resource.h>
 
+#include <filesystem>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "base/rules.h"
 #include "instr/check/rules.h"
 #include "instr/io/read.h"
 #include "instr/io/rules.h"
+#include "ops/family.h"
 #include "ops/merge_plan.h"
 #include "tests/unit/check/specimen.h"
 
@@ -26,6 +29,16 @@ uint64_t TotalOf(const MergeResult& result) {
     for (const uint64_t count : record.counters) total += count;
   }
   return total;
+}
+
+template <typename Work>
+auto WithoutDescriptors(Work work) {
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit none{0, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
+  return work();
 }
 
 // Salvages two files with that content. The second is emptied once the first has been summed.
@@ -94,20 +107,47 @@ TEST(PipelineTest, AShortageStopsTheMergeAndBlamesNoInput) {
                                    {FailureMode::kWarn},
                                    {.failure_mode = FailureMode::kAll, .salvage = true},
                                    {.failure_mode = FailureMode::kAll, .strict = true}}) {
-    const MergeResult result = [&] {
-      rlimit usual{};
-      getrlimit(RLIMIT_NOFILE, &usual);
-      const rlimit none{0, usual.rlim_max};
-      setrlimit(RLIMIT_NOFILE, &none);
-      const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
-      return Merge({.inputs = inputs, .policy = policy});
-    }();
+    const MergeResult result =
+        WithoutDescriptors([&] { return Merge({.inputs = inputs, .policy = policy}); });
     EXPECT_FALSE(result.file.has_value());
     ASSERT_FALSE(result.failure.ok());
     EXPECT_EQ(result.failure.finding().rule, &kOutOfResources);
     EXPECT_EQ(result.tally.invalid, 0);
     EXPECT_EQ(result.loss.Describe(), "no counts are lost");
   }
+}
+
+TEST(PipelineTest, AFolderThatCannotBeListedIsALossOfUnknownSize) {
+  const std::string whole = Raw(Specimen());
+  MergeRequest request{.inputs = {{"whole", 1, whole}},
+                       .folder_warnings = {{kUnreadableFolder, "cannot list"}},
+                       .policy = {.salvage = true, .guess_unknown_loss = true}};
+  const MergeResult unbounded = Merge(request);
+  EXPECT_EQ(TotalOf(unbounded), 100);
+  EXPECT_THAT(unbounded.loss.Describe(), HasSubstr("unknown"));
+  request.policy.most_loss = 99;
+  EXPECT_EQ(Merge(request).failure.finding().rule, &check::kTooMuchLoss);
+}
+
+TEST(FamilyTest, FilesAreSortedByKindAndWhatIsSkippedIsSaid) {
+  const Workspace space;
+  const std::string folder = std::filesystem::path(space.Write("a", Raw(Specimen()))).parent_path();
+  space.Write("b", "main:10:1\n 1: 10\n");
+  space.Write("c", "\1\2\3");
+  std::filesystem::create_symlink("nowhere", folder + "/d");
+  const SortedFiles files = Must(SortByFamily({folder}));
+  EXPECT_EQ(files.groups.at(0).family->name, "instrumentation profiles");
+  EXPECT_EQ(files.groups.at(1).family->name, "sample profiles");
+  EXPECT_EQ(files.unclaimed.at(0).rule, &kUnknownFormat);
+  EXPECT_EQ(files.warnings.Count(kSkippedEntry), 1);
+}
+
+TEST(FamilyTest, AShortageDoesNotMakeAFileUnclaimed) {
+  const Workspace space;
+  const std::string path = space.Write("a", Raw(Specimen()));
+  const auto files = WithoutDescriptors([&] { return SortByFamily({path}); });
+  ASSERT_FALSE(files.ok());
+  EXPECT_EQ(files.finding().rule, &kOutOfResources);
 }
 
 TEST(PipelineTest, TheRulesThatAdviseSalvageAreListed) {
