@@ -4,6 +4,7 @@ project(profvet VERSION 0.1.0 LANGUAGES C CXX
 
 option(PROFVET_DEVELOPER_TARGETS "Build the tests, fuzz targets and benchmarks"
   ${PROJECT_IS_TOP_LEVEL})
+option(PROFVET_SHARED_LIBRARY "Build libprofvet.so" ON)
 option(PROFVET_WERROR "Treat compiler warnings as errors" OFF)
 set(PROFVET_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 

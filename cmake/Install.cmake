@@ -25,7 +25,14 @@ while(NOT index EQUAL count)
   math(EXPR index "${index} + 1")
 endwhile()
 install(TARGETS ${libraries} EXPORT profvet DESTINATION lib/profvet)
-install(FILES include/profvet/profvet.h DESTINATION include/profvet)
+install(FILES include/profvet/profvet.h include/profvet/c.h DESTINATION include/profvet)
+if(TARGET profvet_shared)
+  install(TARGETS profvet_shared EXPORT profvet-c DESTINATION lib)
+  install(EXPORT profvet-c NAMESPACE profvet:: FILE profvet-c-targets.cmake
+    DESTINATION lib/cmake/profvet)
+  configure_file(cmake/profvet.pc.in profvet.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/profvet.pc DESTINATION lib/pkgconfig)
+endif()
 install(EXPORT profvet NAMESPACE profvet:: FILE profvet-targets.cmake DESTINATION lib/cmake/profvet)
 write_basic_package_version_file(profvet-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/profvet-config.cmake ${PROJECT_BINARY_DIR}/profvet-config-version.cmake
@@ -53,6 +60,8 @@ profiles\nand XRay logs, and finds the process that is to blame for a wrong coun
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # This also has ldconfig run when the package is installed.
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   # Only programs that link profvet::library need these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkg-config, libabsl-dev, libdeflate-dev, libmd-dev, \
 libiberty-dev, nlohmann-json3-dev, libelf-dev, libdw-dev, libzstd-dev, zlib1g-dev")

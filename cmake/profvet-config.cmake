@@ -1,6 +1,12 @@
 # find_package(profvet) gives profvet::profvet, the program, and profvet::library.
 # The library is static, so this finds what it links too.
 
+# The shared library, profvet::c, needs none of that: `COMPONENTS c` asks for it alone.
+include(${CMAKE_CURRENT_LIST_DIR}/profvet-c-targets.cmake OPTIONAL)
+if(TARGET profvet::c AND profvet_FIND_COMPONENTS STREQUAL "c")
+  return()
+endif()
+
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(PkgConfig)

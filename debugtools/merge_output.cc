@@ -1,12 +1,10 @@
 #include "debugtools/merge_output.h"
 
-#include "absl/strings/str_cat.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/output_guards.h"
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
-#include "format/releases.h"
 #include "os/output_file.h"
 
 namespace profvet {
@@ -35,17 +33,8 @@ Result<std::optional<uint32_t>> ChosenIndexedVersion(const Arguments& arguments)
   }
   ASSIGN_OR_RETURN(const uint64_t llvm,
                    arguments.Number(kLlvmVersionOption, kReleaseOfPreviousVersion));
-  if (const format::Release* release = format::FindRelease(llvm)) return release->indexed;
-  return Finding(kUsage, absl::StrCat("--llvm-version takes a release from ",
-                                      std::begin(format::kReleases)->llvm, " to ",
-                                      std::rbegin(format::kReleases)->llvm, ", not ", llvm));
-}
-
-Result<std::optional<Pattern>> NameFilter(const Arguments& arguments, const Option& option) {
-  const std::string text = arguments.Value(option).value_or("");
-  if (text.empty()) return std::optional<Pattern>();
-  ASSIGN_OR_RETURN(Pattern pattern, Pattern::Compile(text));
-  return pattern;
+  ASSIGN_OR_RETURN(const uint32_t version, ops::IndexedVersionOfRelease(llvm));
+  return version;
 }
 
 }  // namespace
@@ -63,8 +52,10 @@ Result<MergeOutput> MergeOutput::Parse(const Arguments& arguments) {
   output.shape_.sparse = arguments.Flag(kSparseOption);
   output.shape_.keep_vtable_names = arguments.Flag(kKeepVtableSymbolsOption);
   ASSIGN_OR_RETURN(output.shape_.format.indexed_version, ChosenIndexedVersion(arguments));
-  ASSIGN_OR_RETURN(output.shape_.wanted, NameFilter(arguments, kFunctionOption));
-  ASSIGN_OR_RETURN(output.shape_.unwanted, NameFilter(arguments, kNoFunctionOption));
+  ASSIGN_OR_RETURN(output.shape_.wanted,
+                   ops::ParseNameFilter(arguments.Value(kFunctionOption).value_or("")));
+  ASSIGN_OR_RETURN(output.shape_.unwanted,
+                   ops::ParseNameFilter(arguments.Value(kNoFunctionOption).value_or("")));
   if (!output.shape_.format.text) {
     RETURN_IF_ERROR(RefuseBinaryOnTerminal(output.path_, "-o FILE or --text"));
   }

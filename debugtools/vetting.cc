@@ -1,9 +1,6 @@
 #include "debugtools/vetting.h"
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "base/lines.h"
 #include "base/rules.h"
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
@@ -32,12 +29,8 @@ Result<ops::MergePolicy> ParseMergePolicy(const Arguments& arguments, ops::Merge
   const std::optional<std::string> limit = arguments.Value(kMaxLossOption);
   if (!limit) return policy;
   if (!policy.salvage) return Finding(kUsage, "--max-loss needs --salvage");
-  double& percent = policy.most_loss;
-  if (absl::SimpleAtod(absl::StripSuffix(*limit, "%"), &percent) && percent >= 0 &&
-      percent <= 100) {
-    return policy;
-  }
-  return Finding(kUsage, "--max-loss takes a percentage from 0 to 100, not " + Quoted(*limit));
+  ASSIGN_OR_RETURN(policy.most_loss, ops::ParseMostLoss(*limit));
+  return policy;
 }
 
 void PrintExamination(const ops::MergeResult& result, const ops::MergePolicy& policy) {

@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "base/lines.h"
 #include "base/rules.h"
+#include "format/releases.h"
 #include "instr/check/rules.h"
 #include "ops/merge_plan.h"
 #include "os/input_file.h"
@@ -86,6 +91,27 @@ Status RunPasses(const MergeRequest& request, MergeResult& result) {
 }
 
 }  // namespace
+
+Result<double> ParseMostLoss(absl::string_view percent) {
+  double most = 0;
+  if (absl::SimpleAtod(absl::StripSuffix(percent, "%"), &most) && most >= 0 && most <= 100) {
+    return most;
+  }
+  return Finding(kUsage, "--max-loss takes a percentage from 0 to 100, not " + Quoted(percent));
+}
+
+Result<std::optional<Pattern>> ParseNameFilter(const std::string& text) {
+  if (text.empty()) return std::optional<Pattern>();
+  ASSIGN_OR_RETURN(Pattern pattern, Pattern::Compile(text));
+  return pattern;
+}
+
+Result<uint32_t> IndexedVersionOfRelease(uint64_t llvm) {
+  if (const format::Release* release = format::FindRelease(llvm)) return release->indexed;
+  return Finding(kUsage,
+                 absl::StrCat("--llvm-version takes a release from ", format::kOldestRelease.llvm,
+                              " to ", format::kNewestRelease.llvm, ", not ", llvm));
+}
 
 std::vector<merge::Input> InputsAt(const std::vector<WeightedInput>& files) {
   std::vector<merge::Input> inputs;

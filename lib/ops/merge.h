@@ -64,6 +64,11 @@ struct MergeRequest {
   OutputShape output;
 };
 
+// The values of options that the program and the library share. An empty filter is none.
+Result<double> ParseMostLoss(absl::string_view percent);
+Result<std::optional<Pattern>> ParseNameFilter(const std::string& text);
+Result<uint32_t> IndexedVersionOfRelease(uint64_t llvm);
+
 std::vector<merge::Input> InputsAt(const std::vector<WeightedInput>& files);
 
 // A salvaged input counts as merged, or as empty if nothing was left of it.

@@ -1,0 +1,1 @@
+profvet_test(THREADS LIBRARIES profvet_api profvet_ops)
