@@ -103,7 +103,7 @@ Result<uint64_t> StatedVersionWord(const ObjectFile& file) {
 
 Result<std::optional<Module>> Module::Read(const ObjectFile& file) {
   const Section* counters = file.FindSection(format::kCountersSection);
-  if (counters == nullptr) return std::nullopt;
+  if (counters == nullptr) return std::optional<Module>();
   const Section* records = file.FindSection(format::kRecordsSection);
   const Section* names = file.FindSection(format::kNamesSection);
   Module module{.path = file.path(),
