@@ -414,9 +414,11 @@ class Tracer {
   // `info` is empty unless the thread stopped for a signal.
   void OnStopInStep(Tid tid, TracedThread& thread, const siginfo_t& info) {
     const bool trapped = info.si_signo == SIGTRAP;
-    const bool has_run =
-        (trapped && info.si_code == TRAP_TRACE) ||
-        ReadRegisters(tid).value_or(Registers()).instruction != thread.step->address;
+    // A thread that was ahead of this one can have planted the breakpoint again.
+    const bool met_breakpoint = trapped && info.si_code == SI_KERNEL;
+    const bool has_run = (trapped && info.si_code == TRAP_TRACE) ||
+                         (!met_breakpoint && ReadRegisters(tid).value_or(Registers()).instruction !=
+                                                 thread.step->address);
     if (has_run && !trapped) return;  // The step's own trap is still to come.
     const SingleStep step = *std::exchange(thread.step, std::nullopt);
     SetSignalMask(tid, step.signal_mask);
@@ -429,7 +431,7 @@ class Tracer {
     const int signal = info.si_signo;
     if (thread.process == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
     if (signal != SIGTRAP) return signal;
-    if (after_step) return info.si_code > 0 ? 0 : signal;
+    if (after_step && info.si_code != SI_KERNEL) return info.si_code > 0 ? 0 : signal;
     const Registers registers = ReadRegisters(tid).value_or(Registers());
     const uint64_t address = registers.instruction - 1;
     const auto breakpoint = SpaceOf(thread).BreakpointAt(address);

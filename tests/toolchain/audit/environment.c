@@ -41,8 +41,14 @@ UNCOUNTED static void run(int calls) {
 
 UNCOUNTED static void ignore(int signal) { (void)signal; }
 
+static int signal_to_send = SIGUSR1;
 UNCOUNTED static void* send_signals(void* target) {
-  for (;; usleep(100)) pthread_kill(*(pthread_t*)target, SIGUSR1);
+  for (;; usleep(500)) pthread_kill(*(pthread_t*)target, signal_to_send);
+}
+
+UNCOUNTED static void* reset_often(void* unused) {
+  for (int i = 0; i < 500; ++i) __llvm_profile_reset_counters();
+  return unused;
 }
 
 // Gives 0 if the signal mask is as it was.
@@ -84,6 +90,21 @@ UNCOUNTED int main(int argc, char** argv) {
     signal(SIGUSR1, ignore);
     pthread_create(&sender, NULL, send_signals, &self);
     return checkpoints();
+  }
+  KIND("traps-from-thread") {
+    static pthread_t self, sender;
+    self = pthread_self();
+    // A breakpoint that is met while SIGTRAP is blocked would remove the handler.
+    sigaction(SIGTRAP,
+              &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_NODEFER | SA_RESTART}, NULL);
+    signal_to_send = SIGTRAP;
+    pthread_create(&sender, NULL, send_signals, &self);
+    return checkpoints();
+  }
+  KIND("threads-at-one-breakpoint") {
+    pthread_t threads[4];
+    for (int i = 0; i < 4; ++i) pthread_create(&threads[i], NULL, reset_often, NULL);
+    for (int i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
   }
   KIND("queue") {  // 100 workers wait for one pool file.
     int gate[2];

@@ -118,10 +118,12 @@ TEST_F(EnvironmentTest, ProgramsWithNoNameOrAnotherProgramsName) {
   EXPECT_EQ(Recovered("play"), 100);
 }
 
-TEST_F(EnvironmentTest, SignalsAtBreakpoints) {
+TEST_F(EnvironmentTest, SignalsAndOtherThreadsAtBreakpoints) {
   Build("a");
   ExpectClean("./a timer");
   ExpectClean("./a signals-from-thread");
+  ExpectClean("./a traps-from-thread");
+  ExpectClean("./a threads-at-one-breakpoint");
 }
 
 TEST_F(EnvironmentTest, SeccompFiltersOfTheProgramAndOfTheAudit) {
