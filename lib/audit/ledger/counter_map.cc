@@ -2,46 +2,28 @@
 
 #include <algorithm>
 
-#include "absl/strings/escaping.h"
 #include "base/cursor.h"
 #include "instr/check/raw_names.h"
 #include "instr/io/sections.h"
 
 namespace profvet::audit {
 
-std::shared_ptr<CounterMap> CounterMap::Of(const program::Module& module) {
-  auto counter_map = std::make_shared<CounterMap>();
-  counter_map->build_id = absl::BytesToHexString(module.build_id);
-  counter_map->encoded_names_ = module.name_bytes;
-  for (const check::NameChunk& chunk : check::SplitNameChunks(module.name_bytes)) {
-    counter_map->unread_name_chunks_.push_back(chunk.extent);
+CounterMap::CounterMap(program::Module module) : Module(std::move(module)) {
+  for (const check::NameChunk& chunk : check::SplitNameChunks(name_bytes)) {
+    unread_name_chunks_.push_back(chunk.extent);
   }
-  std::ranges::reverse(counter_map->unread_name_chunks_);
-  counter_map->flags = module.flags();
-  if (const auto records = module.Functions()) {
-    counter_map->raw_version = module.raw_version();
-    const uint64_t timestamp = format::TimestampCounters(counter_map->flags);
-    for (const program::FunctionRecord& record : *records) {
-      counter_map->functions.push_back(
-          {.name_ref = record.name_ref,
-           .hash = record.hash,
-           .first =
-               (record.counters_address - module.counters.address) / counter_map->counter_size() +
-               timestamp,
-           .counters = record.num_counters - timestamp,
-           .bitmap_offset =
-               record.num_bitmap_bytes != 0 ? record.bitmap_address - module.bitmaps.address : 0,
-           .bitmap_bytes = record.num_bitmap_bytes,
-           .sites = record.num_sites});
-    }
-    if (!std::ranges::is_sorted(counter_map->functions, {}, &Function::first)) {
-      std::ranges::stable_sort(counter_map->functions, {}, &Function::first);
-    }
+  std::ranges::reverse(unread_name_chunks_);
+  const uint64_t timestamp = format::TimestampCounters(flags());
+  for (const auto& record : Functions().value_or(std::vector<program::FunctionRecord>())) {
+    const uint64_t first = (record.counters_address - counters.address) / counter_size();
+    functions.push_back({record.name_ref, record.hash, first + timestamp,
+                         record.num_counters - timestamp, record.bitmap_address - bitmaps.address,
+                         record.num_bitmap_bytes, record.num_sites});
+    has_value_sites |= record.num_sites != instr::SiteCounts{};
   }
-  counter_map->has_value_sites = std::ranges::any_of(
-      counter_map->functions, [](const Function& it) { return it.sites != instr::SiteCounts{}; });
-  counter_map->counters = module.counters.size / counter_map->counter_size();
-  return counter_map;
+  if (!std::ranges::is_sorted(functions, {}, &Function::first)) {
+    std::ranges::stable_sort(functions, {}, &Function::first);
+  }
 }
 
 Counts CounterMap::CountsOf(Bytes section) const {
@@ -50,7 +32,7 @@ Counts CounterMap::CountsOf(Bytes section) const {
 }
 
 Counts CounterMap::WithoutTimestamps(Counts counts) const {
-  if ((flags & format::kTemporal) != 0 && !functions.empty()) {
+  if ((flags() & format::kTemporal) != 0 && !functions.empty()) {
     std::erase_if(counts, [&](const Count& count) { return FunctionAt(count.index) == nullptr; });
   }
   return counts;
@@ -64,7 +46,7 @@ const Function* CounterMap::FunctionAt(uint64_t index) const {
 }
 
 bool CounterMap::CountsCalls(const Function& function) const {
-  return (flags & format::kIrLevel) == 0 || (flags & format::kEntryFirst) != 0 ||
+  return (flags() & format::kIrLevel) == 0 || (flags() & format::kEntryFirst) != 0 ||
          function.counters == 1;
 }
 
@@ -73,7 +55,7 @@ instr::Name CounterMap::NameOf(const Function& function) const {
   while (!names_.contains(function.name_ref) && !unread_name_chunks_.empty()) {
     const Extent chunk = unread_name_chunks_.back();
     unread_name_chunks_.pop_back();
-    Cursor cursor(Bytes(encoded_names_).substr(chunk.offset, chunk.size));
+    Cursor cursor(Bytes(name_bytes).substr(chunk.offset, chunk.size));
     for (instr::Name& name : instr::ReadNames(cursor)) names_.emplace(name.ref(), std::move(name));
   }
   return names_[function.name_ref];

@@ -1,4 +1,4 @@
-// Which function each counter of a module belongs to, as the binary itself says.
+// Which function each counter of a module belongs to, as its file says.
 
 #ifndef PROFVET_AUDIT_LEDGER_COUNTER_MAP_H_
 #define PROFVET_AUDIT_LEDGER_COUNTER_MAP_H_
@@ -25,12 +25,12 @@ struct Function {
   instr::SiteCounts sites{};
 };
 
-class CounterMap {
+class CounterMap : public program::Module {
  public:
-  // The caller sets `path`.
-  static std::shared_ptr<CounterMap> Of(const program::Module& module);
+  explicit CounterMap(program::Module module);
 
-  uint32_t counter_size() const { return (flags & format::kOneByteCounters) != 0 ? 1 : 8; }
+  uint32_t counter_size() const { return format::CounterSize(flags()); }
+  uint64_t num_counters() const { return counters.size / counter_size(); }
   // The counts in the bytes of the counter section, from memory or from a file.
   Counts CountsOf(Bytes section) const;
   Counts WithoutTimestamps(Counts counts) const;
@@ -39,21 +39,15 @@ class CounterMap {
   const Function* FunctionAt(uint64_t index) const;
   // Whether the first counter of `function` counts its calls.
   bool CountsCalls(const Function& function) const;
-  // Empty if the binary lacks it.
+  // Empty if the module lacks it.
   instr::Name NameOf(const Function& function) const;
   std::vector<const Function*> Find(const std::vector<FunctionQuery>& queries) const;
 
-  std::string path;
-  std::string build_id;  // In hex.
-  uint32_t raw_version = 0;
-  uint64_t flags = 0;
-  uint64_t counters = 0;
   // In order of their counters. Empty if the records were left out for correlation.
   std::vector<Function> functions;
   bool has_value_sites = false;
 
  private:
-  std::string encoded_names_;
   mutable std::vector<Extent> unread_name_chunks_;  // The next one is last.
   mutable absl::flat_hash_map<uint64_t, instr::Name> names_;
 };

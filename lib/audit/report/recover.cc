@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/escaping.h"
 #include "audit/ledger/rules.h"
 #include "audit/ledger/wording.h"
 #include "instr/io/sections.h"
@@ -32,14 +31,13 @@ void LeaveOut(const std::string& what, AuditResult& result) {
 }
 
 instr::Profile EarnedProfile(const ModuleTotals& module, AuditResult& result) {
-  const CounterMap& counter_map = *module.counter_map;
+  const CounterMap& map = *module.counter_map;
   instr::Profile profile;
-  profile.origin = {.encoding = instr::Encoding::kRaw, .version = counter_map.raw_version};
-  profile.flags = counter_map.flags & ~format::kTemporal;
-  if (!counter_map.build_id.empty())
-    profile.binary_ids = {absl::HexStringToBytes(counter_map.build_id)};
+  profile.origin = {.encoding = instr::Encoding::kRaw, .version = map.raw_version()};
+  profile.flags = map.flags() & ~format::kTemporal;
+  if (!map.build_id.empty()) profile.binary_ids = {map.build_id};
   std::set<std::pair<uint64_t, uint64_t>> seen;  // Weak definitions can share their counters.
-  for (const Function& function : counter_map.functions) {
+  for (const Function& function : map.functions) {
     if (!seen.emplace(function.first, function.name_ref).second) continue;
     instr::Record record = EarnedRecord(module, function);
     if (std::ranges::max(record.counters) > format::kLargestRawCount) {

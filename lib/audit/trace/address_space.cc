@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "absl/strings/escaping.h"
 #include "audit/ledger/wording.h"
 #include "audit/trace/profile_files.h"
 
@@ -26,9 +27,14 @@ std::optional<uint64_t> LoadBias(const Image& image, const CodeMapping& mapping)
 }
 
 events::Load LoadEventOf(const LoadedImage& module, Pid parent) {
-  const CounterMap& map = *module.image->counter_map;
-  return {parent,       map.path,       map.counters,          map.flags >> 32,
-          map.build_id, module.pattern, module.image->stripped};
+  const CounterMap& map = module.map();
+  return {parent,
+          map.path,
+          map.num_counters(),
+          map.flags() >> 32,
+          absl::BytesToHexString(map.build_id),
+          module.pattern,
+          module.image->stripped};
 }
 
 }  // namespace
@@ -251,13 +257,13 @@ Look AddressSpace::LookAt(Tid tid, const LoadedImage& module) const {
 
 Look AddressSpace::TryToLookAt(Tid tid, const LoadedImage& module) const {
   Look look;
-  const Image& image = *module.image;
-  char* bytes = ScratchSpace(std::max(image.counters.size, image.bitmaps.size));
-  if (!module.merging && Read(tid, module.id(), bytes, image.counters.size)) {
-    look.memory = image.counter_map->CountsOf({bytes, image.counters.size});
-    if (image.bitmaps.size != 0 &&
-        Read(tid, module.bias + image.bitmaps.address, bytes, image.bitmaps.size)) {
-      look.bitmap = CountsOfBitmap({bytes, image.bitmaps.size});
+  const CounterMap& map = module.map();
+  char* bytes = ScratchSpace(std::max(map.counters.size, map.bitmaps.size));
+  if (!module.merging && Read(tid, module.id(), bytes, map.counters.size)) {
+    look.memory = map.CountsOf({bytes, map.counters.size});
+    if (map.bitmaps.size != 0 &&
+        Read(tid, module.bias + map.bitmaps.address, bytes, map.bitmaps.size)) {
+      look.bitmap = CountsOfBitmap({bytes, map.bitmaps.size});
     }
   }
   return look;
@@ -269,14 +275,14 @@ void AddressSpace::ReadMappedCounts(const LoadedImage& module) const {
   const Descriptor again =
       mapping.file.valid() ? Descriptor() : OpenToInspect(mapping.path, O_RDONLY);
   const int fd = mapping.file.valid() ? mapping.file.get() : again.get();
-  const size_t size = module.image->counters.size;
+  const size_t size = module.map().counters.size;
   char* bytes = ScratchSpace(size);
   struct stat status = {};
   if (fstat(fd, &status) != 0 || FileId::Of(status) != mapping.id ||
       pread(fd, bytes, size, module.mapping->offset) != static_cast<ssize_t>(size)) {
     return EmitUnobserved(module, "its mapped file can no longer be read");
   }
-  Emit(module.id(), events::MappedCounts{module.image->counter_map->CountsOf({bytes, size}),
+  Emit(module.id(), events::MappedCounts{module.map().CountsOf({bytes, size}),
                                          status.st_nlink == 0 && !IsCollected(mapping.path)});
 }
 
@@ -288,25 +294,27 @@ void AddressSpace::SnapshotAll(Tid tid) const {
   }
 }
 
-std::optional<uint64_t> AddressSpace::FirstChangedRecord(Tid tid, const LoadedImage& module) const {
-  const Image& image = *module.image;
-  if (image.counter_map->functions.empty()) return std::nullopt;
-  const format::RawRecordFields fields = format::RecordFieldsOf(image.counter_map->raw_version, 8);
-  const bool relocated = !format::RawHasRelativePointers(image.counter_map->raw_version);
-  const size_t batch = size_t{2048} * fields.stride;
-  char* const live = ScratchSpace(batch);
-  for (size_t start = 0; start < image.record_bytes.size(); start += batch) {
-    const size_t size = std::min(batch, image.record_bytes.size() - start);
-    if (!Read(tid, module.bias + image.records.address + start, live, size)) break;
-    const char* const linked = image.record_bytes.data() + start;
+// This runs at every write, so it compares the few fields in place, and decodes no record.
+std::optional<format::RawRecord> AddressSpace::FirstChangedRecord(Tid tid,
+                                                                  const LoadedImage& module) const {
+  const CounterMap& map = module.map();
+  if (map.functions.empty()) return std::nullopt;
+  const format::RawRecordCodec codec(map.raw_version(), map.pointer_size, map.order);
+  const format::RawRecordFields& fields = codec.fields();
+  const size_t piece = size_t{2048} * fields.stride;
+  char* const live = ScratchSpace(piece);
+  for (size_t start = 0; start < map.record_bytes.size(); start += piece) {
+    const size_t size = std::min(piece, map.record_bytes.size() - start);
+    if (!Read(tid, module.bias + map.records.address + start, live, size)) break;
+    const char* const linked = map.record_bytes.data() + start;
     for (size_t at = 0; at < size; at += fields.stride) {
       const auto differs = [&](size_t field) {
         return Load<uint64_t>(live + at + field) != Load<uint64_t>(linked + at + field);
       };
-      if (differs(0) || differs(8) || (!relocated && differs(fields.counter_ptr)) ||
+      if (differs(0) || differs(8) || (codec.relative() && differs(fields.counter_ptr)) ||
           Load<uint32_t>(live + at + fields.num_counters) !=
               Load<uint32_t>(linked + at + fields.num_counters)) {
-        return (start + at) / fields.stride;
+        return codec.Decode(map.record_bytes, (start + at) / fields.stride);
       }
     }
   }
@@ -315,20 +323,16 @@ std::optional<uint64_t> AddressSpace::FirstChangedRecord(Tid tid, const LoadedIm
 
 void AddressSpace::InspectForDamage(Tid tid, LoadedImage& module) const {
   if (module.damage_reported) return;
-  const Image& image = *module.image;
+  const CounterMap& map = module.map();
   events::Damage event;
   // Nodes are handed out in order, so they have run out once the last one has a count.
   constexpr uint64_t kNodeSize = 24;
-  const uint64_t nodes = image.value_nodes.size / kNodeSize;
+  const uint64_t nodes = map.value_nodes.size / kNodeSize;
   char last_node[kNodeSize] = {};
-  if (const std::optional<uint64_t> record = FirstChangedRecord(tid, module)) {
-    const size_t stride = format::RecordFieldsOf(image.counter_map->raw_version, 8).stride;
-    const Function function{.name_ref = Load<uint64_t>(&image.record_bytes[*record * stride])};
-    event.reason = kReasonRecords;
-    event.index = *record;
-    event.function = std::string(image.counter_map->NameOf(function).text());
+  if (const std::optional<format::RawRecord> record = FirstChangedRecord(tid, module)) {
+    event = {kReasonRecords, std::string(map.NameOf({record->name_ref}).text()), record->index};
   } else if (nodes != 0 &&
-             Read(tid, module.bias + image.value_nodes.address + (nodes - 1) * kNodeSize, last_node,
+             Read(tid, module.bias + map.value_nodes.address + (nodes - 1) * kNodeSize, last_node,
                   kNodeSize) &&
              Load<uint64_t>(last_node + 8) != 0) {
     event.reason = kReasonValueNodes;

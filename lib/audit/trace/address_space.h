@@ -44,7 +44,8 @@ struct LoadedImage {
   bool IsAudited() const {
     return image->counter_map != nullptr && image->obstacle.empty() && !code_differs;
   }
-  uint64_t id() const { return bias + image->counters.address; }
+  const CounterMap& map() const { return *image->counter_map; }
+  uint64_t id() const { return bias + map().counters.address; }
 };
 
 // Shared by threads, and by a vfork child with its parent. All events carry the pid of the process
@@ -106,7 +107,7 @@ class AddressSpace {
   void ArmAll(Tid tid);
   void Disarm(Tid tid, LoadedImage& module) const;
   Look TryToLookAt(Tid tid, const LoadedImage& module) const;
-  std::optional<uint64_t> FirstChangedRecord(Tid tid, const LoadedImage& module) const;
+  std::optional<format::RawRecord> FirstChangedRecord(Tid tid, const LoadedImage& module) const;
 
   Tid owner_;
   ImageCache& images_;

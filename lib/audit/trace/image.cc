@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <system_error>
 
-#include "absl/functional/function_ref.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
@@ -60,10 +60,7 @@ Status ReadImageSymbols(const program::ObjectFile& file, Image& image) {
   return {};
 }
 
-using PathNamer = absl::FunctionRef<std::string(const Image&)>;
-
-Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::string& path,
-                                         PathNamer name_of) {
+Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::string& path) {
   ASSIGN_OR_RETURN(const auto file, program::OpenObject(source));
   auto image = std::make_shared<Image>();
   image->segments = file->segments();
@@ -77,8 +74,7 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
     return image;
   }
 
-  const std::shared_ptr<CounterMap> counter_map = CounterMap::Of(*module);
-  image->counter_map = counter_map;
+  image->counter_map = std::make_shared<CounterMap>(*std::move(module));
   if (!native) image->obstacle = "only x86-64 code can be traced";
   if (file->FindSection(format::kOwnRuntimeSection) != nullptr) {
     image->obstacle = "it has profvet's runtime; set PROFVET_LOG and use --from-log";
@@ -86,19 +82,12 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   }
   image->stripped = image->obstacle.empty() &&
                     std::ranges::count(image->hooks, Hook::Kind::kWrite, &Hook::kind) == 0;
-  image->counters = module->counters;
-  image->records = module->records;
-  image->names = module->names;
-  image->bitmaps = module->bitmaps;
-  image->value_nodes = module->value_nodes;
-  image->record_bytes = std::move(module->record_bytes);
-  counter_map->path = name_of(*image);
   return image;
 }
 
-bool IsBuild(const Image& image, const std::string& build_id, uint64_t counters) {
-  return (build_id.empty() || image.counter_map->build_id == build_id) &&
-         image.counter_map->counters == counters;
+bool IsBuild(const CounterMap& map, const std::string& build_id, uint64_t counters) {
+  return (build_id.empty() || absl::BytesToHexString(map.build_id) == build_id) &&
+         map.num_counters() == counters;
 }
 
 }  // namespace
@@ -118,27 +107,28 @@ std::shared_ptr<const Image> ImageCache::Find(Tid tid, const CodeMapping& mappin
   // Code that is made at run time lives in files that are not ELF, and has no counters.
   if (Bytes(magic, SELFMAG) != ELFMAG) return std::make_shared<Image>();
 
-  const auto image = ReadImage(source, mapping.path, [&](const Image& read) {
-    const std::string name = NameOfFile(tid, mapping.path, id);
-    return UniqueName(PrivateDevice(name).empty() ? name : mapping.path, read);
-  });
+  const auto image = ReadImage(source, mapping.path);
   if (!image.ok() && image.finding().rule == &kOutOfResources) {
     throw std::system_error(errno, std::generic_category());
   }
   if (!image.ok()) return images_[key] = nullptr;
-  if ((*image)->counter_map != nullptr) named_.emplace((*image)->counter_map->path, *image);
+  if (const std::shared_ptr<CounterMap>& map = (*image)->counter_map) {
+    const std::string name = NameOfFile(tid, mapping.path, id);
+    map->path = UniqueName(PrivateDevice(name).empty() ? name : mapping.path, *map);
+    named_.emplace(map->path, map);
+  }
   return images_[key] = *image;
 }
 
 // The ledger tells modules apart by path, build ID and number of counters. Without build IDs, two
 // programs that were at one path can agree in all three.
-std::string ImageCache::UniqueName(const std::string& name, const Image& image) const {
+std::string ImageCache::UniqueName(const std::string& name, const CounterMap& map) const {
   for (int number = 1;; ++number) {
     std::string candidate = number == 1 ? name : absl::StrCat(name, " (", number, ")");
     const auto [first, last] = named_.equal_range(candidate);
     const bool taken = std::any_of(first, last, [&](const auto& other) {
-      return IsBuild(*other.second, image.counter_map->build_id, image.counter_map->counters) &&
-             other.second->record_bytes != image.record_bytes;
+      return IsBuild(*other.second, absl::BytesToHexString(map.build_id), map.num_counters()) &&
+             other.second->record_bytes != map.record_bytes;
     });
     if (!taken) return candidate;
   }
@@ -157,13 +147,12 @@ bool ImageCache::LiftAny(Tid tid, uint64_t address) const {
 std::shared_ptr<const CounterMap> ImageCache::CounterMapOf(const events::Load& load) {
   // What the tracer read is the file that ran, whatever is at that path now.
   for (auto [entry, last] = named_.equal_range(load.path); entry != last; ++entry) {
-    if (IsBuild(*entry->second, load.build_id, load.counters)) return entry->second->counter_map;
+    if (IsBuild(*entry->second, load.build_id, load.counters)) return entry->second;
   }
   if (!FoundFile::At(load.path)) return nullptr;
-  const auto image = ReadImage(load.path, load.path, [&](const Image&) { return load.path; });
-  const bool fits = image.ok() && (*image)->counter_map != nullptr &&
-                    IsBuild(**image, load.build_id, load.counters);
-  return fits ? (*image)->counter_map : nullptr;
+  const auto image = ReadImage(load.path, load.path);
+  const auto map = image.ok() ? (*image)->counter_map : nullptr;
+  return map != nullptr && IsBuild(*map, load.build_id, load.counters) ? map : nullptr;
 }
 
 }  // namespace profvet::audit

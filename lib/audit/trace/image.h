@@ -26,11 +26,9 @@ struct Image {
   uint64_t loader_state = 0;  // The address of _r_debug, in the dynamic linker.
 
   // The rest is set only if the file is instrumented.
-  std::shared_ptr<const CounterMap> counter_map;
+  std::shared_ptr<CounterMap> counter_map;
   std::string obstacle;  // Why it cannot be audited, if so.
   bool stripped = false;
-  program::AddressRange counters, records, names, bitmaps, value_nodes;
-  std::string record_bytes;
   uint64_t compiled_pattern = 0;  // The address of __llvm_profile_filename.
 };
 
@@ -48,12 +46,12 @@ class ImageCache {
   std::shared_ptr<const CounterMap> CounterMapOf(const events::Load& load);
 
  private:
-  std::string UniqueName(const std::string& name, const Image& image) const;
+  std::string UniqueName(const std::string& name, const CounterMap& map) const;
 
   MappedFileFinder finder_;
   std::map<std::pair<std::string, FoundFile::Version>, std::shared_ptr<const Image>> images_;
   // The instrumented ones, by the path that events give them.
-  std::multimap<std::string, std::shared_ptr<const Image>> named_;
+  std::multimap<std::string, std::shared_ptr<const CounterMap>> named_;
 };
 
 }  // namespace profvet::audit

@@ -62,7 +62,7 @@ StoredProfile StoredProfile::Read(int fd, uint64_t start) {
 
 std::optional<Counts> StoredProfile::CountsFor(const CounterMap& counter_map) const {
   if (file_size == 0) return Counts();
-  if (!counts || header->num_counters != counter_map.counters) return std::nullopt;
+  if (!counts || header->num_counters != counter_map.num_counters()) return std::nullopt;
   return counter_map.WithoutTimestamps(*counts);
 }
 

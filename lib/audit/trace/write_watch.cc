@@ -197,11 +197,11 @@ bool WriteWatch::OnLocked() {
 // audit. Another thread could lift the breakpoint that ends the skip, so there must be none.
 bool WriteWatch::IsPlainRewrite() const {
   if (opening_.writer == nullptr || !opening_.alone) return false;
-  const Image& image = *module_->image;
+  const CounterMap& map = module_->map();
   rlimit limit{};
-  return !image.counter_map->has_value_sites && before_->counts &&
-         before_->header->num_counters == image.counter_map->counters &&
-         before_->header->names_size == image.names.size &&
+  return !map.has_value_sites && before_->counts &&
+         before_->header->num_counters == map.num_counters() &&
+         before_->header->names_size == map.names.size &&
          prlimit(opening_.tid, RLIMIT_FSIZE, nullptr, &limit) == 0 &&
          limit.rlim_cur == RLIM_INFINITY;
 }
@@ -241,13 +241,13 @@ void WriteWatch::Identify(const format::RawHeader& header) {
   if (opening_.writer != nullptr) return;
   module_ = nullptr;
   for (const auto& module : candidates_) {
-    const Image& image = *module->image;
-    if (header.num_counters != image.counter_map->counters) continue;
-    if (header.names_delta == module->bias + image.names.address) {
+    const CounterMap& map = module->map();
+    if (header.num_counters != map.num_counters()) continue;
+    if (header.names_delta == module->bias + map.names.address) {
       module_ = module;
       return;
     }
-    if (module_ == nullptr && header.names_size == image.names.size) module_ = module;
+    if (module_ == nullptr && header.names_size == map.names.size) module_ = module;
   }
 }
 
@@ -283,7 +283,7 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
   if (module_ != nullptr && (changed || (tried_to_write_ && before_))) {
     if (!ReadBack(event)) return LoseSight();
     if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
-        has_counts_ && module_->image->counter_map->counter_size() != 1) {
+        has_counts_ && module_->map().counter_size() != 1) {
       event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
     } else if (!fatal_signal && event.before && !event.before->empty()) {
       event.effect = WriteEffect::kMerged;
@@ -294,13 +294,12 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
 }
 
 bool WriteWatch::ReadBack(events::Write& event) {
-  const CounterMap& counter_map = *module_->image->counter_map;
   const std::optional<StoredProfile> stored = ReadFileAt(start_);
   if (!stored) return false;
   const StoredProfile& after = *stored;
-  event.before = before_ ? before_->CountsFor(counter_map) : Counts();
+  event.before = before_ ? before_->CountsFor(module_->map()) : Counts();
   if (before_) event.build_id = before_->build_id;
-  event.after = after.CountsFor(counter_map);
+  event.after = after.CountsFor(module_->map());
   event.offset = after.counters_offset;
   event.size = after.file_size;
   if (appends() && (Position() != start_ + written_ || after.file_size < start_ + written_)) {
@@ -323,15 +322,14 @@ void WriteWatch::OnMapped() {
   if (!tried_to_write_) Identify(*now.header);
   if (module_ == nullptr) return;
   Announce();
-  const CounterMap& counter_map = *module_->image->counter_map;
   events::Write event = WriteEvent(WriteOutcome::kWritten);
   event.effect = WriteEffect::kMapped;
-  event.after = now.CountsFor(counter_map);
+  event.after = now.CountsFor(module_->map());
   event.before = written_ != 0 && !concluded_ ? Counts() : event.after;
   event.build_id = now.build_id;
   event.offset = now.counters_offset;
   event.size = now.file_size;
-  event.damaged = counter_map.has_value_sites && !FileIsReadable();
+  event.damaged = module_->map().has_value_sites && !FileIsReadable();
   NoteMisplacement(event);
   files_.Add(path_, id_, module_->image->counter_map);
   if (!CanSpare(file)) file = Descriptor();
