@@ -212,7 +212,7 @@ Result<std::optional<Event>> DecodeEvent(absl::string_view text) {
     return finding;
   }
   size_t kind = 0;
-  if (!NameFromJson(line, "event", format::kEventNames, kind)) return std::nullopt;
+  if (!NameFromJson(line, "event", format::kEventNames, kind)) return std::optional<Event>();
   Event event{EmptyPayloadOf(kind, std::make_index_sequence<std::size(format::kEventNames)>())};
   const char* bad = nullptr;
   if (auto* write = std::get_if<events::Write>(&event.payload)) {
