@@ -10,6 +10,10 @@ add_library(profvet_fdr STATIC ${core} clock.cc handlers.cc log_file.cc mode.cc)
 target_include_directories(profvet_fdr PRIVATE ${includes})
 target_compile_options(profvet_fdr PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics
   -fno-sanitize=all -fno-lto -fvisibility=hidden -U_GLIBCXX_ASSERTIONS
+  # Other C libraries lack glibc's checking functions.
+  -U_FORTIFY_SOURCE
+  # Binding a function at its first call takes up to 3 KiB of what may be a signal handler's stack.
+  -fno-plt
   # XRay's trampolines save only the low halves of vector registers, and AVX clears the rest.
   -mno-avx)
 set_target_properties(profvet_fdr PROPERTIES POSITION_INDEPENDENT_CODE ON

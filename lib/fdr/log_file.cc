@@ -9,11 +9,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <initializer_list>
 
 #include "fdr/options.h"
 
 namespace profvet::fdr {
 namespace {
+
+std::string_view LogBase() {
+  return FindSetting(Environment("XRAY_OPTIONS"), "xray_logfile_base", "xray-log.");
+}
 
 bool WriteAll(int file, Piece piece) {
   for (uint64_t done = 0; done < piece.size;) {
@@ -25,18 +30,17 @@ bool WriteAll(int file, Piece piece) {
   return true;
 }
 
-// BASE + program + "." + six random characters + suffix. The path is made absolute, so that it
-// still names the file after a chdir.
-int CreateNamedFile(char (&path)[PATH_MAX], const char* suffix) {
-  const std::string_view base =
-      FindSetting(Environment("XRAY_OPTIONS"), "xray_logfile_base", "xray-log.");
-  const size_t folder =
-      !base.starts_with('/') && getcwd(path, sizeof path) != nullptr ? strlen(path) : 0;
-  const size_t length =
-      snprintf(path + folder, sizeof path - folder, "%s%.*s%s.XXXXXX%s", folder > 1 ? "/" : "",
-               static_cast<int>(base.size()), base.data(), program_invocation_short_name, suffix);
+// Adds BASE + program + "." + six random characters + suffix to the `folder` characters of `path`.
+int CreateNamedFile(char (&path)[PATH_MAX], size_t folder, const char* suffix) {
+  size_t length = folder;
+  // snprintf would take more stack than a crash handler may have.
+  for (const std::string_view part : std::initializer_list<std::string_view>{
+           folder > 1 ? "/" : "", LogBase(), program_invocation_short_name, ".XXXXXX", suffix}) {
+    for (const char character : part) path[std::min(length++, sizeof path - 1)] = character;
+  }
+  path[std::min(length, sizeof path - 1)] = '\0';
   errno = ENAMETOOLONG;
-  const int file = folder + length < sizeof path ? mkostemps(path, strlen(suffix), O_CLOEXEC) : -1;
+  const int file = length < sizeof path ? mkostemps(path, strlen(suffix), O_CLOEXEC) : -1;
   if (file < 0) ComplainOfErrno("create", path);
   return file;
 }
@@ -65,8 +69,9 @@ std::string_view Environment(const char* name) {
 }
 
 bool WriteLog(Ring& ring) {
-  char path[PATH_MAX];
-  const int file = CreateNamedFile(path, "");
+  // One thread flushes at a time, perhaps on a small signal stack.
+  static char path[PATH_MAX];
+  const int file = CreateNamedFile(path, 0, "");
   if (file < 0) return false;
   Piece piece = ring.FirstPiece();
   uint64_t pieces = 0;
@@ -85,7 +90,9 @@ bool WriteLog(Ring& ring) {
 }
 
 int RingFile::Create(uint64_t size) {
-  const int file = CreateNamedFile(path_, ".ring");
+  // The path is absolute, so that the file can still be removed after a chdir.
+  const bool in_folder = !LogBase().starts_with('/') && getcwd(path_, sizeof path_) != nullptr;
+  const int file = CreateNamedFile(path_, in_folder ? strlen(path_) : 0, ".ring");
   if (file < 0) {
     Forget();
     return -1;

@@ -31,6 +31,19 @@ TEST_F(FdrProcess, EventsFromSignalHandlersAreLoggedOrCounted) {
   EXPECT_THAT(Must("profvet check xray-log.*"), HasSubstr(absl::StrCat("dropped ", dropped)));
 }
 
+TEST(FdrStack, AnEventAndAFlushFitOnASmallSignalStack) {
+  // The program's own calls are bound beforehand, which takes more stack than the logger does.
+  const TracedProgram program(22, "-Wl,-z,now");
+  size_t event = 0;
+  size_t flush = 0;
+  std::istringstream(program.Must(TracedProgram::Command("stack"))) >> event >> flush;
+  EXPECT_GT(event, 0);
+  EXPECT_LE(event, 1024);
+  EXPECT_LE(flush, 1024);
+  EXPECT_EQ(program.Must("profvet xray account --json xray-log.* | jq '.functions[].count'"),
+            "1\n");
+}
+
 TEST_F(FdrProcess, EndingThreadsReturnTheirBuffers) {
   const Outcome outcome = Run(Command("threads 100", "buffer_max=2"));
   EXPECT_EQ(outcome.err, "");

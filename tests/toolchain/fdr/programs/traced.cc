@@ -15,6 +15,8 @@
 #include <unistd.h>
 #include <xray/xray_log_interface.h>
 
+#include "../../runtime/programs/stack_use.h"
+
 #define TRACED [[clang::xray_always_instrument, gnu::noinline]]
 #define REQUIRE(condition) ((condition) ? (void)0 : Fail(#condition))
 
@@ -256,15 +258,25 @@ static void Alignments() {
       : "memory", "cc");
 }
 
+// Prints the stack that a thread's first event takes, and the stack that a flush takes.
+static void StackUse() {
+  const size_t event = stack_use_of(Leaf);
+  printf("%zu %zu\n", event, stack_use_of(Stop));
+  fflush(stdout);
+  _exit(0);
+}
+
 int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)();
-  } scenarios[] = {{"walk", WalkInThreads},  {"signals", Signals},     {"threads", ShortThreads},
-                   {"fork", Fork},           {"restarts", Restarts},   {"killed", Killed},
-                   {"crash", Crash},         {"memory", InMemory},     {"retry", Retry},
-                   {"cpus", EachCpu},        {"clock", WithFakeClock}, {"alignments", Alignments},
-                   {"walk-alone", WalkAlone}};
+  } scenarios[] = {{"walk", WalkInThreads},   {"signals", Signals},
+                   {"threads", ShortThreads}, {"fork", Fork},
+                   {"restarts", Restarts},    {"killed", Killed},
+                   {"crash", Crash},          {"memory", InMemory},
+                   {"retry", Retry},          {"cpus", EachCpu},
+                   {"clock", WithFakeClock},  {"alignments", Alignments},
+                   {"walk-alone", WalkAlone}, {"stack", StackUse}};
   mode = argv[1];
   config = argv[2];
   amount = argc > 4 ? atol(argv[4]) : 0;
