@@ -1,9 +1,16 @@
+// profvet flags runtime: the flags that link profvet's profile runtime. A release's number does not
+// tell which one: snapshots and vendors' builds have the format of another. So the compiler is
+// asked to instrument an empty file, and the result states its raw version and its target.
+
 #include <unistd.h>
 
-#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/rules.h"
@@ -11,6 +18,8 @@
 #include "debugtools/library_path.h"
 #include "debugtools/terminal.h"
 #include "format/releases.h"
+#include "format/sections.h"
+#include "os/child.h"
 #include "os/input_file.h"
 
 namespace profvet::flags_runtime {
@@ -19,36 +28,107 @@ namespace {
 constexpr Option kCompilerOption{"compiler", "CC",
                                  "The clang or rustc that compiles the instrumented code"};
 
-constexpr uint32_t kOldestRelease = 13;
+constexpr format::Release kOldestWithRuntime = *format::FindRelease(13);
+
+// The archives are built for the processor that this program is built for.
+#if defined(__x86_64__)
+constexpr absl::string_view kProcessor = "x86_64";
+#elif defined(__aarch64__)
+constexpr absl::string_view kProcessor = "aarch64";
+#elif defined(__riscv)
+constexpr absl::string_view kProcessor = "riscv64";
+#elif defined(__s390x__)
+constexpr absl::string_view kProcessor = "s390x";
+#else
+constexpr absl::string_view kProcessor = "unknown";
+#endif
 
 // `compiler` is a program's path, or words such as "ccache clang" and "rustc +nightly".
-Result<std::string> Ask(const std::string& compiler, absl::string_view option) {
-  // In a variable, the shell splits the words at most, and never reads them as commands.
-  setenv("PROFVET_COMPILER", compiler.c_str(), 1);
-  const bool is_path = access(compiler.c_str(), X_OK) == 0;
-  const std::string command = absl::StrCat("set -f; ", is_path ? "IFS=; " : "",
-                                           "$PROFVET_COMPILER ", option, " 2>&1 </dev/null");
-  FILE* pipe = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor): see above.
-  if (pipe == nullptr) return ErrnoFinding(compiler, "run");
-  std::string answer(4096, '\0');
-  answer.resize(fread(answer.data(), 1, answer.size(), pipe));
-  if (pclose(pipe) == 0) return answer;
-  return Finding(kUsage, absl::StrCat("`", compiler, " ", option,
-                                      "` failed: ", answer.substr(0, answer.find('\n'))));
+Result<std::string> Ask(const std::string& compiler, const std::vector<std::string>& options) {
+  std::vector<std::string> words = {compiler};
+  if (access(compiler.c_str(), X_OK) != 0) {
+    words = absl::StrSplit(compiler, absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
+  }
+  words.insert(words.end(), options.begin(), options.end());
+  const Result<Ending> ending = RunProgram(words);
+  if (ending.ok() && ending->succeeded()) return ending->out + ending->err;
+  const std::string reason =
+      ending.ok() ? ending->err + ending->out : ending.status().finding().message;
+  return Finding(kUsage, absl::StrCat("`", absl::StrJoin(words, " "),
+                                      "` failed: ", reason.substr(0, reason.find('\n'))));
+}
+
+// Returns the LLVM assembly.
+Result<std::string> InstrumentEmptyFile(const std::string& compiler, bool is_rust) {
+  if (!is_rust) {
+    return Ask(compiler,
+               {"-fno-profile-instr-generate", "-fno-coverage-mapping", "-fprofile-generate",
+                "-Qunused-arguments", "-S", "-emit-llvm", "-x", "c", "/dev/null", "-o", "-"});
+  }
+  // rustc makes files even for standard output, and the working folder may be read-only.
+  const char* parent = getenv("TMPDIR");
+  std::string folder = absl::StrCat(parent != nullptr ? parent : "/tmp", "/profvet-XXXXXX");
+  if (mkdtemp(folder.data()) == nullptr) return ErrnoFinding(folder, "create");
+  const Result<std::string> said =
+      Ask(compiler, {"-", "--crate-name=empty", "--crate-type=lib", "--emit=llvm-ir",
+                     "-Cprofile-generate", "--out-dir", folder});
+  Result<std::string> assembly = said.ok() ? ReadFile(folder + "/empty.ll") : said;
+  std::error_code ignored;
+  std::filesystem::remove_all(folder, ignored);
+  return assembly;
+}
+
+// Empty if the text lacks the label.
+absl::string_view TextAfter(absl::string_view text, absl::string_view label) {
+  const size_t start = text.find(label);
+  return start == absl::string_view::npos ? "" : text.substr(start + label.size());
 }
 
 std::optional<uint64_t> NumberAfter(absl::string_view text, absl::string_view label) {
-  const size_t start = text.find(label);
-  if (start == absl::string_view::npos) return std::nullopt;
-  text.remove_prefix(start + label.size());
+  text = TextAfter(text, label);
   return ParseDecimal(text.substr(0, text.find_first_not_of("0123456789")));
 }
 
 Finding Unsupported(std::string message) {
   Finding finding(kUnsupported, std::move(message));
-  finding.remedy = absl::StrCat("Name a clang or rustc that is based on LLVM ", kOldestRelease,
-                                " to ", std::end(format::kReleases)[-1].llvm, ".");
+  finding.remedy = absl::StrCat("Name a clang or rustc that is based on LLVM ",
+                                kOldestWithRuntime.llvm, " to ", format::kNewestRelease.llvm, ".");
   return finding;
+}
+
+Status CheckTarget(absl::string_view triple) {
+  const absl::string_view libc = TextAfter(triple, "-linux");
+  if (absl::StartsWith(triple, absl::StrCat(kProcessor, "-")) &&
+      absl::StrContains(triple, "-linux") && (libc.empty() || libc == "-gnu" || libc == "-musl")) {
+    return {};
+  }
+  Finding finding(kUnsupported, absl::StrCat("the compiler's target is ", Quoted(triple),
+                                             ", and this runtime is for 64-bit ", kProcessor,
+                                             " Linux with glibc or musl"));
+  finding.remedy = "Link the compiler's own runtime. profvet reads its profiles from any target.";
+  return finding;
+}
+
+Result<uint32_t> RawVersionOf(const std::string& compiler, absl::string_view banner, bool is_rust) {
+  const Result<std::string> answer = InstrumentEmptyFile(compiler, is_rust);
+  const absl::string_view assembly = answer.ok() ? *answer : absl::string_view();
+  const std::optional<uint64_t> version =
+      NumberAfter(TextAfter(assembly, absl::StrCat("@", format::kRawVersionSymbol, " = ")), "i64 ");
+  if (!version) {
+    const std::optional<uint64_t> llvm = NumberAfter(banner, "clang version ");
+    if (!is_rust && !llvm) return Unsupported(Quoted(compiler) + " is neither clang nor rustc");
+    if (llvm && *llvm < kOldestWithRuntime.llvm) {
+      return Unsupported(absl::StrCat("there is no runtime for LLVM ", *llvm));
+    }
+    if (!answer.ok()) return answer.status();
+    return Unsupported(Quoted(compiler) + " does not state its raw version in instrumented code");
+  }
+  const absl::string_view triple = TextAfter(assembly, "target triple = \"");
+  RETURN_IF_ERROR(CheckTarget(triple.substr(0, triple.find('"'))));
+  const auto raw = static_cast<uint32_t>(*version);
+  if (raw >= kOldestWithRuntime.raw && format::IsKnownRawVersion(raw)) return raw;
+  return Unsupported(absl::StrCat("there is no runtime for raw version ", raw, ", which ",
+                                  Quoted(compiler), " writes"));
 }
 
 Result<int> Run(const Arguments& arguments) {
@@ -56,32 +136,25 @@ Result<int> Run(const Arguments& arguments) {
   if (compiler.empty() || !arguments.Paths().empty()) {
     return Finding(kUsage, "name the compiler, and nothing else: --compiler clang");
   }
-  ASSIGN_OR_RETURN(std::string version, Ask(compiler, "--version"));
-  const bool is_rust =
-      absl::StartsWith(version, "rustc ") || absl::StrContains(version, "\nrustc ");
-  if (is_rust) {
-    ASSIGN_OR_RETURN(version, Ask(compiler, "-vV"));
-  }
-  const auto llvm = NumberAfter(version, is_rust ? "LLVM version: " : "clang version ");
-  if (!llvm) return Unsupported(Quoted(compiler) + " is neither clang nor rustc");
-  const format::Release* release = format::FindRelease(*llvm);
-  if (release == nullptr || *llvm < kOldestRelease) {
-    return Unsupported(absl::StrCat("there is no runtime for LLVM ", *llvm));
-  }
+  ASSIGN_OR_RETURN(const std::string banner, Ask(compiler, {"--version"}));
+  const bool is_rust = absl::StartsWith(banner, "rustc ") || absl::StrContains(banner, "\nrustc ");
+  ASSIGN_OR_RETURN(const uint32_t raw_version, RawVersionOf(compiler, banner, is_rust));
 
-  const std::string name = absl::StrCat("profvet_rt_v", release->raw);
+  const std::string name = absl::StrCat("profvet_rt_v", raw_version);
   ASSIGN_OR_RETURN(const std::string runtime, LibraryPath(absl::StrCat("lib", name, ".a")));
   ASSIGN_OR_RETURN(const std::string pages, LibraryPath("libprofvet_rt_pages.a"));
   constexpr absl::string_view kWanted = "-Wl,-u,__llvm_profile_runtime,-u,profvet_counters_fence";
   if (is_rust) {
     // Only a native library comes before rustc's own runtime, and only a link argument comes after
-    // all crates, where the pages must be.
+    // all crates, where the pages must be. The library is copied into each crate, since rustdoc
+    // links doctests without these flags and would not find it.
     Print(absl::StrCat(ShellQuote("-Lnative=" + runtime.substr(0, runtime.rfind('/'))),
-                       " -lstatic:-bundle=", name, " -Clink-arg=", kWanted, " ",
+                       " -lstatic=", name, " -Clink-arg=", kWanted, " ",
                        ShellQuote("-Clink-arg=" + pages), "\n"));
   } else {
+    // Before glibc 2.34, the thread functions are in a library of their own.
     Print(absl::StrCat("-noprofilelib ", kWanted, " ", ShellQuote(runtime), " ", ShellQuote(pages),
-                       "\n"));
+                       " -lpthread\n"));
   }
   return kExitClean;
 }
@@ -92,6 +165,7 @@ const Registration kCommand({
     .summary = "Print the flags that link profvet's profile runtime",
     .details = R"help(The runtime takes the place of LLVM's. Add the flags to each link of an
 executable or shared object, before or after all the objects and libraries.
+For a cross-compiler, put its target into CC: --compiler 'clang --target=TRIPLE'.
 
 Examples:
   clang -fprofile-instr-generate app.c $(profvet flags runtime --compiler clang)
