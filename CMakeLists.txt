@@ -17,6 +17,7 @@ include(cmake/Dependencies.cmake)
 
 profvet_add_subdirectories(lib)
 add_subdirectory(debugtools)
+include(cmake/Runtimes.cmake)
 include(cmake/Install.cmake)
 
 if(PROFVET_DEVELOPER_TARGETS)

@@ -7,6 +7,17 @@ if(TARGET profvet::c AND profvet_FIND_COMPONENTS STREQUAL "c")
   return()
 endif()
 
+# It also gives profvet::runtime and profvet::fdr. With COMPONENTS runtimes it gives only those,
+# which need no other package.
+include(${CMAKE_CURRENT_LIST_DIR}/profvet-runtime-targets.cmake)
+if(profvet_FIND_COMPONENTS STREQUAL "runtimes")
+  if(NOT TARGET profvet::runtime)
+    set(profvet_FOUND FALSE)
+    set(profvet_NOT_FOUND_MESSAGE "profvet has no runtime for this project's compiler and target.")
+  endif()
+  return()
+endif()
+
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(PkgConfig)
