@@ -12,6 +12,10 @@ target_include_directories(profvet_rt_options INTERFACE ${PROJECT_SOURCE_DIR}/li
   ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(profvet_rt_options INTERFACE -O2 -fPIC -fvisibility=hidden -fno-lto
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-sanitize=all -U_GLIBCXX_ASSERTIONS
+  # Other C libraries lack glibc's checking functions.
+  -U_FORTIFY_SOURCE
+  # Binding a function at its first call takes up to 3 KiB of what may be a signal handler's stack.
+  -fno-plt
   $<$<CXX_COMPILER_ID:Clang>:-fno-profile-instr-generate -fno-coverage-mapping>)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc core/*.cc)

@@ -1,31 +1,19 @@
 // The functions that programs call: those of <profvet/runtime.h>, and the rest of the stock
 // runtime's that programs are known to declare for themselves.
 
-#include <stdlib.h>
-
 #include "profvet/runtime.h"
 #include "runtime/continuous.h"
 #include "runtime/core/buffer.h"
 #include "runtime/guards.h"
 #include "runtime/lifecycle.h"
-#include "runtime/messages.h"
 #include "runtime/naming.h"
 #include "runtime/self.h"
 
 namespace profvet::runtime {
-namespace {
 
-const Module& OwnModule() { return ThisModule().module; }
+static const Module& OwnModule() { return ThisModule().module; }
 
-void CopyCurrentName(Region out) {
-  const RuntimeLock lock;
-  out[0] = '\0';
-  if (HasPattern()) CurrentName(out);
-}
-
-}  // namespace
-
-// NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 
 void __llvm_profile_initialize_file() { InitializeFile(); }
@@ -44,23 +32,8 @@ int __llvm_profile_set_file_object(FILE* file, int merge) {
   return SetFileObject(file, merge != 0) ? 0 : 1;
 }
 
-const char* __llvm_profile_get_filename() {
-  char name[PATH_MAX];
-  CopyCurrentName(name);
-  const char* copy = strdup(name);
-  return copy == nullptr ? "" : copy;
-}
-
-const char* __llvm_profile_get_path_prefix() {
-  static char prefix[PATH_MAX];
-  char name[PATH_MAX];
-  CopyCurrentName(name);
-  const char* slash = strrchr(name, '/');
-  name[slash == nullptr ? 0 : slash + 1 - name] = '\0';
-  const RuntimeLock lock;
-  if (strcmp(prefix, name) != 0) Text(prefix) << name;
-  return prefix;
-}
+const char* __llvm_profile_get_filename() { return CopyOfFileName(); }
+const char* __llvm_profile_get_path_prefix() { return FolderOfFile(); }
 
 void __llvm_profile_set_dir_mode(unsigned mode) { folder_mode = mode; }
 unsigned __llvm_profile_get_dir_mode() { return folder_mode; }
@@ -75,6 +48,7 @@ int __llvm_profile_write_buffer(char* buffer) {
 
 uint64_t profvet_write_profile(char* buffer, uint64_t capacity) {
   if (!ThisModule().version_matches) return 0;
+  const RuntimeLock lock;
   return WriteWithValues(OwnModule(), value_store, Region(buffer, capacity));
 }
 
@@ -88,6 +62,7 @@ int __llvm_profile_check_compatibility(const char* profile, uint64_t size) {
 
 int __llvm_profile_merge_from_buffer(const char* profile, uint64_t size) {
   if (!ThisModule().version_matches) return 1;
+  const RuntimeLock lock;
   return MergeFromBuffer(OwnModule(), value_store, View(profile, size)) == nullptr ? 0 : 1;
 }
 
@@ -102,18 +77,10 @@ void __llvm_profile_disable_continuous_mode() { WantContinuousMode(MappedCounter
 // The system is asked instead.
 void __llvm_profile_set_page_size(unsigned /*size*/) {}
 
-#define PROFVET_SECTION_QUERIES(name, section)                         \
-  const char* __llvm_profile_begin_##name() { return section.data(); } \
-  const char* __llvm_profile_end_##name() { return section.data() + section.size(); }
-
-PROFVET_SECTION_QUERIES(data, OwnModule().records)
-PROFVET_SECTION_QUERIES(counters, OwnModule().counters)
-PROFVET_SECTION_QUERIES(bitmap, OwnModule().bitmap)
-PROFVET_SECTION_QUERIES(names, OwnModule().names)
-PROFVET_SECTION_QUERIES(vtables, OwnModule().vtables)
-PROFVET_SECTION_QUERIES(vtabnames, OwnModule().vtable_names)
-PROFVET_SECTION_QUERIES(vnodes, ThisModule().value_nodes)
+// The archive may come before the program's objects, so this pulls queries.cc out of it.
+uint64_t __llvm_profile_counter_entry_size();
+[[gnu::used]] static uint64_t (*const pull_in_queries)() = __llvm_profile_counter_entry_size;
 }
-// NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses)
+// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace profvet::runtime

@@ -4,8 +4,13 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <utility>
+
 #include "runtime/continuous.h"
+#include "runtime/core/sandbox.h"
 #include "runtime/event_log.h"
+#include "runtime/file_lock.h"
+#include "runtime/guards.h"
 #include "runtime/messages.h"
 #include "runtime/naming.h"
 #include "runtime/self.h"
@@ -13,12 +18,22 @@
 namespace profvet::runtime {
 namespace {
 
-// Pools beside a pool. Past them, each process writes a file of its own.
-constexpr uint64_t kSparePools = 8;
+// How many shared files may stand in for a file of a pool. Past them, each process writes its own.
+constexpr uint64_t kSpareFiles = 8;
 constexpr char kFileObjectName[] = "the program's file object";
 
 FILE* file_object = nullptr;
 bool file_object_is_pool = false;
+
+// These are too large for the stack of a signal handler.
+char destination[PATH_MAX];
+char spare_destination[PATH_MAX];
+struct stat file_status;
+
+struct {
+  bool pool;
+  char path[PATH_MAX];
+} family_file;
 
 // A later write adds to the profile of the last one, so that the file does not grow.
 struct {
@@ -41,7 +56,7 @@ struct Request {
 };
 
 bool IsAsLastLeft(int fd) {
-  struct stat now;
+  struct stat& now = file_status;
   const struct stat& then = last_profile.status;
   return fstat(fd, &now) == 0 && now.st_ino == then.st_ino && now.st_size == then.st_size &&
          now.st_ctim.tv_sec == then.st_ctim.tv_sec && now.st_ctim.tv_nsec == then.st_ctim.tv_nsec;
@@ -95,25 +110,33 @@ Update StoreInLockedFile(const Request& request, LockedFile file, LoggedWrite& l
 
 // For what cannot be read back or locked: a device, a pipe, or the program's own FILE.
 template <typename Write>
-Update StoreInStream(const Counts& counts, LoggedWrite& logged, const Write& write) {
+[[gnu::noinline]] Update StoreInStream(const Counts& counts, LoggedWrite& logged,
+                                       const Write& write) {
   const Module& module = ThisModule().module;
   const Image image = PlanImage(module, counts.values.bytes.size());
   Scratch bytes(image.end);
   if (bytes.ok()) WriteImage(module, image, counts, bytes.data());
-  const Update update{bytes.ok() ? write(bytes.region()) : ENOMEM};
-
+  Update update{ENOMEM};
+  if (bytes.ok()) {
+    const SignalWindow window(false);
+    update.error = write(bytes.region());
+  }
   logged.Finish(update, -1);
   return update;
 }
 
 int OpenFile(const Request& request) {
   const bool reads = request.pool || request.then_map || request.ContinuesLast() || IsLogging();
-  // The reader of a named pipe may have left after the first profile.
-  const int flags = (reads ? O_RDWR : O_WRONLY) | O_CREAT | O_CLOEXEC |
-                    (last_profile.was_stream ? O_NONBLOCK : 0);
+  const int flags = (reads ? O_RDWR : O_WRONLY) | O_CREAT | O_CLOEXEC;
   for (bool made_folders = false;;) {
-    const int fd = open(request.path, flags, 0666);
-    if (fd >= 0 && last_profile.was_stream) fcntl(fd, F_SETFL, 0);
+    int fd = open(request.path, flags | O_NONBLOCK, 0666);
+    // A named pipe has no reader yet, or the file is leased. After a first profile, the reader of a
+    // pipe may have left for good.
+    if (fd < 0 && (errno == EWOULDBLOCK || (errno == ENXIO && !last_profile.was_stream))) {
+      const int error = WaitForFile(-1, [&] { return fd = open(request.path, flags, 0666); });
+      if (error != 0 && fd >= 0) close(std::exchange(fd, -1));
+      errno = error;
+    }
     if (fd >= 0 || (errno != EINTR && (errno != ENOENT || made_folders))) return fd;
     if (errno != ENOENT) continue;
     MakeParentFolders(request.path);
@@ -123,27 +146,27 @@ int OpenFile(const Request& request) {
 
 // Sets `replaced` and does nothing if the file lost its name while this process waited for it.
 Update StoreInOpenFile(const Request& request, int fd, LoggedWrite& logged, bool& replaced) {
-  struct stat status;
-  struct stat named;
-  if (fstat(fd, &status) != 0) return {errno};
-  last_profile.was_stream = !S_ISREG(status.st_mode);
+  if (fstat(fd, &file_status) != 0) return {errno};
+  last_profile.was_stream = !S_ISREG(file_status.st_mode);
   if (last_profile.was_stream) {
+    if (S_ISFIFO(file_status.st_mode) || !InSandbox()) fcntl(fd, F_SETFL, 0);
     return StoreInStream(request.counts, logged,
                          [fd](View bytes) { return WriteQuietly(fd, bytes); });
   }
-  // The first kind of lock is the stock runtime's. The second excludes that, and also other modules
-  // of this process, but a lasting mapping would keep it alive.
-  const int command = request.then_map ? F_SETLKW : F_OFD_SETLKW;
-  if (!LockFile(fd, command, F_WRLCK) && request.pool) return {errno, "it cannot be locked"};
-  const int looked_up = stat(request.path, &named);
-  replaced = looked_up == 0 ? named.st_ino != status.st_ino : errno == ENOENT;
-  Update update{looked_up == 0 ? ESTALE : errno};
-  if (!replaced && looked_up == 0) {
-    update = StoreInLockedFile(request, {fd, static_cast<uint64_t>(named.st_size)}, logged);
+  const ino_t opened = file_status.st_ino;
+  const bool had_name = file_status.st_nlink != 0;
+  // A lasting mapping would keep a descriptor's lock alive if the process were killed.
+  const FileLock lock(fd,
+                      request.then_map ? FileLock::Owner::kProcess : FileLock::Owner::kDescriptor);
+  if (lock.error() == ECANCELED) return {ECANCELED};
+  if (lock.error() != 0 && request.pool) return {lock.error(), "it cannot be locked"};
+  if ((InSandbox() ? fstat(fd, &file_status) : stat(request.path, &file_status)) != 0) {
+    replaced = errno == ENOENT;
+    return {errno};
   }
-  // Closing is not enough if another thread has just started a process.
-  LockFile(fd, command, F_UNLCK);
-  return update;
+  replaced = file_status.st_ino != opened || (had_name && file_status.st_nlink == 0);
+  if (replaced) return {ESTALE};
+  return StoreInLockedFile(request, {fd, static_cast<uint64_t>(file_status.st_size)}, logged);
 }
 
 Update StoreByName(const Request& request) {
@@ -154,9 +177,10 @@ Update StoreByName(const Request& request) {
     replaced = false;
     const int fd = OpenFile(request);
     if (fd < 0) {
-      // Another user's pool leaves the folder open to a file beside it.
+      // If the file is another user's, the folder may still take a file beside it.
       const int error = errno;
-      const bool foreign = error == EACCES && request.pool && access(request.path, F_OK) == 0;
+      const bool foreign =
+          error == EACCES && request.pool && (InSandbox() || access(request.path, F_OK) == 0);
       logged.opened = false;
       update = {error, foreign ? "it cannot be opened" : nullptr};
       break;
@@ -171,7 +195,7 @@ Update StoreByName(const Request& request) {
   return update;
 }
 
-Update StoreInFileObject(const Counts& counts, bool then_map) {
+[[gnu::noinline]] Update StoreInFileObject(const Counts& counts, bool then_map) {
   LoggedWrite logged("", counts);
   if (!file_object_is_pool && !then_map) {
     return StoreInStream(counts, logged, [](View bytes) {
@@ -181,36 +205,38 @@ Update StoreInFileObject(const Counts& counts, bool then_map) {
   }
   const int fd = fileno(file_object);
   const int flags = fcntl(fd, F_GETFL);
-  struct stat status;
-  Update update;
-  // The stock kind of lock, since the program may hold one already.
-  if (flags < 0 || fflush(file_object) != 0 || !LockFile(fd, F_SETLKW, F_WRLCK) ||
-      fstat(fd, &status) != 0 || fcntl(fd, F_SETFL, flags & ~O_APPEND) != 0) {
+  // The program may hold a lock on the file already.
+  const FileLock lock(fd, FileLock::Owner::kProcess);
+  const bool appends = (flags & O_APPEND) != 0;
+  Update update{lock.error()};
+  if (update.ok() && (flags < 0 || fflush(file_object) != 0 || fstat(fd, &file_status) != 0 ||
+                      (appends && fcntl(fd, F_SETFL, flags & ~O_APPEND) != 0))) {
     update = {errno};
-  } else {
-    update = StoreInLockedFile({counts, then_map, "", file_object_is_pool},
-                               {fd, static_cast<uint64_t>(status.st_size)}, logged);
-    fcntl(fd, F_SETFL, flags);
   }
-  LockFile(fd, F_SETLK, F_UNLCK);
+  if (update.ok()) {
+    update = StoreInLockedFile({counts, then_map, "", file_object_is_pool},
+                               {fd, static_cast<uint64_t>(file_status.st_size)}, logged);
+    if (appends) fcntl(fd, F_SETFL, flags);
+  }
   logged.Finish(update, -1);
   return update;
 }
 
 bool Succeeded(const char* name, Update update) {
-  if (update.ok()) return true;
+  // A write that a signal handler has cancelled is begun again.
+  if (update.ok() || update.error == ECANCELED) return update.ok();
   Say("error", "cannot write the profile to ", name, ": ",
       update.error != 0 ? strerror(update.error) : update.refusal);
   return false;
 }
 
-bool StoreBeside(const Request& refused, Update reason) {
-  char path[PATH_MAX];
-  // A spare pool is no use where pools do not work at all.
+[[gnu::noinline]] bool StoreBeside(const Request& refused, Update reason) {
+  auto& path = spare_destination;
+  // A shared file is no use where pools do not work at all.
   const bool pools_work = reason.error == 0 && !ThisModule().module.temporal();
   Update update = reason;
-  for (uint64_t spare = 1; update.refusal != nullptr && spare <= kSparePools + 1; ++spare) {
-    const bool pool = spare <= kSparePools;
+  for (uint64_t spare = 1; update.refusal != nullptr && spare <= kSpareFiles + 1; ++spare) {
+    const bool pool = spare <= kSpareFiles;
     if (pool && !pools_work) continue;
     char tag[32];
     Text(tag) << (pool ? "" : "pid") << (pool ? spare : getpid());
@@ -226,18 +252,49 @@ bool StoreBeside(const Request& refused, Update reason) {
   return Succeeded(path, update);
 }
 
+bool IsDeviceOrUnlinked(const struct stat& status) {
+  return S_ISCHR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_nlink == 0);
+}
+
 }  // namespace
 
 bool Deliver(const Counts& counts, bool then_map) {
   if (file_object != nullptr) {
     return Succeeded(kFileObjectName, StoreInFileObject(counts, then_map));
   }
-  char path[PATH_MAX];
-  const Expansion name = CurrentName(path);
-  if (name.problem != nullptr) return Succeeded(path, {.refusal = name.problem});
-  const Request request{counts, then_map, path, name.pool_size != 0};
+  const Expansion name = CurrentName(destination);
+  if (name.problem != nullptr) return Succeeded(destination, {.refusal = name.problem});
+  Request request{counts, then_map, destination, name.pool_size != 0};
   const Update update = StoreByName(request);
-  return update.refusal != nullptr ? StoreBeside(request, update) : Succeeded(path, update);
+  if (update.refusal != nullptr) return StoreBeside(request, update);
+  // The folder in which a relative name was chosen may be out of reach, as after a chroot. The
+  // present one is where the stock runtime writes.
+  if (update.error == EACCES || update.error == ENOENT || update.error == EROFS) {
+    NameAsGiven(spare_destination);
+    request.path = spare_destination;
+    if (strcmp(destination, spare_destination) != 0 && StoreByName(request).ok()) return true;
+  }
+  return Succeeded(destination, update);
+}
+
+bool DestinationDiscards() {
+  if (file_object != nullptr) {
+    return fstat(fileno(file_object), &file_status) == 0 && IsDeviceOrUnlinked(file_status);
+  }
+  CurrentName(destination);
+  if (InSandbox()) return strcmp(destination, "/dev/null") == 0;
+  return stat(destination, &file_status) == 0 && IsDeviceOrUnlinked(file_status);
+}
+
+bool NoteFamilyFile() {
+  if (!HasPattern() || file_object != nullptr || DestinationDiscards()) return false;
+  const Expansion name = CurrentName(destination);
+  family_file.pool = name.pool_size != 0;
+  return name.problem == nullptr && MakeAbsolute(destination, family_file.path);
+}
+
+bool DeliverToFamilyFile(const Counts& counts) {
+  return StoreByName({counts, false, family_file.path, family_file.pool}).ok();
 }
 
 void DeliverTo(FILE* file, bool merge) {
@@ -249,14 +306,5 @@ void DeliverTo(FILE* file, bool merge) {
 bool HasFileObject() { return file_object != nullptr; }
 void ForgetLastProfile() { last_profile.can_be_added_to = false; }
 const char* LastFile() { return last_profile.path; }
-
-bool LockFile(int fd, int command, short type) {
-  struct flock whole = {};
-  whole.l_type = type;
-  while (fcntl(fd, command, &whole) != 0) {
-    if (errno != EINTR) return false;
-  }
-  return true;
-}
 
 }  // namespace profvet::runtime

@@ -1,5 +1,5 @@
 // Takes counts to their file: opens and locks it, merges or appends, and turns to a file beside it
-// when a pool cannot be used.
+// when a pool's file cannot be used. Each function needs the runtime's lock.
 
 #ifndef PROFVET_RUNTIME_DELIVERY_H_
 #define PROFVET_RUNTIME_DELIVERY_H_
@@ -22,8 +22,14 @@ void ForgetLastProfile();
 // The file of the last write. Empty if there was none, or it had no name.
 const char* LastFile();
 
-// On the whole file, as the stock runtime locks it.
-bool LockFile(int fd, int command, short type);
+// Whether counts sent to the present destination would be gone, as with /dev/null.
+bool DestinationDiscards();
+
+// A forked child calls this before it turns to another file, to note the one that it shares with
+// its family. False if there is none with a name, or counts would be gone there.
+bool NoteFamilyFile();
+// Says nothing if it fails.
+bool DeliverToFamilyFile(const Counts& counts);
 
 }  // namespace profvet::runtime
 

@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 
 #include "runtime/continuous.h"
+#include "runtime/core/file_writes.h"
 #include "runtime/core/name_hash.h"
+#include "runtime/core/sandbox.h"
 #include "runtime/delivery.h"
 #include "runtime/self.h"
 
@@ -33,7 +35,7 @@ void FindModulePath() {
     return 0;
   };
   if (!ThisModule().is_executable) dl_iterate_phdr(find, static_cast<void*>(&name));
-  if (realpath(name, module_path) == nullptr) Text(module_path) << name;
+  if (InSandbox() || realpath(name, module_path) == nullptr) Text(module_path) << name;
 }
 
 auto ReaderOf(char* counters) {
@@ -50,8 +52,8 @@ WriteOutcome OutcomeOf(Update update, bool opened) {
 
 void AddStoredBuildId(LogLine& line, int fd, const Placement& placement) {
   char id[8 + 64];
-  const auto offset = static_cast<off_t>(placement.start + placement.image.binary_ids);
-  if (placement.image.header.binary_ids_size == 0 || pread(fd, id, sizeof id, offset) < 8) return;
+  const uint64_t offset = placement.start + placement.image.binary_ids;
+  if (placement.image.header.binary_ids_size == 0 || ReadAt(fd, offset, id) < 8) return;
   if (const auto size = Load<uint64_t>(id); size <= 64) line.Hex("build_id", View(id + 8, size));
 }
 
@@ -62,8 +64,8 @@ void ForEachSelected(const Module& module, const Visit& visit) {
   while (list != nullptr && *(list += strspn(list, ", ")) != '\0') {
     const View word(list, strcspn(list, ", "));
     list += word.size();
-    char* end = nullptr;
-    const uint64_t number = strtoull(word.data(), &end, 0);
+    const char* end = word.data();
+    const uint64_t number = ReadNumber(end);
     const bool is_hash = end == list;
     const uint64_t name_hash = HashName(word);
     for (uint64_t index = 0; index < module.num_records(); ++index) {
@@ -83,7 +85,7 @@ void LogLoad(EventKind kind) {
   FindModulePath();
   const Self& self = ThisModule();
   LogLine line(kind);
-  line.Number("parent", getppid()).String("path", module_path);
+  line.Number("parent", InSandbox() ? 0 : getppid()).String("path", module_path);
   line.Number("counters", self.module.num_counters()).Number("flags", self.module.version >> 32);
   line.Hex("build_id", self.build_id);
   if (kind == EventKind::kInherit) line.Counters("memory", [](uint64_t) { return uint64_t{0}; });
@@ -103,7 +105,8 @@ void LogReset(const Tally& tally) {
 void LogUnload(const Tally& tally, bool last_write_failed) {
   if (!IsLogging()) return;
   if (MappedCounters() != nullptr) {
-    const bool removed = *LastFile() != '\0' && access(LastFile(), F_OK) != 0 && errno == ENOENT;
+    const bool removed =
+        !InSandbox() && *LastFile() != '\0' && access(LastFile(), F_OK) != 0 && errno == ENOENT;
     LogLine(EventKind::kMappedCounts)
         .Counters("after", ReaderOf(MappedCounters()))
         .Flag("removed", removed);
@@ -137,8 +140,7 @@ void LoggedWrite::Finish(Update update, int fd) {
   if (!after.ok()) return;
   // What went to a stream cannot be read back.
   if (fd < 0) Copy(after.data(), memory_.region());
-  const bool known = update.ok() && (fd < 0 || pread(fd, after.data(), module.counters.size(),
-                                                     static_cast<off_t>(offset)) ==
+  const bool known = update.ok() && (fd < 0 || ReadAt(fd, offset, after.region()) ==
                                                    static_cast<ssize_t>(module.counters.size()));
   if (!merged) memset(before_.data(), module.unreached(), module.counters.size());
   {
@@ -147,7 +149,7 @@ void LoggedWrite::Finish(Update update, int fd) {
     line.Path("path", path_).String("outcome", NameOf(OutcomeOf(update, opened)));
     line.String("effect", NameOf(update.ok() ? effect : WriteEffect::kKept));
     if (update.error != 0) line.Number("errno", update.error);
-    if (struct stat status; fstat(fd, &status) == 0) line.Number("size", status.st_size);
+    if (static struct stat status; fstat(fd, &status) == 0) line.Number("size", status.st_size);
     if (!known) return;
     line.Flag("appended", fd < 0).Number("index", placement.start).Number("offset", offset);
     if (merged) AddStoredBuildId(line, fd, placement);

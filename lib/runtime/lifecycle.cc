@@ -4,13 +4,16 @@
 
 #include "runtime/lifecycle.h"
 
-#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "runtime/continuous.h"
+#include "runtime/core/sandbox.h"
 #include "runtime/core/tally.h"
 #include "runtime/delivery.h"
 #include "runtime/event_log.h"
+#include "runtime/file_lock.h"
+#include "runtime/fork_handlers.h"
 #include "runtime/guards.h"
 #include "runtime/hooks.h"
 #include "runtime/messages.h"
@@ -18,8 +21,13 @@
 #include "runtime/self.h"
 #include "runtime/siblings.h"
 
+// musl lacks it.
+#pragma weak on_exit
+
 namespace profvet::runtime {
 namespace {
+
+using Purpose = RuntimeLock::Purpose;
 
 constinit Tally tally;
 bool started = false;
@@ -29,10 +37,14 @@ bool dumped = false;
 bool last_write_failed = false;
 bool finalized = false;  // The module's destructors have run.
 bool released = false;   // It is about to be unmapped.
-bool fork_holds_lock = false;
+// This process was forked, and has since chosen another destination than its family's.
+bool has_family_file = false;
+// A thread that this forked process does not have may hold the loader's lock for ever.
+bool loader_may_be_locked = false;
+uint64_t interruptions = 0;  // How often a signal handler has entered while its thread was here.
+char current_name[PATH_MAX];
 
 void BeforeFork();
-void AfterForkInParent();
 void AfterForkInChild();
 
 // Whether there is a profile to look after. Needs the lock.
@@ -40,55 +52,93 @@ bool Start() {
   const Self& self = ThisModule();
   if (started) return self.has_profile() && !released;
   started = true;
+  AdoptLock();
+  CheckForSandbox();
   if (!self.version_matches) {
     Say("error", "no profile is written: the objects were not compiled for raw version ",
         uint64_t{profvet_raw_version}, "; link with `profvet flags runtime --compiler CC`");
   }
   if (!self.has_profile()) return false;
   if (const char* limit = getenv("LLVM_VP_MAX_NUM_VALS_PER_SITE")) {
-    value_store.SetLimit(static_cast<uint32_t>(strtoul(limit, nullptr, 10)));
+    value_store.SetLimit(static_cast<uint32_t>(ReadNumber(limit += strspn(limit, " +"))));
   }
   tally.Start(self.module, value_store);
-  pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild);
+  AddForkHandlers(BeforeFork, AfterForkInChild);
   StartLog();
   LogLoad(format::EventKind::kLoad);
   return true;
 }
 
-bool Write(bool then_map) {
+// Whether the caller may go on. If it is a signal handler, it takes over from the write that it has
+// interrupted.
+bool Enter(const RuntimeLock& lock) {
+  if (lock.held() && lock.nested()) {
+    CancelWaitForFile();
+    tally.AbandonWrite();
+    ++interruptions;
+  }
+  return lock.held();
+}
+
+// Call it before the program chooses a destination.
+void BeforeNewDestination() {
+  const pid_t founder = tally.FamilyFounder();
+  if (!has_family_file && founder != 0 && founder != getpid()) has_family_file = NoteFamilyFile();
+}
+
+// Counts from before a fork do not follow a child to a file of its own, which the program may
+// throw away. They go where the parent would put them, unless it has ended, as a daemon's has.
+[[gnu::noinline]] void ReturnFamilyCounts() {
+  if (!has_family_file) return;
+  has_family_file = false;
+  const pid_t founder = tally.FamilyFounder();
+  if (founder == 0 || InSandbox() || (kill(founder, 0) != 0 && errno == ESRCH)) return;
+  if (!tally.HasPendingCounts() || tally.WritePending(DeliverToFamilyFile)) tally.LeaveFamily();
+}
+
+bool Write(RuntimeLock& lock, bool then_map) {
+  lock.EnterCriticalSection();
   if (!HasPattern() && !HasFileObject()) {
     Say("error", "cannot write the profile before __llvm_profile_initialize_file is called");
     return false;
   }
+  const DeathSignalHold hold;
+  if (tally.FamilyFounder() != 0 && DestinationDiscards()) tally.LeaveFamily();
+  ReturnFamilyCounts();
   // Until the exit, the buffer functions must see all counts. A cleared timestamp would be set
   // again.
   const bool may_clear = wrote_at_exit && IsSingleThreaded() && !ThisModule().module.temporal();
   bool stored = false;
-  const int error = tally.Write(
-      [&](const Counts& counts) {
-        stored = Deliver(counts, then_map);
-        if (MappedCounters() == ThisModule().module.counters.data()) tally.LeaveOutSections();
-        return stored;
-      },
-      may_clear);
+  int error = 0;
+  for (bool again = true; again;) {
+    const uint64_t interruptions_before = interruptions;
+    error = tally.Write(
+        [&](const Counts& counts) {
+          stored = Deliver(counts, then_map);
+          if (MappedCounters() == ThisModule().module.counters.data()) tally.LeaveOutSections();
+          return stored;
+        },
+        may_clear);
+    again = !stored && !dumped && interruptions != interruptions_before;
+  }
   if (error != 0) Say("error", "cannot write the profile: ", strerror(error));
   last_write_failed = !stored;
   return stored;
 }
 
 // Mapped counters are in the file already, but value data is not.
-bool WriteUnlessMapped() {
+bool WriteUnlessMapped(RuntimeLock& lock) {
   if (dumped) return true;
   if (MappedCounters() != nullptr && !tally.HasNewCounts() && !tally.HasPendingCounts()) {
     return true;
   }
-  return Write(false);
+  return Write(lock, false);
 }
 
-void MapIfWanted() {
+void MapIfWanted(RuntimeLock& lock) {
   if (!WantsContinuousMode() || MappedCounters() != nullptr) return;
   if (PlannedMapping() != Mapping::kNone) {
-    Write(true);
+    Write(lock, true);
     return;
   }
   Say("warning",
@@ -96,50 +146,48 @@ void MapIfWanted() {
       "Put the flags of `profvet flags runtime` before or after all instrumented code");
 }
 
-// Runs `action` with the lock, if there is a profile. The signal is sent after the lock is dropped.
+// Runs `action(lock)`, if there is a profile.
 template <typename Action>
-bool Guarded(const Action& action) {
-  const DeathSignalHold hold;
-  const RuntimeLock lock;
-  if (!lock.held()) return false;
-  return Start() ? action() : ThisModule().version_matches;
+bool Guarded(const Action& action, Purpose purpose = Purpose::kOrdinary) {
+  RuntimeLock lock(purpose);
+  if (!Enter(lock)) return false;
+  return Start() ? action(lock) : ThisModule().version_matches;
 }
 
+// The lock is not kept through the fork. Other fork handlers wait for the program's own locks,
+// whose holders may be calling the runtime, and a signal handler may exit at any moment.
 void BeforeFork() {
-  const int saved_errno = errno;
-  const bool entered = EnterRuntime();
-  fork_holds_lock = entered;
-  if (entered && !released && !dumped) tally.BeforeFork();
-  errno = saved_errno;
-}
-
-void AfterForkInParent() {
-  if (fork_holds_lock) LeaveRuntime();
+  RuntimeLock lock(Purpose::kFork);
+  if (!lock.held() || lock.nested() || released || dumped || !tally.HasNewCounts()) return;
+  lock.EnterCriticalSection();
+  ReturnFamilyCounts();
+  tally.BeforeFork();
 }
 
 void AfterForkInChild() {
-  if (!fork_holds_lock) return;
-  const int saved_errno = errno;
-  if (!released) {
-    tally.AfterForkInChild();
-    last_write_failed = false;
-    if (ThisModule().module.temporal()) ForgetLastProfile();
-    LogLoad(format::EventKind::kInherit);
-    char path[PATH_MAX];
-    if (MappedCounters() != nullptr && !HasFileObject() && CurrentName(path).names_process) {
-      Write(true);
-    }
+  AdoptLock();
+  loader_may_be_locked = !NeverHadThreads();
+  RuntimeLock lock;
+  if (!lock.held() || lock.nested() || released) return;
+  ForgetWaitForFile();
+  tally.AfterForkInChild();
+  last_write_failed = false;
+  if (ThisModule().module.temporal()) ForgetLastProfile();
+  if (IsLogging()) lock.EnterCriticalSection();
+  LogLoad(format::EventKind::kInherit);
+  if (MappedCounters() != nullptr && !HasFileObject() && NameAsGiven(current_name).names_process) {
+    Write(lock, true);
   }
-  errno = saved_errno;
-  LeaveRuntime();
 }
 
 void OnExit() {
-  Guarded([] {
-    profvet_module_link.exiting = ThisModule().is_executable;
-    wrote_at_exit = true;
-    return WriteUnlessMapped();
-  });
+  Guarded(
+      [](RuntimeLock& lock) {
+        profvet_module_link.exiting = ThisModule().is_executable;
+        wrote_at_exit = true;
+        return WriteUnlessMapped(lock);
+      },
+      Purpose::kExit);
 }
 
 bool HasLateCounts() {
@@ -149,24 +197,28 @@ bool HasLateCounts() {
 
 void WriteLateCounts() {
   if (!writes_at_exit) return;
-  Guarded([] {
-    const bool late = HasLateCounts();
-    if (finalized && !late) return true;
-    if (finalized) LogLoad(format::EventKind::kLoad);
-    if (late) Write(false);
-    finalized = true;
-    LogUnload(tally, last_write_failed);
-    return true;
-  });
+  RuntimeLock lock(Purpose::kExit);
+  if (!Enter(lock) || !Start()) return;
+  const bool late = HasLateCounts();
+  if (finalized && !late) return;
+  if (IsLogging()) lock.EnterCriticalSection();
+  if (finalized) LogLoad(format::EventKind::kLoad);
+  if (late) Write(lock, false);
+  finalized = true;
+  LogUnload(tally, last_write_failed);
 }
 
 // Whether `on_exit` took the handler. It then runs after the destructors of all modules.
 bool RunLast([[maybe_unused]] void (*handler)(int, void*)) {
 #ifdef __GLIBC__
-  return on_exit(handler, nullptr) == 0;
+  return &on_exit != nullptr && on_exit(handler, nullptr) == 0;
 #else
   return false;
 #endif
+}
+
+void AfterAllDestructors(int /*status*/, void* /*argument*/) {
+  loader_may_be_locked ? WriteLateCounts() : WriteLateCountsOfAllModules();
 }
 
 void AtModuleStart() {
@@ -176,11 +228,12 @@ void AtModuleStart() {
 
 void AtModuleEnd() {
   const bool is_executable = ThisModule().is_executable;
-  if (is_executable && RunLast([](int, void*) { WriteLateCountsOfAllModules(); })) return;
+  if (is_executable && RunLast(AfterAllDestructors)) return;
   WriteLateCounts();
   if (is_executable || ProcessIsExiting()) return;
+  RemoveForkHandlers();
   const RuntimeLock lock;
-  if (!lock.held()) return;
+  if (!Enter(lock)) return;
   tally.Release();
   released = true;
 }
@@ -190,9 +243,24 @@ void AtModuleEnd() {
 [[gnu::used, gnu::section(".fini_array.00000")]] void (*module_end)() = AtModuleEnd;
 
 void UsePattern(const char* pattern, PatternSource source) {
-  if (MappedCounters() == nullptr && ChoosePattern(pattern, source) && ThisModule().has_profile()) {
-    MapIfWanted();
-  }
+  RuntimeLock lock;
+  if (!Enter(lock)) return;
+  Start();
+  if (MappedCounters() != nullptr) return;
+  lock.EnterCriticalSection();
+  BeforeNewDestination();
+  if (ChoosePattern(pattern, source) && ThisModule().has_profile()) MapIfWanted(lock);
+}
+
+// Returns `use(name)`, for the name that a write would use now.
+template <typename Use>
+const char* WithFileName(const Use& use) {
+  RuntimeLock lock;
+  if (!Enter(lock)) return "";
+  lock.EnterCriticalSection();
+  current_name[0] = '\0';
+  if (HasPattern()) CurrentName(current_name);
+  return use(current_name);
 }
 
 }  // namespace
@@ -202,9 +270,6 @@ extern "C" {
 }
 
 void InitializeFile() {
-  const RuntimeLock lock;
-  if (!lock.held()) return;
-  Start();
   if (const char* pattern = getenv("LLVM_PROFILE_FILE"); pattern != nullptr && *pattern != '\0') {
     UsePattern(pattern, PatternSource::kEnvironment);
   } else if (__llvm_profile_filename[0] != '\0') {
@@ -214,17 +279,30 @@ void InitializeFile() {
   }
 }
 
-void SetPattern(const char* pattern) {
-  const RuntimeLock lock;
-  if (!lock.held()) return;
-  Start();
-  UsePattern(pattern, PatternSource::kProgram);
-}
+void SetPattern(const char* pattern) { UsePattern(pattern, PatternSource::kProgram); }
 
 bool SetFileObject(FILE* file, bool merge) {
-  return Guarded([&] {
+  return Guarded([&](RuntimeLock& lock) {
+    if (tally.FamilyFounder() != 0) lock.EnterCriticalSection();
+    BeforeNewDestination();
     DeliverTo(file, merge);
-    return file == nullptr || PlannedMapping() == Mapping::kNone || Write(true);
+    return file == nullptr || PlannedMapping() == Mapping::kNone || Write(lock, true);
+  });
+}
+
+const char* CopyOfFileName() {
+  const char* copy = WithFileName(strdup);
+  return copy == nullptr ? "" : copy;
+}
+
+const char* FolderOfFile() {
+  return WithFileName([](char* name) {
+    static char folder[PATH_MAX];
+    const char* slash = strrchr(name, '/');
+    name[slash == nullptr ? 0 : slash + 1 - name] = '\0';
+    // Another thread may be reading it.
+    if (strcmp(folder, name) != 0) Text(folder) << name;
+    return folder;
   });
 }
 
@@ -235,9 +313,10 @@ bool WriteAtExit() {
 bool WriteNow() { return Guarded(WriteUnlessMapped); }
 
 bool Dump() {
-  return Guarded([] {
+  return Guarded([](RuntimeLock& lock) {
+    if (IsLogging()) lock.EnterCriticalSection();
     LogDump();
-    const bool written = WriteUnlessMapped();
+    const bool written = WriteUnlessMapped(lock);
     dumped = true;
     return written;
   });
@@ -249,11 +328,12 @@ void MarkDumped() {
 }
 
 void ResetCounts() {
-  const RuntimeLock lock;
-  if (!lock.held() || !Start()) return;
+  RuntimeLock lock;
+  if (!Enter(lock) || !Start()) return;
+  if (IsLogging()) lock.EnterCriticalSection();
   LogReset(tally);
   tally.Reset();
-  dumped = last_write_failed = false;
+  dumped = last_write_failed = has_family_file = false;
   if (!ThisModule().module.temporal() || MappedCounters() != nullptr) return;
   RestartTimestamps();
   ForgetLastProfile();

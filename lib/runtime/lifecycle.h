@@ -13,6 +13,9 @@ void InitializeFile();
 void SetPattern(const char* pattern);
 bool SetFileObject(FILE* file, bool merge);
 bool WriteAtExit();
+// The name that a write would use now, or its folder. The first is from malloc.
+const char* CopyOfFileName();
+const char* FolderOfFile();
 
 bool WriteNow();
 bool Dump();

@@ -20,10 +20,10 @@ int AppendToLog(View line) {
   // A named pipe without a reader must not block.
   const int fd = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
   if (fd < 0) return errno;
-  fcntl(fd, F_SETFL, O_APPEND);
   struct stat status;
-  const bool fits = fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
-                    MayGrowTo(status.st_size + line.size());
+  const bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+  if (!is_file) fcntl(fd, F_SETFL, O_APPEND);
+  const bool fits = !is_file || MayGrowTo(status.st_size + line.size());
   const int error = fits ? WriteQuietly(fd, line) : EFBIG;
   close(fd);
   return error;
@@ -51,7 +51,8 @@ uint64_t LongestLine(const Module& module) { return 2 * 44 * module.num_counters
 
 void StartLog() {
   const char* path = secure_getenv(format::kEventLogVariable);
-  if (path != nullptr && *path != '\0' && !MakeAbsolute(path, log_path)) log_path[0] = '\0';
+  if (path == nullptr || *path == '\0' || MakeAbsolute(path, log_path)) return;
+  if ((Text(log_path) << path).overflowed()) log_path[0] = '\0';
 }
 
 bool IsLogging() { return log_path[0] != '\0'; }
@@ -110,7 +111,7 @@ LogLine& LogLine::String(const char* key, View value) {
 }
 
 LogLine& LogLine::Path(const char* key, const char* path) {
-  char absolute[PATH_MAX];
+  static char absolute[PATH_MAX];
   return String(key, *path != '\0' && MakeAbsolute(path, absolute) ? absolute : path);
 }
 

@@ -3,24 +3,34 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "runtime/core/sandbox.h"
+
 namespace profvet::runtime {
+namespace {
+
+int WriteWhole(int fd, View bytes) {
+  while (!bytes.empty()) {
+    const ssize_t done = write(fd, bytes.data(), bytes.size());
+    if (done > 0) {
+      bytes = bytes.subspan(done);
+    } else if (done == 0 || errno != EINTR) {
+      return done == 0 ? EIO : errno;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
 
 int WriteQuietly(int fd, View bytes) {
+  if (InSandbox()) return WriteWhole(fd, bytes);
   sigset_t quiet;
   sigset_t before;
   sigemptyset(&quiet);
   sigaddset(&quiet, SIGPIPE);
   sigaddset(&quiet, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &quiet, &before);
-  int error = 0;
-  while (error == 0 && !bytes.empty()) {
-    const ssize_t done = write(fd, bytes.data(), bytes.size());
-    if (done > 0) {
-      bytes = bytes.subspan(done);
-    } else if (done == 0 || errno != EINTR) {
-      error = done == 0 ? EIO : errno;
-    }
-  }
+  if (pthread_sigmask(SIG_BLOCK, &quiet, &before) != 0) return WriteWhole(fd, bytes);
+  const int error = WriteWhole(fd, bytes);
   if (error == EPIPE || error == EFBIG) {
     sigemptyset(&quiet);
     sigaddset(&quiet, error == EPIPE ? SIGPIPE : SIGXFSZ);

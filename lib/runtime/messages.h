@@ -10,19 +10,21 @@
 
 namespace profvet::runtime {
 
-// Writes all of it, and never raises SIGPIPE or SIGXFSZ. Returns an errno value, or 0.
+// Writes all of it, and outside a sandbox never raises SIGPIPE or SIGXFSZ. Returns an errno value,
+// or 0.
 int WriteQuietly(int fd, View bytes);
 
 // Prints one line, with control characters replaced. `line` has room for one more character.
 void PrintLine(char* line, size_t size);
 
 template <typename... Pieces>
-void Say(const char* severity, Pieces... pieces) {
-  char line[PATH_MAX];
-  Text text(line);
+[[gnu::noinline, gnu::cold]] void Say(const char* severity, Pieces... pieces) {
+  Scratch line(PATH_MAX);
+  if (!line.ok()) return;
+  Text text(line.region());
   text << "profvet runtime: " << severity << ": ";
   (text << ... << pieces);
-  PrintLine(line, text.view().size());
+  PrintLine(line.data(), text.view().size());
 }
 
 }  // namespace profvet::runtime

@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "runtime/continuous.h"
-#include "runtime/delivery.h"
+#include "runtime/core/sandbox.h"
+#include "runtime/file_lock.h"
 #include "runtime/messages.h"
 #include "runtime/self.h"
 #include "runtime/siblings.h"
@@ -21,7 +23,7 @@ namespace {
 constexpr char kDefaultName[] = "default.profraw";
 // Shared with the stock runtime: modules and programs that find it add to the file.
 constexpr char kStartedVariable[] = "__LLVM_PROFILE_RT_INIT_ONCE";
-constexpr char kStartedMark[] = "profvet-started";
+constexpr char kStartedMapping[] = "profvet-started";
 
 // The pattern, then the working directory and TMPDIR as they were when it was chosen.
 char chosen[3 * PATH_MAX];
@@ -29,10 +31,17 @@ const char* chosen_folder = "";
 const char* chosen_tmpdir = nullptr;
 PatternSource chosen_source = PatternSource::kNone;
 bool wants_continuous = false;
+// Names are too long for the stack of a signal handler. No function keeps one here past its return.
+char spare_name[PATH_MAX];
+
+// Empty if it has no name, or may not be asked for.
+const char* WorkingFolder() {
+  return !InSandbox() && getcwd(spare_name, sizeof spare_name) != nullptr ? spare_name : "";
+}
 
 Expansion ExpandChosen(Region out) {
   const Self& self = ThisModule();
-  utsname system;
+  static utsname system;
   // Stock writers ignore the padding that mapping in place needs, so such a pool has its own name.
   const bool padded = PlannedMapping() == Mapping::kInPlace;
   return ExpandPattern(
@@ -56,34 +65,36 @@ Expansion Adopt(const char* pattern) {
     return copy;
   };
   if (keep(pattern) == nullptr) return {.problem = "it is too long"};
-  char buffer[PATH_MAX];
-  chosen_folder = getcwd(buffer, sizeof buffer) == nullptr ? "" : keep(buffer);
+  chosen_folder = keep(WorkingFolder());
   chosen_tmpdir = strstr(pattern, "%t") == nullptr ? nullptr : keep(getenv("TMPDIR"));
-  return ExpandChosen(buffer);
+  return ExpandChosen(spare_name);
 }
 
 // The variable alone is not enough: a program may clear its environment, then load a library. So
 // the executable keeps a flag, and a library a mapping with a name, which outlives it.
-void LeaveStartedMark() {
+void RecordStart() {
   if (ThisModule().is_executable) {
     profvet_module_link.emptied_file = true;
     return;
   }
-  const int fd = memfd_create(kStartedMark, MFD_CLOEXEC);
+  // glibc has a function for this only from version 2.27 on.
+  constexpr unsigned kCloseOnExec = 1;
+  const int fd = InSandbox() ? -1 : syscall(SYS_memfd_create, kStartedMapping, kCloseOnExec);
   if (fd < 0) return;
   [[maybe_unused]] const void* kept = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
   close(fd);
 }
 
-bool HasStartedMark() {
+bool AnotherModuleHasStarted() {
   if (ExecutableLink().emptied_file) return true;
   const int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (fd < 0) return false;
-  constexpr size_t kOverlap = sizeof kStartedMark - 1;
-  char text[4096] = {};
+  constexpr size_t kOverlap = sizeof kStartedMapping - 1;
+  auto& text = spare_name;
+  memset(text, 0, kOverlap);
   bool found = false;
   for (ssize_t got; !found && (got = read(fd, text + kOverlap, sizeof text - kOverlap)) > 0;) {
-    found = memmem(text, kOverlap + got, kStartedMark, kOverlap) != nullptr;
+    found = memmem(text, kOverlap + got, kStartedMapping, kOverlap) != nullptr;
     memmove(text, text + got, kOverlap);
   }
   close(fd);
@@ -92,18 +103,20 @@ bool HasStartedMark() {
 
 void EmptyFile(const char* path) {
   struct stat status;
-  const bool has_content = stat(path, &status) == 0 && status.st_size > 0;
-  if (has_content && !ThisModule().is_executable && HasStartedMark()) return;
-  LeaveStartedMark();
+  const bool has_content = InSandbox() || (stat(path, &status) == 0 && status.st_size > 0);
+  if (has_content && !ThisModule().is_executable && AnotherModuleHasStarted()) return;
+  RecordStart();
   // An earlier run may still be counting in it, and would die of SIGBUS.
-  if (has_content && wants_continuous && lstat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+  if (has_content && wants_continuous && !InSandbox() && lstat(path, &status) == 0 &&
+      S_ISREG(status.st_mode)) {
     unlink(path);
   }
   const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
   if (fd < 0) return;
   if (has_content) {
-    LockFile(fd, F_OFD_SETLKW, F_WRLCK);
-    [[maybe_unused]] const int ignored = ftruncate(fd, 0);  // The write reports what is wrong.
+    const FileLock lock(fd, FileLock::Owner::kDescriptor);
+    // The write reports what is wrong.
+    [[maybe_unused]] const bool emptied = lock.error() != ECANCELED && ftruncate(fd, 0) == 0;
   }
   close(fd);
 }
@@ -111,7 +124,7 @@ void EmptyFile(const char* path) {
 void StartFileOnce() {
   if (getenv(kStartedVariable) != nullptr || !ThisModule().has_profile()) return;
   setenv(kStartedVariable, kStartedVariable, 1);
-  char path[PATH_MAX];
+  static char path[PATH_MAX];
   const Expansion name = CurrentName(path);
   MakeParentFolders(path);
   if (name.pool_size == 0) EmptyFile(path);
@@ -137,33 +150,32 @@ bool HasPattern() { return chosen_source != PatternSource::kNone; }
 bool WantsContinuousMode() { return wants_continuous; }
 void WantContinuousMode(bool wanted) { wants_continuous = wanted; }
 
+Expansion NameAsGiven(Region out) { return ExpandChosen(out); }
+
 Expansion CurrentName(Region out) {
   Expansion expansion = ExpandChosen(out);
   if (out[0] == '/' || out[0] == '\0' || chosen_folder[0] != '/') return expansion;
   // A relative name is kept while it can be: the process may have lost access to the folders above.
-  char buffer[PATH_MAX];
-  if (getcwd(buffer, sizeof buffer) != nullptr && strcmp(buffer, chosen_folder) == 0) {
-    return expansion;
-  }
-  Text(buffer) << out.data();
-  if ((Text(out) << chosen_folder << "/" << buffer).overflowed()) {
+  if (strcmp(WorkingFolder(), chosen_folder) == 0) return expansion;
+  Text(spare_name) << out.data();
+  if ((Text(out) << chosen_folder << "/" << spare_name).overflowed()) {
     expansion.problem = "the name is too long";
   }
   return expansion;
 }
 
 bool MakeAbsolute(const char* path, Region out) {
-  char folder[PATH_MAX];
   Text text(out);
   if (path[0] != '/') {
-    if (getcwd(folder, sizeof folder) == nullptr) return false;
+    const char* folder = WorkingFolder();
+    if (*folder == '\0') return false;
     text << folder << (folder[1] == '\0' ? "" : "/");
   }
   return !(text << path).overflowed();
 }
 
 void MakeParentFolders(const char* path) {
-  char folder[PATH_MAX];
+  auto& folder = spare_name;
   Text(folder) << path;
   char* last = strrchr(folder, '/');
   if (last == nullptr || last == folder) return;

@@ -1,4 +1,4 @@
-// Which file the module's counts go to.
+// Which file the module's counts go to. Each function needs the runtime's lock.
 
 #ifndef PROFVET_RUNTIME_NAMING_H_
 #define PROFVET_RUNTIME_NAMING_H_
@@ -21,6 +21,9 @@ void WantContinuousMode(bool wanted);
 // The file's name for this process. A relative one is made absolute if the working directory has
 // changed since the pattern was chosen.
 Expansion CurrentName(Region out);
+
+// The name as the pattern gives it, relative or not.
+Expansion NameAsGiven(Region out);
 
 // False if the result does not fit, or the working directory has no name.
 bool MakeAbsolute(const char* path, Region out);

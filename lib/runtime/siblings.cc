@@ -1,8 +1,10 @@
 #include "runtime/siblings.h"
 
 #include <link.h>
+#include <sys/auxv.h>
 
 #include "runtime/core/notes.h"
+#include "runtime/self.h"
 
 // The section's name is format::kOwnRuntimeSection. The content is the distance to the link, which
 // needs no relocation at load time.
@@ -33,14 +35,15 @@ const ModuleLink* LinkOf(const dl_phdr_info& module) {
 }  // namespace
 
 ModuleLink ExecutableLink() {
-  // The executable comes first, and any result but 0 ends the walk.
-  const auto copy = [](dl_phdr_info* module, size_t, void* found) {
-    if (const ModuleLink* link = LinkOf(*module)) *static_cast<ModuleLink*>(found) = *link;
-    return 1;
-  };
-  ModuleLink found = {};
-  dl_iterate_phdr(copy, &found);
-  return found;
+  if (ThisModule().is_executable) return profvet_module_link;
+  dl_phdr_info executable = {.dlpi_phdr = reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)),
+                             .dlpi_phnum = static_cast<Elf64_Half>(getauxval(AT_PHNUM))};
+  for (const Elf64_Phdr& segment : std::span(executable.dlpi_phdr, executable.dlpi_phnum)) {
+    if (segment.p_type != PT_PHDR) continue;
+    executable.dlpi_addr = AddressOf(executable.dlpi_phdr) - segment.p_vaddr;
+    if (const ModuleLink* link = LinkOf(executable)) return *link;
+  }
+  return {};
 }
 
 void WriteLateCountsOfAllModules() {

@@ -16,10 +16,11 @@ struct ModuleLink {
 
 extern "C" [[gnu::visibility("hidden")]] ModuleLink profvet_module_link;
 
-// All false if the executable does not have this runtime.
+// All false if the executable does not have this runtime. It takes no lock.
 ModuleLink ExecutableLink();
 inline bool ProcessIsExiting() { return ExecutableLink().exiting; }
 
+// Takes a lock of the loader.
 void WriteLateCountsOfAllModules();
 
 }  // namespace profvet::runtime

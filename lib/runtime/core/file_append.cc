@@ -44,11 +44,10 @@ int WriteInSteps(int fd, const Module& module, const Counts& counts, const Place
 }
 
 int WriteAtOnce(int fd, const Module& module, const Counts& counts, const Placement& placement) {
-  char bytes[kWholeWrite];
-  WriteImage(module, placement.image, counts, bytes);
-  GatheredWrites writes(fd);
-  writes.Put(placement.start, View(bytes, placement.image.end));
-  return writes.Flush();
+  Scratch bytes(placement.image.end);
+  if (!bytes.ok()) return ENOMEM;
+  WriteImage(module, placement.image, counts, bytes.data());
+  return WriteAt(fd, placement.start, bytes.region());
 }
 
 }  // namespace
@@ -77,7 +76,7 @@ Update AppendProfile(LockedFile file, const Module& module, const Counts& counts
 
 bool HoldsOnlyRemains(LockedFile file, const Module& module) {
   char bytes[kLargestHeader];
-  const ssize_t size = pread(file.fd, bytes, sizeof bytes, 0);
+  const ssize_t size = ReadAt(file.fd, 0, bytes);
   format::RawHeader header;
   if (size < 0 || !DecodeHeader(module.raw_version(), View(bytes, size), header)) return false;
   if (header.magic != format::kRawMagic64 || header.version != module.version ||
@@ -85,12 +84,12 @@ bool HoldsOnlyRemains(LockedFile file, const Module& module) {
     return false;
   }
   // Whatever follows the padding must be zeros.
-  char rest[kWholeWrite];
+  Scratch rest(kWholeWrite);
   uint64_t offset = format::RawHeaderSize(module.raw_version());
-  if (header.padding_before_counters > file.size - offset) return false;
+  if (!rest.ok() || header.padding_before_counters > file.size - offset) return false;
   for (offset += header.padding_before_counters; offset < file.size;) {
-    const ssize_t got = pread(file.fd, rest, sizeof rest, static_cast<off_t>(offset));
-    if (got <= 0 || !IsAll(View(rest, got), '\0')) return false;
+    const ssize_t got = ReadAt(file.fd, offset, rest.region());
+    if (got <= 0 || !IsAll(View(rest.data(), got), '\0')) return false;
     offset += got;
   }
   return true;

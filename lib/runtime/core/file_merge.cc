@@ -9,7 +9,8 @@
 //
 // A step must be whole or nothing, which a write to a file is not. Reading a filled pipe is: the
 // kernel does not stop for signals while there is data. So each step reads from a pipe into a
-// shared mapping of the file, whose pages are made present first.
+// shared mapping of the file, whose pages are made present first. Where no pipe can be had, in a
+// sandbox or for lack of descriptors, a step is a plain copy, and a kill in it can damage the file.
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +20,7 @@
 
 #include "runtime/core/file_update.h"
 #include "runtime/core/file_writes.h"
+#include "runtime/core/sandbox.h"
 #include "runtime/core/value_blocks.h"
 
 namespace profvet::runtime {
@@ -30,9 +32,12 @@ constexpr uint64_t kChunksPerWrite = 8;
 
 class MappedProfile {
  public:
-  // `size` may reach past the end of the file.
-  MappedProfile(int fd, uint64_t start, uint64_t size)
-      : fd_(fd), first_page_(RoundDown(start, PageSize())), lead_(start - first_page_) {
+  // `size` may reach past the end of the file. With `in_use`, others may be counting in it.
+  MappedProfile(int fd, uint64_t start, uint64_t size, bool in_use)
+      : fd_(fd),
+        in_use_(in_use),
+        first_page_(RoundDown(start, PageSize())),
+        lead_(start - first_page_) {
     void* pages = mmap(nullptr, lead_ + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
                        static_cast<off_t>(first_page_));
     if (pages != MAP_FAILED) pages_ = {static_cast<char*>(pages), lead_ + size};
@@ -48,6 +53,10 @@ class MappedProfile {
     if (begin == end) return 0;
     const uint64_t first = RoundDown(lead_ + begin, PageSize());
     const uint64_t size = lead_ + end - first;
+    // Writing the same bytes again fills holes too, but would undo what others count meanwhile.
+    if (InSandbox() && !in_use_) {
+      return WriteAt(fd_, first_page_ + first, pages_.subspan(first, size));
+    }
     if (Populate(&pages_[first], size)) return 0;
     if (errno == EFAULT) return ENOSPC;
     return Reserve(fd_, first_page_ + first, size) || !IsDiskFull(errno) ? 0 : errno;
@@ -55,6 +64,7 @@ class MappedProfile {
 
  private:
   int fd_;
+  bool in_use_;
   uint64_t first_page_;
   uint64_t lead_;
   Region pages_;
@@ -71,12 +81,19 @@ class Pipe {
   }
 
   bool Open(uint64_t capacity) {
-    if (capacity > INT32_MAX || pipe2(ends_, O_CLOEXEC | O_NONBLOCK) != 0) return false;
+    if (InSandbox()) return true;
+    if (capacity > INT32_MAX) return false;
+    if (pipe2(ends_, O_CLOEXEC | O_NONBLOCK) != 0) return errno == EMFILE || errno == ENFILE;
     return capacity <= PageSize() || fcntl(ends_[0], F_SETPIPE_SZ, static_cast<int>(capacity)) > 0;
   }
 
   // Copies two pieces at once. Returns an errno value, or 0.
   int CopyWhole(const iovec (&from)[2], const iovec (&to)[2]) const {
+    if (ends_[0] < 0) {
+      for (const int piece : {1, 0})
+        memcpy(to[piece].iov_base, from[piece].iov_base, to[piece].iov_len);
+      return 0;
+    }
     const auto size = static_cast<ssize_t>(from[0].iov_len + from[1].iov_len);
     errno = EIO;
     return writev(ends_[1], from, 2) == size && readv(ends_[0], to, 2) == size ? 0 : errno;
@@ -185,9 +202,7 @@ int WriteCounters(int fd, const Module& module, const Counts& counts, const char
     const uint64_t start = ChunkOffset(module, first);
     const View added(counts.counters + start, ChunkOffset(module, end) - start);
     SumWords(stored + start, added, sums);
-    GatheredWrites writes(fd);
-    writes.Put(offset + start, View(sums, added.size()));
-    const int error = writes.Flush();
+    const int error = WriteAt(fd, offset + start, View(sums, added.size()));
     if (counts.progress != nullptr) counts.progress->chunks = error == 0 ? end : first;
     return error;
   });
@@ -198,8 +213,13 @@ int WriteCounters(int fd, const Module& module, const Counts& counts, const char
 Update MergeIntoProfile(LockedFile file, const Module& module, const Counts& counts,
                         MergeOptions options, Placement& placement) {
   if (placement.start >= file.size) return {.refusal = "it is cut short"};
+  // Reading a mapping is invisible to inotify. `profvet collect` would take a change to the file
+  // without a read for another process's emptying it.
+  char first_byte[1];
+  ReadAt(file.fd, placement.start, first_byte);
   const uint64_t size = file.size - placement.start;
-  const MappedProfile mapped(file.fd, placement.start, size + counts.values.bytes.size());
+  const MappedProfile mapped(file.fd, placement.start, size + counts.values.bytes.size(),
+                             options.in_use);
   if (!mapped.ok()) return {errno, "it cannot be mapped"};
   const Image& image = placement.image;
   const bool no_sites = counts.values.bytes.empty();

@@ -14,10 +14,12 @@ namespace profvet::runtime {
 inline constexpr uint64_t kWholeWrite = 4096;
 inline constexpr char kZeroPage[kWholeWrite] = {};
 
-// Gathers pieces into few system calls. A long gap stays a hole, which reads as zeros.
+// Gathers pieces into few system calls. A long gap stays a hole, which reads as zeros. In a sandbox
+// the gap is filled, since disk space cannot be reserved for it later.
 class GatheredWrites {
  public:
-  explicit GatheredWrites(int fd) : fd_(fd) {}
+  explicit GatheredWrites(int fd)
+      : fd_(fd), pieces_(kMostPieces * sizeof(iovec)), error_(pieces_.ok() ? 0 : ENOMEM) {}
 
   // `bytes` must stay as they are until the next Flush.
   void Put(uint64_t offset, View bytes);
@@ -30,12 +32,17 @@ class GatheredWrites {
   void Push(View bytes);
 
   int fd_;
-  int error_ = 0;
+  Scratch pieces_;
+  int error_;
   int count_ = 0;
   uint64_t start_ = 0;
   uint64_t end_ = 0;
-  iovec pieces_[kMostPieces];
 };
+
+// Writes all of it. Returns an errno value, or 0.
+int WriteAt(int fd, uint64_t offset, View bytes);
+// As pread.
+ssize_t ReadAt(int fd, uint64_t offset, Region out);
 
 // Whether the file size limit allows this size. Writing past it would raise SIGXFSZ.
 bool MayGrowTo(uint64_t size);

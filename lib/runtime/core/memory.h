@@ -55,39 +55,34 @@ inline Region MapZeros(size_t size, int sharing = MAP_PRIVATE) {
 }
 
 // Takes the page faults of writing to a mapped range now. False with errno if it could not.
-inline bool Populate(char* start, size_t size) {
-  constexpr int kPopulateForWriting = 23;  // MADV_POPULATE_WRITE, of Linux 5.14.
-  const size_t lead = AddressOf(start) % PageSize();
-  return madvise(start - lead, lead + size, kPopulateForWriting) == 0;
-}
+bool Populate(char* start, size_t size);
 
+// Empties `pages` first, so that a signal handler or a forked child never sees a stale range.
 inline void Unmap(Region& pages) {
-  if (!pages.empty()) munmap(pages.data(), pages.size());
+  const Region old = pages;
   pages = {};
+  if (!old.empty()) munmap(old.data(), old.size());
 }
 
-// Zeros for the length of a scope.
+// Zeros for the length of a scope. They are never on the stack, which may be a signal handler's.
 class Scratch {
  public:
-  explicit Scratch(size_t size)
-      : size_(size), pages_(size > sizeof small_ ? MapZeros(size) : Region()) {
-    if (size <= sizeof small_) memset(small_, 0, size);
-  }
+  explicit Scratch(size_t size);
   Scratch(const Scratch&) = delete;
-  ~Scratch() { Unmap(pages_); }
+  ~Scratch();
 
-  bool ok() const { return size_ <= sizeof small_ || !pages_.empty(); }
-  char* data() { return size_ <= sizeof small_ ? small_ : pages_.data(); }
-  Region region() { return {data(), size_}; }
+  bool ok() const { return data_ != nullptr; }
+  char* data() { return data_; }
+  Region region() { return {data_, size_}; }
   template <typename T>
   T* As() {
-    return reinterpret_cast<T*>(data());
+    return reinterpret_cast<T*>(data_);
   }
 
  private:
+  char* data_;
   size_t size_;
-  Region pages_;
-  alignas(8) char small_[512];
+  uint64_t units_ = 0;  // One bit for each unit of static memory that it has claimed.
 };
 
 }  // namespace profvet::runtime

@@ -1,5 +1,5 @@
 // The profile sections of one executable or shared object. Everything in this folder works on a
-// Module that it is given, and keeps no global state.
+// Module that it is given, and knows nothing of the module that it is linked into.
 
 #ifndef PROFVET_RUNTIME_CORE_MODULE_H_
 #define PROFVET_RUNTIME_CORE_MODULE_H_

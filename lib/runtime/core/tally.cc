@@ -55,6 +55,7 @@ struct Tally::Pending {
   uint64_t value_size[2];  // 0 once stored.
   uint32_t current;
   uint32_t site_limit;
+  pid_t founder;
   bool has_values;
   bool has_bits;
 
@@ -141,30 +142,40 @@ bool Tally::MakePending() {
   const uint32_t doubled = 2 * store_->limit();
   const uint32_t limit = doubled < format::kMaxValuesPerSite ? doubled : format::kMaxValuesPerSite;
   const uint64_t capacity = Census().empty_size + Census().sites * limit * sizeof(ValuePair);
-  pending_ = MapZeros(sizeof(Pending) + CountsSize() + 2 * capacity, MAP_SHARED);
-  if (pending_.empty()) return false;
-  Pending& pending = Pending::In(pending_);
+  Region memory = MapZeros(sizeof(Pending) + CountsSize() + 2 * capacity, MAP_SHARED);
+  if (memory.empty()) return false;
+  Pending& pending = Pending::In(memory);
+  pending.founder = getpid();
   pending.value_capacity = capacity;
   pending.site_limit = limit;
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
   pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-  if (pthread_mutex_init(&pending.mutex, &attributes) != 0) {
-    // Emulators may lack robust futexes.
-    Unmap(pending_);
-  }
+  // Emulators may lack robust futexes.
+  if (pthread_mutex_init(&pending.mutex, &attributes) != 0) Unmap(memory);
+  pending_ = memory;
   return !pending_.empty();
 }
 
-bool Tally::LockPending(bool patient) const {
+pid_t Tally::FamilyFounder() const { return pending_.empty() ? 0 : Pending::In(pending_).founder; }
+
+bool Tally::LockPending() {
   pthread_mutex_t* mutex = &Pending::In(pending_).mutex;
-  timespec deadline;
-  clock_gettime(CLOCK_REALTIME, &deadline);
-  ++deadline.tv_sec;
-  const int error = patient ? pthread_mutex_lock(mutex) : pthread_mutex_timedlock(mutex, &deadline);
+  int error = pthread_mutex_trylock(mutex);
+  if (error == EBUSY) {
+    timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    ++deadline.tv_sec;
+    error = pthread_mutex_timedlock(mutex, &deadline);
+  }
   if (error == EOWNERDEAD) pthread_mutex_consistent(mutex);
-  return error == 0 || error == EOWNERDEAD;
+  pending_locked_ = error == 0 || error == EOWNERDEAD;
+  return pending_locked_;
+}
+
+void Tally::UnlockPending() {
+  if (std::exchange(pending_locked_, false)) pthread_mutex_unlock(&Pending::In(pending_).mutex);
 }
 
 Counts Tally::PendingCounts() const {
@@ -243,61 +254,88 @@ void Tally::PassOnValues(ValueData values) {
   __atomic_store_n(&pending.current, other, __ATOMIC_RELEASE);
 }
 
-bool Tally::BeginWrite(Region value_room, char* flags, Counts& counts) {
-  // The usual run writes once and never forks, and has no use for pending counts.
-  const bool first = !has_passed_on_ && pending_.empty();
-  if (!first && !(MakeBaseline() && MakePending() && LockPending(true))) return false;
+Tally::WriteMode Tally::PrepareMode(bool may_clear) {
+  if (has_passed_on_ || !pending_.empty()) {
+    if (!MakeBaseline() || !MakePending()) return WriteMode::kNone;
+    if (LockPending()) return WriteMode::kFromPending;
+    // The process that has the lock is writing the family's counts, so this one need not wait.
+    LeaveFamily();
+    return MakePending() && LockPending() ? WriteMode::kFromPending : WriteMode::kNone;
+  }
+  if (may_clear && !sections_mapped_) return WriteMode::kFromLive;
+  if (MakeBaseline()) return WriteMode::kFromBaseline;
   // Without memory for a baseline, clearing is the only way.
-  const bool clears = first && ((flags != nullptr && !sections_mapped_) || !MakeBaseline());
-  if (clears && sections_mapped_) return false;
+  return sections_mapped_ ? WriteMode::kNone : WriteMode::kFromLive;
+}
+
+void Tally::SetWriting(WriteMode mode, const Counts& counts) {
+  progress_ = {};
+  writing_ = counts;
+  writing_.progress = &progress_;
+  mode_ = mode;
+}
+
+bool Tally::BeginWrite(Region value_room, char* flags) {
+  const WriteMode mode = PrepareMode(flags != nullptr);
+  if (mode == WriteMode::kNone) return false;
   const ValueData values = ReadSites(*module_, Census(), Reading::kTakeNew, value_room);
-  if (!first) {
-    PassOnCounters();
-    PassOnValues(values);
-    counts = PendingCounts();
-  } else if (clears) {
-    counts = {module_->counters.data(), flags, module_->bitmap.data(), values};
+  if (mode == WriteMode::kFromLive) {
     for (uint64_t chunk = 0; flags != nullptr && chunk < NumChunks(*module_); ++chunk) {
       flags[chunk] = ChunkChanged(chunk) ? 1 : 0;
     }
-  } else {
+    SetWriting(mode, {module_->counters.data(), flags, module_->bitmap.data(), values});
+  } else if (mode == WriteMode::kFromBaseline) {
     Rebase();
-    counts = CountsAt(baseline_.data());
+    Counts counts = CountsAt(baseline_.data());
     counts.values = values;
+    SetWriting(mode, counts);
+  } else {
+    PassOnCounters();
+    PassOnValues(values);
+    SetWriting(mode, PendingCounts());
   }
   return true;
 }
 
-void Tally::EndWrite(const Counts& counts, bool stored) {
-  if (counts.shared()) {
-    Pending& pending = Pending::In(pending_);
-    if (stored) {
-      memset(counts.used, 0, NumChunks(*module_));
-      counts.ValuesStored();
-      pending.has_bits = false;
-    }
-    pthread_mutex_unlock(&pending.mutex);
-  } else if (counts.counters == module_->counters.data()) {
-    ClearSections(stored ? NumChunks(*module_) : counts.progress->chunks, counts.used);
-  } else if (!stored && MakePending()) {
+bool Tally::BeginWriteOfPending(Region value_room) {
+  if (pending_.empty() || !LockPending()) return false;
+  // A profile needs a block for each record with sites. The room holds those, and no values.
+  PassOnValues(ReadSites(*module_, Census(), Reading::kTakeNew, value_room));
+  SetWriting(WriteMode::kFromPending, PendingCounts());
+  return true;
+}
+
+void Tally::EndWrite(bool stored) {
+  const WriteMode mode = std::exchange(mode_, WriteMode::kNone);
+  if (mode == WriteMode::kFromLive) {
+    ClearSections(stored ? NumChunks(*module_) : progress_.chunks, writing_.used);
+  } else if (mode == WriteMode::kFromBaseline && !stored && MakePending()) {
     Copy(pending_.data() + sizeof(Pending), baseline_);
     Pending::In(pending_).has_bits = true;
-    memset(PendingCounts().used, 0, counts.progress->chunks);
-    if (!counts.progress->values) PassOnValues(counts.values);
+    memset(PendingCounts().used, 0, progress_.chunks);
+    if (!progress_.values) PassOnValues(writing_.values);
+  } else if (mode == WriteMode::kFromPending && stored) {
+    memset(writing_.used, 0, NumChunks(*module_));
+    writing_.ValuesStored();
+    Pending::In(pending_).has_bits = false;
   }
+  UnlockPending();
 }
 
 void Tally::BeforeFork() {
   if (!HasNewCounts()) return;
-  // A relative may be stopped in the middle of its write. The counts then stay with the parent.
+  // If any of this fails, the counts stay with the parent.
   Scratch values(ValueRoom());
-  if (!values.ok() || !MakeBaseline() || !MakePending() || !LockPending(false)) return;
+  if (!values.ok() || !MakeBaseline() || !MakePending() || !LockPending()) return;
   PassOnCounters();
   PassOnValues(ReadSites(*module_, Census(), Reading::kTakeNew, values.region()));
-  pthread_mutex_unlock(&Pending::In(pending_).mutex);
+  UnlockPending();
 }
 
 void Tally::AfterForkInChild() {
+  // A write that another thread had begun goes on in the parent alone.
+  mode_ = WriteMode::kNone;
+  pending_locked_ = false;
   // Whatever was counted since BeforeFork is the parent's.
   if (!HasNewCounts()) return;
   Scratch values(ValueRoom());
@@ -324,7 +362,7 @@ void Tally::ClearSections(uint64_t chunks, const char* flags) {
 void Tally::Reset() {
   ClearSections(NumChunks(*module_), nullptr);
   store_->ResetCounts();
-  Unmap(pending_);
+  LeaveFamily();
   if (!std::exchange(has_passed_on_, false)) return;
   // The baseline keeps its pages, which a program that resets and writes in turn will need again.
   const Counts baseline = CountsAt(baseline_.data());

@@ -1,7 +1,7 @@
 // Keeps track of which counts have not reached a file yet, so that each does so once.
 //
 //   live counters - baseline  -->  pending  -->  file
-//   (this process)                 (shared with the processes that it forks, and they with theirs)
+//   (this process)                 (shared by a family: a process and those forked from it)
 //
 // The live counters cannot just be cleared: another thread may be in the middle of an increment,
 // and would put the old value back. The baseline is a copy of what has been passed on.
@@ -13,6 +13,7 @@
 #define PROFVET_RUNTIME_CORE_TALLY_H_
 
 #include <errno.h>
+#include <sys/types.h>
 
 #include "runtime/core/counts.h"
 
@@ -38,21 +39,37 @@ class Tally {
   int Write(const StoreCounts& store, bool may_clear = false) {
     Scratch values(ValueRoom());
     Scratch flags(may_clear ? NumChunks(*module_) : 0);
-    Counts counts;
-    Progress progress;
     if (!values.ok() ||
-        !BeginWrite(values.region(), may_clear && flags.ok() ? flags.data() : nullptr, counts)) {
+        !BeginWrite(values.region(), may_clear && flags.ok() ? flags.data() : nullptr)) {
       return ENOMEM;
     }
-    counts.progress = &progress;
-    EndWrite(counts, store(counts));
+    EndWrite(store(writing_));
     return 0;
   }
+
+  // Calls `store(counts)` with the pending counts alone. True if they were stored.
+  template <typename StoreCounts>
+  bool WritePending(const StoreCounts& store) {
+    Scratch empty_values(Census().empty_size);
+    if (!empty_values.ok() || !BeginWriteOfPending(empty_values.region())) return false;
+    const bool stored = store(writing_);
+    EndWrite(stored);
+    return stored;
+  }
+
+  // For a signal handler that has interrupted this thread: ends a write in progress as a failed
+  // one.
+  void AbandonWrite() { EndWrite(false); }
 
   void BeforeFork();
   void AfterForkInChild();
 
-  // Clears the live counts, and gives up this process's claim to the pending ones.
+  // The process whose fork began the family, or 0 if this process shares no pending counts.
+  pid_t FamilyFounder() const;
+  // Leaves the pending counts to the rest of the family.
+  void LeaveFamily() { Unmap(pending_); }
+
+  // Clears the live counts, and leaves the family.
   void Reset();
   // Frees the memory. The live counts would then be written again.
   void Release();
@@ -64,6 +81,17 @@ class Tally {
  private:
   struct Pending;
 
+  // Where a write takes its counts from.
+  enum class WriteMode {
+    kNone,  // No write is in progress.
+    // A first write, while nothing counts. The live counters are stored and then cleared.
+    kFromLive,
+    // A first write, while other threads may count. A copy is stored, and stays as the baseline.
+    kFromBaseline,
+    // After a fork or an earlier write. What is new joins the pending counts, which are stored.
+    kFromPending,
+  };
+
   // Counters, a flag for each chunk of them, and a bitmap.
   Counts CountsAt(char* memory) const;
   uint64_t CountsSize() const;
@@ -72,15 +100,21 @@ class Tally {
   bool ChunkChanged(uint64_t chunk) const;
   bool MakeBaseline();
   bool MakePending();
-  bool LockPending(bool patient) const;
+  // Gives up after a second, since another process of the family may be stopped in its write.
+  bool LockPending();
+  void UnlockPending();
   Counts PendingCounts() const;
   void Rebase();
   void ClearSections(uint64_t chunks, const char* flags);
   void PassOnCounters();
   void PassOnValues(ValueData values);
   // With `flags`, room for one for each chunk, the live counters may be written and cleared.
-  bool BeginWrite(Region value_room, char* flags, Counts& counts);
-  void EndWrite(const Counts& counts, bool stored);
+  bool BeginWrite(Region value_room, char* flags);
+  bool BeginWriteOfPending(Region value_room);
+  // Gives kNone if there is no memory for any mode.
+  WriteMode PrepareMode(bool may_clear);
+  void SetWriting(WriteMode mode, const Counts& counts);
+  void EndWrite(bool stored);
 
   const Module* module_ = nullptr;
   ValueStore* store_ = nullptr;
@@ -90,6 +124,10 @@ class Tally {
   bool has_passed_on_ = false;  // Since the start, or the last reset.
   Region baseline_;
   Region pending_;
+  bool pending_locked_ = false;
+  WriteMode mode_ = WriteMode::kNone;
+  Counts writing_;
+  Progress progress_;
 };
 
 }  // namespace profvet::runtime

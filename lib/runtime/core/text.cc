@@ -32,4 +32,15 @@ Text& Text::Hex(View bytes) {
   return *this;
 }
 
+uint64_t ReadNumber(const char*& place) {
+  const bool hexadecimal = place[0] == '0' && (place[1] | ' ') == 'x';
+  if (hexadecimal) place += 2;
+  for (uint64_t number = 0;; ++place) {
+    const int letter = *place | ' ';
+    const bool is_letter = hexadecimal && letter >= 'a' && letter <= 'f';
+    if (!is_letter && (*place < '0' || *place > '9')) return number;
+    number = number * (hexadecimal ? 16 : 10) + (is_letter ? letter - 'a' + 10 : *place - '0');
+  }
+}
+
 }  // namespace profvet::runtime

@@ -26,6 +26,10 @@ class Text {
   bool overflowed_ = false;
 };
 
+// Reads a decimal number, or a hexadecimal one after "0x", and moves past it. strtoull would tie
+// the archive to the glibc that it was built with, whose headers rename that function.
+uint64_t ReadNumber(const char*& place);
+
 }  // namespace profvet::runtime
 
 #endif  // PROFVET_RUNTIME_CORE_TEXT_H_

@@ -24,21 +24,21 @@ char* Bump(char* buffer, size_t capacity, size_t& used, size_t size) {
 
 template <typename Visit>
 void ForEachValue(ValueGroup* const& site, const Visit& visit) {
-  for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next)) {
+  for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next())) {
     for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
-      if (Relaxed(group->values[slot]) != ValueGroup::kVacant) visit(*group, slot);
+      if (Relaxed(group->nodes[slot].value) != ValueGroup::kVacant) visit(*group, slot);
     }
   }
 }
 
 // The rarest value pays for the newcomer, and is replaced once it has nothing left.
 void Displace(ValueGroup& group, uint32_t slot, uint64_t value, uint64_t count) {
-  if (const uint64_t held = Relaxed(group.counts[slot]); held > count) {
-    return SetRelaxed(group.counts[slot], held - count);
+  if (const uint64_t held = Relaxed(group.nodes[slot].count); held > count) {
+    return SetRelaxed(group.nodes[slot].count, held - count);
   }
-  SetRelaxed(group.values[slot], value);
+  SetRelaxed(group.nodes[slot].value, value);
   SetRelaxed(group.taken[slot], 0);
-  SetRelaxed(group.counts[slot], count);
+  SetRelaxed(group.nodes[slot].count, count);
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ char* ValueStore::Allocate(size_t size) {
 bool ValueStore::HasNewCounts() const {
   for (const ValueGroup* group = Acquire(newest_group_); group != nullptr; group = group->older) {
     for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
-      if (Relaxed(group->counts[slot]) > Relaxed(group->taken[slot])) return true;
+      if (Relaxed(group->nodes[slot].count) > Relaxed(group->taken[slot])) return true;
     }
   }
   return false;
@@ -96,7 +96,7 @@ bool ValueStore::HasNewCounts() const {
 
 void ValueStore::ResetCounts() {
   for (ValueGroup* group = Acquire(newest_group_); group != nullptr; group = group->older) {
-    for (uint64_t& count : group->counts) SetRelaxed(count, 0);
+    for (ValueNode& node : group->nodes) SetRelaxed(node.count, 0);
     for (uint64_t& taken : group->taken) SetRelaxed(taken, 0);
   }
 }
@@ -125,7 +125,7 @@ ValueGroup* ValueStore::AddGroup(ValueGroup*& link) {
   auto* fresh = reinterpret_cast<ValueGroup*>(Allocate(sizeof(ValueGroup)));
   if (fresh == nullptr) return nullptr;
   *fresh = {};
-  for (uint64_t& value : fresh->values) value = ValueGroup::kVacant;
+  for (ValueNode& node : fresh->nodes) node.value = ValueGroup::kVacant;
   __atomic_fetch_add(&slots_, ValueGroup::kSlots, __ATOMIC_RELAXED);
   fresh->older = Acquire(newest_group_);
   while (!Exchange(newest_group_, fresh->older, fresh)) {
@@ -151,18 +151,22 @@ void ValueStore::AddNew(ValueGroup*& site, uint64_t value, uint64_t count) {
     ValueGroup* group = Acquire(*link);
     if (group == nullptr) group = AddGroup(*link);
     if (group == nullptr) return;
-    link = &group->next;
+    link = &group->next();
 #pragma GCC unroll 2
     for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
       if (first + slot == most) break;
-      uint64_t held = Relaxed(group->values[slot]);
+      uint64_t held = Relaxed(group->nodes[slot].value);
       // Another thread may have put the value here meanwhile.
-      if ((held == ValueGroup::kVacant && Exchange(group->values[slot], held, value)) ||
+      if ((held == ValueGroup::kVacant && Exchange(group->nodes[slot].value, held, value)) ||
           held == value) {
-        __atomic_fetch_add(&group->counts[slot], count, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&group->nodes[slot].count, count, __ATOMIC_RELAXED);
+        if (slot == 1) {
+          __atomic_store_n(&group->nodes[0].next, reinterpret_cast<ValueGroup*>(&group->nodes[1]),
+                           __ATOMIC_RELEASE);
+        }
         return;
       }
-      if (const uint64_t its_count = Relaxed(group->counts[slot]);
+      if (const uint64_t its_count = Relaxed(group->nodes[slot].count);
           its_count < least || rarest == nullptr) {
         least = its_count;
         rarest = group;
@@ -193,11 +197,11 @@ ValueData ReadSites(const Module& module, const SiteCensus& census, Reading read
     place = WriteBlock(module, record, place, 0, [&](uint32_t /*kind*/, SiteWriter& site) {
       if (next_site == nullptr) return;
       ForEachValue(*next_site++, [&](ValueGroup& group, uint32_t slot) {
-        const uint64_t count = Relaxed(group.counts[slot]);
+        const uint64_t count = Relaxed(group.nodes[slot].count);
         const uint64_t taken = reading == Reading::kTakeNew ? Relaxed(group.taken[slot]) : 0;
         if (count <= taken || room == 0) return;
         --room;
-        site.Add({Relaxed(group.values[slot]), count - taken}, format::kMaxValuesPerSite);
+        site.Add({Relaxed(group.nodes[slot].value), count - taken}, format::kMaxValuesPerSite);
         if (reading == Reading::kTakeNew) SetRelaxed(group.taken[slot], count);
       });
     });

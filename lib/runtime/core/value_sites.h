@@ -1,6 +1,7 @@
-// Value profiles in memory. The compiler gives each site one pointer, and what it points to is the
-// runtime's own business. Here that is a chain of groups of two values, so that a search follows
-// half as many pointers as in a list, and a new value claims its slot with one exchange.
+// Value profiles in memory. The compiler gives each site one pointer. As in the stock runtime, it
+// leads to a list of nodes, which some programs read and clear themselves. Here the nodes come in
+// groups of two, so that a search follows half as many pointers, and a new value claims its node
+// with one exchange.
 //
 // Nothing takes a lock. As with the compiler's own counters, two threads that count the same
 // value in the same instant may count it once.
@@ -24,18 +25,27 @@ inline void SetRelaxed(uint64_t& place, uint64_t value) {
   __atomic_store_n(&place, value, __ATOMIC_RELAXED);
 }
 
+struct ValueGroup;
+
+// LLVM's ValueProfNode.
+struct ValueNode {
+  uint64_t value;
+  uint64_t count;
+  // The second node of the group once that has a value; from there, the next group.
+  ValueGroup* next;
+};
+
 struct ValueGroup {
   static constexpr uint32_t kSlots = 2;
   // Neither an address nor a size.
   static constexpr uint64_t kVacant = 0xf1e2d3c4b5a69788;
 
-  uint64_t values[kSlots];
-  ValueGroup* next;
-  uint64_t counts[kSlots];
+  ValueGroup*& next() { return nodes[kSlots - 1].next; }
+
+  ValueNode nodes[kSlots];
   uint64_t taken[kSlots];  // The part of each count that has been passed on.
   ValueGroup* older;       // Links all groups of the module.
 };
-static_assert(sizeof(ValueGroup) == 64);
 
 // Memory for the sites of one module: first the section that the compiler set aside, then as much
 // as is needed.
@@ -82,10 +92,10 @@ class ValueStore {
 
 // The counter of `value` at a site, or null.
 inline uint64_t* FindValue(ValueGroup* const& site, uint64_t value) {
-  for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next)) {
+  for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next())) {
 #pragma GCC unroll 2
     for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
-      if (Relaxed(group->values[slot]) == value) return &group->counts[slot];
+      if (Relaxed(group->nodes[slot].value) == value) return &group->nodes[slot].count;
     }
   }
   return nullptr;

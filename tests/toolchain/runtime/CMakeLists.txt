@@ -1,2 +1,5 @@
 profvet_test(LIBRARIES profvet_instr)
 add_dependencies(toolchain_runtime_test profvet_rt)
+if(TARGET profvet_fdr)
+  add_dependencies(toolchain_runtime_test profvet_fdr)
+endif()

@@ -55,6 +55,16 @@ void RuntimeTest::Build(const std::string& source, const std::string& flags) con
                     chosen ? "" : "-fprofile-instr-generate ", flags, " $RUNTIME"));
 }
 
+void RuntimeTest::BuildBoth(const std::string& source, const std::string& flags) const {
+  folder_.Write("app.c", "#include \"prelude.h\"\n" + source);
+  const bool chosen = absl::StrContains(flags, "-fprofile-generate");
+  Must(absl::StrCat("flags='-Qunused-arguments ", chosen ? "" : "-fprofile-instr-generate ", flags,
+                    R"('
+      $CC -I $PROGRAMS -I $SOURCE/include $flags -c app.c
+      $CC $flags app.o -o stock
+      $CC $flags app.o -o app $RUNTIME)"));
+}
+
 void RuntimeTest::BuildLibrary(const std::string& source, const std::string& flags) const {
   folder_.Write("lib.c", "void lib_work(void) {}\n" + source);
   Must("$CC -fprofile-instr-generate -shared -fPIC lib.c -o lib.so " + flags + " $RUNTIME");

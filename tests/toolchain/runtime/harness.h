@@ -31,7 +31,9 @@ class RuntimeTest : public testing::Test {
   // Builds `source` as ./app, with front-end instrumentation unless `flags` say otherwise. It
   // follows the usual headers and `void work(void)`, which `run(n)` calls n times.
   void Build(const std::string& source, const std::string& flags = "") const;
-  // The same for ./lib.so. Its function is `lib_work`.
+  // The same, and also ./stock, with the stock runtime.
+  void BuildBoth(const std::string& source, const std::string& flags = "") const;
+  // Builds ./lib.so. Its function is `lib_work`.
   void BuildLibrary(const std::string& source, const std::string& flags = "") const;
 
   std::vector<std::string> Profiles() const;
