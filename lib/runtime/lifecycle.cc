@@ -230,8 +230,9 @@ void AtModuleEnd() {
   const bool is_executable = ThisModule().is_executable;
   if (is_executable && RunLast(AfterAllDestructors)) return;
   WriteLateCounts();
-  if (is_executable || ProcessIsExiting()) return;
+  // A destructor may unload a library even during the exit.
   RemoveForkHandlers();
+  if (is_executable || ProcessIsExiting()) return;
   const RuntimeLock lock;
   if (!Enter(lock)) return;
   tally.Release();

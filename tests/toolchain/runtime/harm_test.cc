@@ -297,6 +297,20 @@ TEST_F(HarmTest, LibrariesAreReloadedWhileAnotherThreadForks) {
   EXPECT_EQ(Calls("lib_work"), loads);
 }
 
+TEST_F(HarmTest, ADestructorMayUnloadALibraryAndThenFork) {
+  BuildLibrary("");
+  Build(R"(
+    __attribute__((destructor)) void last(void) {
+      int status = 1;
+      dlclose(dlopen("./lib.so", RTLD_NOW));
+      if (fork() == 0) _exit(0);
+      CHECK(wait(&status) > 0 && status == 0);
+    }
+    int main(void) { run(10); })");
+  RunAfresh("%m", "./app");
+  EXPECT_EQ(Calls(), "10");
+}
+
 TEST_F(HarmTest, CountsFromBeforeAForkDoNotFollowAProcessElsewhere) {
   Build(R"(
     void turn(const char* name) {

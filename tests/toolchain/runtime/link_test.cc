@@ -48,8 +48,8 @@ TEST_F(LinkTest, OrderFileIsTheStockRuntimes) {
       "-O2 -forder-file-instrumentation");
   // The stock runtime writes only the first half of its buffer.
   Must(
-      "LLVM_PROFILE_FILE=a ./app; LLVM_PROFILE_FILE=b ./stock; test -s a.order; cmp a.order "
-      "b.order");
+      "LLVM_PROFILE_FILE=a ./app; LLVM_PROFILE_FILE=b ./stock; test -s b.order\n"
+      "cmp -n `stat -c %s b.order` a.order b.order");
 }
 
 TEST_F(LinkTest, ProgramsCanWalkAndClearTheValueNodes) {

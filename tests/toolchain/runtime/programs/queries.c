@@ -13,8 +13,8 @@ typedef const char* Bound;
 SECTION(data)
 SECTION(counters)
 SECTION(bitmap)
-SECTION(names) SECTION(vtables) SECTION(vtabnames) uint8_t
-    __llvm_profile_get_num_padding_bytes(uint64_t);
+SECTION(names)
+SECTION(vtables) SECTION(vtabnames) uint8_t __llvm_profile_get_num_padding_bytes(uint64_t);
 void __llvm_profile_get_padding_sizes_for_counters();
 int __llvm_profile_write_buffer_internal(), __llvm_write_binary_ids();
 Bound __llvm_profile_iterate_data(Bound);
