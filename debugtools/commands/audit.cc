@@ -131,8 +131,9 @@ Result<int> RunAudit(const Arguments& arguments) {
     const Result<int> traced =
         audit::Trace({arguments.after_dashes(), sink, SayWaiting}, run.images());
     // The log must not pass for that of a whole run.
-    if (!traced.ok() && outputs.log)
+    if (!traced.ok() && outputs.log) {
       outputs.log->Write({audit::events::Unobserved{traced.finding().message}});
+    }
     RETURN_IF_ERROR(traced.status());
     status = *traced;
   }

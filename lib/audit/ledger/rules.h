@@ -103,8 +103,8 @@ inline constexpr Rule kRecordsOverwritten{
     "Run the program under AddressSanitizer."};
 inline constexpr Rule kValueNodesExhausted{
     "value-nodes-exhausted", Severity::kError,
-    "The pool of value-profile nodes ran out, so call targets and sizes were dropped.",
-    "The pool's size is fixed at compile time.",
+    "The value-profile nodes ran out, so call targets and sizes were dropped.",
+    "Their number is fixed at compile time.",
     "Compile with a larger -mllvm -vp-counters-per-site=N."};
 inline constexpr Rule kNotAudited{
     "not-audited", Severity::kWarning, "Part of the run could not be observed.", "",

@@ -117,6 +117,12 @@ std::optional<SystemCall> CurrentSystemCall(Tid tid) {
   return call;
 }
 
+uint64_t EventMessage(Tid tid) {
+  unsigned long message = 0;
+  ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
+  return message;
+}
+
 #if defined(__x86_64__)
 
 std::optional<Registers> ReadRegisters(Tid tid) {

@@ -60,6 +60,7 @@ std::string EnvironmentValue(Tid tid, absl::string_view variable);
 
 // These need the thread to be stopped.
 std::optional<SystemCall> CurrentSystemCall(Tid tid);
+uint64_t EventMessage(Tid tid);
 std::optional<Registers> ReadRegisters(Tid tid);
 void SetInstructionPointer(Tid tid, uint64_t address);
 // At a seccomp stop: makes the call fail with ENOSYS.

@@ -8,18 +8,13 @@
 #include <unistd.h>
 
 #include <map>
-#include <new>
 #include <set>
 #include <system_error>
 
-#include "absl/functional/function_ref.h"
-#include "absl/strings/str_cat.h"
-#include "audit/ledger/wording.h"
 #include "audit/trace/address_space.h"
 #include "audit/trace/launch.h"
-#include "audit/trace/signal_relay.h"
+#include "audit/trace/stop_loop.h"
 #include "audit/trace/write_watch.h"
-#include "base/rules.h"
 
 namespace profvet::audit {
 namespace {
@@ -67,164 +62,49 @@ struct Newcomer {
   Tid parent;
 };
 
-uint64_t EventMessage(Tid tid) {
-  unsigned long message = 0;
-  ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
-  return message;
-}
-
-class Tracer {
+class Tracer : public StopLoop {
  public:
   Tracer(const TraceOptions& options, ImageCache& images)
-      : options_(options),
+      : StopLoop(images),
+        options_(options),
         sink_(options.sink),
-        images_(images),
         files_(options.sink),
         expectation_{ReadProcLink(getpid(), "cwd"),
                      EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")} {}
 
-  Result<int> Run() {
-    ASSIGN_OR_RETURN(const Child command, Launch(options_.command, relay_.original_mask()));
-    root_ = command.pid();
-    relay_.Serve(root_);
-    // The program's own handler ends it at once, which would kill the traced processes.
-    static Tracer* running = nullptr;
-    running = this;
-    outer_new_handler_ = std::set_new_handler([] { running->OnOutOfMemory(); });
-    Attempt([&] { AddProcess(root_, std::make_shared<AddressSpace>(root_, images_, sink_)); });
-    RunToEnd();
-    Attempt([&] {
-      for (const auto& [pid, process] : processes_) {
-        if (!process.running.empty()) process.space->SnapshotAll(*process.running.begin());
-      }
-      if (processes_.empty()) files_.InspectAll();
-    });
-    std::set_new_handler(outer_new_handler_);
-    RETURN_IF_ERROR(command.AwaitExec());
-    if (shortage_ != 0) {
-      return Finding(kOutOfResources,
-                     absl::StrCat("the run was not audited: ", ErrorName(shortage_),
-                                  "; the command ran on undisturbed"));
-    }
-    return ShellStatus(root_status_);
-  }
-
  private:
-  // Does nothing once the audit has given up.
-  void Attempt(absl::FunctionRef<void()> work) {
-    if (shortage_ != 0) return;
-    try {
-      work();
-    } catch (const std::bad_alloc&) {
-      GiveUp(ENOMEM);
-    } catch (const std::system_error& error) {
-      GiveUp(error.code().value() != 0 ? error.code().value() : ENOMEM);
-    }
+  void Begin() override {
+    AddProcess(root_, std::make_shared<AddressSpace>(root_, images_, sink_));
+  }
+  bool IsTraced(Tid pid) const override { return processes_.contains(pid); }
+
+  void OnLongWait() override {
+    std::vector<Pid> pids;
+    pids.reserve(processes_.size());
+    for (const auto& [pid, process] : processes_) pids.push_back(pid);
+    if (!pids.empty()) options_.waiting(pids);
   }
 
-  void RunToEnd() {
-    while (HandleStops() && KeepWaiting()) {
+  void End() override {
+    for (const auto& [pid, process] : processes_) {
+      if (!process.running.empty()) process.space->SnapshotAll(*process.running.begin());
     }
+    if (processes_.empty()) files_.InspectAll();
   }
 
-  void GiveUp(int error) {
-    if (std::exchange(shortage_, error) != 0) return;
+  void Abandon() override {
     for (const auto& [tid, newcomer] : newcomers_) {
       if (tid != handling_.first) LetThrough(tid, newcomer.status);
     }
-    if (handling_.first != 0) LetThrough(handling_.first, handling_.second);
   }
 
-  // Runs inside the failed allocation, because not every container survives an exception.
-  void OnOutOfMemory() {
-    std::set_new_handler(outer_new_handler_);
-    GiveUp(ENOMEM);
-    RunToEnd();
-    if (outer_new_handler_ == nullptr) throw std::bad_alloc();
-    outer_new_handler_();
+  void EndStep(Tid tid) override {
+    const auto thread = threads_.find(tid);
+    if (thread == threads_.end() || !thread->second.step) return;
+    SetSignalMask(tid, std::exchange(thread->second.step, std::nullopt)->signal_mask);
   }
 
-  // All that is done at a stop once the audit has given up. Detaching is no option, because the
-  // filter makes calls fail in a process that has no tracer. Allocates nothing.
-  void LetThrough(Tid tid, int status) {
-    if (!WIFSTOPPED(status)) return NoteEnd(tid, status);
-    if (const auto thread = threads_.find(tid); thread != threads_.end() && thread->second.step) {
-      SetSignalMask(tid, std::exchange(thread->second.step, std::nullopt)->signal_mask);
-    }
-    const int event = status >> 16;
-    int signal = WSTOPSIG(status);
-    if (event == PTRACE_EVENT_STOP && StaysStopped(tid, signal)) return;
-    if (event == PTRACE_EVENT_SECCOMP && !IsOurs(static_cast<Stop>(EventMessage(tid)))) {
-      RefuseSystemCall(tid);
-    }
-    if (event != 0 || signal == (SIGTRAP | 0x80)) signal = 0;
-    siginfo_t info{};
-    if (signal != 0) ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
-    if (signal != 0 && tid == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
-    if (signal == SIGTRAP &&
-        (info.si_code == TRAP_TRACE || (info.si_code == SI_KERNEL && UndoBreakpoint(tid)))) {
-      signal = 0;
-    }
-    ptrace(PTRACE_CONT, tid, nullptr, static_cast<long>(signal));
-  }
-
-  // False if the trap was the program's own.
-  bool UndoBreakpoint(Tid tid) const {
-    const uint64_t address = ReadRegisters(tid).value_or(Registers()).instruction - 1;
-    if (!images_.LiftAny(tid, address)) return false;
-    SetInstructionPointer(tid, address);
-    return true;
-  }
-
-  // At PTRACE_EVENT_STOP. True if job control has stopped the thread.
-  bool StaysStopped(Tid tid, int signal) {
-    if (tid == root_) relay_.CommandStopped(signal != SIGTRAP);
-    if (signal != SIGTRAP) ptrace(PTRACE_LISTEN, tid, nullptr, nullptr);
-    return signal != SIGTRAP;
-  }
-
-  void NoteEnd(Tid tid, int status) {
-    if (tid != root_ || root_ended_) return;
-    root_status_ = status;
-    root_ended_ = std::chrono::steady_clock::now();
-    relay_.CommandEnded();
-  }
-
-  // False once nothing is left to trace. Handles a bounded number, so that signals get their turn.
-  bool HandleStops() {
-    for (int handled = 0; handled < 256; ++handled) {
-      int status = 0;
-      const Tid tid = waitpid(-1, &status, __WALL | WNOHANG);
-      if (tid < 0) return false;
-      if (tid == 0) break;
-      if (shortage_ != 0) LetThrough(tid, status);
-      handling_ = {tid, status};
-      Attempt([&] { Handle(tid, status); });
-      handling_ = {};
-    }
-    relay_.Relay([&](Tid tid) { return tid == getpid() || processes_.contains(tid); });
-    return true;
-  }
-
-  bool KeepWaiting() {
-    // Each stop leaves SIGCHLD pending, so this returns at once if HandleStops left any.
-    relay_.Wait(std::chrono::milliseconds(250));
-    if (!root_ended_ || std::chrono::steady_clock::now() - *root_ended_ < std::chrono::seconds(1)) {
-      return true;
-    }
-    if (relay_.told_to_end()) return false;
-    if (!std::exchange(said_waiting_, true) && !processes_.empty()) {
-      Attempt([&] {
-        std::vector<Pid> pids;
-        pids.reserve(processes_.size());
-        for (const auto& [pid, process] : processes_) pids.push_back(pid);
-        options_.waiting(pids);
-      });
-    }
-    return true;
-  }
-
-  void Handle(Tid tid, int status) {
+  void Handle(Tid tid, int status) override {
     if (!threads_.contains(tid) && !Meet(tid, status)) return;
     if (!WIFSTOPPED(status)) return OnGone(tid, status);
     const int event = status >> 16;
@@ -581,27 +461,18 @@ class Tracer {
 
   const TraceOptions& options_;
   const EventSink& sink_;
-  ImageCache& images_;
   ProfileFiles files_;
   const Expectation expectation_;
-  SignalRelay relay_;
   std::map<Tid, TracedProcess> processes_;
   std::map<Tid, TracedThread> threads_;
   std::map<Tid, Newcomer> newcomers_;
-  Tid root_ = 0;
-  int root_status_ = 0;
-  std::optional<std::chrono::steady_clock::time_point> root_ended_;
-  bool said_waiting_ = false;
-  std::pair<Tid, int> handling_;  // The thread that Handle has yet to resume, and its status.
-  std::new_handler outer_new_handler_ = nullptr;
-  int shortage_ = 0;  // The errno for which the audit gave up.
 };
 
 }  // namespace
 
 Result<int> Trace(const TraceOptions& options, ImageCache& images) {
   try {
-    return Tracer(options, images).Run();
+    return Tracer(options, images).Run(options.command);
   } catch (const std::system_error& error) {  // The command has not been started.
     errno = error.code().value();
     return ErrnoFinding("/proc", "read");
