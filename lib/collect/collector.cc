@@ -144,7 +144,7 @@ Status Collector::Count(const std::string& name, State& next) {
 Status Collector::Place(const std::string& name, Bytes file, const check::Examination& examined,
                         State& next) {
   const double counts = examined.yield.counts_kept;
-  // A profile whose layout drew a finding is not among the layouts, so nothing identifies it.
+  // A file cannot be matched with a sum unless the layout of each of its profiles is known.
   if (examined.is_raw && examined.layouts.size() == examined.version_words.size()) {
     const auto running = sums_.find(examined.layouts);
     if (running != sums_.end() && running->second.sum.Add(file, counts)) {
@@ -224,7 +224,7 @@ Status Collector::MergePartsIntoOne() {
 
 Result<Collected> Collector::Finish(const ops::MergePolicy& policy, const ops::OutputShape& output,
                                     bool command_has_ended) {
-  // A step that failed has left the running sums ahead of the state.
+  // After a step that failed, the sums in memory may hold files that were never committed.
   sums_.clear();
   if (!command_has_ended) RETURN_IF_ERROR(folder_.Note({&kStillRunning, kWholeInbox}));
   RETURN_IF_ERROR(folder_.Sweep());

@@ -1,4 +1,5 @@
-// Folds the files of a run into a few parts while it goes on, and gives their total at its end.
+// Adds the files of a run up while it goes on, and gives their total at its end. The total so far
+// is kept in a few files, the parts.
 
 #ifndef PROFVET_COLLECT_COLLECTOR_H_
 #define PROFVET_COLLECT_COLLECTOR_H_
@@ -45,11 +46,12 @@ class Collector {
   Status Step();
 
   // Takes every file as it is, and salvages the damaged ones. The folder can still be resumed.
+  // Unless the command has ended, an unknown loss is charged, now and at every later try.
   Result<Collected> Finish(const ops::MergePolicy& policy = {.salvage = true},
                            const ops::OutputShape& output = {}, bool command_has_ended = true);
 
  private:
-  // The layouts in a file, which the cache keeps alive.
+  // The layout of each module in a file. The cache gives equal layouts the same address.
   using Layouts = std::vector<std::shared_ptr<const check::RawLayout>>;
   // The sum of the files that have one list of layouts, and the part that held it at the last
   // commit.
@@ -82,7 +84,7 @@ class Collector {
   std::set<Layouts::value_type> have_sibling_;
   uint64_t sibling_bytes_ = 0;
   uint64_t merged_bytes_ = 0;
-  Findings findings_;  // Of the merges so far.
+  Findings findings_;  // What the merges so far have found.
 };
 
 }  // namespace profvet::collect

@@ -1,5 +1,5 @@
-// Adding up runs of one program inside a copy of its raw profile. That takes no names and no hash
-// table, so it is cheap enough to commit many times a second.
+// Adding up runs with the same layouts inside a copy of one of them. That needs no names and no
+// hash table, so it is cheap enough to commit many times a second.
 
 #ifndef PROFVET_COLLECT_RAW_SUM_H_
 #define PROFVET_COLLECT_RAW_SUM_H_
@@ -18,7 +18,8 @@ class RawSum {
   // sum of its kind: with value data, timestamps, one-byte or GPU counters, or without records.
   static std::optional<RawSum> Start(Bytes file, double counts);
 
-  // `file` is intact and has the same layouts. False, with nothing added, if it does not fit.
+  // `file` is intact and has the same layouts. Returns false, and adds nothing, if its sections lie
+  // elsewhere or a counter might overflow.
   bool Add(Bytes file, double counts);
 
   Bytes bytes() const { return bytes_; }

@@ -56,7 +56,8 @@ Status Supervisor::Start(const std::vector<std::string>& command, const std::str
   ChildOptions options;
   const std::string& drop = folder_.inbox()->drop();
   options.environment["LLVM_PROFILE_FILE"] = absl::StrCat(drop, "/", pattern);
-  // With this, no process would create the empty file that shows that it was killed.
+  // A process that inherits this variable makes no file when it starts, so if it were killed, no
+  // empty file would show the loss.
   options.environment["__LLVM_PROFILE_RT_INIT_ONCE"] = std::nullopt;
   ASSIGN_OR_RETURN(const Child child, Child::Start(command, options));
   RETURN_IF_ERROR(child.AwaitExec());

@@ -31,7 +31,7 @@ class Supervisor {
   // `patience`, or a signal cut it short.
   bool Watch(std::chrono::seconds patience, absl::FunctionRef<void()> step);
 
-  // Whether the folder was in use, as it still is, when this was made.
+  // Whether a command that an earlier, killed collector started is still running.
   bool IsEarlierCommandRunning() const { return was_in_use_ && IsFolderInUse(); }
 
   // As a shell gives it: 128 + N after signal N. Nothing if no command was run.
