@@ -83,10 +83,6 @@ std::vector<pid_t> OtherPids() {
 
 }  // namespace
 
-bool AnyProcessKnows(const std::string& drop) {
-  return std::ranges::any_of(OtherPids(), [&](pid_t pid) { return Knows(pid, drop); });
-}
-
 Processes::Processes(bool resumed) {
   if (resumed) return;
   for (const pid_t pid : OtherPids()) older_.insert(pid);
@@ -101,6 +97,11 @@ std::optional<std::vector<pid_t>> Processes::List() {
   std::erase_if(older_, [&](pid_t pid) { return !std::ranges::binary_search(pids, pid); });
   std::erase_if(pids, [&](pid_t pid) { return older_.contains(pid); });
   return pids;
+}
+
+bool Processes::AnyKnows(const std::string& drop) const {
+  return std::ranges::any_of(OtherPids(),
+                             [&](pid_t pid) { return !older_.contains(pid) && Knows(pid, drop); });
 }
 
 Processes::Mapped Processes::MappedFiles() {

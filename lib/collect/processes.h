@@ -14,14 +14,14 @@
 
 namespace profvet::collect {
 
-// Whether a process was started with `drop` in its environment. That holds for a daemon too, which
-// has closed every descriptor and left its parent.
-bool AnyProcessKnows(const std::string& drop);
-
 class Processes {
  public:
   // Leaves out the processes that exist now, unless an earlier run's command may be among them.
   explicit Processes(bool resumed);
+
+  // Whether a process was started with `drop` in its environment. That holds for a daemon too,
+  // which has closed every descriptor and left its parent.
+  bool AnyKnows(const std::string& drop) const;
 
   struct Mapped {
     std::set<std::string> names;  // Of the files that are mapped shared, without their folders.

@@ -9,7 +9,6 @@
 #include <cerrno>
 
 #include "absl/strings/str_cat.h"
-#include "collect/processes.h"
 #include "os/child.h"
 #include "os/descriptor.h"
 
@@ -29,7 +28,8 @@ Descriptor InheritableCopy(int fd) {
 
 }  // namespace
 
-Supervisor::Supervisor(const Folder& folder) : folder_(folder), was_in_use_(IsFolderInUse()) {
+Supervisor::Supervisor(const Folder& folder)
+    : folder_(folder), processes_(folder.resumed()), was_in_use_(IsFolderInUse()) {
   sigemptyset(&blocked_);
   for (const int signal :
        {SIGCHLD, SIGIO, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE}) {
@@ -92,7 +92,7 @@ bool Supervisor::IsFolderInUse() const {
   const Descriptor lock(open(folder_.Incoming().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock.valid()) return IsShortage(errno);  // Then there is no telling.
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return true;
-  return folder_.inbox() && AnyProcessKnows(folder_.inbox()->drop());
+  return folder_.inbox() && processes_.AnyKnows(folder_.inbox()->drop());
 }
 
 bool Supervisor::Watch(std::chrono::seconds patience, absl::FunctionRef<void()> step) {

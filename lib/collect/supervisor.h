@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "base/status.h"
 #include "collect/folder.h"
+#include "collect/processes.h"
 
 namespace profvet::collect {
 
@@ -43,6 +44,7 @@ class Supervisor {
   bool IsFolderInUse() const;
 
   const Folder& folder_;
+  const Processes processes_;
   const bool was_in_use_;
   sigset_t blocked_{};
   sigset_t original_mask_{};
