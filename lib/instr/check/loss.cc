@@ -46,7 +46,8 @@ void Loss::Add(const std::string& path, const Yield& yield, uint64_t weight) {
 
 double Loss::Percent(bool guess) const {
   const double charged = lost + (guess ? unknown_weight * largest_input : 0);
-  return charged == 0 ? 0 : 100 * charged / (kept + charged);
+  // Rounding can carry the quotient just past 100.
+  return charged == 0 ? 0 : std::min(100 * charged / (kept + charged), 100.0);
 }
 
 std::string Loss::Describe() const {

@@ -129,6 +129,11 @@ TEST(PipelineTest, AFolderThatCannotBeListedIsALossOfUnknownSize) {
   EXPECT_EQ(Merge(request).failure.finding().rule, &check::kTooMuchLoss);
 }
 
+TEST(PipelineTest, NoMoreThanAllIsLost) {
+  // In doubles, 100 times this number, divided by it again, is above 100.
+  EXPECT_EQ(check::Loss{.lost = 7362754637984569.0}.Percent(), 100);
+}
+
 TEST(FamilyTest, FilesAreSortedByKindAndWhatIsSkippedIsSaid) {
   const Workspace space;
   const std::string folder = std::filesystem::path(space.Write("a", Raw(Specimen()))).parent_path();
