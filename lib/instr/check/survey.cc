@@ -115,7 +115,9 @@ void Survey::ExamineInput(size_t index, const Donors* donors, ReadBuffer& buffer
   const bool keep = last_look && room > 0;
   std::vector<instr::Profile> profiles;
   files_[index] = Examine(*file, *cache_, donors, keep ? CollectInto(profiles) : ProfileSink());
-  if (keep && files_[index].needs_salvage && (room -= RoughMemoryOf(profiles)) >= 0) {
+  if (!keep || !files_[index].needs_salvage) return;
+  const int64_t size = RoughMemoryOf(profiles);
+  if (room.fetch_sub(size) >= size) {
     kept_[index] = std::make_shared<std::vector<instr::Profile>>(std::move(profiles));
   }
 }
