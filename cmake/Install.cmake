@@ -48,7 +48,8 @@ if(NOT CMAKE_CROSSCOMPILING)
   install(FILES ${PROJECT_BINARY_DIR}/profvet.bash RENAME profvet
     DESTINATION share/bash-completion/completions)
 endif()
-install(FILES LICENSE README.md DESTINATION share/doc/profvet)
+include(cmake/Notices.cmake)
+install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION share/doc/profvet)
 install(DIRECTORY docs DESTINATION share/doc/profvet)
 
 if(PROJECT_IS_TOP_LEVEL)
