@@ -12,9 +12,10 @@ endfunction()
 
 profvet_notice(abseil /usr/share/doc/libabsl-dev/copyright)
 profvet_notice(libiberty /usr/share/doc/libiberty-dev/copyright)
+profvet_notice(libstdc++ /usr/share/doc/libstdc++6/copyright)
 profvet_notice(nlohmann-json /usr/share/doc/nlohmann-json3-dev/copyright)
 
 # The licences that those notices refer to.
-foreach(licence Apache-2.0 GPL-2 LGPL-2.1)
+foreach(licence Apache-2.0 GPL-2 GPL-3 LGPL-2.1)
   profvet_notice(${licence} /usr/share/common-licenses/${licence})
 endforeach()

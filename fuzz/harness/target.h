@@ -14,7 +14,7 @@ namespace profvet::fuzz {
 
 struct Target {
   absl::string_view name;    // That of its file.
-  absl::string_view covers;  // The sources it is meant to reach, as a regex: "lib/instr/raw".
+  absl::string_view covers;  // The sources it is meant to reach, as a regex: "lib/instr/io/raw".
   void (*run)(Bytes input) = nullptr;
   // Makes a valid input. The default, random bytes, suits a target that uses Random::Replaying.
   std::string (*generate)(Random&) = nullptr;
