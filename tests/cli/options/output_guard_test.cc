@@ -49,9 +49,9 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
       "PPM",   "REGEX", "RULE",   "SECONDS", "TEXT",   "TRIPLE", "WEIGHT"};
   const std::set<std::string> written = {"--output", "--report", "--recover", "--log"};
   const std::set<std::string> not_replaced = {
-      "--binary",          "--binary-file",    "--debug-info", "--folder",        "--from-log",
-      "--input-files",     "--instr_map",      "--module",     "--names-from",    "--prof-sym-list",
-      "--profiled-binary", "--remapping-file", "--sibling",    "--weighted-input"};
+      "--binary",        "--binary-file",     "--debug-info",     "--folder",  "--from-log",
+      "--inbox",         "--input-files",     "--instr_map",      "--module",  "--names-from",
+      "--prof-sym-list", "--profiled-binary", "--remapping-file", "--sibling", "--weighted-input"};
   int pairs = 0;
   for (const std::string& command :
        Lines(R"(profvet --help | sed -nE 's/^  ([a-z]+( [a-z-]+)?) +[A-Z].*/\1/p')")) {
