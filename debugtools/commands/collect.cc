@@ -192,7 +192,10 @@ Result<int> RunCollect(const Arguments& arguments) {
   if (!written.ok()) PrintFindings({written.finding()});
   if (!folder.state().finished) {
     const bool hopeless = !written.ok() && written.finding().rule == &instr::kNeedsCorrelation;
+    const auto& inbox = folder.inbox();
+    const bool elsewhere = inbox && !absl::StartsWith(inbox->Root(), folder.path() + "/");
     Say(absl::StrCat("the counts are kept in ", folder.path(),
+                     elsewhere ? " and " + inbox->Root() : "",
                      hopeless ? "; delete it once they are merged" : "; --resume tries again"));
   }
   if (const int status = supervisor.status().value_or(0); status != 0) return status;

@@ -23,6 +23,7 @@ bool IsDotOrDots(absl::string_view name) { return name == "." || name == ".."; }
 bool RemoveTreeAt(int parent, const char* name, int depth) {
   constexpr int kDeepest = 100;
   if (unlinkat(parent, name, 0) == 0 || errno == ENOENT) return true;
+  if (unlinkat(parent, name, AT_REMOVEDIR) == 0) return true;  // This needs no descriptor.
   const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (const Listing listing(fdopendir(fd), closedir); listing == nullptr) {
     if (fd >= 0) close(fd);

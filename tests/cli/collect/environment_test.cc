@@ -224,7 +224,7 @@ class CollectWhenShort : public Collect {
       LLVM_PROFILE_FILE=whole ./worker 4; head -c -20 whole >cut
       for ((failures = 0; ; ++n)); do
         rm -rf out* ran; status=0
-        wrapped profvet collect -o out --max-loss=0 -- sh -c '
+        wrapped profvet collect -o out --inbox=. --max-loss=0 -- sh -c '
           touch ran; ./worker 1; cp cut "$(dirname "$LLVM_PROFILE_FILE")"' 2>err || status=$?
         finished && break
         if ((status != 0)) && ! grep -q 'shared libraries' err; then

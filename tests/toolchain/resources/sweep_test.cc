@@ -38,7 +38,7 @@ constexpr Job kJobs[] = {
     {"salvaging_merge", "merge -j2 --salvage runs cut.profraw -o out/result", 1},
     {"sample_merge", "merge --sample -j2 --failure-mode=all a.prof b.prof -o out/result", 1},
     {"check", "check -j2 --binary a runs a.prof", 2},
-    {"collect", "collect -o out/result -- ./a", 2},
+    {"collect", "collect -o out/result --inbox=out -- ./a", 2},
     {"audit", "audit --recover out/result -- ./a", 2},
 };
 
