@@ -52,13 +52,19 @@ std::optional<int> LogDescriptorOf(const struct stat& file) {
   return std::nullopt;
 }
 
+// A read-only descriptor that closes on exec was not inherited. It is an input that this process
+// has open, or it holds the place of a closed standard stream: see os/process.h.
+bool MayBeAnOutput(int fd) {
+  const int flags = fcntl(fd, F_GETFL);
+  return flags >= 0 && ((flags & O_ACCMODE) != O_RDONLY || fcntl(fd, F_GETFD) != FD_CLOEXEC);
+}
+
 Descriptor Duplicate(int fd) { return Descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
 
 // Nothing if `path` is not written straight through. An invalid descriptor if it cannot be opened.
 std::optional<Descriptor> OpenIfStream(const std::string& path) {
   const std::optional<int> named = path == "-" ? STDOUT_FILENO : DescriptorNamedBy(path);
-  // O_PATH marks a standard descriptor that was closed when the process began: see os/process.h.
-  if (named && (fcntl(*named, F_GETFD) < 0 || (fcntl(*named, F_GETFL) & O_PATH) != 0)) {
+  if (named && !MayBeAnOutput(*named)) {
     errno = EBADF;
     return Descriptor();
   }

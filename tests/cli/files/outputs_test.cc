@@ -101,6 +101,12 @@ TEST_F(Outputs, ALogIsNeitherReplacedNorEmptied) {
   }
 }
 
+TEST_F(Outputs, ADescriptorThatThisProcessReadsFromIsNeverWritten) {
+  const Descriptor input(open(space_.Path("in").c_str(), O_RDONLY | O_CLOEXEC));
+  EXPECT_THAT(Complaint(WriteFile("/dev/fd/" + std::to_string(input.get()), "x")),
+              HasSubstr("Bad file descriptor"));
+}
+
 TEST_F(Outputs, AnotherHardLinkKeepsTheOldContent) {
   EXPECT_EQ(space_.Must("ln old out; profvet merge in -o out; cmp out right; wc -c <old"),
             "5000\n");
