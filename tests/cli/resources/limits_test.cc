@@ -41,11 +41,12 @@ TEST_F(Limits, AnyOtherBrokenPipeIsAFinding) {
   EXPECT_THAT(outcome.err, HasSubstr("cannot write: Broken pipe"));
 }
 
+// Of the signals, this compares the first 32. glibc takes the next for itself when a thread starts.
 TEST_F(Limits, AWatchedCommandInheritsWhatProfvetInherited) {
   space_.Write("state", R"(
     ulimit -Sn >$1
     for fd in 0 1 2; do if [ -e /proc/$$/fd/$fd ]; then echo open $fd >>$1; fi; done
-    exec grep -E '^Sig(Blk|Ign)' /proc/self/status >>$1)");
+    exec sed -nE 's/^(SigBlk|SigIgn).*(.{8})$/\1 \2/p' /proc/self/status >>$1)");
   space_.Must(R"(
     ulimit -Sn 200
     trap '' HUP
