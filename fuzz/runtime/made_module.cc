@@ -60,8 +60,8 @@ ModuleShape GenerateModuleShape(Random& random) {
   return shape;
 }
 
-MadeModule::MadeModule(const ModuleShape& shape, uint64_t layout, uint32_t site_limit)
-    : layout_(layout), value_nodes_(5 * sizeof(runtime::ValueGroup) + 8) {
+MadeModule::MadeModule(const ModuleShape& shape, uint64_t load_place, uint32_t site_limit)
+    : load_place_(load_place), value_nodes_(5 * sizeof(runtime::ValueGroup) + 8) {
   module_.version = shape.version;
   module_.fields = format::RecordFieldsOf(module_.raw_version(), 8);
   model_.flags = shape.version & format::kKnownFlags;
@@ -142,10 +142,10 @@ MadeModule::~MadeModule() {
   store_.Release();
 }
 
-// Another layout both moves and reorders them.
+// Another load_place both moves and reorders them.
 uint64_t MadeModule::AddressOf(uint32_t kind, uint64_t target) const {
   if (kind == format::kMemopSize) return target;
-  return ((kind + 1) << 24) + (layout_ << 32) + (target ^ layout_) * kVtableSize + 16;
+  return ((kind + 1) << 24) + (load_place_ << 32) + (target ^ load_place_) * kVtableSize + 16;
 }
 
 void MadeModule::Count(size_t function, size_t counter, uint64_t count) {

@@ -32,8 +32,8 @@ ModuleShape GenerateModuleShape(Random& random);
 // One run of a module. Each section is its own allocation, so that ASan sees any overrun.
 class MadeModule {
  public:
-  // `layout` decides where the functions and vtables are. A site holds `site_limit` values.
-  MadeModule(const ModuleShape& shape, uint64_t layout, uint32_t site_limit);
+  // `load_place` decides where the functions and vtables are. A site holds `site_limit` values.
+  MadeModule(const ModuleShape& shape, uint64_t load_place, uint32_t site_limit);
   MadeModule(const MadeModule&) = delete;
   ~MadeModule();
 
@@ -58,7 +58,7 @@ class MadeModule {
   uint64_t AddressOf(uint32_t kind, uint64_t target) const;
   void MakeRecords(const ModuleShape& shape);
 
-  uint64_t layout_;
+  uint64_t load_place_;
   std::vector<char> records_, counters_, bitmap_, names_, vtables_, vtable_names_, binary_ids_;
   std::vector<char> value_nodes_;
   std::vector<std::vector<runtime::ValueGroup*>> sites_;

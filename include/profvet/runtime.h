@@ -29,8 +29,8 @@ void __llvm_profile_set_filename(const char* pattern);
 const char* __llvm_profile_get_filename(void);
 /* The folder in that name, with its slash. The runtime owns it. */
 const char* __llvm_profile_get_path_prefix(void);
-/* Writes go to `file` until this is called with NULL. With `merge`, the file is a pool, and must be
- * open for reading and writing. Returns 0 on success. */
+/* Writes go to `file` until this is called with NULL. With `merge`, counts are added to the profile
+ * in it, and it must be open for reading and writing. Returns 0 on success. */
 int __llvm_profile_set_file_object(FILE* file, int merge);
 
 /* The buffer functions cover all that was counted since the last reset, whether written or not,

@@ -25,7 +25,7 @@ void __llvm_profile_initialize() {
 
 int __llvm_profile_write_file() { return WriteNow() ? 0 : -1; }
 int __llvm_profile_dump() { return Dump() ? 0 : -1; }
-void __llvm_profile_set_dumped() { MarkDumped(); }
+void __llvm_profile_set_dumped() { SetDumped(); }
 void __llvm_profile_reset_counters() { ResetCounts(); }
 void __llvm_profile_set_filename(const char* pattern) { SetPattern(pattern); }
 int __llvm_profile_set_file_object(FILE* file, int merge) {

@@ -61,7 +61,7 @@ int MapElsewhere(const Module& module, int fd, uint64_t counters, uint64_t bitma
 
 Mapping PlannedMapping() {
   if (!WantsContinuousMode()) return Mapping::kNone;
-  // Relocation keeps the file's usual layout, so its pools are the stock runtime's.
+  // Relocation needs no padding in the file, so the stock runtime can add to the same pool.
   if (ThisModule().is_relocatable) return Mapping::kRelocated;
   return ThisModule().has_own_pages ? Mapping::kInPlace : Mapping::kNone;
 }

@@ -23,7 +23,7 @@ constexpr uint64_t kSpareFiles = 8;
 constexpr char kFileObjectName[] = "the program's file object";
 
 FILE* file_object = nullptr;
-bool file_object_is_pool = false;
+bool file_object_merges = false;
 
 // These are too large for the stack of a signal handler.
 char destination[PATH_MAX];
@@ -31,7 +31,7 @@ char spare_destination[PATH_MAX];
 struct stat file_status;
 
 struct {
-  bool pool;
+  bool in_pool;
   char path[PATH_MAX];
 } family_file;
 
@@ -48,7 +48,7 @@ struct Request {
   const Counts& counts;
   bool then_map;
   const char* path;
-  bool pool;
+  bool in_pool;
 
   bool ContinuesLast() const {
     return !then_map && last_profile.can_be_added_to && strcmp(path, last_profile.path) == 0;
@@ -67,10 +67,10 @@ Update MergeOrAppend(const Request& request, LockedFile file, LoggedWrite& logge
   const Mapping mapping = PlannedMapping();
   const uint64_t page = mapping == Mapping::kInPlace ? PageSize() : 0;
   Placement& placement = logged.placement;
-  if (file.size > 0 && (request.pool || request.ContinuesLast())) {
+  if (file.size > 0 && (request.in_pool || request.ContinuesLast())) {
     Update update{.refusal = "temporal profiles of different runs cannot be added"};
     if (!self.module.temporal() || request.ContinuesLast()) {
-      placement.start = request.pool ? 0 : last_profile.start;
+      placement.start = request.in_pool ? 0 : last_profile.start;
       update = MergeIntoProfile(file, self.module, request.counts,
                                 {.page = request.then_map ? page : 0,
                                  .in_use = self.is_relocatable || mapping != Mapping::kNone,
@@ -80,7 +80,7 @@ Update MergeOrAppend(const Request& request, LockedFile file, LoggedWrite& logge
     }
     logged.merged = update.ok();
     if (update.refusal == nullptr) return update;
-    if (request.pool) {
+    if (request.in_pool) {
       if (!HoldsOnlyRemains(file, self.module) || ftruncate(file.fd, 0) != 0) return update;
       file.size = 0;
     }
@@ -126,7 +126,7 @@ template <typename Write>
 }
 
 int OpenFile(const Request& request) {
-  const bool reads = request.pool || request.then_map || request.ContinuesLast() || IsLogging();
+  const bool reads = request.in_pool || request.then_map || request.ContinuesLast() || IsLogging();
   const int flags = (reads ? O_RDWR : O_WRONLY) | O_CREAT | O_CLOEXEC;
   for (bool made_folders = false;;) {
     int fd = open(request.path, flags | O_NONBLOCK, 0666);
@@ -159,7 +159,7 @@ Update StoreInOpenFile(const Request& request, int fd, LoggedWrite& logged, bool
   const FileLock lock(fd,
                       request.then_map ? FileLock::Owner::kProcess : FileLock::Owner::kDescriptor);
   if (lock.error() == ECANCELED) return {ECANCELED};
-  if (lock.error() != 0 && request.pool) return {lock.error(), "it cannot be locked"};
+  if (lock.error() != 0 && request.in_pool) return {lock.error(), "it cannot be locked"};
   if ((InSandbox() ? fstat(fd, &file_status) : stat(request.path, &file_status)) != 0) {
     replaced = errno == ENOENT;
     return {errno};
@@ -180,7 +180,7 @@ Update StoreByName(const Request& request) {
       // If the file is another user's, the folder may still take a file beside it.
       const int error = errno;
       const bool foreign =
-          error == EACCES && request.pool && (InSandbox() || access(request.path, F_OK) == 0);
+          error == EACCES && request.in_pool && (InSandbox() || access(request.path, F_OK) == 0);
       logged.opened = false;
       update = {error, foreign ? "it cannot be opened" : nullptr};
       break;
@@ -197,7 +197,7 @@ Update StoreByName(const Request& request) {
 
 [[gnu::noinline]] Update StoreInFileObject(const Counts& counts, bool then_map) {
   LoggedWrite logged("", counts);
-  if (!file_object_is_pool && !then_map) {
+  if (!file_object_merges && !then_map) {
     return StoreInStream(counts, logged, [](View bytes) {
       const bool whole = fwrite(bytes.data(), 1, bytes.size(), file_object) == bytes.size();
       return fflush(file_object) == 0 && whole ? 0 : errno;
@@ -214,7 +214,7 @@ Update StoreByName(const Request& request) {
     update = {errno};
   }
   if (update.ok()) {
-    update = StoreInLockedFile({counts, then_map, "", file_object_is_pool},
+    update = StoreInLockedFile({counts, then_map, "", file_object_merges},
                                {fd, static_cast<uint64_t>(file_status.st_size)}, logged);
     if (appends) fcntl(fd, F_SETFL, flags);
   }
@@ -232,16 +232,16 @@ bool Succeeded(const char* name, Update update) {
 
 [[gnu::noinline]] bool StoreBeside(const Request& refused, Update reason) {
   auto& path = spare_destination;
-  // A shared file is no use where pools do not work at all.
-  const bool pools_work = reason.error == 0 && !ThisModule().module.temporal();
+  // A shared file is no use if no file can be merged into.
+  const bool merging_works = reason.error == 0 && !ThisModule().module.temporal();
   Update update = reason;
   for (uint64_t spare = 1; update.refusal != nullptr && spare <= kSpareFiles + 1; ++spare) {
-    const bool pool = spare <= kSpareFiles;
-    if (pool && !pools_work) continue;
+    const bool shared = spare <= kSpareFiles;
+    if (shared && !merging_works) continue;
     char tag[32];
-    Text(tag) << (pool ? "" : "pid") << (pool ? spare : getpid());
+    Text(tag) << (shared ? "" : "pid") << (shared ? spare : getpid());
     if (!NameBeside(refused.path, tag, path)) return Succeeded(refused.path, {ENAMETOOLONG});
-    const Request request{refused.counts, refused.then_map, path, pool};
+    const Request request{refused.counts, refused.then_map, path, shared};
     const bool said = request.ContinuesLast();
     update = StoreByName(request);
     if (update.ok() && !said) {
@@ -289,17 +289,17 @@ bool DestinationDiscards() {
 bool NoteFamilyFile() {
   if (!HasPattern() || file_object != nullptr || DestinationDiscards()) return false;
   const Expansion name = CurrentName(destination);
-  family_file.pool = name.pool_size != 0;
+  family_file.in_pool = name.pool_size != 0;
   return name.problem == nullptr && MakeAbsolute(destination, family_file.path);
 }
 
 bool DeliverToFamilyFile(const Counts& counts) {
-  return StoreByName({counts, false, family_file.path, family_file.pool}).ok();
+  return StoreByName({counts, false, family_file.path, family_file.in_pool}).ok();
 }
 
 void DeliverTo(FILE* file, bool merge) {
   file_object = file;
-  file_object_is_pool = merge;
+  file_object_merges = merge;
   ForgetLastProfile();
 }
 

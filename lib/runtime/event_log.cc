@@ -164,7 +164,7 @@ void LoggedWrite::LogCounters(const Counts& after) {
   ForEachSelected(module, [&](View name, uint64_t index) {
     const char* record = module.record(index);
     const uint64_t first = module.CounterOffset(record, index, module.counters_delta()) / size;
-    const uint64_t timestamp = module.temporal() ? 8 / size : 0;
+    const uint64_t timestamp = format::TimestampCounters(module.version);
     for (uint64_t own = timestamp; own < module.NumCounters(record); ++own) {
       const uint64_t counter = first + own;
       if (counter >= module.num_counters()) break;

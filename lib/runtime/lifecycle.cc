@@ -105,8 +105,8 @@ bool Write(RuntimeLock& lock, bool then_map) {
   const DeathSignalHold hold;
   if (tally.FamilyFounder() != 0 && DestinationDiscards()) tally.LeaveFamily();
   ReturnFamilyCounts();
-  // Until the exit, the buffer functions must see all counts. A cleared timestamp would be set
-  // again.
+  // Clearing the live counters saves copying them. But until the exit, the buffer functions must
+  // see all counts, and a function would set its cleared timestamp again.
   const bool may_clear = wrote_at_exit && IsSingleThreaded() && !ThisModule().module.temporal();
   bool stored = false;
   int error = 0;
@@ -323,7 +323,7 @@ bool Dump() {
   });
 }
 
-void MarkDumped() {
+void SetDumped() {
   const RuntimeLock lock;
   dumped = true;
 }

@@ -19,7 +19,7 @@ const char* FolderOfFile();
 
 bool WriteNow();
 bool Dump();
-void MarkDumped();
+void SetDumped();
 void ResetCounts();
 
 }  // namespace profvet::runtime

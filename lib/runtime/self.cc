@@ -4,24 +4,28 @@
 #include <sched.h>
 #include <sys/auxv.h>
 
+#include <string_view>
+
+#include "format/sections.h"
 #include "runtime/core/notes.h"
 #include "runtime/pages.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses)
 #define PROFVET_LINKER_SYMBOL(name) extern "C" [[gnu::weak, gnu::visibility("hidden")]] char name[]
-#define PROFVET_SECTION(name)                       \
-  PROFVET_LINKER_SYMBOL(__start___llvm_prf_##name); \
+#define PROFVET_SECTION(name, names)                                                     \
+  static_assert(std::string_view(profvet::format::names.common) == "__llvm_prf_" #name); \
+  PROFVET_LINKER_SYMBOL(__start___llvm_prf_##name);                                      \
   PROFVET_LINKER_SYMBOL(__stop___llvm_prf_##name)
 #define PROFVET_BOUNDS(name) Between(__start___llvm_prf_##name, __stop___llvm_prf_##name)
 
-PROFVET_SECTION(data);
-PROFVET_SECTION(cnts);
-PROFVET_SECTION(bits);
-PROFVET_SECTION(names);
-PROFVET_SECTION(vals);
-PROFVET_SECTION(vnds);
-PROFVET_SECTION(vtab);
-PROFVET_SECTION(vns);
+PROFVET_SECTION(data, kRecordsSection);
+PROFVET_SECTION(cnts, kCountersSection);
+PROFVET_SECTION(bits, kBitmapsSection);
+PROFVET_SECTION(names, kNamesSection);
+PROFVET_SECTION(vals, kValueHeadsSection);
+PROFVET_SECTION(vnds, kValueNodesSection);
+PROFVET_SECTION(vtab, kVtablesSection);
+PROFVET_SECTION(vns, kVtableNamesSection);
 PROFVET_LINKER_SYMBOL(__ehdr_start);
 PROFVET_LINKER_SYMBOL(profvet_counters_mark);
 PROFVET_LINKER_SYMBOL(profvet_counters_fence);
@@ -58,16 +62,17 @@ Region Between(char* start, char* stop) {
   return {start, stop};
 }
 
-// Cuts the padding of pages.cc off the section. True if its pages hold nothing else.
-bool TrimToOwnPages(Region& section, const char* mark, const char* fence) {
+// Cuts the padding of pages.cc, which explains `label` and `fence`, off the section. True if its
+// pages hold nothing else.
+bool TrimToOwnPages(Region& section, const char* label, const char* fence) {
   if (section.empty()) return true;
-  if (!IsDefined(mark)) return false;
+  if (!IsDefined(label)) return false;
   const uint64_t page = PageSize();
   const uint64_t start = AddressOf(section.data());
   const uint64_t stop = start + section.size();
-  if (AddressOf(mark) != start) {
-    if (section.size() != RoundUp(AddressOf(mark) - start, PROFVET_LARGEST_PAGE)) return false;
-    section = section.first(AddressOf(mark) - start);
+  if (AddressOf(label) != start) {
+    if (section.size() != RoundUp(AddressOf(label) - start, PROFVET_LARGEST_PAGE)) return false;
+    section = section.first(AddressOf(label) - start);
     return start % page == 0;
   }
   if (start % page != 0 ||
@@ -115,9 +120,10 @@ uint64_t Signature(bool id_in_first_segment) {
   // The stock piece comes last, and aligns what is before it.
   if (node_bytes != 0 && self.value_nodes[0] == 1) node_bytes = RoundUp(node_bytes, 16);
   // A stock writer skips over the names of a pool file, trusting that they are where it would have
-  // put them. Two old layouts lack padding that others have, so those pools cannot be shared.
-  const bool unpadded = (module.raw_version() == 7 && id_in_first_segment) ||
-                        (module.raw_version() == 8 && module.counters.size() % 8 != 0);
+  // put them. Two old releases omit padding that ours has, so their pools get other names.
+  const bool unpadded =
+      (!format::RawPadsBinaryIds(profvet_raw_version) && id_in_first_segment) ||
+      (!format::RawAlwaysPadsCounters(profvet_raw_version) && module.counters.size() % 8 != 0);
   return PoolSignature(module, node_bytes) + (unpadded ? 1 : 0);
 }
 
@@ -140,12 +146,12 @@ void Describe() {
       TrimToOwnPages(module.counters, profvet_counters_mark, profvet_counters_fence);
   self.has_own_pages &= TrimToOwnPages(module.bitmap, profvet_bitmap_mark, profvet_bitmap_fence);
   self.version_matches = module.raw_version() == profvet_raw_version && RecordsFitVersion(module) &&
-                         (module.bitmap.empty() || profvet_raw_version >= 9) &&
-                         (module.vtables.empty() || profvet_raw_version >= 10);
+                         (module.bitmap.empty() || format::RawHasBitmaps(profvet_raw_version)) &&
+                         (module.vtables.empty() || format::RawHasVtables(profvet_raw_version));
 
   const bool id_in_first_segment = FindBuildIds();
   // LLVM 13 reads IDs without their padding.
-  if (profvet_raw_version == 7) module.binary_ids = {};
+  if (!format::RawPadsBinaryIds(profvet_raw_version)) module.binary_ids = {};
   if (self.version_matches) self.signature = Signature(id_in_first_segment);
   if (!self.value_nodes.empty()) value_store.Provide(self.value_nodes.subspan(8));
 }

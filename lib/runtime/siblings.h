@@ -6,7 +6,7 @@
 
 namespace profvet::runtime {
 
-// Modules from different releases meet here. A change of layout needs a new note type.
+// Modules from different releases meet here. A change of these fields needs a new note type.
 struct ModuleLink {
   void (*write_late_counts)();
   // These two are set only in the executable's link.

@@ -34,7 +34,7 @@ View UnreachedChunk(const Module& module) {
 
 void SumWords(const char* stored, View added, char* out) {
   size_t at = 0;
-  // Two at a time, until a count is so large that its sum could need stopping.
+  // Two at a time, until a count is so large that the sum could pass the largest count.
   for (; at + sizeof(Lane) <= added.size(); at += sizeof(Lane)) {
     const auto a = Load<Lane>(stored + at);
     const auto b = Load<Lane>(&added[at]);

@@ -34,7 +34,7 @@ struct Update {
 Update AppendProfile(LockedFile file, const Module& module, const Counts& counts,
                      uint64_t alignment, Placement& placement);
 
-// Whether the file holds nothing but the remains of an append that was killed.
+// Whether the file holds nothing but the empty profile that a killed append leaves.
 bool HoldsOnlyRemains(LockedFile file, const Module& module);
 
 struct MergeOptions {

@@ -11,7 +11,7 @@ using format::RawHeader;
 constexpr char kCutShort[] = "it is cut short";
 
 // The header's sizes must be those of the module, and its paddings small enough not to wrap.
-Image LayOut(const Module& module, const RawHeader& header) {
+Image PlaceParts(const Module& module, const RawHeader& header) {
   Image image{.header = header};
   image.binary_ids = format::RawHeaderSize(module.raw_version());
   image.records = image.binary_ids + header.binary_ids_size;
@@ -112,7 +112,7 @@ Image PlanImage(const Module& module, uint64_t value_size, uint64_t page) {
       .vtable_names_size = module.vtable_names.size(),
       .last_value_kind = format::RawValueKinds(raw) - 1,
   };
-  Image image = LayOut(module, header);
+  Image image = PlaceParts(module, header);
   image.end += value_size;
   return image;
 }
@@ -120,7 +120,7 @@ Image PlanImage(const Module& module, uint64_t value_size, uint64_t page) {
 size_t EncodeHeader(const RawHeader& header, char* out) {
   size_t size = 0;
   for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.since > static_cast<uint32_t>(header.version)) continue;
+    if (!field.IsIn(static_cast<uint32_t>(header.version))) continue;
     Store(out + size, header.*field.member);
     size += 8;
   }
@@ -131,7 +131,7 @@ bool DecodeHeader(uint32_t raw_version, View bytes, RawHeader& header) {
   if (bytes.size() < format::RawHeaderSize(raw_version)) return false;
   header = {};
   for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.since > raw_version) continue;
+    if (!field.IsIn(raw_version)) continue;
     header.*field.member = Load<uint64_t>(bytes.data());
     bytes = bytes.subspan(8);
   }
@@ -153,7 +153,7 @@ const char* CheckImage(const Module& module, View bytes, Leniency leniency, Imag
   if (const char* problem = CheckHeader(header, PlanImage(module, 0).header, bytes.size())) {
     return problem;
   }
-  image = LayOut(module, header);
+  image = PlaceParts(module, header);
   if (image.values > bytes.size()) return kCutShort;
   if (image.counters % 8 != 0) return "its counters are not aligned";
   if (!BinaryIdsAreWhole(bytes.subspan(image.binary_ids, header.binary_ids_size))) {

@@ -21,10 +21,10 @@ bool RecordFits(const Module& module, uint64_t index) {
 
 bool RecordsFitVersion(const Module& module) {
   if (module.records.size() % module.fields.stride != 0) return false;
-  // A wrong layout shows at once, and reading every record would slow down each start.
-  constexpr uint64_t kSample = 16;
+  // A wrong version shows at once, and reading every record would slow down each start.
+  constexpr uint64_t kRecordsAtEachEnd = 16;
   const uint64_t count = module.num_records();
-  for (uint64_t index = 0; index < count && index < kSample; ++index) {
+  for (uint64_t index = 0; index < count && index < kRecordsAtEachEnd; ++index) {
     if (!RecordFits(module, index) || !RecordFits(module, count - 1 - index)) return false;
   }
   return true;

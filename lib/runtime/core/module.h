@@ -27,7 +27,7 @@ struct Module {
   uint32_t raw_version() const { return static_cast<uint32_t>(version); }
   bool one_byte() const { return (version & format::kOneByteCounters) != 0; }
   bool temporal() const { return (version & format::kTemporal) != 0; }
-  uint64_t counter_size() const { return one_byte() ? 1 : 8; }
+  uint64_t counter_size() const { return format::CounterSize(version); }
   // Every byte of a counter that was never reached.
   char unreached() const { return one_byte() ? '\xff' : '\0'; }
   uint64_t num_counters() const { return counters.size() / counter_size(); }

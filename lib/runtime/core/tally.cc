@@ -188,7 +188,7 @@ Counts Tally::PendingCounts() const {
   return counts;
 }
 
-// Takes the live counters as passed on.
+// Copies the live counters to the baseline, so that they no longer count as new.
 void Tally::Rebase() {
   if (sections_mapped_) return;
   const Counts baseline = CountsAt(baseline_.data());

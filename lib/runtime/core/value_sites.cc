@@ -31,7 +31,7 @@ void ForEachValue(ValueGroup* const& site, const Visit& visit) {
   }
 }
 
-// The rarest value pays for the newcomer, and is replaced once it has nothing left.
+// At a full site, a new value's count is taken off the rarest value's, which it replaces at zero.
 void Displace(ValueGroup& group, uint32_t slot, uint64_t value, uint64_t count) {
   if (const uint64_t held = Relaxed(group.nodes[slot].count); held > count) {
     return SetRelaxed(group.nodes[slot].count, held - count);
