@@ -11,8 +11,6 @@
 
 namespace profvet::runtime {
 
-static const Module& OwnModule() { return ThisModule().module; }
-
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 

@@ -39,21 +39,6 @@ const char* WorkingFolder() {
   return !InSandbox() && getcwd(spare_name, sizeof spare_name) != nullptr ? spare_name : "";
 }
 
-Expansion ExpandChosen(Region out) {
-  const Self& self = ThisModule();
-  static utsname system;
-  // Stock writers ignore the padding that mapping in place needs, so such a pool has its own name.
-  const bool padded = PlannedMapping() == Mapping::kInPlace;
-  return ExpandPattern(
-      chosen,
-      {.pid = static_cast<uint32_t>(getpid()),
-       .signature = self.signature + (padded ? 2 : 0),
-       .host = strstr(chosen, "%h") != nullptr && uname(&system) == 0 ? system.nodename : "",
-       .temporary_folder = chosen_tmpdir,
-       .build_id = self.build_id},
-      out);
-}
-
 Expansion Adopt(const char* pattern) {
   Region room = chosen;
   const auto keep = [&room](const char* text) -> const char* {
@@ -67,7 +52,7 @@ Expansion Adopt(const char* pattern) {
   if (keep(pattern) == nullptr) return {.problem = "it is too long"};
   chosen_folder = keep(WorkingFolder());
   chosen_tmpdir = strstr(pattern, "%t") == nullptr ? nullptr : keep(getenv("TMPDIR"));
-  return ExpandChosen(spare_name);
+  return NameAsGiven(spare_name);
 }
 
 // The variable alone is not enough: a program may clear its environment, then load a library. So
@@ -150,10 +135,23 @@ bool HasPattern() { return chosen_source != PatternSource::kNone; }
 bool WantsContinuousMode() { return wants_continuous; }
 void WantContinuousMode(bool wanted) { wants_continuous = wanted; }
 
-Expansion NameAsGiven(Region out) { return ExpandChosen(out); }
+Expansion NameAsGiven(Region out) {
+  const Self& self = ThisModule();
+  static utsname system;
+  // Stock writers ignore the padding that mapping in place needs, so such a pool has its own name.
+  const bool padded = PlannedMapping() == Mapping::kInPlace;
+  return ExpandPattern(
+      chosen,
+      {.pid = static_cast<uint32_t>(getpid()),
+       .signature = self.signature + (padded ? 2 : 0),
+       .host = strstr(chosen, "%h") != nullptr && uname(&system) == 0 ? system.nodename : "",
+       .temporary_folder = chosen_tmpdir,
+       .build_id = self.build_id},
+      out);
+}
 
 Expansion CurrentName(Region out) {
-  Expansion expansion = ExpandChosen(out);
+  Expansion expansion = NameAsGiven(out);
   if (out[0] == '/' || out[0] == '\0' || chosen_folder[0] != '/') return expansion;
   // A relative name is kept while it can be: the process may have lost access to the folders above.
   if (strcmp(WorkingFolder(), chosen_folder) == 0) return expansion;

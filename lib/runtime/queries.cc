@@ -24,16 +24,6 @@ namespace profvet::runtime {
 namespace {
 
 using format::PaddingTo8;
-using format::RawHeader;
-
-const Module& Sections() { return ThisModule().module; }
-
-bool VersionHas(uint64_t RawHeader::* member) {
-  for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.member == member) return field.IsIn(profvet_raw_version);
-  }
-  return false;
-}
 
 // LLVM 13, the last release without relative pointers, counts records and counters instead.
 bool SizesAreInBytes() { return format::RawHasRelativePointers(profvet_raw_version); }
@@ -51,10 +41,10 @@ Region NextRange(va_list& arguments) {
 
 // Reads the bounds of the records, the counters, the bitmap and the names.
 Module ModuleOfRanges(char* first, va_list& arguments) {
-  Module module = Sections();
+  Module module = OwnModule();
   module.records = {first, Distance(first, va_arg(arguments, char*))};
   module.counters = NextRange(arguments);
-  module.bitmap = VersionHas(&RawHeader::num_bitmap_bytes) ? NextRange(arguments) : Region();
+  module.bitmap = format::RawHasBitmaps(profvet_raw_version) ? NextRange(arguments) : Region();
   module.names = NextRange(arguments);
   module.vtables = module.vtable_names = {};
   return module;
@@ -79,35 +69,35 @@ extern "C" {
   const char* __llvm_profile_begin_##name() { return section.data(); } \
   const char* __llvm_profile_end_##name() { return section.data() + section.size(); }
 
-PROFVET_SECTION_QUERIES(data, Sections().records)
-PROFVET_SECTION_QUERIES(counters, Sections().counters)
-PROFVET_SECTION_QUERIES(bitmap, Sections().bitmap)
-PROFVET_SECTION_QUERIES(names, Sections().names)
-PROFVET_SECTION_QUERIES(vtables, Sections().vtables)
-PROFVET_SECTION_QUERIES(vtabnames, Sections().vtable_names)
+PROFVET_SECTION_QUERIES(data, OwnModule().records)
+PROFVET_SECTION_QUERIES(counters, OwnModule().counters)
+PROFVET_SECTION_QUERIES(bitmap, OwnModule().bitmap)
+PROFVET_SECTION_QUERIES(names, OwnModule().names)
+PROFVET_SECTION_QUERIES(vtables, OwnModule().vtables)
+PROFVET_SECTION_QUERIES(vtabnames, OwnModule().vtable_names)
 PROFVET_SECTION_QUERIES(vnodes, ThisModule().value_nodes)
 const char* __llvm_profile_begin_covinit() { return __start___llvm_covinit; }
 const char* __llvm_profile_end_covinit() { return __stop___llvm_covinit; }
 const char* __llvm_profile_begin_orderfile() { return __start___llvm_orderfile; }
 
-uint64_t __llvm_profile_counter_entry_size() { return Sections().counter_size(); }
+uint64_t __llvm_profile_counter_entry_size() { return OwnModule().counter_size(); }
 uint8_t __llvm_profile_get_num_padding_bytes(uint64_t size) { return PaddingTo8(size); }
 
 uint64_t __llvm_profile_get_num_data(const void* begin, const void* end) {
-  return UnitsBetween(begin, end, Sections().fields.stride);
+  return UnitsBetween(begin, end, OwnModule().fields.stride);
 }
 
 uint64_t __llvm_profile_get_data_size(const void* begin, const void* end) {
   return __llvm_profile_get_num_data(begin, end) *
-         (SizesAreInBytes() ? Sections().fields.stride : 1);
+         (SizesAreInBytes() ? OwnModule().fields.stride : 1);
 }
 
 uint64_t __llvm_profile_get_num_counters(const void* begin, const void* end) {
-  return UnitsBetween(begin, end, Sections().counter_size());
+  return UnitsBetween(begin, end, OwnModule().counter_size());
 }
 
 uint64_t __llvm_profile_get_counters_size(const void* begin, const void* end) {
-  return __llvm_profile_get_num_counters(begin, end) * Sections().counter_size();
+  return __llvm_profile_get_num_counters(begin, end) * OwnModule().counter_size();
 }
 
 uint64_t __llvm_profile_get_num_vtable(const void* begin, const void* end) {
@@ -125,15 +115,14 @@ PROFVET_SIZE_QUERY(vtable_section_size)
 
 // Takes the size of each part of a profile, and then a place for the padding that follows it.
 int __llvm_profile_get_padding_sizes_for_counters(uint64_t records_size, ...) {
-  constexpr uint64_t RawHeader::* kLaterParts[] = {
-      &RawHeader::num_counters, &RawHeader::num_bitmap_bytes, &RawHeader::num_uniform_counters,
-      &RawHeader::names_size,   &RawHeader::num_vtables,      &RawHeader::vtable_names_size};
+  const uint32_t raw = profvet_raw_version;
+  const size_t parts = 3 + format::RawHasBitmaps(raw) + format::RawHasUniformCounters(raw) +
+                       2 * format::RawHasVtables(raw);
   uint64_t paddings[7] = {0};
-  size_t parts = 1;
   va_list arguments;
   va_start(arguments, records_size);
-  for (const auto part : kLaterParts) {
-    if (VersionHas(part)) paddings[parts++] = PaddingTo8(va_arg(arguments, uint64_t));
+  for (uint64_t& padding : std::span(paddings + 1, parts - 1)) {
+    padding = PaddingTo8(va_arg(arguments, uint64_t));
   }
   if (!SizesAreInBytes()) paddings[1] = 0;
   for (const uint64_t padding : std::span(paddings, parts)) {
@@ -147,7 +136,7 @@ uint64_t __llvm_profile_get_size_for_buffer_internal(char* records, ...) {
   va_list arguments;
   va_start(arguments, records);
   Module module = ModuleOfRanges(records, arguments);
-  if (VersionHas(&RawHeader::num_vtables)) {
+  if (format::RawHasVtables(profvet_raw_version)) {
     module.vtables = NextRange(arguments);
     module.vtable_names = NextRange(arguments);
   }
@@ -167,21 +156,21 @@ int __llvm_profile_write_buffer_internal(char* buffer, char* records, ...) {
 
 // Returns their size, or -1.
 int __llvm_write_binary_ids(StockWriter* writer) {
-  const View ids = Sections().binary_ids;
+  const View ids = OwnModule().binary_ids;
   StockPiece piece = {ids.data(), 1, ids.size(), 0};
   return writer == nullptr || writer->write(writer, &piece, 1) == 0 ? ids.size() : -1;
 }
 
 const char* __llvm_profile_iterate_data(const char* record) {
-  return record + Sections().fields.stride;
+  return record + OwnModule().fields.stride;
 }
 
 void* __llvm_get_function_addr(const char* record) {
-  return Load<void*>(record + Sections().fields.function_ptr);
+  return Load<void*>(record + OwnModule().fields.function_ptr);
 }
 
 void __llvm_profile_set_num_value_sites(char* record, uint32_t kind, uint16_t sites) {
-  Store(record + Sections().fields.num_value_sites + 2 * kind, sites);
+  Store(record + OwnModule().fields.num_value_sites + 2 * kind, sites);
 }
 
 void __llvm_profile_recursive_mkdir(const char* path) {

@@ -34,6 +34,7 @@ struct Self {
 
 // Safe to call before any constructor has run.
 const Self& ThisModule();
+inline const Module& OwnModule() { return ThisModule().module; }
 
 [[gnu::visibility("hidden")]] extern ValueStore value_store;
 
