@@ -137,6 +137,21 @@ TEST_F(HarmTest, ASandboxFromBeforeTheStartIsNoticed) {
   EXPECT_EQ(Calls(), "20");
 }
 
+TEST_F(HarmTest, AContainersFilterIsNoSandboxUnlessTheUserSaysSo) {
+  Build(R"(
+    #include "sandbox.h"
+    int main(int argc, char** argv) {
+      struct sock_filter all = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+      if (argc == 1) return 0;
+      CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &all}) == 0);
+      execl("./app", "app", NULL);
+    })");
+  // The user namespace gives the privilege to install a filter without no_new_privs.
+  Must(R"(strace -o trace -e pwritev unshare -r ./app launch; grep pwritev trace
+          PROFVET_SANDBOX=1 strace -o trace -e pwritev unshare -r ./app launch
+          if grep pwritev trace; then exit 1; fi)");
+}
+
 TEST_F(HarmTest, AHandlerMayEndTheProgramAtAnySystemCallOfAForkOrAWrite) {
   Build(R"(
     #include <sched.h>
