@@ -36,9 +36,9 @@ struct Hook {
 bool Plant(Tid tid, uint64_t address, const Hook& hook);
 bool Lift(Tid tid, uint64_t address, const Hook& hook);
 
-// A thread gets past a breakpoint by running one instruction while it is lifted. Signals are held
-// back meanwhile, since a fast timer could otherwise interrupt every attempt. Gives the mask that
-// the thread must get back.
+// A thread gets past a breakpoint by running one instruction while it is lifted. Once a signal has
+// interrupted such a step, the thread's signals are held back during its later ones, since a fast
+// timer could interrupt every attempt. Gives the mask that the thread must get back.
 uint64_t HoldSignals(Tid tid);
 void SetSignalMask(Tid tid, uint64_t mask);
 

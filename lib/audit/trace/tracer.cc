@@ -41,13 +41,14 @@ struct SingleStep {
   AddressSpace::Breakpoint breakpoint;
   uint64_t address = 0;
   uint64_t argument = 0;
-  uint64_t signal_mask = 0;
+  std::optional<uint64_t> signal_mask;  // The thread's own, if its signals are held back.
 };
 
 struct TracedThread {
   Tid process = 0;
   SystemCall call;  // The one that it is in, while its calls are followed.
   std::optional<SingleStep> step;
+  bool step_was_interrupted = false;
   bool needs_breakpoints = false;
   bool may_lock_out = false;            // By the call that it is in.
   bool open_seen = false;               // The call that it is in went to OnOpen already.
@@ -101,7 +102,8 @@ class Tracer : public StopLoop {
   void EndStep(Tid tid) override {
     const auto thread = threads_.find(tid);
     if (thread == threads_.end() || !thread->second.step) return;
-    SetSignalMask(tid, std::exchange(thread->second.step, std::nullopt)->signal_mask);
+    const auto mask = std::exchange(thread->second.step, std::nullopt)->signal_mask;
+    if (mask) SetSignalMask(tid, *mask);
   }
 
   void Handle(Tid tid, int status) override {
@@ -301,7 +303,8 @@ class Tracer : public StopLoop {
                                                  thread.step->address);
     if (has_run && !trapped) return;  // The step's own trap is still to come.
     const SingleStep step = *std::exchange(thread.step, std::nullopt);
-    SetSignalMask(tid, step.signal_mask);
+    if (step.signal_mask) SetSignalMask(tid, *step.signal_mask);
+    thread.step_was_interrupted |= !has_run;
     SpaceOf(thread).Rearm(tid, step.address);
     if (has_run) OnHook(tid, thread, step.breakpoint, step.argument);
   }
@@ -309,7 +312,9 @@ class Tracer : public StopLoop {
   // Gives the signal to deliver.
   int OnSignal(Tid tid, TracedThread& thread, const siginfo_t& info, bool after_step) {
     const int signal = info.si_signo;
-    if (thread.process == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
+    if (thread.process == root_ && info.si_code <= 0 && info.si_pid != getpid()) {
+      relay_.CommandGot(info);
+    }
     if (signal != SIGTRAP) return signal;
     if (after_step && info.si_code != SI_KERNEL) return info.si_code > 0 ? 0 : signal;
     const Registers registers = ReadRegisters(tid).value_or(Registers());
@@ -330,7 +335,8 @@ class Tracer : public StopLoop {
         (kind == Hook::Kind::kExit && SpaceOf(thread).owner() == thread.process)) {
       OnHook(tid, thread, *breakpoint, registers.first_argument);
     } else {
-      thread.step = {*breakpoint, address, registers.first_argument, HoldSignals(tid)};
+      thread.step = {*breakpoint, address, registers.first_argument};
+      if (thread.step_was_interrupted) thread.step->signal_mask = HoldSignals(tid);
     }
     Lift(tid, address, *breakpoint->hook);
     SetInstructionPointer(tid, address);
