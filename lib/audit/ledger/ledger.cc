@@ -14,7 +14,6 @@
 #include "base/saturating.h"
 
 namespace profvet::audit {
-namespace {
 
 // One module in one process.
 struct LoadedModule : Writer {
@@ -34,6 +33,8 @@ struct ProcessBook {
   bool traced = false;  // An `end` will come.
   bool exiting = false;
 };
+
+namespace {
 
 std::string EndingOf(const events::End& end, const ProcessBook& process) {
   if (end.signal != 0) {
