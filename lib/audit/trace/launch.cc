@@ -1,5 +1,6 @@
 #include "audit/trace/launch.h"
 
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
