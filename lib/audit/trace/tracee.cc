@@ -22,7 +22,7 @@ namespace profvet::audit {
 
 char* ScratchSpace(size_t size) {
   constexpr size_t kAlignment = 4096;
-  thread_local std::string scratch;
+  static std::string scratch;  // The tracer has one thread.
   if (scratch.size() < size + kAlignment) scratch.resize(size + kAlignment);
   return scratch.data() + (-reinterpret_cast<uintptr_t>(scratch.data()) % kAlignment);
 }
