@@ -13,9 +13,11 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <new>
 #include <tuple>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/rules.h"
 #include "os/process.h"
 #include "os/write_all.h"
 
@@ -41,9 +43,20 @@ struct StartFailure {
   char message[PIPE_BUF / 2];
 };
 
+[[noreturn]] void ReportStartFailure(int pipe, const Rule& rule, absl::string_view message) {
+  StartFailure report{&rule};
+  message.copy(report.message, sizeof report.message - 1);
+  std::ignore = WriteAll(pipe, {reinterpret_cast<const char*>(&report), sizeof report});
+  _exit(kNeverStarted);
+}
+
 // An exception must not leave this, or the child would go on as a copy of its parent.
 [[noreturn]] void BecomeCommand(const std::vector<std::string>& words, const ChildOptions& options,
                                 int failure_pipe) noexcept {
+  static int pipe_for_handler;
+  pipe_for_handler = failure_pipe;
+  std::set_new_handler(
+      [] { ReportStartFailure(pipe_for_handler, kOutOfResources, "cannot run: out of memory"); });
   std::vector<char*> argv(words.size() + 1);
   std::ranges::transform(words, argv.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
@@ -59,10 +72,7 @@ struct StartFailure {
     execvp(argv[0], argv.data());
     return ErrnoFinding("", "run");
   }();
-  StartFailure report{failed.finding().rule};
-  failed.finding().message.copy(report.message, sizeof report.message - 1);
-  std::ignore = WriteAll(failure_pipe, {reinterpret_cast<const char*>(&report), sizeof report});
-  _exit(kNeverStarted);
+  ReportStartFailure(failure_pipe, *failed.finding().rule, failed.finding().message);
 }
 
 int Reap(pid_t child) {

@@ -7,10 +7,12 @@
 #include <zstd_errors.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/allocation.h"
 #include "base/compression.h"
 #include "base/cursor.h"
 #include "base/rules.h"
@@ -18,6 +20,15 @@
 
 namespace profvet::program {
 namespace {
+
+// When an allocation fails, libelf and libdw may report another error or none. errno still tells.
+template <typename Function, typename... Arguments>
+auto CallElfutils(Function function, Arguments... arguments) {
+  errno = 0;
+  const auto result = function(arguments...);
+  if (errno == ENOMEM) FailAllocation();
+  return result;
+}
 
 // A section that holds an array of entries, whose names are in another section.
 struct NamedEntries {
@@ -130,10 +141,12 @@ Status ElfFile::ReadHeaders() {
 
 Status ElfFile::ReadSectionHeaders() {
   for (Elf_Scn* at = elf_nextscn(elf_, nullptr); at != nullptr; at = elf_nextscn(elf_, at)) {
-    if (!gelf_getshdr(at, &headers_.emplace_back())) return Unreadable("the section headers");
+    if (!CallElfutils(gelf_getshdr, at, &headers_.emplace_back()))
+      return Unreadable("the section headers");
   }
   size_t names_index = 0;
-  if (elf_getshdrstrndx(elf_, &names_index) != 0) return Unreadable("the section names");
+  if (CallElfutils(elf_getshdrstrndx, elf_, &names_index) != 0)
+    return Unreadable("the section names");
   ASSIGN_OR_RETURN(const Bytes names, StringTable(names_index));
   for (const GElf_Shdr& header : headers_) {
     const absl::string_view name = StringAt(names, header.sh_name);
@@ -156,7 +169,8 @@ Status ElfFile::ReadSegments() {
   if (elf_getphdrnum(elf_, &count) != 0) return Unreadable("the program headers");
   for (size_t i = 0; i < count; ++i) {
     GElf_Phdr segment;
-    if (gelf_getphdr(elf_, i, &segment) == nullptr) return Unreadable("the program headers");
+    if (CallElfutils(gelf_getphdr, elf_, i, &segment) == nullptr)
+      return Unreadable("the program headers");
     if (segment.p_type != PT_LOAD) continue;
     segments_.push_back(
         {segment.p_vaddr, segment.p_offset, segment.p_filesz, (segment.p_flags & PF_X) != 0});
@@ -166,11 +180,8 @@ Status ElfFile::ReadSegments() {
 
 Status ElfFile::ReadBuildId() {
   const void* id = nullptr;
-  elf_errno();  // This clears the last error.
-  const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id);
+  const ssize_t size = CallElfutils(dwelf_elf_gnu_build_id, elf_, &id);
   if (size > 0) build_id_ = Bytes(static_cast<const char*>(id), size);
-  // libdw passes over a note that it cannot read, even if that is only for lack of memory.
-  if (size <= 0 && IsElfutilsShortage(elf_errmsg(0))) return Unreadable("the build ID");
   return {};
 }
 
@@ -206,7 +217,7 @@ Status ElfFile::CutOffRuntimePadding() {
 
 Result<Bytes> ElfFile::StringTable(size_t index) const {
   if (index == SHN_UNDEF || index > headers_.size()) return Bytes();
-  const Elf_Data* data = elf_rawdata(elf_getscn(elf_, index), nullptr);
+  const Elf_Data* data = CallElfutils(elf_rawdata, elf_getscn(elf_, index), nullptr);
   if (data == nullptr) return Unreadable("a string table");
   if (data->d_buf == nullptr) return Bytes();
   return Bytes(static_cast<const char*>(data->d_buf), data->d_size);
@@ -216,7 +227,7 @@ Result<NamedEntries> ElfFile::TableOfType(uint32_t type) const {
   const auto header = std::ranges::find(headers_, type, &GElf_Shdr::sh_type);
   if (header == headers_.end()) return NamedEntries();
   const Section& section = sections_[header - headers_.begin()];
-  NamedEntries table{elf_getdata(elf_getscn(elf_, section.index), nullptr)};
+  NamedEntries table{CallElfutils(elf_getdata, elf_getscn(elf_, section.index), nullptr)};
   if (table.data == nullptr) return Unreadable(section.name);
   ASSIGN_OR_RETURN(table.strings, StringTable(header->sh_link));
   return table;
@@ -249,7 +260,7 @@ Result<std::string> ElfFile::ReadRelocated(const Section* section) const {
   const AddressRange range{section->address, bytes.size()};
   for (const Section& table : sections_) {
     if (headers_[table.index - 1].sh_type != SHT_RELA || !table.loaded) continue;
-    Elf_Data* data = elf_getdata(elf_getscn(elf_, table.index), nullptr);
+    Elf_Data* data = CallElfutils(elf_getdata, elf_getscn(elf_, table.index), nullptr);
     if (data == nullptr) return Unreadable(table.name);
     GElf_Rela entry;
     for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
