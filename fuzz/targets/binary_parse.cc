@@ -52,7 +52,7 @@ void Check(Bytes input) {
   const instr::RawSegment segment =
       RequireOk(instr::RawSegment::Open(*blank), "a blank profile has a valid header");
   RequireOk(segment.CheckComplete(), "a blank profile has all its sections");
-  check::ExamineLayout(segment);
+  const check::RawLayout examined(segment);
 }
 
 constexpr uint64_t kFiles = 2;

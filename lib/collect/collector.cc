@@ -162,7 +162,7 @@ Status Collector::Place(const std::string& name, Bytes file, const check::Examin
 Status Collector::KeepSibling(Bytes file, const Layouts& layouts) {
   for (const auto& layout : layouts) {
     if (!have_sibling_.insert(layout).second) continue;
-    const std::string path = absl::StrCat(folder_.Siblings(), "/", Md5Hash(layout->names));
+    const std::string path = absl::StrCat(folder_.Siblings(), "/", Md5Hash(layout->names()));
     if (sibling_bytes_ > options_.most_held_bytes || access(path.c_str(), F_OK) == 0) continue;
     sibling_bytes_ += file.size();
     have_sibling_.insert(layouts.begin(), layouts.end());

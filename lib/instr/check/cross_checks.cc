@@ -19,7 +19,7 @@ void CheckEmptiness(std::vector<Examination>& files) {
       files, [](const Examination& file) { return file.yield.counts_kept > 0; });
   for (Examination& file : files) {
     if (file.needs_salvage || file.yield.counts_kept > 0) continue;
-    const auto is_correlated = [](const auto& layout) { return layout->Front().IsCorrelated(); };
+    const auto is_correlated = [](const auto& layout) { return layout->front().IsCorrelated(); };
     const bool bare =
         file.yield.records_kept == 0 && std::ranges::none_of(file.layouts, is_correlated);
     Finding finding = bare ? Finding(kNoFunctions, "the profile has no functions")
@@ -122,7 +122,7 @@ std::optional<Finding> CompareBuilds(const Donor& odd, const Donor& usual, const
   // A program and a library are two modules, however many weak or inline functions they share.
   if (odd.layout->HasMain() != usual.layout->HasMain()) return std::nullopt;
   // The optimiser changes IR-level hashes from one program to the next, so more must be shared.
-  const double enough = (odd.front.flags() & format::kIrLevel) != 0 ? 0.9 : 0.5;
+  const double enough = (odd.layout->front().flags() & format::kIrLevel) != 0 ? 0.9 : 0.5;
   const bool changed = kinship.changed > 0 && kinship.shared >= enough;
   const auto& ids = odd.layout->table.binary_ids;
   const bool relinked = kinship.shared == 1 && ids != usual.layout->table.binary_ids;
@@ -171,7 +171,7 @@ void CheckBuilds(const Donors& donors, std::vector<Examination>& files) {
       met.push_back(other);
     }
     for (const Donor* other : met) {
-      if (other->front.flags() != build->front.flags()) continue;
+      if (other->layout->front().flags() != build->layout->front().flags()) continue;
       const auto finding =
           CompareBuilds(*build, *other, CompareFunctions(functions, FunctionsOf(*other->layout)));
       if (!finding) continue;

@@ -23,8 +23,8 @@ Bytes Slice(Bytes bytes, Extent extent) {
 // Whether `bytes` have the donor's build ID in its place. Two real IDs differ in half their bits,
 // so one that is a single bit off is the same one, damaged.
 bool HasBuildIdOf(Bytes bytes, const Donor& donor) {
-  const Extent extent = donor.front.sections().binary_ids;
-  const Bytes expected = donor.front.BytesOf(extent);
+  const Extent extent = donor.layout->front().sections().binary_ids;
+  const Bytes expected = donor.layout->front().BytesOf(extent);
   const Bytes found = Slice(bytes, extent);
   if (expected.empty() || found.size() != expected.size()) return false;
   int different = 0;
@@ -36,12 +36,12 @@ bool HasBuildIdOf(Bytes bytes, const Donor& donor) {
 }
 
 size_t WrongHeaderFields(Bytes bytes, const Donor& donor) {
-  Cursor header(bytes, donor.front.order());
+  Cursor header(bytes, donor.layout->front().order());
   size_t wrong = 0;
   for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-    if (field.since > donor.front.version()) continue;
-    const bool equal = header.U64() == donor.front.header().*field.member;
-    wrong += !equal && IsFixedField(field, donor.front.header()) ? 1 : 0;
+    if (!field.IsIn(donor.layout->front().version())) continue;
+    const bool equal = header.U64() == donor.layout->front().header().*field.member;
+    wrong += !equal && merge::IsLayoutField(field, donor.layout->front().header()) ? 1 : 0;
   }
   return wrong;
 }
@@ -49,12 +49,12 @@ size_t WrongHeaderFields(Bytes bytes, const Donor& donor) {
 // Whether most of a sample of the records that are there, and not zeroed, have the donor's names.
 bool HasRecordsOf(Bytes bytes, const Donor& donor) {
   constexpr size_t kSample = 32;
-  const uint32_t stride = donor.front.record_fields().stride;
-  const Bytes records = Slice(bytes, donor.front.sections().records);
+  const uint32_t stride = donor.layout->front().record_fields().stride;
+  const Bytes records = Slice(bytes, donor.layout->front().sections().records);
   const size_t count = records.size() / stride;
   int balance = 0;
   for (size_t i = 0; i < count; i += count / kSample + 1) {
-    const uint64_t ref = Cursor(records.substr(i * stride), donor.front.order()).U64();
+    const uint64_t ref = Cursor(records.substr(i * stride), donor.layout->front().order()).U64();
     if (ref != 0) balance += ref == donor.layout->name_refs[i] ? 2 : -1;
   }
   return balance > 0;
@@ -70,8 +70,8 @@ std::string Donor::Witnesses() const {
 Donor& Donors::DonorFor(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
   const auto [place, is_new] = index_.emplace(layout.get(), donors_.size());
   if (is_new) {
-    donors_.push_back({layout, layout->Front(), path});
-    by_shape_[ShapeOf(donors_.back().front.header())].push_back(place->second);
+    donors_.push_back({layout, path});
+    by_shape_[ShapeOf(donors_.back().layout->front().header())].push_back(place->second);
   }
   return donors_[place->second];
 }
@@ -89,17 +89,19 @@ void Donors::AddBinary(const std::shared_ptr<const RawLayout>& layout, const std
 std::optional<DonorMatch> Donors::RivalOf(const RawLayout& layout) const {
   const auto own = index_.find(&layout);
   const uint64_t standing = own != index_.end() ? Standing(donors_[own->second]) : 0;
-  const auto group = by_shape_.find(ShapeOf(layout.Front().header()));
+  const auto group = by_shape_.find(ShapeOf(layout.front().header()));
   if (group == by_shape_.end() || standing == UINT64_MAX) return std::nullopt;
   std::optional<DonorMatch> best;
   for (const size_t index : group->second) {
     const Donor& donor = donors_[index];
     if (donor.layout.get() == &layout || Standing(donor) < standing) continue;
     if (best && Standing(donor) <= Standing(*best->donor)) continue;
-    const DonorMatch match{&donor, HasBuildIdOf(layout.front, donor), Standing(donor) > standing};
+    const DonorMatch match{&donor, HasBuildIdOf(layout.front().file(), donor),
+                           Standing(donor) > standing};
     const bool anonymous =
         layout.table.binary_ids.empty() && donor.layout->table.binary_ids.empty();
-    if (match.same_build || (anonymous && match.decisive && layout.names == donor.layout->names)) {
+    if (match.same_build ||
+        (anonymous && match.decisive && layout.names() == donor.layout->names())) {
       best = match;
     }
   }

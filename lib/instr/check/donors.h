@@ -11,7 +11,6 @@ namespace profvet::check {
 
 struct Donor {
   std::shared_ptr<const RawLayout> layout;
-  instr::RawSegment front;
   std::string source;  // The first file that has it, or the binary.
   uint64_t votes = 0;  // How many profiles have it.
   bool from_binary = false;

@@ -151,14 +151,14 @@ class RawMapper {
 
   void MapRecord(size_t index, int depth) {
     const instr::RawRecord record = segment_.RecordAt(index);
-    const format::RawRecordFields& layout = segment_.record_fields();
-    const uint64_t within = index * layout.stride;
+    const format::RawRecordFields& fields = segment_.record_fields();
+    const uint64_t within = index * fields.stride;
     const std::string address = records_address_
                                     ? absl::StrFormat("0x%x", *records_address_ + within)
                                     : absl::StrFormat("__llvm_prf_data + 0x%x", within);
     const bool deep =
         options_.depth >= depth || !layout_.findings.empty() || !part_.findings.empty();
-    if (!deep || !map_.Add({{segment_.RecordOffset(record.index), layout.stride},
+    if (!deep || !map_.Add({{segment_.RecordOffset(record.index), fields.stride},
                             depth,
                             absl::StrCat("record ", index),
                             NameOfRecord(index),
@@ -175,26 +175,26 @@ class RawMapper {
     field(0, 8, "NameRef", true,
           names_.contains(record.name_ref) ? "MD5 of the name" : "no name has this MD5");
     field(8, 8, "FuncHash", true);
-    field(layout.counter_ptr, pointer, "CounterPtr", true,
+    field(fields.counter_ptr, pointer, "CounterPtr", true,
           PointerArithmetic(record, record.counter_ptr, header.counters_delta, "CountersDelta",
                             sections_.counters));
-    if (layout.uniform_ptr != 0) field(layout.uniform_ptr, pointer, "UniformCounterPtr", true);
-    if (layout.bitmap_ptr != 0) {
-      field(layout.bitmap_ptr, pointer, "BitmapPtr", true,
+    if (fields.uniform_ptr != 0) field(fields.uniform_ptr, pointer, "UniformCounterPtr", true);
+    if (fields.bitmap_ptr != 0) {
+      field(fields.bitmap_ptr, pointer, "BitmapPtr", true,
             record.num_bitmap_bytes == 0
                 ? ""
                 : PointerArithmetic(record, record.bitmap_ptr, header.bitmap_delta, "BitmapDelta",
                                     sections_.bitmaps));
     }
-    field(layout.function_ptr, pointer, "FunctionPointer", true);
-    field(layout.values_ptr, pointer, "Values", true, "used only by the runtime");
-    field(layout.num_counters, 4, "NumCounters", false);
+    field(fields.function_ptr, pointer, "FunctionPointer", true);
+    field(fields.values_ptr, pointer, "Values", true, "used only by the runtime");
+    field(fields.num_counters, 4, "NumCounters", false);
     for (uint32_t kind = 0; kind < format::RawValueKinds(segment_.version()); ++kind) {
-      field(layout.num_value_sites + 2 * kind, 2, absl::StrCat("NumValueSites[", kind, "]"), false,
+      field(fields.num_value_sites + 2 * kind, 2, absl::StrCat("NumValueSites[", kind, "]"), false,
             kValueKindNames[kind]);
     }
-    if (layout.wave_size != 0) field(layout.wave_size, 2, "OffloadDeviceWaveSize", false);
-    if (layout.num_bitmap_bytes != 0) field(layout.num_bitmap_bytes, 4, "NumBitmapBytes", false);
+    if (fields.wave_size != 0) field(fields.wave_size, 2, "OffloadDeviceWaveSize", false);
+    if (fields.num_bitmap_bytes != 0) field(fields.num_bitmap_bytes, 4, "NumBitmapBytes", false);
   }
 
   void MapCounters(size_t index, int depth) {

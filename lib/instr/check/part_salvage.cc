@@ -105,8 +105,8 @@ class PartSalvager {
     }
     // Bytes that were pulled forward would show as nonsense at the end of the counters.
     constexpr size_t kTooFewToRead = 256;
-    return repair_.names_in_place != false && layout_.names.size() < kTooFewToRead &&
-           layout_.AllSound() && suspects_.size() <= (layout_.names.empty() ? 1 : 0);
+    return repair_.names_in_place != false && layout_.names().size() < kTooFewToRead &&
+           layout_.AllSound() && suspects_.size() <= (layout_.names().empty() ? 1 : 0);
   }
 
   bool IsReadable(Extent extent) const {

@@ -45,10 +45,6 @@ class LayoutExaminer {
         layout_(layout) {}
 
   void Run() {
-    const uint64_t start = sections_.header.offset;
-    layout_.front = std::string(segment_.BytesOf({start, sections_.records.end() - start}));
-    layout_.names = std::string(segment_.BytesOf(sections_.names));
-    layout_.vtable_names = std::string(segment_.BytesOf(sections_.vtable_names));
     CheckHeader();
     ReadSideSections();
     ReadRecords();
@@ -62,7 +58,6 @@ class LayoutExaminer {
 
  private:
   bool Holds(Extent extent) const { return extent.end() <= segment_.file().size(); }
-  uint64_t RecordOffset(size_t index) const { return sections_.records.offset + index * stride_; }
 
   void Report(size_t record, Finding finding) {
     // Past this many, findings are only counted, and their names would be copied for nothing.
@@ -123,7 +118,7 @@ class LayoutExaminer {
       if (record.HasValueBlock()) layout_.table.with_values.push_back(i);
       if (!function.ok()) faults.emplace_back(i, function.status());
       if (function.ok() && !IsNamed(record.name_ref)) nameless.push_back(i);
-      layout_.names_in_place |= names_.contains(record.name_ref) && layout_.names[0] != '\0';
+      layout_.names_in_place |= names_.contains(record.name_ref) && layout_.names()[0] != '\0';
     }
     if (!faults.empty() && FindForeignRecords(faults[0].first)) return;
     for (const auto& [index, status] : faults) Report(index, status.finding());
@@ -136,7 +131,7 @@ class LayoutExaminer {
       const uint64_t ref = layout_.name_refs[index];
       Finding finding(kNameHashMismatch,
                       absl::StrFormat("no name has the hash 0x%016x of record %d", ref, index),
-                      RecordOffset(index));
+                      segment_.RecordOffset(index));
       for (int bit = 0; bit < 64 && nameless.size() <= kMostHints; ++bit) {
         const absl::string_view near = NameIn(names_, ref ^ uint64_t{1} << bit);
         if (near.empty()) continue;
@@ -204,7 +199,7 @@ class LayoutExaminer {
     Report(index, {kMixedReleases,
                    absl::StrCat("record ", index, " ", trait, ", as in ", releases,
                                 ", but the runtime is that of ", own),
-                   RecordOffset(index)});
+                   segment_.RecordOffset(index)});
     std::fill(layout_.sound.begin() + index, layout_.sound.end(), false);
     return true;
   }
@@ -298,7 +293,7 @@ class LayoutExaminer {
            {kCounterOverlap,
             absl::StrCat("record ", guilty.record, " claims ", what, " of record ", other.record,
                          name.empty() ? "" : ", " + Quoted(Demangle(name.substr(0, 1024)))),
-            RecordOffset(guilty.record) + segment_.record_fields().counter_ptr});
+            segment_.RecordOffset(guilty.record) + segment_.record_fields().counter_ptr});
   }
 
   // Compilers align every array of 8-byte counters, so all of them have the same skew.
@@ -312,7 +307,7 @@ class LayoutExaminer {
       Report(i, {kCounterOverlap,
                  absl::StrCat("record ", i, " puts its counters at ", skew,
                               " modulo 8, and the other records at ", table.counter_skew),
-                 RecordOffset(i) + segment_.record_fields().counter_ptr});
+                 segment_.RecordOffset(i) + segment_.record_fields().counter_ptr});
     }
   }
 
@@ -348,9 +343,13 @@ class LayoutExaminer {
 
 }  // namespace
 
+RawLayout::RawLayout(const instr::RawSegment& segment) : Layout(segment) {
+  LayoutExaminer(segment, *this).Run();
+}
+
 const NameMap& RawLayout::Names() const {
   std::call_once(inflated_, [&] {
-    Cursor section(names);
+    Cursor section(names());
     name_map_ = RescueNames(section);
     name_map_.emplace(instr::Name().ref(), instr::Name());
   });
@@ -360,11 +359,5 @@ const NameMap& RawLayout::Names() const {
 bool RawLayout::HasMain() const { return std::ranges::count(name_refs, Md5Hash("main")) > 0; }
 
 bool RawLayout::AllSound() const { return std::ranges::count(sound, false) == 0; }
-
-std::shared_ptr<const RawLayout> ExamineLayout(const instr::RawSegment& segment) {
-  auto layout = std::make_shared<RawLayout>();
-  LayoutExaminer(segment, *layout).Run();
-  return layout;
-}
 
 }  // namespace profvet::check

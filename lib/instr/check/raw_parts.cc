@@ -135,13 +135,13 @@ void FindZeroed(Bytes file, RawPart& part) {
   } else {
     const instr::RawSections& sections = part.segment->sections();
     // What follows the last record's number of counters is often zero, and so are first counters.
-    const format::RawRecordFields& layout = part.segment->record_fields();
+    const format::RawRecordFields& fields = part.segment->record_fields();
     const uint64_t low_byte =
-        layout.num_counters + (part.segment->order() == std::endian::big ? 3 : 0);
+        fields.num_counters + (part.segment->order() == std::endian::big ? 3 : 0);
     if (sections.records.size > 0) {
       FindZeroRuns(bytes,
                    {within_part(sections.records.offset),
-                    sections.records.size - layout.stride + low_byte + 1},
+                    sections.records.size - fields.stride + low_byte + 1},
                    runs);
     }
     if (sections.names.size > 0) {

@@ -10,7 +10,7 @@
 namespace profvet::check {
 namespace {
 
-// A fixed field that is not as in the donor.
+// A field of the layout that is not as in the donor.
 struct Discrepancy {
   std::string field;
   uint64_t offset;  // Of the first byte that differs, within the part.
@@ -38,7 +38,7 @@ uint64_t PaddingBeforeNames(const format::RawHeader& header) {
 // Whether the donor's names start at `offset`. Absent if the bytes end too soon to tell.
 std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const Donor& donor) {
   constexpr size_t kTelling = 16;
-  const Bytes expected = donor.layout->names;
+  const Bytes expected = donor.layout->names();
   const Bytes found = bytes.substr(std::min<uint64_t>(offset, bytes.size()), expected.size());
   if (found.size() < std::min(kTelling, expected.size()) || found.empty()) return std::nullopt;
   size_t equal = 0;
@@ -50,7 +50,7 @@ std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const Donor& donor)
 // a part's padding stands if it leads to its names, or if it is one that a runtime would write and
 // the donor's does not lead to them either.
 bool KeepsOwnPadding(const RawPart& part, Bytes bytes, const Donor& donor) {
-  const instr::RawSections& expected = donor.front.sections();
+  const instr::RawSections& expected = donor.layout->front().sections();
   const uint64_t start = part.extent.offset;
   if (!part.segment || part.segment->sections().records.offset - start != expected.records.offset) {
     return false;
@@ -66,15 +66,45 @@ bool KeepsOwnPadding(const RawPart& part, Bytes bytes, const Donor& donor) {
   return (paged || tight) && HasNamesAt(bytes, expected.names.offset, donor) != true;
 }
 
-// Holds a part's bytes against a donor's, at the donor's offsets.
+// How sure it is that the donor comes from the same build as the part.
+enum Trust { kSameId, kSameIdButTied, kNoIdAndPartWhole, kNoIdAndPartDamaged };
+
+// Where the part differs from the donor. The first of these that applies counts.
+enum Mismatch { kInNames, kInHeader, kInOneRecordField, kElsewhere };
+
+enum RepairAction {
+  kIgnoreDonor,    // It may be another build, so the difference says nothing.
+  kWarn,           // Report the difference, and keep the part as it is.
+  kDispute,        // Report it, and believe none of the records that differ.
+  kRestoreHeader,  // Take the section sizes from the donor.
+  kRestoreLayout,  // Take the records and names too.
+};
+
+// Without a build ID, a difference is damage only where no other build could explain it.
+constexpr RepairAction kRepairActions[4][4] = {
+    // clang-format off
+    // kInNames      kInHeader       kInOneRecordField  kElsewhere
+    {kRestoreLayout, kRestoreLayout, kRestoreLayout,    kRestoreLayout},  // kSameId
+    {kDispute,       kDispute,       kDispute,          kDispute},        // kSameIdButTied
+    {kWarn,          kWarn,          kWarn,             kWarn},           // kNoIdAndPartWhole
+    {kIgnoreDonor,   kRestoreHeader, kRestoreLayout,    kIgnoreDonor},    // kNoIdAndPartDamaged
+    // clang-format on
+};
+
+Trust TrustIn(const DonorMatch& match, const RawPart& part) {
+  if (match.same_build) return match.decisive ? kSameId : kSameIdButTied;
+  return part.IsWhole() ? kNoIdAndPartWhole : kNoIdAndPartDamaged;
+}
+
+// Compares a part's bytes with a donor's, at the donor's offsets, and restores what that proves.
 class Transplant {
  public:
   Transplant(std::string& file, RawPart& part, const DonorMatch& match)
       : file_(file),
         part_(part),
-        match_(match),
+        trust_(TrustIn(match, part)),
         donor_(*match.donor),
-        front_(donor_.front),
+        front_(donor_.layout->front()),
         start_(part.extent.offset),
         bytes_(Bytes(file).substr(start_, part.extent.size)),
         keeps_padding_(KeepsOwnPadding(part, bytes_, donor_)),
@@ -84,28 +114,13 @@ class Transplant {
 
   RawRepair Run(LayoutCache& cache) {
     if (bytes_.size() < front_.sections().header.size) return {};
-    CompareHeader();
-    const bool header_wrong = !discrepancies_.empty();
-    CompareBytes("a byte of the build ID", front_.sections().binary_ids.offset,
-                 front_.BytesOf(front_.sections().binary_ids));
-    const size_t before_records = discrepancies_.size();
-    CompareRecords();
-    const size_t wrong_fields = discrepancies_.size() - before_records;
-    const bool names_equal =
-        CompareBytes("a byte of the names", names_offset_, donor_.layout->names);
     RawRepair repair{.names_in_place = HasNamesAt(bytes_, names_offset_, donor_)};
-
-    // Without a build ID, a difference is damage only where no other build could explain it.
-    const bool alike = names_equal && repair.names_in_place == true;
-    const bool lone_field = !was_whole_ && alike && !header_wrong && wrong_fields == 1 &&
-                            discrepancies_[before_records].field != "FuncHash";
-    const bool restore_all = match_.decisive && (match_.same_build || lone_field);
-    const bool restore_header = restore_all || (!was_whole_ && alike && header_wrong);
-    if (!match_.same_build && !was_whole_ && !restore_header) return {};
+    const RepairAction action = kRepairActions[trust_][Compare(repair.names_in_place == true)];
+    if (action == kIgnoreDonor) return {};
     if (discrepancies_.empty()) return repair;
-    if (!restore_header) {
+    if (action == kWarn || action == kDispute) {
       for (const Discrepancy& discrepancy : discrepancies_) {
-        if (match_.same_build && discrepancy.record) part_.doubted.push_back(*discrepancy.record);
+        if (action == kDispute && discrepancy.record) part_.doubted.push_back(*discrepancy.record);
       }
       ReportDiscrepancies(part_.findings);
       return repair;
@@ -113,20 +128,40 @@ class Transplant {
 
     RestoreHeader();
     // What was found with a wrong header says nothing, unless it is that the header was zeroed.
-    if (header_wrong && ZeroedWithin(part_, {start_, front_.sections().header.size}) == nullptr) {
+    const Extent header{start_, front_.sections().header.size};
+    if (discrepancies_[0].offset < header.size && ZeroedWithin(part_, header) == nullptr) {
       part_ = ExaminePart(file_, part_.extent, cache);
     }
-    if (restore_all) RestoreRecordsAndNames();
+    if (action == kRestoreLayout) RestoreRecordsAndNames();
     RawPart restored = ExaminePart(file_, part_.extent, cache);
     restored.findings = std::move(part_.findings);
     ReportDiscrepancies(restored.findings);
-    if (restore_all) restored.zeroed = ZeroedBefore();
+    if (action == kRestoreLayout) restored.zeroed = ZeroedBefore();
     part_ = std::move(restored);
-    repair.detail = absl::StrCat(restore_all ? "layout" : "header", " taken from ", donor_.source);
+    repair.detail =
+        absl::StrCat(action == kRestoreLayout ? "layout" : "header", " taken from ", donor_.source);
     return repair;
   }
 
  private:
+  // Lists every discrepancy, in file order.
+  Mismatch Compare(bool names_in_place) {
+    ForEachLayoutField([&](const char* name, uint64_t offset) { CompareField(name, offset, 8); });
+    const size_t in_header = discrepancies_.size();
+    CompareBytes("a byte of the build ID", front_.sections().binary_ids.offset,
+                 front_.BytesOf(front_.sections().binary_ids));
+    const size_t before_records = discrepancies_.size();
+    CompareRecords();
+    // Another build of a function has another hash, so that field alone proves no damage.
+    const bool one_field =
+        discrepancies_.size() == before_records + 1 && discrepancies_.back().field != "FuncHash";
+    const bool names_equal =
+        CompareBytes("a byte of the names", names_offset_, donor_.layout->names());
+    if (!names_equal || !names_in_place) return kInNames;
+    if (in_header > 0) return kInHeader;
+    return one_field ? kInOneRecordField : kElsewhere;
+  }
+
   uint64_t FieldAt(Bytes bytes, uint64_t offset, uint32_t size) const {
     Cursor cursor(bytes.substr(offset), front_.order());
     return size == 2 ? cursor.U16() : cursor.Pointer(size);
@@ -136,7 +171,7 @@ class Transplant {
                     std::optional<size_t> record = std::nullopt, uint64_t shift = 0) {
     const uint64_t mask = size == 8 ? UINT64_MAX : UINT32_MAX;
     const uint64_t found = FieldAt(bytes_, offset, size);
-    const uint64_t expected = (FieldAt(donor_.layout->front, offset, size) + shift) & mask;
+    const uint64_t expected = (FieldAt(donor_.layout->front().file(), offset, size) + shift) & mask;
     if (found == expected) return;
     const uint64_t stored = Reorder(found ^ expected, front_.order()) >>
                             (front_.order() == std::endian::native ? 0 : 64 - 8 * size);
@@ -145,18 +180,15 @@ class Transplant {
   }
 
   // Visits the header fields that the donor decides, with their offsets.
-  void ForEachFixedField(absl::FunctionRef<void(const char*, uint64_t)> visit) const {
+  void ForEachLayoutField(absl::FunctionRef<void(const char*, uint64_t)> visit) const {
     uint64_t offset = 0;
     for (const format::RawHeaderField& field : instr::RawHeaderFieldsOf(front_.version())) {
-      if (IsFixedField(field, front_.header()) && !(keeps_padding_ && IsPaddingField(field))) {
+      if (merge::IsLayoutField(field, front_.header()) &&
+          !(keeps_padding_ && IsPaddingField(field))) {
         visit(field.name, offset);
       }
       offset += 8;
     }
-  }
-
-  void CompareHeader() {
-    ForEachFixedField([&](const char* name, uint64_t offset) { CompareField(name, offset, 8); });
   }
 
   size_t RecordsPresent() const {
@@ -166,24 +198,24 @@ class Transplant {
   }
 
   void CompareRecords() {
-    const format::RawRecordFields& layout = front_.record_fields();
+    const format::RawRecordFields& fields = front_.record_fields();
     const uint32_t pointer = front_.pointer_size();
     // Old versions store addresses, which move with the program.
     const uint64_t moved = front_.codec().relative() ? 0
                                                      : FieldAt(bytes_, counters_delta_offset_, 8) -
                                                            front_.header().counters_delta;
     for (size_t i = 0; i < RecordsPresent(); ++i) {
-      const uint64_t record = front_.sections().records.offset + i * layout.stride;
+      const uint64_t record = front_.RecordOffset(i);
       CompareField("NameRef", record, 8, i);
       CompareField("FuncHash", record + 8, 8, i);
-      CompareField("CounterPtr", record + layout.counter_ptr, pointer, i, moved);
-      if (layout.bitmap_ptr != 0) CompareField("BitmapPtr", record + layout.bitmap_ptr, pointer, i);
-      CompareField("NumCounters", record + layout.num_counters, 4, i);
+      CompareField("CounterPtr", record + fields.counter_ptr, pointer, i, moved);
+      if (fields.bitmap_ptr != 0) CompareField("BitmapPtr", record + fields.bitmap_ptr, pointer, i);
+      CompareField("NumCounters", record + fields.num_counters, 4, i);
       for (uint32_t kind = 0; kind < format::RawValueKinds(front_.version()); ++kind) {
-        CompareField("NumValueSites", record + layout.num_value_sites + 2 * kind, 2, i);
+        CompareField("NumValueSites", record + fields.num_value_sites + 2 * kind, 2, i);
       }
-      if (layout.num_bitmap_bytes != 0) {
-        CompareField("NumBitmapBytes", record + layout.num_bitmap_bytes, 4, i);
+      if (fields.num_bitmap_bytes != 0) {
+        CompareField("NumBitmapBytes", record + fields.num_bitmap_bytes, 4, i);
       }
     }
   }
@@ -211,9 +243,9 @@ class Transplant {
                                       record ? absl::StrCat(" of record ", *record) : "", found,
                                       expected, donor_.Witnesses()),
                       start_ + offset);
-      if (!match_.decisive) {
+      if (trust_ == kSameIdButTied) {
         finding.remedy = "The vote is tied. Add --binary or more profiles to tell which is right.";
-      } else if (!match_.same_build && was_whole_) {
+      } else if (trust_ == kNoIdAndPartWhole) {
         finding.severity = Severity::kWarning;
         finding.cause = "This file is corrupted, or comes from another build; it has no build ID.";
         finding.remedy = "Delete old profiles before each run, and link with -Wl,--build-id.";
@@ -222,7 +254,8 @@ class Transplant {
     }
   }
 
-  // The zeroed ranges of the damaged bytes. With an unreadable header, only the first was found.
+  // The ranges that were zero before the repair. While the header was unreadable, a range in the
+  // names could not be found, so it is added here.
   std::vector<Extent> ZeroedBefore() const {
     std::vector<Extent> zeroed = part_.zeroed;
     if (names_zeroed_.size > 0 && ZeroedWithin(part_, names_zeroed_) == nullptr) {
@@ -238,43 +271,43 @@ class Transplant {
   }
 
   void RestoreHeader() {
-    const Bytes front = donor_.layout->front;
-    ForEachFixedField([&](const char*, uint64_t offset) { Put(offset, front.substr(offset, 8)); });
-    if (match_.same_build) {
+    const Bytes front = donor_.layout->front().file();
+    ForEachLayoutField([&](const char*, uint64_t offset) { Put(offset, front.substr(offset, 8)); });
+    if (trust_ == kSameId) {
       Put(front_.sections().binary_ids.offset, front_.BytesOf(front_.sections().binary_ids));
     } else if (const Extent ids = front_.sections().binary_ids; ids.size > 0) {
-      // The ID cannot be proved. Its room becomes an ID of zeros, which salvage leaves out.
+      // Nothing proves what the ID was, so it becomes all zeros, and salvage leaves such an ID out.
       Put(ids.offset, absl::StrCat(front.substr(ids.offset, 8), std::string(ids.size - 8, '\0')));
     }
   }
 
   void RestoreRecordsAndNames() {
-    const Bytes front = donor_.layout->front;
-    const format::RawRecordFields& layout = front_.record_fields();
+    const Bytes front = donor_.layout->front().file();
+    const format::RawRecordFields& fields = front_.record_fields();
     std::vector<int> wrong_fields(RecordsPresent());
     for (const Discrepancy& discrepancy : discrepancies_) {
       if (discrepancy.record) ++wrong_fields[*discrepancy.record];
     }
     Put(counters_delta_offset_, front.substr(counters_delta_offset_, 8));
     for (size_t i = 0; i < wrong_fields.size(); ++i) {
-      const uint64_t record = front_.sections().records.offset + i * layout.stride;
-      Put(record, front.substr(record, layout.function_ptr));
-      Put(record + layout.num_counters,
-          front.substr(record + layout.num_counters, layout.stride - layout.num_counters));
+      const uint64_t record = front_.RecordOffset(i);
+      Put(record, front.substr(record, fields.function_ptr));
+      Put(record + fields.num_counters,
+          front.substr(record + fields.num_counters, fields.stride - fields.num_counters));
       // The function's address is this run's own. After wide damage it cannot be believed.
       if (wrong_fields[i] > 1) {
-        Put(record + layout.function_ptr, std::string(front_.pointer_size(), '\0'));
+        Put(record + fields.function_ptr, std::string(front_.pointer_size(), '\0'));
       }
     }
     names_zeroed_ = ZeroRunAt(bytes_, names_offset_);
     names_zeroed_.offset += start_;
     if (names_zeroed_.end() < start_ + names_offset_ + 2) names_zeroed_ = {};
-    Put(names_offset_, donor_.layout->names);
+    Put(names_offset_, donor_.layout->names());
   }
 
   std::string& file_;
   RawPart& part_;
-  const DonorMatch& match_;
+  const Trust trust_;
   const Donor& donor_;
   const instr::RawSegment& front_;
   const uint64_t start_;
@@ -282,7 +315,6 @@ class Transplant {
   const bool keeps_padding_;
   const uint64_t names_offset_;
   const uint64_t counters_delta_offset_ = CountersDeltaOffset(front_.version());
-  const bool was_whole_ = part_.IsWhole();
   std::vector<Discrepancy> discrepancies_;
   Extent names_zeroed_;
 };

@@ -21,12 +21,12 @@ void NameCallTargets(const RawSegment& segment, std::vector<RawValue>& values) {
     highest = std::max(highest, value.entry.value);
   }
   if (name_at.empty()) return;
-  const format::RawRecordFields& layout = segment.record_fields();
+  const format::RawRecordFields& fields = segment.record_fields();
   for (Cursor records = segment.CursorOver(segment.sections().records); !records.AtEnd();) {
-    const char* record = records.Take(layout.stride).data();
+    const char* record = records.Take(fields.stride).data();
     const uint64_t address = segment.pointer_size() == 8
-                                 ? Load<uint64_t>(record + layout.function_ptr, segment.order())
-                                 : Load<uint32_t>(record + layout.function_ptr, segment.order());
+                                 ? Load<uint64_t>(record + fields.function_ptr, segment.order())
+                                 : Load<uint32_t>(record + fields.function_ptr, segment.order());
     if (address < lowest || address > highest) continue;
     // Of two functions folded to one address, the earlier record wins.
     if (const auto found = name_at.find(address); found != name_at.end() && found->second == 0) {

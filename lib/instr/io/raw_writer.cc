@@ -25,7 +25,7 @@ class RawWriter {
   RawWriter(const Profile& profile, const RawFormat& target)
       : profile_(profile),
         target_(target),
-        layout_(format::RecordFieldsOf(target.version, target.pointer_size)),
+        codec_(target.version, target.pointer_size, target.order),
         one_byte_((profile.flags & format::kOneByteCounters) != 0),
         temporal_((profile.flags & format::kTemporal) != 0),
         records_(target.order),
@@ -101,7 +101,7 @@ class RawWriter {
       const uint64_t address = Address(kVtablesAddress, i * kObjectSize);
       address_of_[format::kVtableTarget].emplace(ref, address + kObjectSize / 2);
       vtables_.U64(ref);
-      PutPointer(vtables_, address);
+      target_.pointer_size == 8 ? vtables_.U64(address) : vtables_.U32(address);
       vtables_.U32(kObjectSize);
       vtables_.PadTo8();
     }
@@ -124,20 +124,12 @@ class RawWriter {
     return {};
   }
 
-  void PutPointer(ByteWriter& out, uint64_t pointer) const {
-    target_.pointer_size == 8 ? out.U64(pointer) : out.U32(pointer);
-  }
-
-  uint64_t PointerFrom(uint64_t record_offset, uint64_t region, uint64_t offset) const {
-    const bool relative = format::RawHasRelativePointers(target_.version);
-    const uint64_t pointer =
-        Address(region, offset) - (relative ? Address(kRecordsAddress, record_offset) : 0);
-    return target_.pointer_size == 8 ? pointer : static_cast<uint32_t>(pointer);
+  uint64_t DeltaOf(uint64_t region) const {
+    return codec_.DeltaOf(Address(region), Address(kRecordsAddress));
   }
 
   void AddRecord(size_t index) {
     const Record& record = profile_.records[index];
-    const uint64_t start = records_.size();
     if (temporal_) counters_.PadTo8();
     const uint64_t counters_start = counters_.size();
     if (temporal_) counters_.U64(timestamps_[index]);
@@ -145,27 +137,23 @@ class RawWriter {
       one_byte_ ? counters_.U8(count != 0 ? 0 : 0xff) : counters_.U64(count);
     }
 
-    records_.U64(record.name.ref());
-    records_.U64(record.hash);
-    PutPointer(records_, PointerFrom(start, kCountersAddress, counters_start));
-    if (layout_.uniform_ptr != 0) {
-      const bool any = !record.uniform_counters.empty();
-      PutPointer(records_, any ? PointerFrom(start, kUniformAddress, uniform_.size()) : 0);
-    }
-    if (layout_.bitmap_ptr != 0) {
-      const bool any = !record.bitmap.empty();
-      PutPointer(records_, any ? PointerFrom(start, kBitmapsAddress, bitmaps_.size()) : 0);
-    }
-    PutPointer(records_, Address(kFunctionsAddress, index * kObjectSize));
-    PutPointer(records_, 0);
-    records_.U32((counters_.size() - counters_start) / (one_byte_ ? 1 : 8));
-    for (uint32_t kind = 0; kind < format::RawValueKinds(target_.version); ++kind) {
-      records_.U16(record.sites[kind].size());
-    }
-    records_.Zeros(start + layout_.stride - records_.size());
-    if (layout_.num_bitmap_bytes != 0) {
-      records_.Patch<uint32_t>(start + layout_.num_bitmap_bytes, record.bitmap.size());
-    }
+    const auto point = [&](uint64_t region, uint64_t offset) {
+      return codec_.PointerTo(index, offset, DeltaOf(region));
+    };
+    format::RawRecord stored{
+        .name_ref = record.name.ref(),
+        .hash = record.hash,
+        .counter_ptr = point(kCountersAddress, counters_start),
+        .uniform_ptr =
+            record.uniform_counters.empty() ? 0 : point(kUniformAddress, uniform_.size()),
+        .bitmap_ptr = record.bitmap.empty() ? 0 : point(kBitmapsAddress, bitmaps_.size()),
+        .function_ptr = Address(kFunctionsAddress, index * kObjectSize),
+        .num_counters =
+            static_cast<uint32_t>((counters_.size() - counters_start) / (one_byte_ ? 1 : 8)),
+        .num_bitmap_bytes = static_cast<uint32_t>(record.bitmap.size())};
+    for (uint32_t kind = 0; kind < format::kValueKinds; ++kind)
+      stored.num_sites[kind] = record.sites[kind].size();
+    AppendRawRecord(codec_, stored, records_);
     for (const uint8_t byte : record.bitmap) bitmaps_.U8(byte);
     for (const uint64_t count : record.uniform_counters) uniform_.U64(count);
   }
@@ -208,10 +196,10 @@ class RawWriter {
         .num_bitmap_bytes = bitmaps_.size(),
         .padding_after_bitmap = format::PaddingTo8(bitmaps_.size()),
         .num_uniform_counters = uniform_.size() / 8,
-        .uniform_delta = uniform_.size() != 0 ? PointerFrom(0, kUniformAddress, 0) : 0,
+        .uniform_delta = uniform_.size() != 0 ? DeltaOf(kUniformAddress) : 0,
         .names_size = names.size(),
-        .counters_delta = PointerFrom(0, kCountersAddress, 0),
-        .bitmap_delta = PointerFrom(0, kBitmapsAddress, 0),
+        .counters_delta = DeltaOf(kCountersAddress),
+        .bitmap_delta = DeltaOf(kBitmapsAddress),
         .names_delta = Address(kNamesAddress),
         .num_vtables = profile_.vtable_names.size(),
         .vtable_names_size = vtable_names.size(),
@@ -229,7 +217,7 @@ class RawWriter {
 
   const Profile& profile_;
   const RawFormat target_;
-  const format::RawRecordFields layout_;
+  const format::RawRecordCodec codec_;
   const bool one_byte_;
   const bool temporal_;
   std::array<absl::flat_hash_map<uint64_t, uint64_t>, format::kValueKinds> address_of_;

@@ -2,103 +2,108 @@
 
 #include <algorithm>
 
+#include "absl/hash/hash.h"
+
 namespace profvet::merge {
 namespace {
 
-// Whether two headers describe the same sections and lead relative pointers to the same places.
-bool HeadersMatch(const format::RawHeader& a, const format::RawHeader& b) {
-  using format::RawHeader;
-  const bool relative = format::RawHasRelativePointers(a.version);
-  return std::ranges::all_of(format::kRawHeaderFields, [&](const format::RawHeaderField& field) {
-    const bool is_address =
-        field.member == &RawHeader::names_delta ||
-        (field.member == &RawHeader::counters_delta && !relative) ||
-        (field.member == &RawHeader::bitmap_delta && a.num_bitmap_bytes == 0) ||
-        (field.member == &RawHeader::uniform_delta && a.num_uniform_counters == 0);
-    return is_address || a.*field.member == b.*field.member;
-  });
-}
-
 std::string RecordMask(const instr::RawSegment& segment) {
-  const format::RawRecordFields& layout = segment.record_fields();
-  std::string one(layout.stride, '\xff');
+  const format::RawRecordFields& fields = segment.record_fields();
+  std::string one(fields.stride, '\xff');
   const auto clear = [&](uint32_t offset) {
     std::fill_n(&one[offset], segment.pointer_size(), '\0');
   };
-  clear(layout.function_ptr);
-  clear(layout.values_ptr);
-  if (!segment.codec().relative()) clear(layout.counter_ptr);
+  clear(fields.function_ptr);
+  clear(fields.values_ptr);
+  if (!segment.codec().relative()) clear(fields.counter_ptr);
   // A stride is a multiple of 8, so this many records fill whole vectors.
   std::string mask;
   for (size_t i = 0; i < kMaskAlignment / 2; ++i) mask += one;
   return mask;
 }
 
+Bytes FrontOf(const instr::RawSegment& segment) {
+  const uint64_t start = segment.sections().header.offset;
+  return segment.BytesOf({start, segment.sections().records.end() - start});
+}
+
+Bytes BinaryIdsOf(const instr::RawSegment& segment) {
+  return segment.BytesOf(segment.sections().binary_ids);
+}
+
 }  // namespace
 
+bool IsLayoutField(const format::RawHeaderField& field, const format::RawHeader& header) {
+  using Header = format::RawHeader;
+  const uint32_t version = header.version;
+  if (field.member == &Header::counters_delta) {
+    return format::RawHasRelativePointers(version) && header.num_records > 0;
+  }
+  if (field.member == &Header::bitmap_delta) return header.num_bitmap_bytes > 0;
+  if (field.member == &Header::uniform_delta) return header.num_uniform_counters > 0;
+  return field.IsIn(version) && field.member != &Header::names_delta;
+}
+
 Layout::Layout(const instr::RawSegment& segment)
-    : header_(segment.header()),
-      order_(segment.order()),
-      binary_ids_(segment.BytesOf(segment.sections().binary_ids)),
-      records_(segment.BytesOf(segment.sections().records)),
+    : front_bytes_(FrontOf(segment)),
       names_(segment.BytesOf(segment.sections().names)),
       vtable_names_(segment.BytesOf(segment.sections().vtable_names)),
+      front_(*instr::RawSegment::Open(front_bytes_)),
       record_mask_(RecordMask(segment)) {}
 
 bool Layout::Matches(const instr::RawSegment& segment, const Kernels& kernels) const {
-  const instr::RawSections& sections = segment.sections();
-  return segment.header().names_size == header_.names_size && segment.order() == order_ &&
-         segment.BytesOf(sections.binary_ids) == binary_ids_ &&
-         HeadersMatch(segment.header(), header_) && RecordsMatch(segment, kernels) &&
-         segment.BytesOf(sections.names) == names_ &&
-         segment.BytesOf(sections.vtable_names) == vtable_names_;
+  const auto same_field = [&](const format::RawHeaderField& field) {
+    return segment.header().*field.member == front_.header().*field.member ||
+           !IsLayoutField(field, front_.header());
+  };
+  if (segment.order() != front_.order()) return false;
+  if (BinaryIdsOf(segment) != BinaryIdsOf(front_)) return false;
+  return std::ranges::all_of(format::kRawHeaderFields, same_field) &&
+         RecordsMatch(segment, kernels) && segment.BytesOf(segment.sections().names) == names_ &&
+         segment.BytesOf(segment.sections().vtable_names) == vtable_names_;
 }
 
 bool Layout::RecordsMatch(const instr::RawSegment& segment, const Kernels& kernels) const {
   const Bytes records = segment.BytesOf(segment.sections().records);
-  if (!kernels.equal_under_mask(records, records_, record_mask_)) return false;
+  const Bytes own = front_.BytesOf(front_.sections().records);
+  if (!kernels.equal_under_mask(records, own, record_mask_)) return false;
   if (segment.codec().relative()) return true;
   // Absolute counter pointers must all have moved as far as the section has.
-  const uint64_t moved = segment.header().counters_delta - header_.counters_delta;
-  const format::RawRecordFields& layout = segment.record_fields();
-  for (size_t at = layout.counter_ptr; at < records.size(); at += layout.stride) {
+  const uint64_t moved = segment.header().counters_delta - front_.header().counters_delta;
+  const format::RawRecordFields& fields = segment.record_fields();
+  const std::endian order = segment.order();
+  for (size_t at = fields.counter_ptr; at < records.size(); at += fields.stride) {
     const bool same =
         segment.pointer_size() == 8
-            ? Load<uint64_t>(&records[at], order_) - Load<uint64_t>(&records_[at], order_) == moved
-            : Load<uint32_t>(&records[at], order_) - Load<uint32_t>(&records_[at], order_) ==
+            ? Load<uint64_t>(&records[at], order) - Load<uint64_t>(&own[at], order) == moved
+            : Load<uint32_t>(&records[at], order) - Load<uint32_t>(&own[at], order) ==
                   static_cast<uint32_t>(moved);
     if (!same) return false;
   }
   return true;
 }
 
-bool Layout::Resolve(const instr::RawSegment& segment, unsigned threads) {
-  std::call_once(resolved_, [&] {
-    Result<instr::RawTable> table = instr::ResolveRawTable(segment, threads);
-    if (!table.ok()) return;
-    table_ = *std::move(table);
-    memory_ = segment.sections().values_offset - segment.sections().header.offset;
-    for (const instr::RawFunction& function : table_->functions) {
-      clues_.Add(function.name.text(), function.hash, function.num_bitmap_bytes != 0);
-      is_regular_ &= function.counters_offset % segment.counter_size() == table_->counter_skew &&
-                     !function.has_uniform_counters;
-      memory_ += sizeof function + function.name.text().size();
+uint64_t Layout::QuickHash(const instr::RawSegment& segment) {
+  uint64_t hash = absl::HashOf(BinaryIdsOf(segment), segment.order());
+  for (const format::RawHeaderField& field : format::kRawHeaderFields) {
+    if (IsLayoutField(field, segment.header())) {
+      hash = absl::HashOf(hash, segment.header().*field.member);
     }
-  });
-  return table_.has_value();
+  }
+  return hash;
 }
 
-std::shared_ptr<Layout> LayoutRegistry::FindOrAdd(const instr::RawSegment& segment,
-                                                  const Kernels& kernels) {
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(layouts_, [](const std::weak_ptr<Layout>& layout) { return layout.expired(); });
-  for (const std::weak_ptr<Layout>& known : layouts_) {
-    std::shared_ptr<Layout> layout = known.lock();
-    if (layout != nullptr && layout->Matches(segment, kernels)) return layout;
+uint64_t Layout::FullHash(const instr::RawSegment& segment) {
+  uint64_t hash = absl::HashOf(QuickHash(segment), segment.BytesOf(segment.sections().names),
+                               segment.BytesOf(segment.sections().vtable_names));
+  for (uint64_t i = 0; i < segment.header().num_records; ++i) {
+    const instr::RawRecord record = segment.RecordAt(i);
+    hash = absl::HashOf(
+        hash, record.name_ref, record.hash, record.num_counters, record.num_sites,
+        segment.SectionOffset(record, record.counter_ptr, segment.header().counters_delta),
+        record.bitmap_ptr, record.num_bitmap_bytes, record.uniform_ptr);
   }
-  auto layout = std::make_shared<Layout>(segment);
-  layouts_.push_back(layout);
-  return layout;
+  return hash;
 }
 
 }  // namespace profvet::merge

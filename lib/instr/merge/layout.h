@@ -1,67 +1,98 @@
-// What the raw profiles of one binary have in common.
+// Recognising a raw profile as one more run of a module that was seen before.
 //
-// About 80% of a coverage file is records and names that every run repeats. Resolving them means
-// inflating and hashing each name and checking each pointer. That is done for the first file. For
-// the others it is enough to prove that the same bytes are there, which is as fast as reading them.
+// A module's layout is the part of its raw profile that is the same in every run: the section
+// sizes, binary IDs, records and names. That is about 80% of a coverage file, and understanding it
+// means inflating and hashing each name and checking each pointer. This is done for the first file.
+// For the others it is enough to prove that the same bytes are there, which is as fast as reading
+// them.
 
 #ifndef PROFVET_INSTR_MERGE_LAYOUT_H_
 #define PROFVET_INSTR_MERGE_LAYOUT_H_
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "instr/io/raw_table.h"
+#include "absl/container/flat_hash_map.h"
+#include "instr/io/raw_segment.h"
 #include "instr/merge/kernels.h"
-#include "instr/merge/output_version.h"
 
 namespace profvet::merge {
 
+// Whether this header field is the same in every run of the module that wrote `header`.
+bool IsLayoutField(const format::RawHeaderField& field, const format::RawHeader& header);
+
+// A copy of a layout's bytes, as far as the file held them.
 class Layout {
  public:
-  // Copies what it needs from `segment`, which must be complete.
   explicit Layout(const instr::RawSegment& segment);
 
-  // Whether `segment`, which must be complete, would resolve to the same table.
+  // Whether `segment` has this layout. Both must come from complete profiles.
   bool Matches(const instr::RawSegment& segment, const Kernels& kernels) const;
 
-  // Resolves the table from a matching segment, unless another thread has. False if it is invalid.
-  bool Resolve(const instr::RawSegment& segment, unsigned threads);
+  // Both are equal for segments that match. The first reads only the header and the binary IDs.
+  static uint64_t QuickHash(const instr::RawSegment& segment);
+  static uint64_t FullHash(const instr::RawSegment& segment);
 
-  // These need a successful Resolve.
-  const instr::RawTable& table() const { return *table_; }
-  const Clues& clues() const { return clues_; }
-  // Whether all functions' counters have the same skew, and none has GPU data.
-  bool is_regular() const { return is_regular_; }
-  // Roughly, in bytes.
-  uint64_t memory() const { return memory_; }
+  // A profile that ends after its records.
+  const instr::RawSegment& front() const { return front_; }
+  Bytes names() const { return names_; }
+  Bytes vtable_names() const { return vtable_names_; }
+
+  Layout(const Layout&) = delete;
+  Layout& operator=(const Layout&) = delete;
 
  private:
   bool RecordsMatch(const instr::RawSegment& segment, const Kernels& kernels) const;
 
-  format::RawHeader header_;
-  std::endian order_;
-  std::string binary_ids_, records_, names_, vtable_names_;
-  std::string record_mask_;  // Clears the fields that hold addresses, which differ in each run.
-
-  std::once_flag resolved_;
-  std::optional<instr::RawTable> table_;
-  Clues clues_;
-  bool is_regular_ = true;
-  uint64_t memory_ = 0;
+  const std::string front_bytes_, names_, vtable_names_;
+  const instr::RawSegment front_;
+  const std::string
+      record_mask_;  // Clears the fields that hold addresses, which differ in each run.
 };
 
-// The layouts that some thread is using, so that the others need not resolve them again.
-class LayoutRegistry {
+// Gives the same object for all complete profiles of one module. Thread-safe.
+//
+// `Entry` derives from Layout and adds what its user has worked out about one. It is made from a
+// segment, and IsReusable() says whether it holds for other files too. Unless Entry::kKeepUnused is
+// set, an entry is forgotten once nobody holds it.
+template <typename Entry>
+class LayoutCache {
  public:
-  // Not resolved yet, if it is new.
-  std::shared_ptr<Layout> FindOrAdd(const instr::RawSegment& segment, const Kernels& kernels);
+  std::shared_ptr<Entry> LayoutOf(const instr::RawSegment& segment,
+                                  const Kernels& kernels = AvailableKernels().front()) {
+    std::shared_ptr<Entry> made;
+    // Most modules differ in their sizes or build IDs. The others are told apart by all their
+    // bytes.
+    for (const auto hash : {&Layout::QuickHash, &Layout::FullHash}) {
+      if (!segment.CheckComplete().ok()) break;
+      const uint64_t key = hash(segment);
+      std::shared_ptr<Entry> known = FindOrAdd(key, nullptr);
+      if (known == nullptr) {
+        if (made == nullptr) made = std::make_shared<Entry>(segment);
+        if (!made->IsReusable()) break;
+        // Another thread may have got there first.
+        known = FindOrAdd(key, made);
+      }
+      if (known == made || known->Matches(segment, kernels)) return known;
+    }
+    return made != nullptr ? made : std::make_shared<Entry>(segment);
+  }
 
  private:
+  std::shared_ptr<Entry> FindOrAdd(uint64_t key, std::shared_ptr<Entry> made) {
+    const std::scoped_lock lock(mutex_);
+    std::weak_ptr<Entry>& slot = entries_[key];
+    if (std::shared_ptr<Entry> known = slot.lock()) return known;
+    slot = made;
+    if (Entry::kKeepUnused && made != nullptr) kept_.push_back(made);
+    return made;
+  }
+
   std::mutex mutex_;
-  std::vector<std::weak_ptr<Layout>> layouts_;
+  absl::flat_hash_map<uint64_t, std::weak_ptr<Entry>> entries_;
+  std::vector<std::shared_ptr<Entry>> kept_;
 };
 
 }  // namespace profvet::merge

@@ -5,7 +5,23 @@
 
 namespace profvet::merge {
 
-LayoutSums::LayoutSums(std::shared_ptr<Layout> layout, const instr::RawSegment& segment)
+bool ResolvedLayout::Resolve(const instr::RawSegment& segment, unsigned threads) {
+  std::call_once(resolved_, [&] {
+    Result<instr::RawTable> table = instr::ResolveRawTable(segment, threads);
+    if (!table.ok()) return;
+    table_ = *std::move(table);
+    memory_ = segment.sections().values_offset - segment.sections().header.offset;
+    for (const instr::RawFunction& function : table_->functions) {
+      clues_.Add(function.name.text(), function.hash, function.num_bitmap_bytes != 0);
+      is_regular_ &= function.counters_offset % segment.counter_size() == table_->counter_skew &&
+                     !function.has_uniform_counters;
+      memory_ += sizeof function + function.name.text().size();
+    }
+  });
+  return table_.has_value();
+}
+
+LayoutSums::LayoutSums(std::shared_ptr<ResolvedLayout> layout, const instr::RawSegment& segment)
     : layout_(std::move(layout)),
       counter_size_(segment.counter_size()),
       counters_(segment.WholeCounters(layout_->table().counter_skew).size() / counter_size_),

@@ -5,20 +5,51 @@
 #define PROFVET_INSTR_MERGE_LAYOUT_SUMS_H_
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "instr/io/raw_values.h"
 #include "instr/merge/layout.h"
+#include "instr/merge/output_version.h"
 #include "instr/merge/record_table.h"
 
 namespace profvet::merge {
 
+// A layout, with the table of its functions.
+class ResolvedLayout : public Layout {
+ public:
+  using Layout::Layout;
+
+  // Each thread holds the layouts that it is summing, which bounds the memory of a merge.
+  static constexpr bool kKeepUnused = false;
+  static bool IsReusable() { return true; }
+
+  // Resolves the table from a matching segment, unless another thread has. False if it is invalid.
+  bool Resolve(const instr::RawSegment& segment, unsigned threads);
+
+  // These need a successful Resolve.
+  const instr::RawTable& table() const { return *table_; }
+  const Clues& clues() const { return clues_; }
+  // Whether all functions' counters have the same skew, and none has GPU data.
+  bool is_regular() const { return is_regular_; }
+  // Roughly, in bytes.
+  uint64_t memory() const { return memory_; }
+
+ private:
+  std::once_flag resolved_;
+  std::optional<instr::RawTable> table_;
+  Clues clues_;
+  bool is_regular_ = true;
+  uint64_t memory_ = 0;
+};
+
 class LayoutSums {
  public:
   // `layout` is resolved, and matches `segment`.
-  LayoutSums(std::shared_ptr<Layout> layout, const instr::RawSegment& segment);
+  LayoutSums(std::shared_ptr<ResolvedLayout> layout, const instr::RawSegment& segment);
 
-  const Layout& layout() const { return *layout_; }
+  const ResolvedLayout& layout() const { return *layout_; }
   bool empty() const { return sources_.empty(); }
 
   // The layout must be regular, and the segment must hold no pseudo count or resized value block.
@@ -37,7 +68,7 @@ class LayoutSums {
   void PrefetchAhead(absl::Span<const size_t> coming) const;
   instr::Record RecordOf(const instr::RawFunction& function) const;
 
-  std::shared_ptr<Layout> layout_;
+  std::shared_ptr<ResolvedLayout> layout_;
   uint32_t counter_size_;
   std::vector<uint64_t> counters_;
   std::string bitmaps_;

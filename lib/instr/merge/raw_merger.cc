@@ -66,7 +66,7 @@ Result<bool> RawMerger::Validate(Bytes file, std::vector<Validated>& segments,
       ForgetOldLayouts(0);
     }
     ASSIGN_OR_RETURN(LayoutSums * sums, SumsFor(*segment));
-    const Layout& layout = sums->layout();
+    const ResolvedLayout& layout = sums->layout();
     instr::RawValues& values = segments.emplace_back(Validated{*segment, sums}).values;
     RETURN_IF_ERROR(instr::ReadRawValues(*segment, layout.table(), values));
     std::optional<Finding> huge =
@@ -104,18 +104,21 @@ void RawMerger::Commit(const std::vector<Validated>& segments, uint32_t input, u
 
 Result<LayoutSums*> RawMerger::SumsFor(const instr::RawSegment& segment) {
   RETURN_IF_ERROR(segment.CheckComplete());
-  const auto known = std::ranges::find_if(recent_, [&](const LayoutSums& sums) {
-    return sums.layout().Matches(segment, *settings_.kernels);
-  });
-  if (known != recent_.end()) {
-    recent_.splice(recent_.begin(), recent_, known);
+  const Kernels& kernels = *settings_.kernels;
+  // Most files come from the same module as the one before.
+  if (!recent_.empty() && recent_.front().layout().Matches(segment, kernels))
+    return &recent_.front();
+  std::shared_ptr<ResolvedLayout> layout = totals_.layouts.LayoutOf(segment, kernels);
+  if (const auto known = place_of_.find(layout.get()); known != place_of_.end()) {
+    recent_.splice(recent_.begin(), recent_, known->second);
     return &recent_.front();
   }
-  std::shared_ptr<Layout> layout = totals_.layouts.FindOrAdd(segment, *settings_.kernels);
   // Another file may have been the one to fail, so find the place in this one.
   if (!layout->Resolve(segment, settings_.threads)) return instr::ResolveRawTable(segment).status();
   recent_memory_ += layout->memory();
-  return &recent_.emplace_front(std::move(layout), segment);
+  recent_.emplace_front(layout, segment);
+  place_of_[layout.get()] = recent_.begin();
+  return &recent_.front();
 }
 
 RecordTable::LastSums RawMerger::HandOver(const LayoutSums& sums) {
@@ -131,6 +134,7 @@ void RawMerger::ForgetOldLayouts(size_t in_use) {
       for (size_t shard = 0; shard < RecordTable::kShards; ++shard) sums.add(shard);
     }
     recent_memory_ -= recent_.back().layout().memory();
+    place_of_.erase(&recent_.back().layout());
     recent_.pop_back();
   }
 }

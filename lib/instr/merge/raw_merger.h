@@ -46,6 +46,7 @@ class RawMerger {
   Totals& totals_;
   Settings settings_;
   std::list<LayoutSums> recent_;  // The last used is first.
+  absl::flat_hash_map<const Layout*, std::list<LayoutSums>::iterator> place_of_;
   uint64_t recent_memory_ = 0;
 };
 

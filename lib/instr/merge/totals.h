@@ -3,7 +3,7 @@
 #ifndef PROFVET_INSTR_MERGE_TOTALS_H_
 #define PROFVET_INSTR_MERGE_TOTALS_H_
 
-#include "instr/merge/layout.h"
+#include "instr/merge/layout_sums.h"
 #include "instr/merge/metadata.h"
 #include "instr/merge/record_table.h"
 
@@ -17,7 +17,7 @@ struct Totals {
 
   RecordTable records;
   Metadata metadata;
-  LayoutRegistry layouts;
+  LayoutCache<ResolvedLayout> layouts;
 };
 
 }  // namespace profvet::merge

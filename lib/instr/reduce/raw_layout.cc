@@ -74,20 +74,20 @@ SegmentParts TakeApart(const RawSegment& segment) {
 void AppendMovedRecord(const RawSegment& segment, const RawRecord& record, ByteWriter& records,
                        std::string (&sections)[3]) {
   const size_t at = records.size();
-  const RawRecordFields& layout = segment.record_fields();
-  records.Append(segment.BytesOf({segment.RecordOffset(record.index), layout.stride}));
+  const RawRecordFields& fields = segment.record_fields();
+  records.Append(segment.BytesOf({segment.RecordOffset(record.index), fields.stride}));
   for (size_t i = 0; i < std::size(kPointees); ++i) {
     const Pointee& pointee = kPointees[i];
     const Result<Extent> extent = (segment.*pointee.locate)(record);
-    if (layout.*pointee.field == 0 || (extent.ok() && extent->size == 0)) continue;
+    if (fields.*pointee.field == 0 || (extent.ok() && extent->size == 0)) continue;
     const uint64_t delta = segment.header().*pointee.delta;
     uint64_t offset = segment.SectionOffset(record, record.*pointee.pointer, delta);
     if (extent.ok() && sections[i].size() < segment.file().size()) {
       offset = sections[i].size();
       sections[i] += std::string(segment.BytesOf(*extent));
     }
-    const uint64_t pointer = segment.codec().PointerTo(at / layout.stride, offset, delta);
-    instr::PatchPointer(records, at + layout.*pointee.field, segment.pointer_size(), pointer);
+    const uint64_t pointer = segment.codec().PointerTo(at / fields.stride, offset, delta);
+    instr::PatchPointer(records, at + fields.*pointee.field, segment.pointer_size(), pointer);
   }
 }
 
