@@ -3,15 +3,41 @@
 #include <algorithm>
 #include <bit>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 
 namespace profvet::check {
 namespace {
 
-std::array<uint64_t, 3> ShapeOf(const format::RawHeader& header) {
-  return {header.num_records, header.num_counters, header.names_size};
+constexpr size_t kLongestShortlist = 4;
+constexpr size_t kRecordsListed = 16;
+
+// Only IDs of these sizes, with their length field, are taken for the same when one bit differs.
+constexpr bool ToleratesFlippedBit(size_t id_size) {
+  return id_size >= 8 + 16 && id_size <= 8 + 128;
+}
+
+// Keys come in two forms: with the section sizes, and with this in their place for a profile whose
+// header cannot be believed.
+constexpr uint64_t kAnyShape = 0;
+
+uint64_t ShapeOf(const format::RawHeader& header) {
+  return absl::HashOf(header.num_records, header.num_counters, header.names_size);
+}
+
+bool HaveSameShape(const format::RawHeader& a, const format::RawHeader& b) {
+  return a.num_records == b.num_records && a.num_counters == b.num_counters &&
+         a.names_size == b.names_size;
+}
+
+// The key of the donors of that shape which have `content` at `offset`.
+uint64_t KeyOf(uint64_t shape, uint64_t offset, Bytes content) {
+  return absl::HashOf(shape, offset, content);
+}
+
+uint64_t KeyOfNames(const RawLayout& layout) {
+  return absl::HashOf(ShapeOf(layout.front().header()), layout.names());
 }
 
 uint64_t Standing(const Donor& donor) { return donor.from_binary ? UINT64_MAX : donor.votes; }
@@ -31,8 +57,7 @@ bool HasBuildIdOf(Bytes bytes, const Donor& donor) {
   for (size_t i = 0; i < found.size(); ++i) {
     different += std::popcount<uint8_t>(found[i] ^ expected[i]);
   }
-  constexpr size_t kLongId = 8 + 16;
-  return different <= (expected.size() >= kLongId ? 1 : 0);
+  return different <= (ToleratesFlippedBit(expected.size()) ? 1 : 0);
 }
 
 size_t WrongHeaderFields(Bytes bytes, const Donor& donor) {
@@ -46,14 +71,15 @@ size_t WrongHeaderFields(Bytes bytes, const Donor& donor) {
   return wrong;
 }
 
-// Whether most of a sample of the records that are there, and not zeroed, have the donor's names.
+// Whether the records look like the donor's. A few are tried, and a third of those that are not
+// zeroed must have the donor's names.
 bool HasRecordsOf(Bytes bytes, const Donor& donor) {
-  constexpr size_t kSample = 32;
+  constexpr size_t kTried = 32;
   const uint32_t stride = donor.layout->front().record_fields().stride;
   const Bytes records = Slice(bytes, donor.layout->front().sections().records);
   const size_t count = records.size() / stride;
   int balance = 0;
-  for (size_t i = 0; i < count; i += count / kSample + 1) {
+  for (size_t i = 0; i < count; i += count / kTried + 1) {
     const uint64_t ref = Cursor(records.substr(i * stride), donor.layout->front().order()).U64();
     if (ref != 0) balance += ref == donor.layout->name_refs[i] ? 2 : -1;
   }
@@ -67,34 +93,94 @@ std::string Donor::Witnesses() const {
   return absl::StrCat(source, " and ", Plural(votes - 1, "other profile"));
 }
 
-Donor& Donors::DonorFor(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
+size_t Donors::Enrol(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
   const auto [place, is_new] = index_.emplace(layout.get(), donors_.size());
-  if (is_new) {
-    donors_.push_back({layout, path});
-    by_shape_[ShapeOf(donors_.back().layout->front().header())].push_back(place->second);
+  if (!is_new) return place->second;
+  donors_.push_back({layout, path});
+  std::vector<uint64_t>& keys = keys_.emplace_back();
+  const instr::RawSegment& front = layout->front();
+  const auto list_under = [&](Extent extent) {
+    for (const uint64_t shape : {kAnyShape, ShapeOf(front.header())}) {
+      keys.push_back(KeyOf(shape, extent.offset, front.BytesOf(extent)));
+    }
+  };
+  if (const Extent ids = front.sections().binary_ids; ids.size > 0) {
+    id_places_.emplace(ids.offset, ids.size);
+    list_under(ids);
+  } else {
+    keys.push_back(KeyOfNames(*layout));
   }
-  return donors_[place->second];
+  record_places_.emplace(front.RecordOffset(0), front.codec().stride());
+  const uint64_t records = front.header().num_records;
+  for (uint64_t i = 0; i < records; i += records / kRecordsListed + 1) {
+    list_under({front.RecordOffset(i), 8});
+  }
+  return place->second;
+}
+
+// A donor's standing only ever rises, so one that drops off a shortlist can only return through
+// here.
+void Donors::Promote(size_t index) {
+  for (const uint64_t key : keys_[index]) {
+    Shortlist& list = shortlists_[key];
+    if (std::ranges::count(list, index) == 0) list.push_back(index);
+    std::ranges::sort(list, {}, [&](uint32_t i) { return std::pair(~Standing(donors_[i]), i); });
+    if (list.size() > kLongestShortlist) list.pop_back();
+  }
 }
 
 void Donors::AddProfile(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
-  ++DonorFor(layout, path).votes;
+  const size_t index = Enrol(layout, path);
+  ++donors_[index].votes;
+  Promote(index);
 }
 
 void Donors::AddBinary(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
-  Donor& donor = DonorFor(layout, path);
-  donor.source = path;
-  donor.from_binary = true;
+  const size_t index = Enrol(layout, path);
+  donors_[index].source = path;
+  donors_[index].from_binary = true;
+  Promote(index);
+}
+
+void Donors::LookUp(uint64_t key, std::set<size_t>& found) const {
+  const auto list = shortlists_.find(key);
+  if (list != shortlists_.end()) found.insert(list->second.begin(), list->second.end());
+}
+
+void Donors::LookUpBuildId(Bytes bytes, uint64_t shape, std::set<size_t>& found) const {
+  for (const auto& [offset, size] : id_places_) {
+    if (offset + size > bytes.size()) continue;
+    std::string id(bytes.substr(offset, size));
+    LookUp(KeyOf(shape, offset, id), found);
+    for (size_t bit = 0; ToleratesFlippedBit(size) && bit < 8 * size; ++bit) {
+      id[bit / 8] ^= 1 << bit % 8;
+      LookUp(KeyOf(shape, offset, id), found);
+      id[bit / 8] ^= 1 << bit % 8;
+    }
+  }
+}
+
+void Donors::LookUpRecords(Bytes bytes, uint64_t shape, std::set<size_t>& found) const {
+  for (const auto& [first, stride] : record_places_) {
+    for (uint64_t at = first; at + 8 <= bytes.size(); at += stride) {
+      LookUp(KeyOf(shape, at, bytes.substr(at, 8)), found);
+    }
+  }
 }
 
 std::optional<DonorMatch> Donors::RivalOf(const RawLayout& layout) const {
   const auto own = index_.find(&layout);
   const uint64_t standing = own != index_.end() ? Standing(donors_[own->second]) : 0;
-  const auto group = by_shape_.find(ShapeOf(layout.front().header()));
-  if (group == by_shape_.end() || standing == UINT64_MAX) return std::nullopt;
+  if (standing == UINT64_MAX) return std::nullopt;
+  const format::RawHeader& header = layout.front().header();
+  std::set<size_t> candidates;
+  LookUpBuildId(layout.front().file(), ShapeOf(header), candidates);
+  if (layout.table.binary_ids.empty()) LookUp(KeyOfNames(layout), candidates);
   std::optional<DonorMatch> best;
-  for (const size_t index : group->second) {
+  for (const size_t index : candidates) {
     const Donor& donor = donors_[index];
     if (donor.layout.get() == &layout || Standing(donor) < standing) continue;
+    if (!HaveSameShape(header, donor.layout->front().header())) continue;
     if (best && Standing(donor) <= Standing(*best->donor)) continue;
     const DonorMatch match{&donor, HasBuildIdOf(layout.front().file(), donor),
                            Standing(donor) > standing};
@@ -115,14 +201,23 @@ std::optional<DonorMatch> Donors::Match(const RawPart& part, Bytes bytes) const 
   std::optional<DonorMatch> best;
   // A binary has the last word, but its header is a reconstruction: real ones may be padded.
   std::tuple<bool, bool, uint64_t> best_rank;
-  for (const Donor& donor : donors_) {
+  std::set<size_t> candidates;
+  std::set<uint64_t> shapes = {kAnyShape};
+  if (part.segment) shapes.insert(ShapeOf(part.segment->header()));
+  for (const uint64_t shape : shapes) {
+    LookUpBuildId(bytes, shape, candidates);
+    LookUpRecords(bytes, shape, candidates);
+  }
+  for (const size_t index : candidates) {
+    const Donor& donor = donors_[index];
     const bool same_build = HasBuildIdOf(bytes, donor);
     const size_t wrong = WrongHeaderFields(bytes, donor);
     const bool fits = same_build
                           ? wrong <= 1 || HasRecordsOf(bytes, donor)
                           : !has_id && (wrong <= 1 || !part.segment) && HasRecordsOf(bytes, donor);
+    if (!fits) continue;
     const std::tuple rank(same_build, wrong == 0 && !RivalOf(*donor.layout), Standing(donor));
-    if (!fits || (best && rank <= best_rank)) continue;
+    if (best && rank <= best_rank) continue;
     best = {&donor, same_build};
     best_rank = rank;
   }
@@ -130,20 +225,25 @@ std::optional<DonorMatch> Donors::Match(const RawPart& part, Bytes bytes) const 
 }
 
 const Donor* Donors::LendNames(const std::vector<uint64_t>& wanted, NameMap& names) const {
-  absl::flat_hash_set<uint64_t> missing;
+  std::optional<size_t> first_lender;
   for (const uint64_t ref : wanted) {
-    if (!names.contains(ref)) missing.insert(ref);
+    if (names.contains(ref)) continue;
+    const std::optional<size_t> lender = FirstWithName(ref);
+    if (!lender) continue;
+    names.insert(*donors_[*lender].layout->Names().find(ref));
+    first_lender = std::min(*lender, first_lender.value_or(*lender));
   }
-  const Donor* lender = nullptr;
-  for (const Donor& donor : donors_) {
-    if (missing.empty()) break;
-    for (const uint64_t ref : donor.layout->name_refs) {
-      if (missing.erase(ref) == 0) continue;
-      names.insert(*donor.layout->Names().find(ref));
-      if (lender == nullptr) lender = &donor;
-    }
+  return first_lender ? &donors_[*first_lender] : nullptr;
+}
+
+std::optional<size_t> Donors::FirstWithName(uint64_t ref) const {
+  const std::scoped_lock lock(names_->mutex);
+  for (size_t& next = names_->donors_seen; next < donors_.size(); ++next) {
+    for (const uint64_t name : donors_[next].layout->name_refs)
+      names_->first_with.emplace(name, next);
   }
-  return lender;
+  const auto found = names_->first_with.find(ref);
+  return found != names_->first_with.end() ? std::optional(found->second) : std::nullopt;
 }
 
 }  // namespace profvet::check

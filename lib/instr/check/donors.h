@@ -1,10 +1,15 @@
-// Intact layouts, from sibling files and from binaries, and the vote among them.
+// A donor is an intact layout, from a sibling file or from a binary, against which other profiles
+// of the same module are checked and from which they are repaired. Where layouts of one build
+// disagree, each profile is one vote for its own, and a binary outvotes them all.
 
 #ifndef PROFVET_INSTR_CHECK_DONORS_H_
 #define PROFVET_INSTR_CHECK_DONORS_H_
 
-#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
 
+#include "absl/container/inlined_vector.h"
 #include "instr/check/raw_parts.h"
 
 namespace profvet::check {
@@ -43,13 +48,33 @@ class Donors {
   const Donor* LendNames(const std::vector<uint64_t>& wanted, NameMap& names) const;
 
  private:
-  using Shape = std::array<uint64_t, 3>;
+  // Indexes into donors_: the few with the most votes among those that share a key.
+  using Shortlist = absl::InlinedVector<uint32_t, 2>;
 
-  Donor& DonorFor(const std::shared_ptr<const RawLayout>& layout, const std::string& path);
+  size_t Enrol(const std::shared_ptr<const RawLayout>& layout, const std::string& path);
+  void Promote(size_t index);
+  void LookUp(uint64_t key, std::set<size_t>& found) const;
+  void LookUpBuildId(Bytes bytes, uint64_t shape, std::set<size_t>& found) const;
+  void LookUpRecords(Bytes bytes, uint64_t shape, std::set<size_t>& found) const;
+  std::optional<size_t> FirstWithName(uint64_t ref) const;
 
   std::vector<Donor> donors_;
   absl::flat_hash_map<const RawLayout*, size_t> index_;
-  std::map<Shape, std::vector<size_t>> by_shape_;
+
+  // Trying every donor for every file would be quadratic in the number of modules. So each donor is
+  // listed under a few keys: its build ID, some of its records, and its names.
+  std::vector<std::vector<uint64_t>> keys_;  // For each donor.
+  absl::flat_hash_map<uint64_t, Shortlist> shortlists_;
+  // Where the donors keep their build IDs (offset, size) and their records (offset, stride).
+  std::set<std::pair<uint64_t, uint64_t>> id_places_, record_places_;
+
+  // The first donor that has each name. Few runs need this, so it is filled on demand.
+  struct NameIndex {
+    std::mutex mutex;
+    size_t donors_seen = 0;
+    absl::flat_hash_map<uint64_t, size_t> first_with;
+  };
+  std::unique_ptr<NameIndex> names_ = std::make_unique<NameIndex>();
 };
 
 }  // namespace profvet::check
