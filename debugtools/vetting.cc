@@ -56,7 +56,7 @@ std::string MergeReport(const ops::MergeResult& result, const std::optional<std:
   Json findings = Json::array();
   for (const Finding& finding : result.AllFindings()) findings.push_back(ToJson(finding));
   if (!failure.ok()) findings.push_back(ToJson(failure.finding()));
-  const check::Loss& loss = result.loss;
+  const salvage::Loss& loss = result.loss;
   const Json loss_json = {{"percent", loss.unknown_in.empty() ? Json(loss.Percent()) : Json()},
                           {"known_percent", loss.Percent()},
                           {"estimated", loss.estimated > 0},

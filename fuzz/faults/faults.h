@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "fuzz/harness/random.h"
-#include "instr/check/survey.h"
+#include "instr/salvage/survey.h"
 
 namespace profvet::fuzz {
 

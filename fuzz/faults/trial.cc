@@ -30,7 +30,7 @@ FaultTrial::FaultTrial(const Specimens& specimens)
     : raw_(TruthOf(specimens.raw)),
       other_run_(TruthOf(specimens.other_run)),
       indexed_(TruthOf(specimens.indexed)) {
-  const check::Examination sibling = check::Examine(specimens.other_run, cache_, nullptr);
+  const check::Examination sibling = salvage::Examine(specimens.other_run, cache_, nullptr);
   Require(sibling.findings.empty(), "a specimen has no findings");
   // Two votes, as if there were two intact siblings, against the victim's one.
   for (const char* name : {"first", "second"}) siblings_.AddProfile(sibling.layouts[0], name);
@@ -39,12 +39,12 @@ FaultTrial::FaultTrial(const Specimens& specimens)
 Verdict FaultTrial::Judge(const Fault& fault, const Injury& injury) {
   Verdict verdict;
   const check::Donors none;
-  verdict.detected_alone =
-      std::ranges::any_of(check::Examine(injury.file, cache_, &none).findings.list(), IsComplaint);
+  verdict.detected_alone = std::ranges::any_of(
+      salvage::Examine(injury.file, cache_, &none).findings.list(), IsComplaint);
 
   std::vector<instr::Record> records;
   const check::Examination examination =
-      check::Examine(injury.file, cache_, &siblings_, [&](instr::Profile profile) {
+      salvage::Examine(injury.file, cache_, &siblings_, [&](instr::Profile profile) {
         std::ranges::move(profile.records, std::back_inserter(records));
       });
   for (const Finding& finding : examination.findings.list()) {

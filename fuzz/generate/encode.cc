@@ -6,9 +6,9 @@
 
 namespace profvet::fuzz {
 
-std::string Encode(const instr::Profile& profile, const Dialect& dialect, uint64_t layout,
+std::string Encode(const instr::Profile& profile, const Dialect& dialect, uint64_t seed,
                    uint32_t load_address) {
-  Random choices(layout);
+  Random choices(seed);
   if (dialect.encoding == instr::Encoding::kText) return EncodeText(profile, choices);
   if (dialect.encoding == instr::Encoding::kIndexed) {
     return EncodeIndexed(profile, dialect.version, choices);
@@ -43,8 +43,8 @@ Specimen GenerateSpecimen(Random& random, const Dialect& dialect) {
   return specimen;
 }
 
-std::string EncodeNameChunks(std::vector<instr::Name> names, Random& layout) {
-  layout.Shuffle(names);
+std::string EncodeNameChunks(std::vector<instr::Name> names, Random& choices) {
+  choices.Shuffle(names);
   ByteWriter out;
   while (!names.empty()) {
     std::string plain;
@@ -52,12 +52,12 @@ std::string EncodeNameChunks(std::vector<instr::Name> names, Random& layout) {
       if (!plain.empty()) plain += '\x01';
       plain += std::string(names.back().text());
       names.pop_back();
-    } while (!names.empty() && !layout.OneIn(3));
-    const std::string packed = layout.OneIn(8) ? Deflate(plain) : "";
+    } while (!names.empty() && !choices.OneIn(3));
+    const std::string packed = choices.OneIn(8) ? Deflate(plain) : "";
     out.Uleb(plain.size());
     out.Uleb(packed.size());
     out.Append(packed.empty() ? plain : packed);
-    if (layout.OneIn(4)) out.Zeros(layout.Between(1, 7));
+    if (choices.OneIn(4)) out.Zeros(choices.Between(1, 7));
   }
   return out.Take();
 }
@@ -69,17 +69,17 @@ void EncodeIds(const std::vector<std::string>& ids, ByteWriter& out, bool padded
   }
 }
 
-std::vector<uint32_t> ShuffledKinds(const instr::Record& record, Random& layout) {
+std::vector<uint32_t> ShuffledKinds(const instr::Record& record, Random& choices) {
   std::vector<uint32_t> kinds;
   for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
     if (!record.sites[kind].empty()) kinds.push_back(kind);
   }
-  if (layout.OneIn(3)) layout.Shuffle(kinds);
+  if (choices.OneIn(3)) choices.Shuffle(kinds);
   return kinds;
 }
 
-void EncodeValueBlock(const instr::Record& record, Random& layout, ByteWriter& out) {
-  const std::vector<uint32_t> kinds = ShuffledKinds(record, layout);
+void EncodeValueBlock(const instr::Record& record, Random& choices, ByteWriter& out) {
+  const std::vector<uint32_t> kinds = ShuffledKinds(record, choices);
   const size_t start = out.size();
   out.U32(0);
   out.U32(kinds.size());
@@ -95,7 +95,7 @@ void EncodeValueBlock(const instr::Record& record, Random& layout, ByteWriter& o
       }
     }
   }
-  if (layout.OneIn(10)) out.Zeros(8);
+  if (choices.OneIn(10)) out.Zeros(8);
   out.Patch<uint32_t>(start, out.size() - start);
 }
 

@@ -7,9 +7,9 @@ namespace profvet::fuzz {
 namespace {
 
 // Readers take the summary on trust, so only its shape matters here.
-void EncodeSummary(Random& layout, ByteWriter& out) {
-  const uint64_t fields = layout.OneIn(4) ? 8 : 6;
-  const uint64_t cutoffs = layout.Below(3);
+void EncodeSummary(Random& choices, ByteWriter& out) {
+  const uint64_t fields = choices.OneIn(4) ? 8 : 6;
+  const uint64_t cutoffs = choices.Below(3);
   out.U64(fields);
   out.U64(cutoffs);
   for (uint64_t i = 0; i < fields + 3 * cutoffs; ++i) out.U64(i + 1);
@@ -23,7 +23,7 @@ void EncodeByteList(const std::vector<uint8_t>& bytes, bool packed, ByteWriter& 
 
 using Item = std::vector<const instr::Record*>;
 
-void EncodeItem(const Item& item, uint32_t version, Random& layout, ByteWriter& out) {
+void EncodeItem(const Item& item, uint32_t version, Random& choices, ByteWriter& out) {
   ByteWriter data;
   for (const instr::Record* record : item) {
     data.U64(record->hash);
@@ -33,7 +33,7 @@ void EncodeItem(const Item& item, uint32_t version, Random& layout, ByteWriter& 
       EncodeByteList(record->bitmap, version >= format::kIndexedPackedBitmaps, data);
     }
     if (version >= format::kIndexedUniformity) EncodeByteList(record->uniformity, true, data);
-    if (version >= format::kIndexedValueData) EncodeValueBlock(*record, layout, data);
+    if (version >= format::kIndexedValueData) EncodeValueBlock(*record, choices, data);
   }
   out.U64(item[0]->name.ref());
   out.U64(item[0]->name.text().size());
@@ -43,23 +43,23 @@ void EncodeItem(const Item& item, uint32_t version, Random& layout, ByteWriter& 
 }
 
 // Any power of two will do for the number of buckets, and they may lie in any order.
-uint64_t EncodeTable(const instr::Profile& profile, uint32_t version, Random& layout,
+uint64_t EncodeTable(const instr::Profile& profile, uint32_t version, Random& choices,
                      ByteWriter& out) {
   std::map<instr::Name, Item> items;
   for (const instr::Record& record : profile.records) items[record.name].push_back(&record);
-  std::vector<uint64_t> offsets(size_t{1} << layout.Below(5));
+  std::vector<uint64_t> offsets(size_t{1} << choices.Below(5));
   std::vector<std::vector<Item>> buckets(offsets.size());
   for (const auto& [name, item] : items) buckets[name.ref() % offsets.size()].push_back(item);
-  layout.Shuffle(buckets);
+  choices.Shuffle(buckets);
   for (std::vector<Item>& bucket : buckets) {
     if (bucket.empty()) continue;
     offsets[bucket[0][0]->name.ref() % offsets.size()] = out.size();
     out.U16(bucket.size());
-    layout.Shuffle(bucket);
-    for (const Item& item : bucket) EncodeItem(item, version, layout, out);
+    choices.Shuffle(bucket);
+    for (const Item& item : bucket) EncodeItem(item, version, choices, out);
   }
   out.PadTo8();
-  out.Zeros(layout.OneIn(6) ? 8 : 0);
+  out.Zeros(choices.OneIn(6) ? 8 : 0);
   const uint64_t directory = out.size();
   out.U64(offsets.size());
   out.U64(items.size());
@@ -89,17 +89,17 @@ std::string EncodeTraces(const instr::Profile& profile) {
 
 }  // namespace
 
-std::string EncodeIndexed(const instr::Profile& profile, uint32_t version, Random& layout) {
+std::string EncodeIndexed(const instr::Profile& profile, uint32_t version, Random& choices) {
   format::IndexedHeader header{.magic = format::kIndexedMagic, .version = version | profile.flags};
   ByteWriter out;
   for (const auto& field : format::kIndexedHeaderFields) {
     if (field.since <= version) out.U64(0);
   }
   if (version >= format::kIndexedSummary) {
-    EncodeSummary(layout, out);
-    if ((profile.flags & format::kContextSensitive) != 0) EncodeSummary(layout, out);
+    EncodeSummary(choices, out);
+    if ((profile.flags & format::kContextSensitive) != 0) EncodeSummary(choices, out);
   }
-  header.directory_offset = EncodeTable(profile, version, layout, out);
+  header.directory_offset = EncodeTable(profile, version, choices, out);
 
   std::vector<std::pair<uint64_t*, std::string>> sections;
   if (version >= format::kIndexedBinaryIds) {
@@ -109,12 +109,12 @@ std::string EncodeIndexed(const instr::Profile& profile, uint32_t version, Rando
   }
   if (version >= format::kIndexedVtables) {
     sections.emplace_back(&header.vtable_names_offset,
-                          WithSize(EncodeNameChunks(profile.vtable_names, layout)));
+                          WithSize(EncodeNameChunks(profile.vtable_names, choices)));
   }
   if ((profile.flags & format::kTemporal) != 0) {
     sections.emplace_back(&header.traces_offset, EncodeTraces(profile));
   }
-  layout.Shuffle(sections);
+  choices.Shuffle(sections);
   for (const auto& [offset, bytes] : sections) {
     *offset = out.size();
     out.Append(bytes);

@@ -10,10 +10,10 @@ namespace {
 // The records' counters, bitmaps and uniform counters lie in an order of their own, with gaps.
 class RawEncoder {
  public:
-  RawEncoder(const instr::Profile& profile, const Dialect& dialect, Random& layout, uint32_t base)
+  RawEncoder(const instr::Profile& profile, const Dialect& dialect, Random& choices, uint32_t base)
       : profile_(profile),
         dialect_(dialect),
-        layout_(layout),
+        choices_(choices),
         fields_(format::RecordFieldsOf(dialect.version, dialect.pointer_size)),
         counter_size_((profile.flags & format::kOneByteCounters) != 0 ? 1 : 8),
         // Before pointers became relative, the Windows markers were whole counters.
@@ -26,9 +26,9 @@ class RawEncoder {
         uniform_(dialect.order) {
     for (uint64_t* delta :
          {&header_.counters_delta, &header_.bitmap_delta, &header_.uniform_delta}) {
-      const uint64_t distance = 0x100000 + 8 * layout.Below(1 << 20);
+      const uint64_t distance = 0x100000 + 8 * choices.Below(1 << 20);
       *delta = !format::RawHasRelativePointers(dialect.version) ? functions_ + distance
-               : layout.OneIn(2)                                ? -distance
+               : choices.OneIn(2)                               ? -distance
                                                                 : distance;
       if (has_markers_) ++*delta;
       if (dialect.pointer_size == 4 || has_markers_) *delta = static_cast<uint32_t>(*delta);
@@ -93,17 +93,17 @@ class RawEncoder {
     StampTrace();
     std::vector<size_t> order(places_.size());
     std::iota(order.begin(), order.end(), 0);
-    if (layout_.OneIn(3)) layout_.Shuffle(order);
-    const bool gaps = layout_.OneIn(4);
-    const uint64_t never_called = layout_.OneIn(2) ? UINT64_MAX : 0;
+    if (choices_.OneIn(3)) choices_.Shuffle(order);
+    const bool gaps = choices_.OneIn(4);
+    const uint64_t never_called = choices_.OneIn(2) ? UINT64_MAX : 0;
     const bool temporal = (profile_.flags & format::kTemporal) != 0;
     const size_t skew = has_markers_ && (counter_size_ == 8 || temporal) ? 7 : 0;
     counters_.Zeros(skew);
     for (const size_t i : order) {
       const instr::Record& record = profile_.records[i];
       Place& place = places_[i];
-      if (gaps && layout_.OneIn(2)) counters_.U64(0x0102030405060708);
-      if (gaps && dialect_.version >= 9 && layout_.OneIn(2)) bitmaps_.U8(0xa5);
+      if (gaps && choices_.OneIn(2)) counters_.U64(0x0102030405060708);
+      if (gaps && dialect_.version >= 9 && choices_.OneIn(2)) bitmaps_.U8(0xa5);
       if (temporal) counters_.Zeros((skew - counters_.size()) % 8);
       place.counters = counters_.size();
       if (temporal) counters_.U64(place.timestamp != 0 ? place.timestamp : never_called);
@@ -163,7 +163,7 @@ class RawEncoder {
   // After a section of `size` bytes: to a multiple of 8 of those, and at times beyond.
   uint64_t Pad(ByteWriter& out, uint32_t since, uint64_t size) {
     if (dialect_.version < since) return 0;
-    uint64_t padding = -size % 8 + (layout_.OneIn(6) ? 8 * layout_.Between(1, 4) : 0);
+    uint64_t padding = -size % 8 + (choices_.OneIn(6) ? 8 * choices_.Between(1, 4) : 0);
     if (dialect_.producer == Producer::kPaged) padding = -out.size() % kPageSize;
     out.Zeros(padding);
     return padding;
@@ -173,8 +173,8 @@ class RawEncoder {
     std::vector<instr::Name> names;
     names.reserve(places_.size());
     for (const instr::Record& record : profile_.records) names.push_back(record.name);
-    if (!names.empty() && layout_.OneIn(4)) names.emplace_back("never_emitted");
-    const std::string function_names = EncodeNameChunks(names, layout_);
+    if (!names.empty() && choices_.OneIn(4)) names.emplace_back("never_emitted");
+    const std::string function_names = EncodeNameChunks(names, choices_);
     header_.names_size = function_names.size();
     out.Append(function_names);
     out.Zeros(-function_names.size() % 8);
@@ -185,7 +185,7 @@ class RawEncoder {
       PatchPointer(out, at + 8, vtables_ + i * kSpacing);
       out.Patch(at + 8 + dialect_.pointer_size, kVtableSize);
     }
-    const std::string vtable_names = EncodeNameChunks(profile_.vtable_names, layout_);
+    const std::string vtable_names = EncodeNameChunks(profile_.vtable_names, choices_);
     header_.vtable_names_size = vtable_names.size();
     out.Append(vtable_names);
     out.Zeros(-vtable_names.size() % 8);
@@ -197,28 +197,28 @@ class RawEncoder {
       for (size_t i = 0; i < places_.size(); ++i) {
         if (profile_.records[i].name.ref() == ref) return functions_ + i * kSpacing;
       }
-      return functions_ + layout_.Pick({1, -1, 65, 0x8000});
+      return functions_ + choices_.Pick({1, -1, 65, 0x8000});
     }
     for (size_t i = 0; i < profile_.vtable_names.size(); ++i) {
       if (profile_.vtable_names[i].ref() != ref) continue;
-      return vtables_ + i * kSpacing + layout_.Pick<uint32_t>({16, 0, kVtableSize - 8});
+      return vtables_ + i * kSpacing + choices_.Pick<uint32_t>({16, 0, kVtableSize - 8});
     }
-    return vtables_ + layout_.Pick<int>({-8, kVtableSize, kVtableSize + 8});
+    return vtables_ + choices_.Pick<int>({-8, kVtableSize, kVtableSize + 8});
   }
 
   void AppendValues(instr::Record record, ByteWriter& out) {
-    if (ShuffledKinds(record, layout_).empty()) return;
+    if (ShuffledKinds(record, choices_).empty()) return;
     for (const uint32_t kind : {format::kCallTarget, format::kVtableTarget}) {
       for (instr::ValueSite& site : record.sites[kind]) {
         for (instr::ValueCount& entry : site) entry.value = AddressOf(kind, entry.value);
       }
     }
-    EncodeValueBlock(record, layout_, out);
+    EncodeValueBlock(record, choices_, out);
   }
 
   const instr::Profile& profile_;
   const Dialect dialect_;
-  Random& layout_;
+  Random& choices_;
   const format::RawRecordFields fields_;
   const uint32_t counter_size_;
   const bool has_markers_;
@@ -231,9 +231,9 @@ class RawEncoder {
 
 }  // namespace
 
-std::string EncodeRaw(const instr::Profile& profile, const Dialect& dialect, Random& layout,
+std::string EncodeRaw(const instr::Profile& profile, const Dialect& dialect, Random& choices,
                       uint32_t load_address) {
-  return RawEncoder(profile, dialect, layout, load_address).Encode();
+  return RawEncoder(profile, dialect, choices, load_address).Encode();
 }
 
 }  // namespace profvet::fuzz

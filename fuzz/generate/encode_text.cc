@@ -10,8 +10,8 @@ namespace {
 // comments and empty lines anywhere.
 class TextEncoder {
  public:
-  TextEncoder(const instr::Profile& profile, Random& layout)
-      : profile_(profile), layout_(layout), newline_(layout.OneIn(4) ? "\r\n" : "\n") {}
+  TextEncoder(const instr::Profile& profile, Random& choices)
+      : profile_(profile), choices_(choices), newline_(choices.OneIn(4) ? "\r\n" : "\n") {}
 
   std::string Encode() {
     Line("# generated");
@@ -28,18 +28,18 @@ class TextEncoder {
  private:
   void Line(const absl::AlphaNum& line) {
     absl::StrAppend(&text_, line, newline_);
-    if (layout_.OneIn(16)) absl::StrAppend(&text_, layout_.OneIn(2) ? "# 1" : "", newline_);
+    if (choices_.OneIn(16)) absl::StrAppend(&text_, choices_.OneIn(2) ? "# 1" : "", newline_);
   }
 
   bool Flag(uint64_t flag, absl::string_view word) {
     if ((profile_.flags & flag) == 0) return false;
-    Line(layout_.OneIn(4) ? absl::AsciiStrToUpper(word) : std::string(word));
+    Line(choices_.OneIn(4) ? absl::AsciiStrToUpper(word) : std::string(word));
     return true;
   }
 
   std::string AnyRadix(uint64_t number) {
-    if (layout_.OneIn(4)) return absl::StrFormat("0x%X", number);
-    return layout_.OneIn(4) ? absl::StrFormat("0%o", number) : absl::StrCat(number);
+    if (choices_.OneIn(4)) return absl::StrFormat("0x%X", number);
+    return choices_.OneIn(4) ? absl::StrFormat("0%o", number) : absl::StrCat(number);
   }
 
   absl::string_view NameOf(uint64_t ref) const {
@@ -59,7 +59,7 @@ class TextEncoder {
       Line(trace.weight);
       std::string names;
       for (const uint64_t ref : trace.name_refs) absl::StrAppend(&names, NameOf(ref), ",");
-      if (!names.empty() && layout_.OneIn(2)) names.pop_back();
+      if (!names.empty() && choices_.OneIn(2)) names.pop_back();
       Line(names);
     }
   }
@@ -71,7 +71,7 @@ class TextEncoder {
     for (const uint64_t count : record.counters) Line(count);
     if (!record.bitmap.empty()) Line("$" + AnyRadix(record.bitmap.size()));
     for (const uint8_t byte : record.bitmap) Line(AnyRadix(byte));
-    const std::vector<uint32_t> kinds = ShuffledKinds(record, layout_);
+    const std::vector<uint32_t> kinds = ShuffledKinds(record, choices_);
     if (!kinds.empty()) Line(kinds.size());
     for (const uint32_t kind : kinds) {
       Line(kind);
@@ -87,15 +87,15 @@ class TextEncoder {
   }
 
   const instr::Profile& profile_;
-  Random& layout_;
+  Random& choices_;
   const char* newline_;
   std::string text_;
 };
 
 }  // namespace
 
-std::string EncodeText(const instr::Profile& profile, Random& layout) {
-  return TextEncoder(profile, layout).Encode();
+std::string EncodeText(const instr::Profile& profile, Random& choices) {
+  return TextEncoder(profile, choices).Encode();
 }
 
 }  // namespace profvet::fuzz

@@ -52,7 +52,7 @@ void Check(Bytes input) {
   const instr::RawSegment segment =
       RequireOk(instr::RawSegment::Open(*blank), "a blank profile has a valid header");
   RequireOk(segment.CheckComplete(), "a blank profile has all its sections");
-  const check::RawLayout examined(segment);
+  const check::ExaminedLayout examined(segment);
 }
 
 constexpr uint64_t kFiles = 2;

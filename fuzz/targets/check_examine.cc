@@ -7,9 +7,9 @@
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/target.h"
-#include "instr/check/explain.h"
 #include "instr/io/read.h"
 #include "instr/io/rules.h"
+#include "instr/salvage/explain.h"
 
 namespace profvet::fuzz::check_examine {
 namespace {
@@ -17,13 +17,13 @@ namespace {
 void CheckSalvage(Bytes file, check::LayoutCache& cache, const check::Donors& donors) {
   uint64_t records = 0;
   const check::Examination examination =
-      check::Examine(file, cache, &donors, [&](const instr::Profile& profile) {
+      salvage::Examine(file, cache, &donors, [&](const instr::Profile& profile) {
         records += profile.records.size();
         for (const instr::Record& record : profile.records) {
           Require(!record.counters.empty(), "a salvaged record has counters");
         }
       });
-  Require(records == examination.yield.records_kept, "the report counts the salvaged records");
+  Require(records == examination.retention.records_kept, "the report counts the salvaged records");
   const Result<instr::Profile> read = instr::ReadProfile(file);
   if (read.ok() || file.empty() || read.finding().rule == &instr::kNeedsCorrelation) return;
   if (!check::HasError(examination.findings)) {
@@ -33,12 +33,12 @@ void CheckSalvage(Bytes file, check::LayoutCache& cache, const check::Donors& do
 
 void CheckMap(Bytes file) {
   RequireSoundMap(file.size(), {}, [&](MapSink sink) {
-    check::Explain(file, {.depth = 9}, [&](const MapEntry& entry) {
+    salvage::Explain(file, {.depth = 9}, [&](const MapEntry& entry) {
       Require(entry.extent.size > 0, "an entry has bytes");
       sink(entry);
     });
   });
-  check::Explain(file, {.function = FunctionQuery("main"), .depth = 9}, [](const MapEntry&) {});
+  salvage::Explain(file, {.function = FunctionQuery("main"), .depth = 9}, [](const MapEntry&) {});
 }
 
 constexpr Bytes kSeparator = "<sibling>";
@@ -51,7 +51,7 @@ void Check(Bytes input) {
   check::Donors donors;
   if (split != Bytes::npos) {
     for (const auto& layout :
-         check::Examine(input.substr(split + kSeparator.size()), cache, nullptr).layouts) {
+         salvage::Examine(input.substr(split + kSeparator.size()), cache, nullptr).layouts) {
       donors.AddProfile(layout, "sibling");
     }
   }
@@ -78,8 +78,8 @@ std::string Mutate(Bytes input, Random& random) {
 
 const Registration kTarget({
     .name = "check_examine",
-    .covers =
-        "lib/instr/check/(raw_|part_|donors|layout_|indexed_|text_|decoded_|explain|map_|plaus)",
+    .covers = "lib/instr/(check|salvage)/"
+              "(raw_|part_|donors|examined_|indexed_|text_|decoded_|explain|map_|plaus)",
     .run = Check,
     .generate = Generate,
     .mutate = Mutate,

@@ -9,9 +9,9 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/harness/target.h"
 #include "instr/check/diff.h"
-#include "instr/check/survey.h"
 #include "instr/io/read.h"
 #include "instr/merge/merge.h"
+#include "instr/salvage/survey.h"
 
 namespace profvet::fuzz::check_salvage {
 namespace {
@@ -20,7 +20,7 @@ using Profiles = std::vector<std::shared_ptr<const instr::Profile>>;
 
 Profiles Salvage(Bytes file, check::LayoutCache& cache, const check::Donors& donors) {
   Profiles profiles;
-  check::Examine(file, cache, &donors, [&](instr::Profile profile) {
+  salvage::Examine(file, cache, &donors, [&](instr::Profile profile) {
     profiles.push_back(std::make_shared<const instr::Profile>(std::move(profile)));
   });
   return profiles;
@@ -85,7 +85,7 @@ size_t CheckInventsNothing(const Profiles& salvaged, const instr::Profile& truth
 void Check(Bytes file) {
   const Result<instr::Profile> truth = instr::ReadProfile(file);
   check::LayoutCache cache;
-  const check::Examination whole = check::Examine(file, cache, nullptr);
+  const check::Examination whole = salvage::Examine(file, cache, nullptr);
   if (!truth.ok() || check::HasError(whole.findings)) return;
   const check::Donors none;
   if (!whole.needs_salvage) CheckEqualsMerge(file, Salvage(file, cache, none));
@@ -121,14 +121,15 @@ std::string Generate(Random& random) {
   for (int attempt = 0; attempt < 20; ++attempt) {
     file = GenerateProfileFile(random);
     check::LayoutCache cache;
-    if (!check::HasError(check::Examine(file, cache, nullptr).findings)) break;
+    if (!check::HasError(salvage::Examine(file, cache, nullptr).findings)) break;
   }
   return file;
 }
 
 const Registration kTarget({
     .name = "check_salvage",
-    .covers = "lib/instr/check/(part_salvage|raw_examine|raw_names|decoded_records|diff)",
+    .covers =
+        "lib/instr/(salvage/(part_salvage|raw_examine)|check/(raw_names|decoded_records|diff))",
     .run = Check,
     .generate = Generate,
     .mutate = MutateProfileFile,

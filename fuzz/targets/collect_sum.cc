@@ -49,7 +49,7 @@ void Check(Bytes input) {
   // The collector salvages what the checker doubts, where a plain merge takes it as it is.
   check::LayoutCache layouts;
   std::erase_if(workload, [&](const WeightedFile& it) {
-    return check::Examine(it.file, layouts, nullptr).needs_salvage;
+    return salvage::Examine(it.file, layouts, nullptr).needs_salvage;
   });
   for (WeightedFile& it : workload) it.weight = 1;
   const merge::Merged expected = merge::Merge(InputsOf(workload));

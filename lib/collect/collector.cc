@@ -127,7 +127,7 @@ Status Collector::CountAll(const std::vector<std::string>& names, bool is_last) 
 Status Collector::Count(const std::string& name, State& next) {
   ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(folder_.PathOfWaiting(name)));
   ASSIGN_OR_RETURN(const Bytes file, buffer_.Read(input));
-  const check::Examination examined = check::Examine(file, *layouts_, nullptr);
+  const check::Examination examined = salvage::Examine(file, *layouts_, nullptr);
   if (examined.needs_salvage || check::HasError(examined.findings)) {
     RETURN_IF_ERROR(intake_.Reconcile(name, std::nullopt));
     return folder_.SetAside(name, file);
@@ -136,14 +136,14 @@ Status Collector::Count(const std::string& name, State& next) {
   RETURN_IF_ERROR(KeepSibling(file, examined.layouts));
   RETURN_IF_ERROR(Place(name, file, examined, next));
   ++next.files;
-  next.counts += examined.yield.counts_kept;
-  next.largest = std::max(next.largest, examined.yield.counts_kept);
+  next.counts += examined.retention.counts_kept;
+  next.largest = std::max(next.largest, examined.retention.counts_kept);
   return {};
 }
 
 Status Collector::Place(const std::string& name, Bytes file, const check::Examination& examined,
                         State& next) {
-  const double counts = examined.yield.counts_kept;
+  const double counts = examined.retention.counts_kept;
   // A file cannot be matched with a sum unless the layout of each of its profiles is known.
   if (examined.is_raw && examined.layouts.size() == examined.version_words.size()) {
     const auto running = sums_.find(examined.layouts);

@@ -52,7 +52,7 @@ class Collector {
 
  private:
   // The layout of each module in a file. The cache gives equal layouts the same address.
-  using Layouts = std::vector<std::shared_ptr<const check::RawLayout>>;
+  using Layouts = std::vector<std::shared_ptr<const check::ExaminedLayout>>;
   // The sum of the files that have one list of layouts, and the part that held it at the last
   // commit.
   struct RunningSum {

@@ -1,1 +1,1 @@
-profvet_library(ops profvet_check profvet_correlate profvet_coverage profvet_reduce profvet_sample profvet_xray)
+profvet_library(ops profvet_salvage profvet_correlate profvet_coverage profvet_reduce profvet_sample profvet_xray)

@@ -22,10 +22,10 @@ using FunctionKey = std::pair<uint64_t, uint64_t>;  // Name ref and function has
 
 class ProgramMatcher {
  public:
-  explicit ProgramMatcher(const check::Survey& survey) : survey_(survey) {
+  explicit ProgramMatcher(const salvage::Survey& survey) : survey_(survey) {
     for (const program::Module& module : survey.modules()) {
       if (!module.build_id.empty()) ids_.emplace(module.build_id);
-      const std::shared_ptr<const check::RawLayout> layout =
+      const std::shared_ptr<const check::ExaminedLayout> layout =
           survey.LayoutOf(module, module.version_word);
       all_known_ &= layout != nullptr && !layout->name_refs.empty();
       for (size_t i = 0; layout != nullptr && i < layout->name_refs.size(); ++i) {
@@ -35,7 +35,7 @@ class ProgramMatcher {
     }
   }
 
-  std::optional<Finding> Check(const check::RawLayout& layout) const {
+  std::optional<Finding> Check(const check::ExaminedLayout& layout) const {
     const std::vector<std::string>& ids = layout.table.binary_ids;
     // What differs from its own binary has been reported byte by byte.
     if (const auto rival = survey_.donors().RivalOf(layout); rival && rival->same_build) return {};
@@ -98,16 +98,16 @@ class ProgramMatcher {
             (name_known ? "has other code in " : "is not in ") + Programs()};
   }
 
-  const check::Survey& survey_;
+  const salvage::Survey& survey_;
   std::set<std::string> ids_;
   absl::flat_hash_set<uint64_t> names_;
   absl::flat_hash_set<FunctionKey> functions_;
   bool all_known_ = true;
 };
 
-Status CheckOrigins(const check::Survey& survey, Findings& findings) {
+Status CheckOrigins(const salvage::Survey& survey, Findings& findings) {
   const ProgramMatcher matcher(survey);
-  absl::flat_hash_map<const check::RawLayout*, std::optional<Finding>> verdicts;
+  absl::flat_hash_map<const check::ExaminedLayout*, std::optional<Finding>> verdicts;
   for (size_t i = 0; i < survey.files().size(); ++i) {
     const auto report = [&](const std::optional<Finding>& finding) {
       if (finding) findings.Add(Status(*finding).In(survey.paths()[i]).finding());
@@ -118,7 +118,7 @@ Status CheckOrigins(const check::Survey& survey, Findings& findings) {
       if (is_new) verdict->second = matcher.Check(*layout);
       report(verdict->second);
     }
-    if (file.is_raw || file.yield.records_kept == 0) continue;
+    if (file.is_raw || file.retention.records_kept == 0) continue;
     RETURN_IF_ERROR(
         survey.Recover(i, [&](const instr::Profile& profile) { report(matcher.Check(profile)); }));
   }
@@ -151,7 +151,7 @@ std::optional<NegativeRegion> FindNegative(const coverage::CoverageMap& map,
   return found;
 }
 
-void FindGuiltyInputs(const check::Survey& survey, unsigned threads,
+void FindGuiltyInputs(const salvage::Survey& survey, unsigned threads,
                       std::vector<NegativeRegion>& negatives) {
   absl::flat_hash_map<FunctionKey, NegativeRegion*> by_function;
   for (NegativeRegion& negative : negatives) {
@@ -177,7 +177,7 @@ void FindGuiltyInputs(const check::Survey& survey, unsigned threads,
   });
 }
 
-Finding DescribeNegative(const check::Survey& survey, const NegativeRegion& negative) {
+Finding DescribeNegative(const salvage::Survey& survey, const NegativeRegion& negative) {
   const coverage::CountedRegion& region = negative.function->regions[negative.region];
   constexpr const char* kKinds[] = {"code", "gap", "true branch", "false branch"};
   Finding finding(
@@ -200,7 +200,7 @@ Result<coverage::CoverageMap> CoverageMapOf(const program::Module& module) {
   return Status(Finding(kIoError, "changed while it was being read")).In(module.path);
 }
 
-Status CheckRegions(const check::Survey& survey, unsigned threads, Findings& findings) {
+Status CheckRegions(const salvage::Survey& survey, unsigned threads, Findings& findings) {
   std::vector<coverage::CoverageMap> maps;
   for (const program::Module& module : survey.modules()) {
     ASSIGN_OR_RETURN(coverage::CoverageMap map, CoverageMapOf(module));
@@ -233,7 +233,7 @@ Status CheckRegions(const check::Survey& survey, unsigned threads, Findings& fin
 
 }  // namespace
 
-Status CheckAgainstBinaries(const check::Survey& survey, unsigned threads, Findings& findings) {
+Status CheckAgainstBinaries(const salvage::Survey& survey, unsigned threads, Findings& findings) {
   if (survey.modules().empty()) return {};
   RETURN_IF_ERROR(CheckOrigins(survey, findings));
   return CheckRegions(survey, threads, findings);

@@ -5,10 +5,11 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "instr/check/diff.h"
-#include "instr/check/explain.h"
+#include "instr/salvage/explain.h"
 #include "instr/check/shares.h"
 #include "instr/io/read.h"
 #include "instr/reduce/instr_profile.h"
+#include "instr/salvage/explain.h"
 #include "ops/binary_checks.h"
 #include "ops/merge.h"
 #include "os/input_file.h"
@@ -54,12 +55,12 @@ Status CheckInstr(const CheckRequest& request, Findings& findings) {
 
 Status ExplainInstr(const ExplainRequest& request, MapSink sink, Findings& findings) {
   ASSIGN_OR_RETURN(const std::string file, ReadFile(request.path));
-  std::optional<check::Survey> survey;
+  std::optional<salvage::Survey> survey;
   if (!request.binaries.empty()) {
-    ASSIGN_OR_RETURN(survey, check::Survey::Run({request.path}, {.binaries = request.binaries}));
+    ASSIGN_OR_RETURN(survey, salvage::Survey::Run({request.path}, {.binaries = request.binaries}));
   }
   findings =
-      check::Explain(file, {request.function, request.depth, survey ? &*survey : nullptr}, sink);
+      salvage::Explain(file, {request.function, request.depth, survey ? &*survey : nullptr}, sink);
   return {};
 }
 
@@ -95,10 +96,10 @@ Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
 
 }  // namespace
 
-Status CheckProfiles(std::vector<merge::Input> inputs, const check::SurveyOptions& options,
+Status CheckProfiles(std::vector<merge::Input> inputs, const salvage::SurveyOptions& options,
                      Findings& findings) {
   const KeepPipedInputs keep_pipes;
-  ASSIGN_OR_RETURN(const auto survey, check::Survey::Run(std::move(inputs), options));
+  ASSIGN_OR_RETURN(const auto survey, salvage::Survey::Run(std::move(inputs), options));
   survey.Report(findings);
   return CheckAgainstBinaries(survey, options.threads, findings);
 }

@@ -3,7 +3,7 @@
 #ifndef PROFVET_OPS_INSTRUMENTATION_H_
 #define PROFVET_OPS_INSTRUMENTATION_H_
 
-#include "instr/check/survey.h"
+#include "instr/salvage/survey.h"
 #include "ops/family.h"
 
 namespace profvet::ops {
@@ -11,7 +11,7 @@ namespace profvet::ops {
 extern const Family kInstrFamily;
 
 // Tests each input alone, against the others, and against the binaries.
-Status CheckProfiles(std::vector<merge::Input> inputs, const check::SurveyOptions& options,
+Status CheckProfiles(std::vector<merge::Input> inputs, const salvage::SurveyOptions& options,
                      Findings& findings);
 
 }  // namespace profvet::ops

@@ -17,10 +17,10 @@ namespace profvet::ops {
 namespace {
 
 // Only if the policy has a use for it: a plain merge reads each file once.
-Result<std::optional<check::Survey>> Examine(const MergeRequest& request) {
-  if (!request.policy.examines() || request.inputs.empty()) return std::optional<check::Survey>();
-  ASSIGN_OR_RETURN(check::Survey survey,
-                   check::Survey::Run(
+Result<std::optional<salvage::Survey>> Examine(const MergeRequest& request) {
+  if (!request.policy.examines() || request.inputs.empty()) return std::optional<salvage::Survey>();
+  ASSIGN_OR_RETURN(salvage::Survey survey,
+                   salvage::Survey::Run(
                        request.inputs,
                        {.binaries = request.binaries,
                         .siblings = request.siblings,
@@ -78,8 +78,8 @@ Status EncodeSum(const OutputShape& shape, merge::Merged sum, MergeResult& resul
 
 Status RunPasses(const MergeRequest& request, MergeResult& result) {
   const KeepPipedInputs keep_pipes;
-  ASSIGN_OR_RETURN(const std::optional<check::Survey> examined, Examine(request));
-  const check::Survey* survey = examined ? &*examined : nullptr;
+  ASSIGN_OR_RETURN(const std::optional<salvage::Survey> examined, Examine(request));
+  const salvage::Survey* survey = examined ? &*examined : nullptr;
   const MergePlan plan = PlanMerge(request, survey);
   ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, request.options));
   RETURN_IF_ERROR(Account(request, survey, plan, sum, result));
@@ -135,7 +135,7 @@ MergeResult Merge(const MergeRequest& request) {
   return result;
 }
 
-Result<instr::Profile> SalvagedSum(const check::Survey& survey, unsigned threads) {
+Result<instr::Profile> SalvagedSum(const salvage::Survey& survey, unsigned threads) {
   const MergePlan plan =
       PlanMerge({.inputs = survey.inputs(), .policy = {.salvage = true}}, &survey);
   ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, {.threads = threads}));

@@ -12,9 +12,9 @@
 
 #include "base/diagnosis.h"
 #include "base/pattern.h"
-#include "instr/check/loss.h"
-#include "instr/check/survey.h"
 #include "instr/merge/encode.h"
+#include "instr/salvage/loss.h"
+#include "instr/salvage/survey.h"
 #include "ops/failure_mode.h"
 #include "os/input_list.h"
 
@@ -53,7 +53,7 @@ struct MergeRequest {
   // From listing the inputs' folders. What an unreadable one holds is a loss of unknown size.
   std::vector<Finding> folder_warnings;
   TrustedInputs trusted;
-  check::Loss known_loss;  // What the trusted inputs hold, and what was lost before this merge.
+  salvage::Loss known_loss;  // What the trusted inputs hold, and what was lost before this merge.
   MergePolicy policy;
   // These lend records and names to damaged inputs, but no counts. See SurveyOptions.
   std::vector<std::string> binaries, siblings;
@@ -87,7 +87,7 @@ struct MergeResult {
   InputTally tally;
   // If the inputs were examined: a file for each, and all findings but the errors of invalid ones.
   SalvageReport examined;
-  check::Loss loss;
+  salvage::Loss loss;
   Findings findings;       // About the sums, and what the output's format cannot hold.
   instr::Profile profile;  // What `file` encodes.
 
@@ -98,7 +98,7 @@ struct MergeResult {
 MergeResult Merge(const MergeRequest& request);
 
 // The sum of what can be proved of the survey's files.
-Result<instr::Profile> SalvagedSum(const check::Survey& survey, unsigned threads);
+Result<instr::Profile> SalvagedSum(const salvage::Survey& survey, unsigned threads);
 
 }  // namespace profvet::ops
 

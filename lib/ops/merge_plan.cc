@@ -34,7 +34,8 @@ Finding AsHandled(Finding finding) {
 }
 
 // The examination foresaw what salvage would keep of the file. This is what the sum did keep.
-check::Yield WhatWasKept(check::Yield foreseen, Treatment treatment, InputOutcome::State state) {
+check::Retention WhatWasKept(check::Retention foreseen, Treatment treatment,
+                             InputOutcome::State state) {
   if (state == InputOutcome::kInvalid) {
     foreseen.counts_lost += std::exchange(foreseen.counts_kept, 0);
     foreseen.records_lost += std::exchange(foreseen.records_kept, 0);
@@ -48,7 +49,7 @@ check::Yield WhatWasKept(check::Yield foreseen, Treatment treatment, InputOutcom
   return foreseen;
 }
 
-SalvagedFile DescribeFile(const std::string& path, const check::Yield& kept, bool intact) {
+SalvagedFile DescribeFile(const std::string& path, const check::Retention& kept, bool intact) {
   using State = SalvagedFile::State;
   SalvagedFile file{
       .path = path, .recovered = kept.records_kept, .detail = absl::StrJoin(kept.details, "; ")};
@@ -69,7 +70,7 @@ void AccountForExamined(const check::Examination& file, Treatment treatment, boo
       result.examined.findings.Add(salvaging ? AsHandled(finding) : finding);
     }
   }
-  const check::Yield kept = WhatWasKept(file.yield, treatment, input.state);
+  const check::Retention kept = WhatWasKept(file.retention, treatment, input.state);
   const bool intact = input.state == InputOutcome::kMerged
                           ? treatment == Treatment::kAsItIs
                           : input.state == InputOutcome::kEmpty && !file.needs_salvage;
@@ -123,7 +124,7 @@ bool IsRemediedBySalvage(const Rule& rule) {
          0;
 }
 
-MergePlan PlanMerge(const MergeRequest& request, const check::Survey* survey) {
+MergePlan PlanMerge(const MergeRequest& request, const salvage::Survey* survey) {
   MergePlan plan{.steps = std::vector<MergePlan::Step>(request.inputs.size()),
                  .summands = request.trusted.inputs};
   plan.summands.reserve(plan.summands.size() + request.inputs.size());
@@ -132,7 +133,7 @@ MergePlan PlanMerge(const MergeRequest& request, const check::Survey* survey) {
     if (survey != nullptr) step.treatment = TreatmentOf(survey->files()[i], request.policy);
     const bool salvaged = step.treatment == Treatment::kSalvage;
     if (step.treatment == Treatment::kRefuse ||
-        (salvaged && survey->files()[i].yield.records_kept == 0)) {
+        (salvaged && survey->files()[i].retention.records_kept == 0)) {
       continue;
     }
     step.summand = plan.summands.size();
@@ -142,7 +143,7 @@ MergePlan PlanMerge(const MergeRequest& request, const check::Survey* survey) {
   return plan;
 }
 
-Status Account(const MergeRequest& request, const check::Survey* survey, const MergePlan& plan,
+Status Account(const MergeRequest& request, const salvage::Survey* survey, const MergePlan& plan,
                const merge::Merged& sum, MergeResult& result) {
   result.loss = request.known_loss;
   for (const Finding& warning : request.folder_warnings) {

@@ -24,11 +24,11 @@ struct MergePlan {
 };
 
 // `survey` is null if the inputs were not examined. Otherwise it must outlive the plan.
-MergePlan PlanMerge(const MergeRequest& request, const check::Survey* survey);
+MergePlan PlanMerge(const MergeRequest& request, const salvage::Survey* survey);
 
 // Fills in all of the result that comes before the encoding, but for the profile. Fails if a
 // trusted input was not merged.
-Status Account(const MergeRequest& request, const check::Survey* survey, const MergePlan& plan,
+Status Account(const MergeRequest& request, const salvage::Survey* survey, const MergePlan& plan,
                const merge::Merged& sum, MergeResult& result);
 
 // Whether the remedy that comes with `rule` is to salvage the file.

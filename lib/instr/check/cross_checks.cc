@@ -16,16 +16,17 @@ using Paths = std::vector<std::string>;
 
 void CheckEmptiness(std::vector<Examination>& files) {
   const bool any_counts = std::ranges::any_of(
-      files, [](const Examination& file) { return file.yield.counts_kept > 0; });
+      files, [](const Examination& file) { return file.retention.counts_kept > 0; });
   for (Examination& file : files) {
-    if (file.needs_salvage || file.yield.counts_kept > 0) continue;
+    if (file.needs_salvage || file.retention.counts_kept > 0) continue;
     const auto is_correlated = [](const auto& layout) { return layout->front().IsCorrelated(); };
     const bool bare =
-        file.yield.records_kept == 0 && std::ranges::none_of(file.layouts, is_correlated);
+        file.retention.records_kept == 0 && std::ranges::none_of(file.layouts, is_correlated);
     Finding finding = bare ? Finding(kNoFunctions, "the profile has no functions")
                            : Finding(kAllZero, "every counter is zero");
     // A library that was loaded and never called writes such a file.
-    const bool library = file.is_raw && std::ranges::none_of(file.layouts, &RawLayout::HasMain);
+    const bool library =
+        file.is_raw && std::ranges::none_of(file.layouts, &ExaminedLayout::HasMain);
     if (library && any_counts) finding.severity = Severity::kNote;
     file.findings.Add(std::move(finding));
   }
@@ -36,7 +37,7 @@ void CheckKind(const Paths& paths, std::vector<Examination>& files, uint64_t fla
                const std::array<const char*, 2>& kinds) {
   std::array<std::vector<size_t>, 2> sides;
   for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].yield.records_kept == 0) continue;
+    if (files[i].retention.records_kept == 0) continue;
     for (const uint64_t flags : files[i].flags) {
       std::vector<size_t>& side = sides[(flags & flag) != 0 ? 1 : 0];
       if (side.empty() || side.back() != i) side.push_back(i);
@@ -58,7 +59,7 @@ void CheckKind(const Paths& paths, std::vector<Examination>& files, uint64_t fla
 void CheckDuplicates(const Paths& paths, std::vector<Examination>& files) {
   absl::flat_hash_map<uint64_t, size_t> first_with;
   for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].needs_salvage || files[i].yield.counts_kept == 0) continue;
+    if (files[i].needs_salvage || files[i].retention.counts_kept == 0) continue;
     const size_t first = first_with.emplace(files[i].fingerprint, i).first->second;
     if (paths[first] == paths[i]) continue;
     std::error_code error;
@@ -75,7 +76,7 @@ void CheckDuplicates(const Paths& paths, std::vector<Examination>& files) {
 // Sorted pairs of a name ref and a function hash.
 using Functions = std::vector<std::pair<uint64_t, uint64_t>>;
 
-Functions FunctionsOf(const RawLayout& layout) {
+Functions FunctionsOf(const ExaminedLayout& layout) {
   Functions functions;
   for (size_t i = 0; i < layout.name_refs.size(); ++i) {
     functions.emplace_back(layout.name_refs[i], layout.table.functions[i].hash);
@@ -144,7 +145,7 @@ std::optional<Finding> CompareBuilds(const Donor& odd, const Donor& usual, const
 }
 
 void CheckBuilds(const Donors& donors, std::vector<Examination>& files) {
-  absl::flat_hash_map<const RawLayout*, Examination*> first_file;
+  absl::flat_hash_map<const ExaminedLayout*, Examination*> first_file;
   for (Examination& file : files) {
     for (const auto& layout : file.layouts) first_file.emplace(layout.get(), &file);
   }

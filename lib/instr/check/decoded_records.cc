@@ -32,23 +32,23 @@ void SiftRecords(instr::Profile& profile, const std::vector<uint64_t>& offsets,
     records[record].counters[counter] = 0;
   }
 
-  Yield& yield = result.yield;
+  Retention& retention = result.retention;
   uint64_t largest = 0;
   std::vector<instr::Record> kept;
   kept.reserve(records.size());
   for (size_t i = 0; i < records.size(); ++i) {
     const bool pseudo = !dropped[i] && records[i].IsPseudo();
     for (const uint64_t count : records[i].counters) {
-      (dropped[i] ? yield.counts_lost : yield.counts_kept) +=
+      (dropped[i] ? retention.counts_lost : retention.counts_kept) +=
           static_cast<double>(pseudo ? 1 : count);
       if (!pseudo) largest = std::max(largest, count);
     }
     if (!dropped[i]) kept.push_back(std::move(records[i]));
   }
-  yield.records_kept += kept.size();
-  yield.records_lost += records.size() - kept.size();
-  yield.ChargeSuspects(suspects.size(), counters, largest);
-  if (!suspects.empty()) yield.Mention("functions with implausible counters dropped");
+  retention.records_kept += kept.size();
+  retention.records_lost += records.size() - kept.size();
+  retention.ChargeSuspects(suspects.size(), counters, largest);
+  if (!suspects.empty()) retention.Mention("functions with implausible counters dropped");
   result.needs_salvage = !suspects.empty() || HasError(result.findings);
   result.flags.push_back(profile.flags);
   records = std::move(kept);

@@ -36,7 +36,7 @@ uint64_t KeyOf(uint64_t shape, uint64_t offset, Bytes content) {
   return absl::HashOf(shape, offset, content);
 }
 
-uint64_t KeyOfNames(const RawLayout& layout) {
+uint64_t KeyOfNames(const ExaminedLayout& layout) {
   return absl::HashOf(ShapeOf(layout.front().header()), layout.names());
 }
 
@@ -93,7 +93,7 @@ std::string Donor::Witnesses() const {
   return absl::StrCat(source, " and ", Plural(votes - 1, "other profile"));
 }
 
-size_t Donors::Enrol(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
+size_t Donors::Enrol(const std::shared_ptr<const ExaminedLayout>& layout, const std::string& path) {
   const auto [place, is_new] = index_.emplace(layout.get(), donors_.size());
   if (!is_new) return place->second;
   donors_.push_back({layout, path});
@@ -129,13 +129,15 @@ void Donors::Promote(size_t index) {
   }
 }
 
-void Donors::AddProfile(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
+void Donors::AddProfile(const std::shared_ptr<const ExaminedLayout>& layout,
+                        const std::string& path) {
   const size_t index = Enrol(layout, path);
   ++donors_[index].votes;
   Promote(index);
 }
 
-void Donors::AddBinary(const std::shared_ptr<const RawLayout>& layout, const std::string& path) {
+void Donors::AddBinary(const std::shared_ptr<const ExaminedLayout>& layout,
+                       const std::string& path) {
   const size_t index = Enrol(layout, path);
   donors_[index].source = path;
   donors_[index].from_binary = true;
@@ -168,7 +170,7 @@ void Donors::LookUpRecords(Bytes bytes, uint64_t shape, std::set<size_t>& found)
   }
 }
 
-std::optional<DonorMatch> Donors::RivalOf(const RawLayout& layout) const {
+std::optional<DonorMatch> Donors::RivalOf(const ExaminedLayout& layout) const {
   const auto own = index_.find(&layout);
   const uint64_t standing = own != index_.end() ? Standing(donors_[own->second]) : 0;
   if (standing == UINT64_MAX) return std::nullopt;

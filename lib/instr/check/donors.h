@@ -15,7 +15,7 @@
 namespace profvet::check {
 
 struct Donor {
-  std::shared_ptr<const RawLayout> layout;
+  std::shared_ptr<const ExaminedLayout> layout;
   std::string source;  // The first file that has it, or the binary.
   uint64_t votes = 0;  // How many profiles have it.
   bool from_binary = false;
@@ -33,14 +33,14 @@ struct DonorMatch {
 
 class Donors {
  public:
-  void AddProfile(const std::shared_ptr<const RawLayout>& layout, const std::string& path);
-  void AddBinary(const std::shared_ptr<const RawLayout>& layout, const std::string& path);
+  void AddProfile(const std::shared_ptr<const ExaminedLayout>& layout, const std::string& path);
+  void AddBinary(const std::shared_ptr<const ExaminedLayout>& layout, const std::string& path);
 
   // In order of first appearance.
   const std::vector<Donor>& list() const { return donors_; }
 
   // A different layout of what seems to be the same program, with at least as many votes.
-  std::optional<DonorMatch> RivalOf(const RawLayout& layout) const;
+  std::optional<DonorMatch> RivalOf(const ExaminedLayout& layout) const;
   // For a damaged part, whose bytes are `bytes`; for a whole one, its rival.
   std::optional<DonorMatch> Match(const RawPart& part, Bytes bytes) const;
 
@@ -51,7 +51,7 @@ class Donors {
   // Indexes into donors_: the few with the most votes among those that share a key.
   using Shortlist = absl::InlinedVector<uint32_t, 2>;
 
-  size_t Enrol(const std::shared_ptr<const RawLayout>& layout, const std::string& path);
+  size_t Enrol(const std::shared_ptr<const ExaminedLayout>& layout, const std::string& path);
   void Promote(size_t index);
   void LookUp(uint64_t key, std::set<size_t>& found) const;
   void LookUpBuildId(Bytes bytes, uint64_t shape, std::set<size_t>& found) const;
@@ -59,7 +59,7 @@ class Donors {
   std::optional<size_t> FirstWithName(uint64_t ref) const;
 
   std::vector<Donor> donors_;
-  absl::flat_hash_map<const RawLayout*, size_t> index_;
+  absl::flat_hash_map<const ExaminedLayout*, size_t> index_;
 
   // Trying every donor for every file would be quadratic in the number of modules. So each donor is
   // listed under a few keys: its build ID, some of its records, and its names.

@@ -4,16 +4,16 @@
 
 namespace profvet::check {
 
-void Yield::Mention(std::string detail) {
+void Retention::Mention(std::string detail) {
   constexpr size_t kMostDetails = 8;
   if (details.size() < kMostDetails && std::ranges::count(details, detail) == 0) {
     details.push_back(std::move(detail));
   }
 }
 
-void Yield::ChargeSuspects(size_t suspects, size_t counters, uint64_t largest_believed) {
+void Retention::ChargeSuspects(size_t suspects, size_t counters, uint64_t largest_believed) {
   if (suspects == 0) return;
-  // The other counters tell the scale of the run only if they are the majority and saw it.
+  // A suspect is estimated from the other counters only if those are the majority and not all zero.
   if (suspects * 2 > counters || largest_believed == 0) {
     counts_unknown = true;
   } else {

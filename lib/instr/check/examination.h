@@ -14,13 +14,13 @@
 
 namespace profvet::check {
 
-struct RawLayout;
+struct ExaminedLayout;
 
 inline constexpr size_t kFindingsPerFileAndRule = 100;
 
 // What salvage keeps of a file and what it cannot. Counts are sums of counters; they are floating
 // point because only their ratios matter.
-struct Yield {
+struct Retention {
   uint64_t records_kept = 0;
   uint64_t records_lost = 0;
   double counts_kept = 0;
@@ -39,14 +39,14 @@ struct Yield {
 
 struct Examination {
   Findings findings{kFindingsPerFileAndRule};
-  Yield yield;
+  Retention retention;
   // False if the ordinary reader gives just what salvage would.
   bool needs_salvage = false;
   std::vector<uint64_t> flags;  // Of each profile in the file.
   bool is_raw = false;
   std::vector<uint64_t> version_words;  // Of the readable raw headers.
   // Of the undamaged profiles in a raw file.
-  std::vector<std::shared_ptr<const RawLayout>> layouts;
+  std::vector<std::shared_ptr<const ExaminedLayout>> layouts;
   uint64_t fingerprint = 0;     // Equal for files with equal content. Valid within this process.
   bool random_address = false;  // The file holds an address that differs from run to run.
 };

@@ -13,14 +13,13 @@ namespace {
 
 class RawMapper {
  public:
-  RawMapper(const RawPart& part, const NameMap& names, const ExplainOptions& options,
-            MapWriter& map)
+  RawMapper(const RawPart& part, const NameMap& names, MapWriter& map)
       : part_(part),
         segment_(*part.segment),
         sections_(segment_.sections()),
         layout_(*part.layout),
         names_(names),
-        options_(options),
+        options_(map.options()),
         map_(map) {}
 
   void MapSections() {
@@ -127,8 +126,7 @@ class RawMapper {
 
   // Where the records were in the process. The file tells only where the names were.
   std::optional<uint64_t> RecordsAddress() const {
-    if (options_.survey == nullptr) return std::nullopt;
-    for (const program::Module& module : options_.survey->modules()) {
+    for (const program::Module& module : options_.modules) {
       const std::vector<std::string>& ids = layout_.table.binary_ids;
       if (module.records.size == 0 || module.names.size != sections_.names.size) continue;
       if (!ids.empty() && ids[0] != module.build_id) continue;
@@ -283,9 +281,9 @@ class RawMapper {
   const RawPart& part_;
   const instr::RawSegment& segment_;
   const instr::RawSections& sections_;
-  const RawLayout& layout_;
+  const ExaminedLayout& layout_;
   const NameMap& names_;
-  const ExplainOptions& options_;
+  const MapOptions& options_;
   MapWriter& map_;
   const std::optional<uint64_t> records_address_ = RecordsAddress();
 };
@@ -307,25 +305,17 @@ void MapBrokenHeader(const RawPart& part, MapWriter& map) {
 
 }  // namespace
 
-Findings ExplainRaw(Bytes file, const ExplainOptions& options, MapWriter& map) {
-  LayoutCache own_cache;
-  const Donors no_donors;
-  const auto map_part = [&](const RawPart& part, const NameMap& names) {
-    map.Begin(part.findings, part.extent.end(),
-              part.segment ? part.segment->order() : std::endian::little);
-    if (!part.segment) {
-      MapBrokenHeader(part, map);
-    } else if (options.function) {
-      RawMapper(part, names, options, map).MapFunction(*options.function);
-    } else {
-      RawMapper(part, names, options, map).MapSections();
-    }
-    map.FillTo(part.extent.end(), part.junk.size > 0 ? "trailing data" : "unreadable");
-  };
-  const Survey* survey = options.survey;
-  return ExamineRaw(file, survey != nullptr ? survey->cache() : own_cache,
-                    survey != nullptr ? &survey->donors() : &no_donors, {}, map_part)
-      .findings;
+void ExplainRawPart(const RawPart& part, const NameMap& names, MapWriter& map) {
+  map.Begin(part.findings, part.extent.end(),
+            part.segment ? part.segment->order() : std::endian::little);
+  if (!part.segment) {
+    MapBrokenHeader(part, map);
+  } else if (map.function()) {
+    RawMapper(part, names, map).MapFunction(*map.function());
+  } else {
+    RawMapper(part, names, map).MapSections();
+  }
+  map.FillTo(part.extent.end(), part.junk.size > 0 ? "trailing data" : "unreadable");
 }
 
 }  // namespace profvet::check

@@ -88,7 +88,7 @@ class IndexedExaminer {
     finding.remedy = "Combine profiles with `profvet merge`.";
     result_.findings.Add(std::move(finding));
     if (file_.substr(junk, 8) == file_.substr(0, 8)) {
-      result_.yield.counts_unknown = result_.yield.records_unknown = true;
+      result_.retention.counts_unknown = result_.retention.records_unknown = true;
     }
   }
 
@@ -161,8 +161,8 @@ class IndexedExaminer {
     profile_.flags = word & format::kKnownFlags &
                      ~(format::kDebugInfoCorrelated | format::kMemProf | format::kTemporal);
     if (!format::IndexedHasBinaryIds(profile_.origin.version)) return;
-    result_.yield.extras_lost = true;
-    result_.yield.Mention("binary IDs, vtable names and traces lost, if there were any");
+    result_.retention.extras_lost = true;
+    result_.retention.Mention("binary IDs, vtable names and traces lost, if there were any");
   }
 
   bool CheckSummaries() {
@@ -229,7 +229,7 @@ class IndexedExaminer {
 
   // The summary comes first in the file, so it often outlives the records that it counts.
   void AccountBySummary(bool all_read) {
-    Yield& yield = result_.yield;
+    Retention& retention = result_.retention;
     double total = 0;
     uint64_t records = 0;
     if (indexed_.ok()) {
@@ -238,17 +238,17 @@ class IndexedExaminer {
         records += summary ? summary->num_records : 0;
       }
     }
-    const bool explained = !all_read || yield.records_lost > 0;
-    if (explained && indexed_.ok() && indexed_->summary() && total >= yield.counts_kept &&
-        records >= yield.records_kept) {
-      yield.counts_lost = total - yield.counts_kept;
-      yield.counts_estimated = 0;
-      yield.records_lost = records - yield.records_kept;
+    const bool explained = !all_read || retention.records_lost > 0;
+    if (explained && indexed_.ok() && indexed_->summary() && total >= retention.counts_kept &&
+        records >= retention.records_kept) {
+      retention.counts_lost = total - retention.counts_kept;
+      retention.counts_estimated = 0;
+      retention.records_lost = records - retention.records_kept;
       return;
     }
-    yield.counts_unknown = true;
-    yield.records_unknown |= !all_read;
-    if (all_read) yield.Mention("a counter may have changed, and nothing tells which");
+    retention.counts_unknown = true;
+    retention.records_unknown |= !all_read;
+    if (all_read) retention.Mention("a counter may have changed, and nothing tells which");
   }
 
   const Bytes file_;

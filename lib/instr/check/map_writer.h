@@ -3,15 +3,26 @@
 #ifndef PROFVET_INSTR_CHECK_MAP_WRITER_H_
 #define PROFVET_INSTR_CHECK_MAP_WRITER_H_
 
-#include "instr/check/explain.h"
+#include <optional>
+
+#include "absl/types/span.h"
+#include "base/diagnosis.h"
+#include "instr/check/raw_parts.h"
 #include "instr/io/sections.h"
+#include "program/module.h"
 
 namespace profvet::check {
+
+struct MapOptions {
+  std::optional<FunctionQuery> function;
+  int depth = 1;                              // Deeper entries are made only where there is damage.
+  absl::Span<const program::Module> modules;  // These turn offsets into a process's addresses.
+};
 
 // Clips entries to the file, marks those in which a finding lies, and fills the gaps at depth 0.
 class MapWriter {
  public:
-  MapWriter(Bytes file, const ExplainOptions& options, MapSink sink)
+  MapWriter(Bytes file, const MapOptions& options, MapSink sink)
       : file_(file), options_(options), sink_(sink), limit_(file.size()) {}
 
   // What follows is about bytes below `limit`, in which these were found.
@@ -34,11 +45,12 @@ class MapWriter {
 
   // With a function, only its own entries are made.
   const std::optional<FunctionQuery>& function() const { return options_.function; }
+  const MapOptions& options() const { return options_; }
   uint64_t NumberAt(Extent extent) const;
 
  private:
   const Bytes file_;
-  const ExplainOptions& options_;
+  const MapOptions& options_;
   const MapSink sink_;
   uint64_t limit_;
   std::endian order_ = std::endian::little;
@@ -49,7 +61,9 @@ class MapWriter {
 // Demangled, and cut to a length that fits a line or two.
 std::string ShownName(absl::string_view name);
 
-Findings ExplainRaw(Bytes file, const ExplainOptions& options, MapWriter& map);
+// `names` are those that are known for the part.
+void ExplainRawPart(const RawPart& part, const NameMap& names, MapWriter& map);
+Findings ExplainText(Bytes file, MapWriter& map);
 Findings ExplainIndexed(Bytes file, MapWriter& map);
 
 }  // namespace profvet::check

@@ -4,10 +4,10 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <new>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
+#include "base/allocation.h"
 #include "instr/io/sections.h"
 
 namespace profvet::check {
@@ -18,7 +18,7 @@ std::string InflateStart(Bytes packed) {
   z_stream stream{};
   std::string plain;
   // Too little memory must not pass for damaged names.
-  if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
+  if (inflateInit(&stream) != Z_OK) FailAllocation();
   stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
   stream.avail_in = std::min<size_t>(packed.size(), UINT32_MAX);
   char buffer[1 << 14];
@@ -27,7 +27,7 @@ std::string InflateStart(Bytes packed) {
     stream.next_out = reinterpret_cast<Bytef*>(buffer);
     stream.avail_out = sizeof buffer;
     status = inflate(&stream, Z_NO_FLUSH);
-    if (status == Z_MEM_ERROR) throw std::bad_alloc();
+    if (status == Z_MEM_ERROR) FailAllocation();
     plain.append(buffer, sizeof buffer - stream.avail_out);
   }
   return plain;

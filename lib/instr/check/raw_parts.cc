@@ -91,7 +91,7 @@ std::optional<std::pair<size_t, Finding>> FindSlackBlock(const RawPart& part) {
 }
 
 void CheckValues(RawPart& part) {
-  const RawLayout& layout = *part.layout;
+  const ExaminedLayout& layout = *part.layout;
   part.values_status = instr::ReadRawValues(*part.segment, layout.table, part.values);
   if (part.values_status.ok() && part.values.resized.empty()) return;
   // Damaged records can make sound blocks look wrong, and the first wrong block all after it.

@@ -3,7 +3,7 @@
 #ifndef PROFVET_INSTR_CHECK_RAW_PARTS_H_
 #define PROFVET_INSTR_CHECK_RAW_PARTS_H_
 
-#include "instr/check/raw_layout.h"
+#include "instr/check/examined_layout.h"
 #include "instr/io/raw_values.h"
 
 namespace profvet::check {
@@ -19,13 +19,14 @@ struct RawPart {
   Extent extent;
   // Absent if the header cannot be read, and then so is `layout`. Its file ends with `extent`.
   std::optional<instr::RawSegment> segment;
-  std::shared_ptr<const RawLayout> layout;
+  std::shared_ptr<const ExaminedLayout> layout;
   instr::RawValues values;
   Status values_status;
-  Extent junk;                    // What follows a complete profile, if it is not all zero.
-  std::vector<size_t> doubted;    // Records that the layout believes, but this file speaks against.
-  std::vector<Extent> zeroed;     // Runs of zeros that reach into something that cannot be zero.
-  bool after_torn_write = false;  // The writer of the part before may have gone on in this one.
+  Extent junk;                  // What follows a complete profile, if it is not all zero.
+  std::vector<size_t> doubted;  // Sound records that a gap or a tied vote puts in doubt.
+  std::vector<Extent> zeroed;   // Runs of zeros that reach into something that cannot be zero.
+  bool after_torn_write =
+      false;  // An earlier part is torn, and its writer may have written here too.
   Findings findings{kFindingsPerFileAndRule};
 };
 

@@ -28,7 +28,8 @@ bool ShareReader::Matches(absl::string_view name, uint64_t ref, uint64_t hash) {
   return known->second || query_.MatchesHash(hash);
 }
 
-std::vector<size_t> ShareReader::MatchingRecords(const std::shared_ptr<const RawLayout>& layout) {
+std::vector<size_t> ShareReader::MatchingRecords(
+    const std::shared_ptr<const ExaminedLayout>& layout) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = records_.find(layout); known != records_.end()) return known->second;
   std::vector<size_t> records;

@@ -4,7 +4,7 @@
 #define PROFVET_INSTR_CHECK_SHARES_H_
 
 #include "base/diagnosis.h"
-#include "instr/check/raw_layout.h"
+#include "instr/check/examined_layout.h"
 
 namespace profvet::check {
 
@@ -19,13 +19,13 @@ class ShareReader {
 
  private:
   bool Matches(absl::string_view name, uint64_t ref, uint64_t hash);
-  std::vector<size_t> MatchingRecords(const std::shared_ptr<const RawLayout>& layout);
+  std::vector<size_t> MatchingRecords(const std::shared_ptr<const ExaminedLayout>& layout);
 
   const FunctionQuery query_;
   LayoutCache cache_;
   std::mutex mutex_;
   absl::flat_hash_map<uint64_t, bool> name_matches_;
-  absl::flat_hash_map<std::shared_ptr<const RawLayout>, std::vector<size_t>> records_;
+  absl::flat_hash_map<std::shared_ptr<const ExaminedLayout>, std::vector<size_t>> records_;
 };
 
 }  // namespace profvet::check

@@ -69,8 +69,8 @@ Examination ExamineText(Bytes file, const ProfileSink& recovered) {
   Result<instr::Profile> read = instr::ReadText(file);
   if (!read.ok()) {
     result.findings.Add(read.finding());
-    result.yield.counts_unknown = result.yield.records_unknown = true;
-    result.yield.Mention("records that do not parse are left out");
+    result.retention.counts_unknown = result.retention.records_unknown = true;
+    result.retention.Mention("records that do not parse are left out");
   }
   instr::Profile profile = read.ok() ? *std::move(read) : RescueParagraphs(file);
   SiftRecords(profile, {}, result);

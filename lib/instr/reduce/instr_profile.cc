@@ -58,7 +58,7 @@ void ShrinkRecord(instr::Record& record, Shrinker& shrinker) {
 }  // namespace
 
 std::string ShrinkInstrProfile(std::string file, StillFails still_fails, GiveUp give_up) {
-  if (instr::HasRawMagic(file)) file = ShrinkRawLayout(std::move(file), still_fails, give_up);
+  if (instr::HasRawMagic(file)) file = ShrinkRawFile(std::move(file), still_fails, give_up);
   Result<instr::Profile> profile = instr::ReadProfile(file);
   if (!profile.ok()) return file;
   Shrinker shrinker(file, [&] { return WriteLike(*profile, file); }, still_fails, give_up);

@@ -16,7 +16,7 @@ std::string ShrinkInstrProfile(std::string file, StillFails still_fails,
 
 // The first step for raw files. It moves bytes without judging them, so a damaged record stays
 // damaged while the profiles and functions around it go.
-std::string ShrinkRawLayout(std::string file, StillFails still_fails, GiveUp give_up);
+std::string ShrinkRawFile(std::string file, StillFails still_fails, GiveUp give_up);
 
 }  // namespace profvet::reduce
 

@@ -1,1 +1,1 @@
-profvet_test(LIBRARIES profvet_check)
+profvet_test(LIBRARIES profvet_salvage)

@@ -24,14 +24,14 @@ TEST_F(IndexedTest, TheSummaryTellsHowMuchACutTook) {
   const Checked checked(file_.substr(0, directory_ - 20));
   EXPECT_THAT(checked.said, HasSubstr("[truncated]"));
   EXPECT_EQ(checked.kept.size(), 2U);
-  EXPECT_FALSE(checked.yield.counts_unknown);
-  EXPECT_EQ(checked.yield.counts_kept + checked.yield.counts_lost, 100);
+  EXPECT_FALSE(checked.retention.counts_unknown);
+  EXPECT_EQ(checked.retention.counts_kept + checked.retention.counts_lost, 100);
 }
 
 TEST_F(IndexedTest, AChangedCounterContradictsTheSummary) {
   const Checked checked(With(file_, file_.find("main") + 4 + 16, uint64_t{2}));
   EXPECT_THAT(checked.said, HasSubstr("gives 100 as the total count, but the records give 101"));
-  EXPECT_TRUE(checked.yield.counts_unknown);
+  EXPECT_TRUE(checked.retention.counts_unknown);
 }
 
 TEST_F(IndexedTest, ADamagedItemCostsNoOther) {
@@ -39,7 +39,7 @@ TEST_F(IndexedTest, ADamagedItemCostsNoOther) {
     const Checked checked(With(file_, offset, uint16_t{0x7777}));
     EXPECT_THAT(checked.said, Not(IsEmpty()));
     EXPECT_THAT(checked.kept, UnorderedElementsAre("_ZN2ns4workEi", "a.c:helper"));
-    EXPECT_EQ(checked.yield.counts_lost, 10);
+    EXPECT_EQ(checked.retention.counts_lost, 10);
   }
 }
 
@@ -63,7 +63,7 @@ TEST_F(IndexedTest, EachBucketIsChecked) {
 TEST_F(IndexedTest, JoinedFilesAreNoticed) {
   const Checked checked(file_ + file_);
   EXPECT_THAT(checked.said, HasSubstr("[trailing-data]"));
-  EXPECT_TRUE(checked.yield.counts_unknown);
+  EXPECT_TRUE(checked.retention.counts_unknown);
 }
 
 TEST_F(IndexedTest, HotAndWarmMarksAreNoSuspects) {
@@ -81,7 +81,7 @@ TEST(TextTest, ABadLineCostsOneFunction) {
       absl::StrReplaceAll(Must(instr::WriteText(Specimen())), {{"\n15\n", "\nfifteen\n"}}));
   EXPECT_THAT(checked.said, HasSubstr("a.c:helper: expected a counter"));
   EXPECT_THAT(checked.kept, UnorderedElementsAre("main", "_ZN2ns4workEi"));
-  EXPECT_TRUE(checked.yield.counts_unknown);
+  EXPECT_TRUE(checked.retention.counts_unknown);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ class ManyModulesTest : public testing::TestWithParam<Variety> {
     }
   }
 
-  std::shared_ptr<const RawLayout> LayoutOf(Bytes file) {
+  std::shared_ptr<const ExaminedLayout> LayoutOf(Bytes file) {
     return cache_.LayoutOf(Must(instr::RawSegment::Open(file)));
   }
 

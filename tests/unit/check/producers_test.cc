@@ -70,8 +70,8 @@ void ExpectHealthy(Bytes file) {
   const Checked checked(file);
   EXPECT_EQ(checked.said, "");
   EXPECT_EQ(checked.records, records);
-  EXPECT_EQ(checked.yield.counts_lost, 0);
-  EXPECT_FALSE(checked.yield.counts_unknown);
+  EXPECT_EQ(checked.retention.counts_lost, 0);
+  EXPECT_FALSE(checked.retention.counts_unknown);
 }
 
 instr::Profile Coverage(uint64_t flags) {
@@ -91,7 +91,7 @@ TEST(ProducersTest, CountersAtAnySkewAreReadWhereTheRecordsPutThem) {
           const std::string file = WithIdleBytes(aligned, skew, 8 - skew);
           ExpectHealthy(file);
           EXPECT_EQ(Checked(file).records, Specimen(5).records);
-          EXPECT_EQ(Checked(file).yield.counts_kept, 500);
+          EXPECT_EQ(Checked(file).retention.counts_kept, 500);
           EXPECT_EQ(Merged(file), Merged(aligned));
         }
       }
@@ -124,7 +124,7 @@ TEST(ProducersTest, WindowsCountersWithoutRecordsAreNotSuspected) {
   AddToField(file, &format::RawHeader::num_records, -3);
   const Checked checked(file.erase(records.offset, records.size));
   EXPECT_THAT(checked.said, Not(HasSubstr("suspect")));
-  EXPECT_EQ(checked.yield.counts_kept, 100);
+  EXPECT_EQ(checked.retention.counts_kept, 100);
 }
 
 TEST(ProducersTest, WindowsLoadsAProgramAtTheSameAddressInEveryRun) {
@@ -150,7 +150,7 @@ TEST(ProducersTest, PaddingBetweenOneByteCountersIsNoCounter) {
   ExpectHealthy(file);
   const Checked cut(file.substr(0, at.counters.end()), {file});
   EXPECT_EQ(cut.records, Coverage(0).records);
-  EXPECT_EQ(cut.yield.counts_lost, 0);
+  EXPECT_EQ(cut.retention.counts_lost, 0);
 }
 
 TEST(ProducersTest, AnIdleGapIsTheLinkersOnlyAtTheStart) {

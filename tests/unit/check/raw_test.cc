@@ -44,7 +44,7 @@ TEST_F(RawTest, ACutKeepsOnlyWholeFunctions) {
   const Checked checked(file_.substr(0, at_.counters.offset + 8 * 5 + 3), {sibling_});
   EXPECT_THAT(checked.said, HasSubstr("inside the counters [truncated]"));
   EXPECT_THAT(checked.kept, ElementsAre("main", "_ZN2ns4workEi"));
-  EXPECT_TRUE(checked.yield.counts_unknown);
+  EXPECT_TRUE(checked.retention.counts_unknown);
 }
 
 TEST_F(RawTest, NamesComeFromAnyProgramThatHasThem) {
@@ -53,8 +53,8 @@ TEST_F(RawTest, NamesComeFromAnyProgramThatHasThem) {
   other.records.pop_back();
   const Checked checked(file_.substr(0, at_.names.offset), {Raw(other)});
   EXPECT_THAT(checked.kept, ElementsAre("main", "_ZN2ns4workEi"));
-  EXPECT_FALSE(checked.yield.counts_unknown);
-  EXPECT_EQ(checked.yield.counts_lost, 20);
+  EXPECT_FALSE(checked.retention.counts_unknown);
+  EXPECT_EQ(checked.retention.counts_lost, 20);
 }
 
 TEST_F(RawTest, ACutZlibStreamGivesItsFirstNames) {
@@ -105,8 +105,8 @@ TEST_F(RawTest, AnImplausibleFunctionIsDroppedAlone) {
   const Checked checked(With(file_, at_.counters.offset + 24, uint64_t{0x7ffd12345678}));
   EXPECT_THAT(checked.said, HasSubstr("ns::work(int): counter 1 is suspect"));
   EXPECT_THAT(checked.kept, ElementsAre("main", "a.c:helper"));
-  EXPECT_EQ(checked.yield.counts_lost, 50);
-  EXPECT_EQ(checked.yield.counts_estimated, 40);
+  EXPECT_EQ(checked.retention.counts_lost, 50);
+  EXPECT_EQ(checked.retention.counts_estimated, 40);
 }
 
 TEST_F(RawTest, ZerosThatRunOnFromTheRecordsAreNoCounts) {
@@ -116,7 +116,7 @@ TEST_F(RawTest, ZerosThatRunOnFromTheRecordsAreNoCounts) {
   EXPECT_THAT(checked.said,
               HasSubstr("in the function records and on into the counters [zeroed-range]"));
   EXPECT_THAT(checked.kept, ElementsAre("_ZN2ns4workEi", "a.c:helper"));
-  EXPECT_TRUE(checked.yield.counts_unknown);
+  EXPECT_TRUE(checked.retention.counts_unknown);
 }
 
 TEST_F(RawTest, ShiftedCountersAreNotBelieved) {
@@ -167,7 +167,7 @@ TEST_F(RawTest, AnotherBuildLendsNoRecords) {
 TEST_F(RawTest, ATornProfileAndItsSuccessorAreBothRecovered) {
   const Checked checked(file_.substr(0, at_.names.offset + 3) + sibling_, {sibling_});
   EXPECT_THAT(checked.said, HasSubstr("another profile starts here, inside the names"));
-  EXPECT_EQ(checked.yield.counts_kept, 300);
+  EXPECT_EQ(checked.retention.counts_kept, 300);
 }
 
 TEST_F(RawTest, AppendedDataIsToldApart) {
@@ -176,8 +176,8 @@ TEST_F(RawTest, AppendedDataIsToldApart) {
               HasSubstr("version 8 follows"));
   const Checked message(file_ + "Segmentation fault\n");
   EXPECT_THAT(message.said, HasSubstr("19 bytes of something else [trailing-data]"));
-  EXPECT_FALSE(message.yield.counts_unknown);
-  EXPECT_TRUE(Checked(file_ + sibling_.substr(8)).yield.counts_unknown);
+  EXPECT_FALSE(message.retention.counts_unknown);
+  EXPECT_TRUE(Checked(file_ + sibling_.substr(8)).retention.counts_unknown);
 }
 
 TEST_F(RawTest, ValueDataIsNeverGivenToTheWrongFunction) {
@@ -192,7 +192,7 @@ TEST_F(RawTest, ValueDataIsNeverGivenToTheWrongFunction) {
   const Checked spurious(With(file, RecordAt(0) + 52, uint16_t{1}));
   EXPECT_THAT(spurious.said, HasSubstr("[value-block-mismatch]"));
   EXPECT_THAT(spurious.records[1].sites[format::kMemopSize], ElementsAre(IsEmpty()));
-  EXPECT_EQ(spurious.yield.counts_kept, 100);
+  EXPECT_EQ(spurious.retention.counts_kept, 100);
 }
 
 }  // namespace

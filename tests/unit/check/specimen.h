@@ -5,14 +5,15 @@
 
 #include <gmock/gmock.h>
 
-#include "instr/check/survey.h"
 #include "instr/io/indexed_writer.h"
 #include "instr/io/raw_writer.h"
+#include "instr/salvage/survey.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
 namespace profvet::check {
 
+using salvage::Examine;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -56,13 +57,13 @@ struct Checked {
           }
         });
     for (const Finding& finding : examination.findings.list()) said += Describe(finding) + "\n";
-    yield = examination.yield;
+    retention = examination.retention;
   }
 
   std::string said;
   std::vector<instr::Record> records;
   std::vector<std::string> kept;
-  Yield yield;
+  Retention retention;
 };
 
 }  // namespace profvet::check

@@ -131,7 +131,7 @@ TEST(PipelineTest, AFolderThatCannotBeListedIsALossOfUnknownSize) {
 
 TEST(PipelineTest, NoMoreThanAllIsLost) {
   // In doubles, 100 times this number, divided by it again, is above 100.
-  EXPECT_EQ(check::Loss{.lost = 7362754637984569.0}.Percent(), 100);
+  EXPECT_EQ(salvage::Loss{.lost = 7362754637984569.0}.Percent(), 100);
 }
 
 TEST(FamilyTest, FilesAreSortedByKindAndWhatIsSkippedIsSaid) {

@@ -3,17 +3,17 @@
 // A first pass looks at each file alone. The intact ones then vote on each program's layout, and a
 // second pass goes over those that are damaged or outvoted, with the winners to hand.
 
-#ifndef PROFVET_INSTR_CHECK_SURVEY_H_
-#define PROFVET_INSTR_CHECK_SURVEY_H_
+#ifndef PROFVET_INSTR_SALVAGE_SURVEY_H_
+#define PROFVET_INSTR_SALVAGE_SURVEY_H_
 
 #include <atomic>
 
-#include "instr/check/raw_examine.h"
 #include "instr/merge/merge.h"
+#include "instr/salvage/raw_examine.h"
 #include "os/read_buffer.h"
 #include "program/module.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 
 struct SurveyOptions {
   std::vector<std::string> binaries;
@@ -28,8 +28,8 @@ struct SurveyOptions {
 instr::Encoding LikelyEncoding(Bytes file);
 
 // A file of any encoding. Findings do not name it.
-Examination Examine(Bytes file, LayoutCache& cache, const Donors* donors,
-                    const ProfileSink& recovered = {});
+check::Examination Examine(Bytes file, check::LayoutCache& cache, const check::Donors* donors,
+                           const check::ProfileSink& recovered = {});
 
 class Survey {
  public:
@@ -41,13 +41,13 @@ class Survey {
   const std::vector<merge::Input>& inputs() const { return inputs_; }
   const std::vector<std::string>& paths() const { return paths_; }
   // One for each path.
-  const std::vector<Examination>& files() const { return files_; }
-  const Donors& donors() const { return donors_; }
+  const std::vector<check::Examination>& files() const { return files_; }
+  const check::Donors& donors() const { return donors_; }
   const std::vector<program::Module>& modules() const { return modules_; }
-  LayoutCache& cache() const { return *cache_; }
+  check::LayoutCache& cache() const { return *cache_; }
 
   // Reads the file again, and hands over what can be proved. Thread-safe.
-  Status Recover(size_t index, const ProfileSink& recovered) const;
+  Status Recover(size_t index, const check::ProfileSink& recovered) const;
   // The same, but for profiles without records, and without reading a file whose records were kept.
   Result<merge::SharedProfiles> Salvaged(size_t index) const;
 
@@ -55,14 +55,14 @@ class Survey {
   void Report(Findings& findings) const;
 
   // The layout that a module has under that raw version; null if it makes no sense.
-  std::shared_ptr<const RawLayout> LayoutOf(const program::Module& module,
-                                            uint64_t version_word) const;
+  std::shared_ptr<const check::ExaminedLayout> LayoutOf(const program::Module& module,
+                                                        uint64_t version_word) const;
 
  private:
   Survey() = default;
 
   // `room` is how many more bytes of recovered records may be kept.
-  void ExamineInput(size_t index, const Donors* donors, ReadBuffer& buffer,
+  void ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
                     std::atomic<int64_t>& room);
   Status ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& room);
   Status GatherDonors(const SurveyOptions& options);
@@ -70,13 +70,13 @@ class Survey {
 
   std::vector<merge::Input> inputs_;
   std::vector<std::string> paths_;
-  std::vector<Examination> files_;
+  std::vector<check::Examination> files_;
   std::vector<merge::SharedProfiles> kept_;  // For each file; null if nothing is kept of it.
-  std::unique_ptr<LayoutCache> cache_ = std::make_unique<LayoutCache>();
-  Donors donors_;
+  std::unique_ptr<check::LayoutCache> cache_ = std::make_unique<check::LayoutCache>();
+  check::Donors donors_;
   std::vector<program::Module> modules_;
 };
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage
 
-#endif  // PROFVET_INSTR_CHECK_SURVEY_H_
+#endif  // PROFVET_INSTR_SALVAGE_SURVEY_H_

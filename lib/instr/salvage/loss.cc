@@ -1,4 +1,4 @@
-#include "instr/check/loss.h"
+#include "instr/salvage/loss.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "base/names.h"
 #include "instr/check/rules.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 namespace {
 
 // %m expands to a long decimal signature, an underscore and the number within the pool.
@@ -33,13 +33,13 @@ std::string PercentText(double percent) {
 
 }  // namespace
 
-void Loss::Add(const std::string& path, const Yield& yield, uint64_t weight) {
+void Loss::Add(const std::string& path, const check::Retention& retention, uint64_t weight) {
   const auto scale = static_cast<double>(weight);
-  kept += scale * yield.counts_kept;
-  lost += scale * (yield.counts_lost + yield.counts_estimated);
-  estimated += scale * yield.counts_estimated;
-  largest_input = std::max(largest_input, yield.counts_kept + yield.counts_lost);
-  if (!yield.counts_unknown) return;
+  kept += scale * retention.counts_kept;
+  lost += scale * (retention.counts_lost + retention.counts_estimated);
+  estimated += scale * retention.counts_estimated;
+  largest_input = std::max(largest_input, retention.counts_kept + retention.counts_lost);
+  if (!retention.counts_unknown) return;
   unknown_in.push_back(path);
   unknown_weight += scale;
 }
@@ -64,14 +64,14 @@ Status Loss::Within(double most_percent, bool guess) const {
   if (most_percent >= 100) return {};
   const std::string limit = absl::StrFormat("--max-loss=%g", most_percent);
   if (Percent() > most_percent) {
-    return Finding(kTooMuchLoss,
+    return Finding(check::kTooMuchLoss,
                    absl::StrCat(PercentText(Percent()), " of the counts are lost, above ", limit));
   }
   for (const std::string& path : unknown_in) {
     const bool pool = IsNamedLikePoolFile(path);
     if (guess && !pool && largest_input > 0) continue;
-    Finding finding(kTooMuchLoss, absl::StrCat("how much this file held is unknown, so ", limit,
-                                               " cannot be promised"));
+    Finding finding(check::kTooMuchLoss, absl::StrCat("how much this file held is unknown, so ",
+                                                      limit, " cannot be promised"));
     if (pool) {
       finding.cause = "It is named like a %m pool file, which can hold most of a run.";
     } else if (!guess) {
@@ -81,8 +81,8 @@ Status Loss::Within(double most_percent, bool guess) const {
     return Status(finding).In(path);
   }
   if (Percent(guess) <= most_percent) return {};
-  return Finding(kTooMuchLoss, absl::StrCat("by estimate, ", PercentText(Percent(guess)),
-                                            " of the counts are lost, above ", limit));
+  return Finding(check::kTooMuchLoss, absl::StrCat("by estimate, ", PercentText(Percent(guess)),
+                                                   " of the counts are lost, above ", limit));
 }
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage

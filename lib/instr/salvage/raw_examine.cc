@@ -1,4 +1,4 @@
-#include "instr/check/raw_examine.h"
+#include "instr/salvage/raw_examine.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,20 +8,20 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
-#include "instr/check/part_salvage.h"
 #include "instr/check/plausibility.h"
 #include "instr/check/rules.h"
 #include "instr/io/rules.h"
 #include "instr/merge/kernels.h"
+#include "instr/salvage/part_salvage.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 namespace {
 
 // Each search for a flipped bit takes about a millisecond, however small the part is.
 constexpr size_t kMostHeaderSearches = 16;
 
 // The sum of the counters, if they are plain numbers and none is large enough to be suspect.
-std::optional<uint64_t> SumOfSmallCounters(const RawPart& part) {
+std::optional<uint64_t> SumOfSmallCounters(const check::RawPart& part) {
   const instr::RawSegment& segment = *part.segment;
   if (segment.counter_size() != 8 || segment.timestamp_counters() != 0 ||
       segment.order() != std::endian::native) {
@@ -43,11 +43,11 @@ std::optional<uint64_t> SumOfSmallCounters(const RawPart& part) {
   const uint64_t sum = std::accumulate(lanes.begin(), lanes.end(), uint64_t{0});
   uint64_t bits = merge::AvailableKernels().front().or_all(counters);
   for (const instr::RawValue& value : part.values.values) bits |= value.entry.count;
-  return bits < kLeastSuspectCount ? std::optional(sum) : std::nullopt;
+  return bits < check::kLeastSuspectCount ? std::optional(sum) : std::nullopt;
 }
 
 // Whether address-space randomisation chose the place of this module for this one run.
-bool HasRandomAddress(const RawPart& part) {
+bool HasRandomAddress(const check::RawPart& part) {
   const uint64_t address = part.segment->header().names_delta;
   // Windows chooses once for each boot. Its names start after a one-byte marker on a page of their
   // own.
@@ -67,19 +67,19 @@ bool CouldHoldCounts(Bytes junk) {
 
 class RawExaminer {
  public:
-  RawExaminer(LayoutCache& cache, const Donors* donors, const ProfileSink& recovered,
-              const PartSink& parts_seen)
+  RawExaminer(check::LayoutCache& cache, const check::Donors* donors,
+              const check::ProfileSink& recovered, const PartSink& parts_seen)
       : cache_(cache), donors_(donors), recovered_(recovered), parts_seen_(parts_seen) {}
 
-  Examination Run(Bytes file) {
+  check::Examination Run(Bytes file) {
     if (donors_ != nullptr) {
       copy_ = std::string(file);
       file = copy_;
     }
     result_.is_raw = true;
-    std::vector<RawPart> parts = SplitRaw(file, cache_);
+    std::vector<check::RawPart> parts = check::SplitRaw(file, cache_);
     for (size_t i = 0; i < parts.size(); ++i) {
-      RawPart& part = parts[i];
+      check::RawPart& part = parts[i];
       if (part.IsWhole()) Enrol(part);
       const RawRepair repair = donors_ != nullptr ? Repair(part, i) : RawRepair();
       if (i > 0) CheckAppended(part, parts[0]);
@@ -87,12 +87,13 @@ class RawExaminer {
       for (const Finding& finding : part.findings.list()) result_.findings.Add(finding);
       if (i > 0) part = {};
     }
-    result_.needs_salvage |= HasError(result_.findings);
+    result_.needs_salvage |= check::HasError(result_.findings);
     return std::move(result_);
   }
 
  private:
-  void Enrol(RawPart& part) {
+  // Notes a faultless profile for the checks that compare files.
+  void Enrol(check::RawPart& part) {
     const instr::RawSegment& segment = *part.segment;
     const instr::RawSections& sections = segment.sections();
     if (part.layout->findings.empty()) result_.layouts.push_back(part.layout);
@@ -109,14 +110,14 @@ class RawExaminer {
       finding.severity = Severity::kNote;
       part.findings.Add(std::move(finding));
     }
-    if (!programs_seen_.insert(part.layout).second &&
-        result_.findings.Count(kAppendedProfile) == 0) {
-      part.findings.Add({kAppendedProfile, "a second profile of the same program starts here",
-                         part.extent.offset});
+    if (!modules_seen_.insert(part.layout).second &&
+        result_.findings.Count(check::kAppendedProfile) == 0) {
+      part.findings.Add({check::kAppendedProfile,
+                         "a second profile of the same program starts here", part.extent.offset});
     }
   }
 
-  RawRepair Repair(RawPart& part, size_t index) {
+  RawRepair Repair(check::RawPart& part, size_t index) {
     if (part.after_torn_write && !part.IsWhole()) return {};
     const Bytes bytes = Bytes(copy_).substr(part.extent.offset, part.extent.size);
     RawRepair repair;
@@ -132,7 +133,7 @@ class RawExaminer {
     return repair;
   }
 
-  static void CheckAppended(RawPart& part, const RawPart& first) {
+  static void CheckAppended(check::RawPart& part, const check::RawPart& first) {
     if (!part.segment || !first.segment) return;
     const auto format_of = [](const instr::RawSegment& segment) {
       return std::tuple(segment.version(), segment.order(), segment.pointer_size());
@@ -147,27 +148,28 @@ class RawExaminer {
          part.extent.offset});
   }
 
-  void Assess(RawPart& part, const RawRepair& repair, Bytes file) {
-    Yield& yield = result_.yield;
-    if (!repair.detail.empty()) yield.Mention(repair.detail);
+  // Works out what salvage keeps of the part, and hands that to the sinks.
+  void Assess(check::RawPart& part, const RawRepair& repair, Bytes file) {
+    check::Retention& retention = result_.retention;
+    if (!repair.detail.empty()) retention.Mention(repair.detail);
     if (part.junk.size > 0 && CouldHoldCounts(file.substr(part.junk.offset, part.junk.size))) {
-      yield.counts_unknown = yield.records_unknown = true;
-      yield.Mention("what follows the profile cannot be read");
+      retention.counts_unknown = retention.records_unknown = true;
+      retention.Mention("what follows the profile cannot be read");
     }
     if (!part.segment) {
-      yield.counts_unknown = yield.records_unknown = true;
-      yield.Mention("the header cannot be read");
+      retention.counts_unknown = retention.records_unknown = true;
+      retention.Mention("the header cannot be read");
       if (parts_seen_) parts_seen_(part, {});
       return;
     }
     result_.version_words.push_back(part.segment->header().version);
-    std::optional<NameMap> with_lent;
-    const auto names = [&]() -> const NameMap& {
+    std::optional<check::NameMap> with_lent;
+    const auto names = [&]() -> const check::NameMap& {
       if (part.IsWhole() || donors_ == nullptr) return part.layout->Names();
       if (!with_lent) {
         with_lent = part.layout->Names();
-        if (const Donor* lender = donors_->LendNames(part.layout->name_refs, *with_lent)) {
-          yield.Mention("names taken from " + lender->source);
+        if (const check::Donor* lender = donors_->LendNames(part.layout->name_refs, *with_lent)) {
+          retention.Mention("names taken from " + lender->source);
         }
       }
       return *with_lent;
@@ -177,32 +179,32 @@ class RawExaminer {
     }
     const auto sum = part.IsWhole() && !recovered_ ? SumOfSmallCounters(part) : std::nullopt;
     if (sum) {
-      yield.counts_kept += static_cast<double>(*sum);
-      yield.records_kept += part.segment->header().num_records;
+      retention.counts_kept += static_cast<double>(*sum);
+      retention.records_kept += part.segment->header().num_records;
     } else {
-      result_.needs_salvage |= !SalvagePart(part, repair, names, yield, recovered_);
+      result_.needs_salvage |= !SalvagePart(part, repair, names, retention, recovered_);
     }
     if (part.segment->IsCorrelated()) {
-      yield.records_unknown = true;
-      yield.counts_unknown |= HasError(part.findings);
+      retention.records_unknown = true;
+      retention.counts_unknown |= check::HasError(part.findings);
     }
     if (parts_seen_) parts_seen_(part, names());
   }
 
-  LayoutCache& cache_;
-  const Donors* donors_;
-  const ProfileSink& recovered_;
+  check::LayoutCache& cache_;
+  const check::Donors* donors_;
+  const check::ProfileSink& recovered_;
   const PartSink& parts_seen_;
   std::string copy_;  // Repairs are made in this.
-  absl::flat_hash_set<std::shared_ptr<const RawLayout>> programs_seen_;
-  Examination result_;
+  absl::flat_hash_set<std::shared_ptr<const check::ExaminedLayout>> modules_seen_;
+  check::Examination result_;
 };
 
 }  // namespace
 
-Examination ExamineRaw(Bytes file, LayoutCache& cache, const Donors* donors,
-                       const ProfileSink& recovered, const PartSink& parts_seen) {
+check::Examination ExamineRaw(Bytes file, check::LayoutCache& cache, const check::Donors* donors,
+                              const check::ProfileSink& recovered, const PartSink& parts_seen) {
   return RawExaminer(cache, donors, recovered, parts_seen).Run(file);
 }
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage

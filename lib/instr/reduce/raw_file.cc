@@ -153,7 +153,7 @@ std::vector<std::string> SplitIntoProfiles(Bytes file) {
 
 }  // namespace
 
-std::string ShrinkRawLayout(std::string file, StillFails still_fails, GiveUp give_up) {
+std::string ShrinkRawFile(std::string file, StillFails still_fails, GiveUp give_up) {
   std::vector<std::string> pieces = SplitIntoProfiles(file);
   Shrinker shrinker(
       std::move(file), [&] { return absl::StrJoin(pieces, ""); }, still_fails, give_up);

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "instr/check/raw_repair.h"
 #include "instr/check/rules.h"
 #include "instr/io/raw_header.h"
+#include "instr/salvage/raw_repair.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 namespace {
 
 // A test that is quick enough to make for every bit.
@@ -19,12 +19,12 @@ bool HeaderFits(Bytes file, Extent extent) {
   if (records == 0 || names.empty() || names[0] == '\0') return false;
   return segment->CountersOf(segment->RecordAt(0)).ok() &&
          segment->CountersOf(segment->RecordAt(records - 1)).ok() &&
-         SplitNameChunks(names).back().whole;
+         check::SplitNameChunks(names).back().whole;
 }
 
 }  // namespace
 
-RawRepair RepairHeaderBit(std::string& file, RawPart& part, LayoutCache& cache) {
+RawRepair RepairHeaderBit(std::string& file, check::RawPart& part, check::LayoutCache& cache) {
   if (HeaderFits(file, part.extent)) return {};
   const auto flip = [&](uint64_t bit) { file[part.extent.offset + bit / 8] ^= 1 << bit % 8; };
   const uint64_t header_size = format::RawHeaderSize(format::kNewestRawVersion);
@@ -34,22 +34,23 @@ RawRepair RepairHeaderBit(std::string& file, RawPart& part, LayoutCache& cache) 
   for (uint64_t bit = 0; bit < 8 * std::min(header_size, part.extent.size); ++bit) {
     flip(bit);
     if (HeaderFits(file, part.extent) && ++trials <= kMostTrials) {
-      const RawPart cured = ExaminePart(file, part.extent, cache);
+      const check::RawPart cured = check::ExaminePart(file, part.extent, cache);
       if (cured.findings.empty() && cured.values.end == part.extent.end()) cures.push_back(bit);
     }
     flip(bit);
   }
   if (cures.size() != 1 || trials > kMostTrials) return {};
   flip(cures[0]);
-  RawPart cured = ExaminePart(file, part.extent, cache);
+  check::RawPart cured = check::ExaminePart(file, part.extent, cache);
   const auto fields = instr::RawHeaderFieldsOf(cured.segment->version());
   const char* field =
       cures[0] / 64 < fields.size() ? fields[cures[0] / 64].name : "the first record";
   cured.findings.Add(
-      {kFlippedBit, absl::StrCat("bit ", cures[0] % 8, " of this byte, in ", field, ", is flipped"),
+      {check::kFlippedBit,
+       absl::StrCat("bit ", cures[0] % 8, " of this byte, in ", field, ", is flipped"),
        part.extent.offset + cures[0] / 8});
   part = std::move(cured);
   return {.detail = absl::StrCat("one bit of ", field, " put right")};
 }
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage

@@ -1,4 +1,4 @@
-#include "instr/check/raw_repair.h"
+#include "instr/salvage/raw_repair.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "instr/check/rules.h"
 #include "instr/io/raw_header.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 namespace {
 
 // A field of the layout that is not as in the donor.
@@ -36,7 +36,7 @@ uint64_t PaddingBeforeNames(const format::RawHeader& header) {
 }
 
 // Whether the donor's names start at `offset`. Absent if the bytes end too soon to tell.
-std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const Donor& donor) {
+std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const check::Donor& donor) {
   constexpr size_t kTelling = 16;
   const Bytes expected = donor.layout->names();
   const Bytes found = bytes.substr(std::min<uint64_t>(offset, bytes.size()), expected.size());
@@ -49,7 +49,7 @@ std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const Donor& donor)
 // Runs of one program differ in padding: continuous mode gives the counters pages of their own. So
 // a part's padding stands if it leads to its names, or if it is one that a runtime would write and
 // the donor's does not lead to them either.
-bool KeepsOwnPadding(const RawPart& part, Bytes bytes, const Donor& donor) {
+bool KeepsOwnPadding(const check::RawPart& part, Bytes bytes, const check::Donor& donor) {
   const instr::RawSections& expected = donor.layout->front().sections();
   const uint64_t start = part.extent.offset;
   if (!part.segment || part.segment->sections().records.offset - start != expected.records.offset) {
@@ -91,7 +91,7 @@ constexpr RepairAction kRepairActions[4][4] = {
     // clang-format on
 };
 
-Trust TrustIn(const DonorMatch& match, const RawPart& part) {
+Trust TrustIn(const check::DonorMatch& match, const check::RawPart& part) {
   if (match.same_build) return match.decisive ? kSameId : kSameIdButTied;
   return part.IsWhole() ? kNoIdAndPartWhole : kNoIdAndPartDamaged;
 }
@@ -99,7 +99,7 @@ Trust TrustIn(const DonorMatch& match, const RawPart& part) {
 // Compares a part's bytes with a donor's, at the donor's offsets, and restores what that proves.
 class Transplant {
  public:
-  Transplant(std::string& file, RawPart& part, const DonorMatch& match)
+  Transplant(std::string& file, check::RawPart& part, const check::DonorMatch& match)
       : file_(file),
         part_(part),
         trust_(TrustIn(match, part)),
@@ -112,7 +112,7 @@ class Transplant {
             front_.sections().names.offset - PaddingBeforeNames(front_.header()) +
             PaddingBeforeNames(keeps_padding_ ? part.segment->header() : front_.header())) {}
 
-  RawRepair Run(LayoutCache& cache) {
+  RawRepair Run(check::LayoutCache& cache) {
     if (bytes_.size() < front_.sections().header.size) return {};
     RawRepair repair{.names_in_place = HasNamesAt(bytes_, names_offset_, donor_)};
     const RepairAction action = kRepairActions[trust_][Compare(repair.names_in_place == true)];
@@ -129,11 +129,11 @@ class Transplant {
     RestoreHeader();
     // What was found with a wrong header says nothing, unless it is that the header was zeroed.
     const Extent header{start_, front_.sections().header.size};
-    if (discrepancies_[0].offset < header.size && ZeroedWithin(part_, header) == nullptr) {
-      part_ = ExaminePart(file_, part_.extent, cache);
+    if (discrepancies_[0].offset < header.size && check::ZeroedWithin(part_, header) == nullptr) {
+      part_ = check::ExaminePart(file_, part_.extent, cache);
     }
     if (action == kRestoreLayout) RestoreRecordsAndNames();
-    RawPart restored = ExaminePart(file_, part_.extent, cache);
+    check::RawPart restored = check::ExaminePart(file_, part_.extent, cache);
     restored.findings = std::move(part_.findings);
     ReportDiscrepancies(restored.findings);
     if (action == kRestoreLayout) restored.zeroed = ZeroedBefore();
@@ -236,9 +236,9 @@ class Transplant {
   void ReportDiscrepancies(Findings& findings) const {
     std::optional<size_t> last_record;
     for (const auto& [field, offset, found, expected, record] : discrepancies_) {
-      if (ZeroedWithin(part_, {start_ + offset, 1}) != nullptr) continue;
+      if (check::ZeroedWithin(part_, {start_ + offset, 1}) != nullptr) continue;
       if (record && std::exchange(last_record, record) == record) continue;
-      Finding finding(kOddSibling,
+      Finding finding(check::kOddSibling,
                       absl::StrFormat("%s%s is %#x here, but %#x in %s", field,
                                       record ? absl::StrCat(" of record ", *record) : "", found,
                                       expected, donor_.Witnesses()),
@@ -250,7 +250,7 @@ class Transplant {
         finding.cause = "This file is corrupted, or comes from another build; it has no build ID.";
         finding.remedy = "Delete old profiles before each run, and link with -Wl,--build-id.";
       }
-      findings.Add(About(record ? donor_.layout->NameOf(*record) : "", finding));
+      findings.Add(check::About(record ? donor_.layout->NameOf(*record) : "", finding));
     }
   }
 
@@ -258,7 +258,7 @@ class Transplant {
   // names could not be found, so it is added here.
   std::vector<Extent> ZeroedBefore() const {
     std::vector<Extent> zeroed = part_.zeroed;
-    if (names_zeroed_.size > 0 && ZeroedWithin(part_, names_zeroed_) == nullptr) {
+    if (names_zeroed_.size > 0 && check::ZeroedWithin(part_, names_zeroed_) == nullptr) {
       zeroed.insert(std::ranges::upper_bound(zeroed, names_zeroed_.offset, {}, &Extent::offset),
                     names_zeroed_);
     }
@@ -299,16 +299,16 @@ class Transplant {
         Put(record + fields.function_ptr, std::string(front_.pointer_size(), '\0'));
       }
     }
-    names_zeroed_ = ZeroRunAt(bytes_, names_offset_);
+    names_zeroed_ = check::ZeroRunAt(bytes_, names_offset_);
     names_zeroed_.offset += start_;
     if (names_zeroed_.end() < start_ + names_offset_ + 2) names_zeroed_ = {};
     Put(names_offset_, donor_.layout->names());
   }
 
   std::string& file_;
-  RawPart& part_;
+  check::RawPart& part_;
   const Trust trust_;
-  const Donor& donor_;
+  const check::Donor& donor_;
   const instr::RawSegment& front_;
   const uint64_t start_;
   const Bytes bytes_;
@@ -321,9 +321,9 @@ class Transplant {
 
 }  // namespace
 
-RawRepair RepairFromDonor(std::string& file, RawPart& part, const DonorMatch& match,
-                          LayoutCache& cache) {
+RawRepair RepairFromDonor(std::string& file, check::RawPart& part, const check::DonorMatch& match,
+                          check::LayoutCache& cache) {
   return Transplant(file, part, match).Run(cache);
 }
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage

@@ -1,7 +1,7 @@
 // How much of a merge is lost, and whether that is too much.
 
-#ifndef PROFVET_INSTR_CHECK_LOSS_H_
-#define PROFVET_INSTR_CHECK_LOSS_H_
+#ifndef PROFVET_INSTR_SALVAGE_LOSS_H_
+#define PROFVET_INSTR_SALVAGE_LOSS_H_
 
 #include <string>
 #include <vector>
@@ -9,11 +9,11 @@
 #include "base/status.h"
 #include "instr/check/examination.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 
 // Loss is a share of all counts, not of files: one pool file can hold most of a run.
 struct Loss {
-  void Add(const std::string& path, const Yield& yield, uint64_t weight);
+  void Add(const std::string& path, const check::Retention& retention, uint64_t weight);
 
   // Of the counts that are known. With `guess`, each file of unknown loss is also charged as much
   // as the largest input holds.
@@ -26,12 +26,12 @@ struct Loss {
 
   double kept = 0;
   double lost = 0;       // Includes `estimated`.
-  double estimated = 0;  // See Yield::counts_estimated.
+  double estimated = 0;  // See Retention::counts_estimated.
   double largest_input = 0;
   double unknown_weight = 0;
   std::vector<std::string> unknown_in;
 };
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage
 
-#endif  // PROFVET_INSTR_CHECK_LOSS_H_
+#endif  // PROFVET_INSTR_SALVAGE_LOSS_H_

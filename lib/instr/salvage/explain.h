@@ -1,12 +1,13 @@
-// The byte map of an instrumentation profile.
+// The byte map of an instrumentation profile. A damaged raw profile is mapped as salvage repairs
+// it.
 
-#ifndef PROFVET_INSTR_CHECK_EXPLAIN_H_
-#define PROFVET_INSTR_CHECK_EXPLAIN_H_
+#ifndef PROFVET_INSTR_SALVAGE_EXPLAIN_H_
+#define PROFVET_INSTR_SALVAGE_EXPLAIN_H_
 
 #include "base/diagnosis.h"
-#include "instr/check/survey.h"
+#include "instr/salvage/survey.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 
 struct ExplainOptions {
   std::optional<FunctionQuery> function;
@@ -17,6 +18,6 @@ struct ExplainOptions {
 // Returns the findings, which do not name the file.
 Findings Explain(Bytes file, const ExplainOptions& options, MapSink sink);
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage
 
-#endif  // PROFVET_INSTR_CHECK_EXPLAIN_H_
+#endif  // PROFVET_INSTR_SALVAGE_EXPLAIN_H_

@@ -1,4 +1,4 @@
-#include "instr/check/part_salvage.h"
+#include "instr/salvage/part_salvage.h"
 
 #include <algorithm>
 
@@ -10,30 +10,30 @@
 #include "instr/check/rules.h"
 #include "instr/io/raw_reader.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 namespace {
 
 class PartSalvager {
  public:
-  PartSalvager(RawPart& part, const RawRepair& repair, Yield& yield)
+  PartSalvager(check::RawPart& part, const RawRepair& repair, check::Retention& retention)
       : part_(part),
         segment_(*part.segment),
         layout_(*part.layout),
         repair_(repair),
-        yield_(yield),
+        retention_(retention),
         section_(segment_.sections().counters),
         skew_(part.CounterSkew()),
         keep_(layout_.sound) {}
 
-  bool Run(absl::FunctionRef<const NameMap&()> names, const ProfileSink& recovered) {
+  bool Run(absl::FunctionRef<const check::NameMap&()> names, const check::ProfileSink& recovered) {
     ReadCounters();
     const uint64_t records = segment_.header().num_records;
     if (!CountersAreInPlace()) {
-      yield_.records_lost += records;
-      yield_.counts_unknown = true;
-      yield_.Mention(counts_.empty()
-                         ? "the counters are gone"
-                         : "nothing shows that the counters are where the header puts them");
+      retention_.records_lost += records;
+      retention_.counts_unknown = true;
+      retention_.Mention(counts_.empty()
+                             ? "the counters are gone"
+                             : "nothing shows that the counters are where the header puts them");
       return false;
     }
     for (const size_t record : part_.doubted) keep_[record] = false;
@@ -78,14 +78,14 @@ class PartSalvager {
       if (non_counters[i]) {
         counts_[i] = 0;
       } else if (segment_.counter_size() == 1 && stored[i] != '\0' && stored[i] != '\xff') {
-        suspects_.push_back(
-            {i, static_cast<uint8_t>(stored[i]), &kCounterUnreachable, "is neither 0 nor 0xff"});
+        suspects_.push_back({i, static_cast<uint8_t>(stored[i]), &check::kCounterUnreachable,
+                             "is neither 0 nor 0xff"});
       }
     }
-    if (segment_.counter_size() == 8) suspects_ = FindImplausibleCounters(counts_);
-    for (const Suspicion& suspicion : suspects_) counts_[suspicion.index] = 0;
+    if (segment_.counter_size() == 8) suspects_ = check::FindImplausibleCounters(counts_);
+    for (const check::Suspicion& suspicion : suspects_) counts_[suspicion.index] = 0;
     large_values_ = std::ranges::any_of(part_.values.values, [](const instr::RawValue& value) {
-      return value.entry.count >= kLeastSuspectCount;
+      return value.entry.count >= check::kLeastSuspectCount;
     });
   }
 
@@ -95,15 +95,17 @@ class PartSalvager {
     if (part_.IsWhole()) return true;
     if (part_.after_torn_write || (counts_.empty() && section_.size > 0)) return false;
     if (repair_.names_in_place.value_or(layout_.names_in_place)) return true;
-    // Without names, a cut in the value data is like one just after the counters.
+    // A profile with no names has nothing after its counters to check them by, so a cut in its
+    // value data is judged like a cut just after the counters.
     const bool nameless_cut = segment_.sections().names.size == 0 && !part_.values_status.ok() &&
                               part_.values_status.finding().rule == &kTruncated;
     if (!part_.IsCut() && !nameless_cut) {
       if (part_.values_status.ok() && part_.values.end == part_.extent.end()) return true;
-      return ZeroedWithin(part_, {segment_.sections().names.offset, 1}) != nullptr &&
+      return check::ZeroedWithin(part_, {segment_.sections().names.offset, 1}) != nullptr &&
              suspects_.empty() && layout_.AllSound();
     }
-    // Bytes that were pulled forward would show as nonsense at the end of the counters.
+    // The file is cut before its names can vouch for the counters. If bytes had been removed
+    // earlier, the names would have slid into the last counters, and those would look implausible.
     constexpr size_t kTooFewToRead = 256;
     return repair_.names_in_place != false && layout_.names().size() < kTooFewToRead &&
            layout_.AllSound() && suspects_.size() <= (layout_.names().empty() ? 1 : 0);
@@ -111,7 +113,7 @@ class PartSalvager {
 
   bool IsReadable(Extent extent) const {
     return extent.size == 0 ||
-           (extent.end() <= part_.extent.end() && ZeroedWithin(part_, extent) == nullptr);
+           (extent.end() <= part_.extent.end() && check::ZeroedWithin(part_, extent) == nullptr);
   }
 
   void DropUnreadable() {
@@ -122,18 +124,19 @@ class PartSalvager {
                                          uint64_t{function.num_counters} * size});
     }
     if (IsReadable(section_)) return;
-    yield_.counts_unknown = true;
-    yield_.Mention(section_.end() > part_.extent.end()
-                       ? absl::StrCat(segment_.header().num_counters - counts_.size(), " of ",
-                                      segment_.header().num_counters, " counters are cut off")
-                       : "some counters are zeroed");
+    retention_.counts_unknown = true;
+    retention_.Mention(section_.end() > part_.extent.end()
+                           ? absl::StrCat(segment_.header().num_counters - counts_.size(), " of ",
+                                          segment_.header().num_counters, " counters are cut off")
+                           : "some counters are zeroed");
   }
 
-  void DropSuspects(const NameMap& names) {
+  void DropSuspects(const check::NameMap& names) {
     std::vector<std::optional<size_t>> owners(suspects_.size());
     for (size_t i = 0; i < keep_.size(); ++i) {
       if (!layout_.sound[i]) continue;
-      auto suspect = std::ranges::lower_bound(suspects_, Indexes(i).offset, {}, &Suspicion::index);
+      auto suspect =
+          std::ranges::lower_bound(suspects_, Indexes(i).offset, {}, &check::Suspicion::index);
       for (; suspect != suspects_.end() && suspect->index < Indexes(i).end(); ++suspect) {
         owners[suspect - suspects_.begin()] = i;
         keep_[i] = false;
@@ -141,32 +144,33 @@ class PartSalvager {
     }
     size_t charged = 0;
     for (size_t i = 0; i < suspects_.size(); ++i) {
-      const Suspicion& suspect = suspects_[i];
-      // Where every record is sound, what none of them owns is padding or a reported gap.
+      const check::Suspicion& suspect = suspects_[i];
+      // If every record is sound, a counter without an owner lies in a gap, which is already
+      // reported.
       if (!owners[i] && layout_.AllSound() && !segment_.IsCorrelated()) continue;
       Finding finding =
-          ToFinding(suspect, suspect.index - (owners[i] ? Indexes(*owners[i]).offset : 0));
+          check::ToFinding(suspect, suspect.index - (owners[i] ? Indexes(*owners[i]).offset : 0));
       finding.offset = section_.offset + skew_ + suspect.index * segment_.counter_size();
       if (suspect.value > format::kLargestRawCount) finding.severity = Severity::kError;
-      const bool named = owners[i] && charged < 8 * kFindingsPerFileAndRule;
+      const bool named = owners[i] && charged < 8 * check::kFindingsPerFileAndRule;
       suspicions_.push_back(
-          About(named ? NameIn(names, layout_.name_refs[*owners[i]]) : "", finding));
+          check::About(named ? check::NameIn(names, layout_.name_refs[*owners[i]]) : "", finding));
       ++charged;
     }
-    yield_.ChargeSuspects(charged, counts_.size(), std::ranges::max(counts_));
-    if (charged > 0) yield_.Mention("functions with implausible counters dropped");
+    retention_.ChargeSuspects(charged, counts_.size(), std::ranges::max(counts_));
+    if (charged > 0) retention_.Mention("functions with implausible counters dropped");
   }
 
-  void DropNameless(const NameMap& names) {
+  void DropNameless(const check::NameMap& names) {
     for (size_t i = 0; i < keep_.size(); ++i) {
       if (!keep_[i] || names.contains(layout_.name_refs[i])) continue;
       keep_[i] = false;
-      yield_.Mention("some names are lost: an intact sibling or --binary would supply them");
+      retention_.Mention("some names are lost: an intact sibling or --binary would supply them");
     }
   }
 
-  // A block does not say whose it is: it is the next record's that has sites. So one wrong record
-  // can shift all that follow.
+  // A value block does not name its function. The blocks follow the order of the records that have
+  // sites, so one wrong record would give every later block to the wrong function.
   void TrimValues() {
     instr::RawValues& values = part_.values;
     const std::vector<size_t>& owners = layout_.table.with_values;
@@ -180,19 +184,19 @@ class PartSalvager {
     std::erase_if(values.values,
                   [&](const instr::RawValue& value) { return value.function >= owners[believed]; });
     values.resized.clear();
-    yield_.extras_lost = true;
-    yield_.Mention(
+    retention_.extras_lost = true;
+    retention_.Mention(
         absl::StrCat("value data of ", Plural(owners.size() - believed, "function"), " lost"));
   }
 
   // A call target is never called more often than the most counted block runs.
-  void DropImplausibleValues(absl::FunctionRef<const NameMap&()> names) {
+  void DropImplausibleValues(absl::FunctionRef<const check::NameMap&()> names) {
     std::vector<uint64_t> counts;
     counts.reserve(part_.values.values.size());
     for (const instr::RawValue& value : part_.values.values) counts.push_back(value.entry.count);
     const size_t values = counts.size();
     counts.insert(counts.end(), counts_.begin(), counts_.end());
-    for (const Suspicion& suspect : FindImplausibleCounters(counts)) {
+    for (const check::Suspicion& suspect : check::FindImplausibleCounters(counts)) {
       if (suspect.index >= values) break;
       const instr::RawValue& value = part_.values.values[suspect.index];
       if (!keep_[value.function]) continue;
@@ -200,8 +204,9 @@ class PartSalvager {
       Finding finding(*suspect.rule,
                       absl::StrFormat("a count of value site %d is suspect: %d (%#x) %s",
                                       value.site, suspect.value, suspect.value, suspect.evidence));
-      suspicions_.push_back(About(NameIn(names(), layout_.name_refs[value.function]), finding));
-      yield_.Mention("functions with implausible value counts dropped");
+      suspicions_.push_back(
+          check::About(check::NameIn(names(), layout_.name_refs[value.function]), finding));
+      retention_.Mention("functions with implausible value counts dropped");
     }
   }
 
@@ -216,20 +221,20 @@ class PartSalvager {
     }
     const bool all_kept = records == segment_.header().num_records && part_.IsWhole();
     for (size_t i = 0; i < counts_.size(); ++i) {
-      if (kept[i]) yield_.counts_kept += static_cast<double>(counts_[i]);
-      if (!kept[i] && !all_kept) yield_.counts_lost += static_cast<double>(counts_[i]);
+      if (kept[i]) retention_.counts_kept += static_cast<double>(counts_[i]);
+      if (!kept[i] && !all_kept) retention_.counts_lost += static_cast<double>(counts_[i]);
     }
-    yield_.records_kept += records;
-    yield_.records_lost += segment_.header().num_records - records;
+    retention_.records_kept += records;
+    retention_.records_lost += segment_.header().num_records - records;
     const instr::RawSections& sections = segment_.sections();
     if (!IsReadable(sections.bitmaps)) {
-      yield_.extras_lost = true;
-      yield_.Mention("MC/DC bitmaps lost");
+      retention_.extras_lost = true;
+      retention_.Mention("MC/DC bitmaps lost");
     }
     for (Finding& finding : suspicions_) part_.findings.Add(std::move(finding));
   }
 
-  instr::Profile Decode(const NameMap& names) const {
+  instr::Profile Decode(const check::NameMap& names) const {
     instr::Profile profile = instr::EmptyProfileLike(segment_);
     std::vector<size_t> place(keep_.size());
     instr::FirstCalls calls;
@@ -268,25 +273,26 @@ class PartSalvager {
     return record;
   }
 
-  RawPart& part_;
+  check::RawPart& part_;
   const instr::RawSegment& segment_;
-  const RawLayout& layout_;
+  const check::ExaminedLayout& layout_;
   const RawRepair& repair_;
-  Yield& yield_;
+  check::Retention& retention_;
   const Extent section_;
   const uint32_t skew_;
   std::vector<bool> keep_;        // For each record.
   std::vector<uint64_t> counts_;  // The counters that the file holds, with suspects set to 0.
-  std::vector<Suspicion> suspects_;
+  std::vector<check::Suspicion> suspects_;
   std::vector<Finding> suspicions_;
   bool large_values_ = false;
 };
 
 }  // namespace
 
-bool SalvagePart(RawPart& part, const RawRepair& repair, absl::FunctionRef<const NameMap&()> names,
-                 Yield& yield, const ProfileSink& recovered) {
-  return PartSalvager(part, repair, yield).Run(names, recovered);
+bool SalvagePart(check::RawPart& part, const RawRepair& repair,
+                 absl::FunctionRef<const check::NameMap&()> names, check::Retention& retention,
+                 const check::ProfileSink& recovered) {
+  return PartSalvager(part, repair, retention).Run(names, recovered);
 }
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage

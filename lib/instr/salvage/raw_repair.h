@@ -1,12 +1,12 @@
 // Restoring the fixed parts of a damaged raw profile, where something proves what they were.
 // Counters, bitmaps and value data are never touched.
 
-#ifndef PROFVET_INSTR_CHECK_RAW_REPAIR_H_
-#define PROFVET_INSTR_CHECK_RAW_REPAIR_H_
+#ifndef PROFVET_INSTR_SALVAGE_RAW_REPAIR_H_
+#define PROFVET_INSTR_SALVAGE_RAW_REPAIR_H_
 
 #include "instr/check/donors.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 
 struct RawRepair {
   std::string detail;  // Empty if nothing was restored.
@@ -17,12 +17,12 @@ struct RawRepair {
 
 // Changes the part's bytes in `file`, which `part` must view. Afterwards `part` describes the
 // restored bytes, but keeps the findings about the damage, and gains those of the comparison.
-RawRepair RepairFromDonor(std::string& file, RawPart& part, const DonorMatch& match,
-                          LayoutCache& cache);
+RawRepair RepairFromDonor(std::string& file, check::RawPart& part, const check::DonorMatch& match,
+                          check::LayoutCache& cache);
 
 // Does the same if changing one bit of the header, and no other one, makes the part faultless.
-RawRepair RepairHeaderBit(std::string& file, RawPart& part, LayoutCache& cache);
+RawRepair RepairHeaderBit(std::string& file, check::RawPart& part, check::LayoutCache& cache);
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage
 
-#endif  // PROFVET_INSTR_CHECK_RAW_REPAIR_H_
+#endif  // PROFVET_INSTR_SALVAGE_RAW_REPAIR_H_

@@ -1,8 +1,8 @@
 // Checking a layout, the part of a raw profile that is the same in every run of a module. It is
 // most of the file, so it is examined once and after that only recognised.
 
-#ifndef PROFVET_INSTR_CHECK_RAW_LAYOUT_H_
-#define PROFVET_INSTR_CHECK_RAW_LAYOUT_H_
+#ifndef PROFVET_INSTR_CHECK_EXAMINED_LAYOUT_H_
+#define PROFVET_INSTR_CHECK_EXAMINED_LAYOUT_H_
 
 #include <mutex>
 #include <optional>
@@ -14,7 +14,7 @@
 
 namespace profvet::check {
 
-struct RawLayout : merge::Layout {
+struct ExaminedLayout : merge::Layout {
   // Counters that no record claims.
   struct Gap {
     Extent extent;                 // Within the counters.
@@ -22,7 +22,7 @@ struct RawLayout : merge::Layout {
   };
 
   // Goes on past any damage. Does not report a cut.
-  explicit RawLayout(const instr::RawSegment& segment);
+  explicit ExaminedLayout(const instr::RawSegment& segment);
 
   // Findings hold offsets in one file, so only a faultless layout serves for others.
   bool IsReusable() const { return findings.empty(); }
@@ -51,8 +51,8 @@ struct RawLayout : merge::Layout {
   mutable NameMap name_map_;
 };
 
-using LayoutCache = merge::LayoutCache<const RawLayout>;
+using LayoutCache = merge::LayoutCache<const ExaminedLayout>;
 
 }  // namespace profvet::check
 
-#endif  // PROFVET_INSTR_CHECK_RAW_LAYOUT_H_
+#endif  // PROFVET_INSTR_CHECK_EXAMINED_LAYOUT_H_

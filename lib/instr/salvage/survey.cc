@@ -1,4 +1,4 @@
-#include "instr/check/survey.h"
+#include "instr/salvage/survey.h"
 
 #include <algorithm>
 #include <set>
@@ -14,25 +14,25 @@
 #include "os/parallel.h"
 #include "program/libraries.h"
 
-namespace profvet::check {
+namespace profvet::salvage {
 namespace {
 
 Result<Bytes> ReadInto(const merge::Input& input, ReadBuffer& buffer) {
   return input.content ? Result<Bytes>(*input.content) : buffer.Read(input.path);
 }
 
-Examination Unread(const Finding& why) {
-  Examination result;
+check::Examination Unread(const Finding& why) {
+  check::Examination result;
   result.findings.Add(why);
-  result.yield.counts_unknown = result.yield.records_unknown = true;
-  result.yield.Mention(why.message);
+  result.retention.counts_unknown = result.retention.records_unknown = true;
+  result.retention.Mention(why.message);
   result.needs_salvage = true;
   return result;
 }
 
 // A file that could not be read for want of a descriptor or of memory may be perfectly sound.
-Status FirstShortage(const std::vector<Examination>& files) {
-  for (const Examination& file : files) {
+Status FirstShortage(const std::vector<check::Examination>& files) {
+  for (const check::Examination& file : files) {
     for (const Finding& finding : file.findings.list()) {
       if (finding.rule == &kOutOfResources) return finding;
     }
@@ -40,7 +40,7 @@ Status FirstShortage(const std::vector<Examination>& files) {
   return {};
 }
 
-ProfileSink CollectInto(std::vector<instr::Profile>& profiles) {
+check::ProfileSink CollectInto(std::vector<instr::Profile>& profiles) {
   return [&profiles](instr::Profile profile) {
     if (!profile.records.empty()) profiles.push_back(std::move(profile));
   };
@@ -77,13 +77,13 @@ instr::Encoding LikelyEncoding(Bytes file) {
   return encoding.ok() ? *encoding : instr::Encoding::kRaw;
 }
 
-Examination Examine(Bytes file, LayoutCache& cache, const Donors* donors,
-                    const ProfileSink& recovered) {
+check::Examination Examine(Bytes file, check::LayoutCache& cache, const check::Donors* donors,
+                           const check::ProfileSink& recovered) {
   if (file.empty()) return Unread({kEmptyFile, "the file is empty"});
   const instr::Encoding encoding = LikelyEncoding(file);
   if (encoding == instr::Encoding::kRaw) return ExamineRaw(file, cache, donors, recovered);
-  if (encoding == instr::Encoding::kIndexed) return ExamineIndexed(file, recovered);
-  return ExamineText(file, recovered);
+  if (encoding == instr::Encoding::kIndexed) return check::ExamineIndexed(file, recovered);
+  return check::ExamineText(file, recovered);
 }
 
 Result<Survey> Survey::Run(std::vector<merge::Input> inputs, const SurveyOptions& options) {
@@ -95,7 +95,7 @@ Result<Survey> Survey::Run(std::vector<merge::Input> inputs, const SurveyOptions
   RETURN_IF_ERROR(survey.ExamineAlone(options, room));
   RETURN_IF_ERROR(survey.GatherDonors(options));
   RETURN_IF_ERROR(survey.ExamineWithDonors(options.threads, room));
-  CrossCheck(survey.paths_, survey.donors_, survey.files_);
+  check::CrossCheck(survey.paths_, survey.donors_, survey.files_);
   return survey;
 }
 
@@ -103,7 +103,7 @@ Result<Survey> Survey::Run(const std::vector<std::string>& paths, const SurveyOp
   return Run(merge::InputsAt(paths), options);
 }
 
-void Survey::ExamineInput(size_t index, const Donors* donors, ReadBuffer& buffer,
+void Survey::ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
                           std::atomic<int64_t>& room) {
   const Result<Bytes> file = ReadInto(inputs_[index], buffer);
   if (!file.ok()) {
@@ -114,7 +114,7 @@ void Survey::ExamineInput(size_t index, const Donors* donors, ReadBuffer& buffer
   const bool last_look = donors != nullptr || LikelyEncoding(*file) != instr::Encoding::kRaw;
   const bool keep = last_look && room > 0;
   std::vector<instr::Profile> profiles;
-  files_[index] = Examine(*file, *cache_, donors, keep ? CollectInto(profiles) : ProfileSink());
+  files_[index] = Examine(*file, *cache_, donors, keep ? CollectInto(profiles) : check::ProfileSink());
   if (!keep || !files_[index].needs_salvage) return;
   const int64_t size = RoughMemoryOf(profiles);
   if (room.fetch_sub(size) >= size) {
@@ -136,7 +136,7 @@ Status Survey::ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& 
 Status Survey::GatherDonors(const SurveyOptions& options) {
   std::set<uint64_t> version_words;
   const auto enrol = [&](const std::vector<std::string>& paths,
-                         const std::vector<Examination>& files) {
+                         const std::vector<check::Examination>& files) {
     for (size_t i = 0; i < files.size(); ++i) {
       for (const auto& layout : files[i].layouts) donors_.AddProfile(layout, paths[i]);
       version_words.insert(files[i].version_words.begin(), files[i].version_words.end());
@@ -145,7 +145,7 @@ Status Survey::GatherDonors(const SurveyOptions& options) {
   enrol(paths_, files_);
   for (const std::string& sibling : options.siblings) {
     ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListFiles(sibling));
-    std::vector<Examination> files(paths.size());
+    std::vector<check::Examination> files(paths.size());
     std::vector<ReadBuffer> buffers(options.threads);
     ParallelFor(paths.size(), options.threads, [&](size_t index, unsigned worker) {
       const Result<Bytes> file = buffers[worker].Read(paths[index]);
@@ -165,27 +165,28 @@ Status Survey::GatherDonors(const SurveyOptions& options) {
   return {};
 }
 
-std::shared_ptr<const RawLayout> Survey::LayoutOf(const program::Module& module,
-                                                  uint64_t version_word) const {
-  const Result<std::string> blank = BlankProfileOf(module, version_word);
+std::shared_ptr<const check::ExaminedLayout> Survey::LayoutOf(const program::Module& module,
+                                                              uint64_t version_word) const {
+  const Result<std::string> blank = check::BlankProfileOf(module, version_word);
   if (!blank.ok()) return nullptr;
   const Result<instr::RawSegment> segment = instr::RawSegment::Open(*blank);
   if (!segment.ok() || !segment->CheckComplete().ok()) return nullptr;
-  std::shared_ptr<const RawLayout> layout = cache_->LayoutOf(*segment);
+  std::shared_ptr<const check::ExaminedLayout> layout = cache_->LayoutOf(*segment);
   return layout->findings.empty() ? layout : nullptr;
 }
 
 Status Survey::ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room) {
-  absl::flat_hash_set<const RawLayout*> contested;
-  for (const Donor& donor : donors_.list()) {
+  absl::flat_hash_set<const check::ExaminedLayout*> contested;
+  for (const check::Donor& donor : donors_.list()) {
     if (donors_.RivalOf(*donor.layout)) contested.insert(donor.layout.get());
   }
   std::vector<size_t> doubtful;
   for (size_t i = 0; i < files_.size(); ++i) {
-    const Examination& file = files_[i];
+    const check::Examination& file = files_[i];
     const bool outvoted = std::ranges::any_of(
         file.layouts, [&](const auto& layout) { return contested.contains(layout.get()); });
-    const bool faulty = HasError(file.findings) || file.findings.Count(Severity::kWarning) > 0;
+    const bool faulty =
+        check::HasError(file.findings) || file.findings.Count(Severity::kWarning) > 0;
     if (file.is_raw && (outvoted || faulty)) doubtful.push_back(i);
   }
   std::vector<ReadBuffer> buffers(threads);
@@ -202,11 +203,11 @@ Result<merge::SharedProfiles> Survey::Salvaged(size_t index) const {
   return merge::SharedProfiles(std::move(profiles));
 }
 
-Status Survey::Recover(size_t index, const ProfileSink& recovered) const {
+Status Survey::Recover(size_t index, const check::ProfileSink& recovered) const {
   ReadBuffer buffer;
   ASSIGN_OR_RETURN(const Bytes file, ReadInto(inputs_[index], buffer));
-  const Examination again = Examine(file, *cache_, &donors_, recovered);
-  if (again.yield.records_kept == files_[index].yield.records_kept) return {};
+  const check::Examination again = Examine(file, *cache_, &donors_, recovered);
+  if (again.retention.records_kept == files_[index].retention.records_kept) return {};
   return Status(Finding(kIoError, "changed while it was being read")).In(paths_[index]);
 }
 
@@ -219,4 +220,4 @@ void Survey::Report(Findings& findings) const {
   }
 }
 
-}  // namespace profvet::check
+}  // namespace profvet::salvage

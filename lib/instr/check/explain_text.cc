@@ -1,5 +1,3 @@
-#include "instr/check/explain.h"
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -9,7 +7,6 @@
 #include "instr/io/text_reader.h"
 
 namespace profvet::check {
-namespace {
 
 Findings ExplainText(Bytes file, MapWriter& map) {
   Findings findings = ExamineText(file).findings;
@@ -36,17 +33,6 @@ Findings ExplainText(Bytes file, MapWriter& map) {
              absl::StrJoin(contents, "; "), !read.ok() && HasError(findings)});
   }
   return findings;
-}
-
-}  // namespace
-
-Findings Explain(Bytes file, const ExplainOptions& options, MapSink sink) {
-  MapWriter map(file, options, sink);
-  LayoutCache unused;
-  if (file.empty()) return Examine(file, unused, nullptr).findings;
-  const instr::Encoding encoding = LikelyEncoding(file);
-  if (encoding == instr::Encoding::kRaw) return ExplainRaw(file, options, map);
-  return encoding == instr::Encoding::kIndexed ? ExplainIndexed(file, map) : ExplainText(file, map);
 }
 
 }  // namespace profvet::check

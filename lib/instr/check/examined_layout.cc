@@ -1,4 +1,4 @@
-#include "instr/check/raw_layout.h"
+#include "instr/check/examined_layout.h"
 
 #include <algorithm>
 #include <bit>
@@ -38,7 +38,7 @@ struct Claim {
 
 class LayoutExaminer {
  public:
-  LayoutExaminer(const instr::RawSegment& segment, RawLayout& layout)
+  LayoutExaminer(const instr::RawSegment& segment, ExaminedLayout& layout)
       : segment_(segment),
         sections_(segment.sections()),
         stride_(segment.record_fields().stride),
@@ -212,7 +212,8 @@ class LayoutExaminer {
       const Extent extent = layout_.sound[i] ? extent_of(layout_.table.functions[i]) : Extent();
       if (extent.size > 0) claims.push_back({extent.offset, extent.end(), i});
     }
-    // A record with too many counters still starts in its place, so the end says more.
+    // A record that states too many counters still starts in the right place, so a matching end
+    // scores higher than a matching start.
     for (size_t i = 0; i < claims.size(); ++i) {
       const uint64_t previous_end = i > 0 ? claims[i - 1].end : 0;
       const uint64_t next_start = i + 1 < claims.size() ? claims[i + 1].start : section_size;
@@ -237,7 +238,8 @@ class LayoutExaminer {
     });
   }
 
-  // Whether `b` is one more copy of the weak function `a`. The bound keeps decoding linear.
+  // Whether `b` is one more copy of the weak function `a`. Each copy is decoded again, so past a
+  // bound on their total size, further copies count as overlaps.
   bool IsRepeat(const Claim& a, const Claim& b) {
     if (a.start != b.start || layout_.name_refs[a.record] != layout_.name_refs[b.record]) {
       return false;
@@ -267,8 +269,9 @@ class LayoutExaminer {
     return claims;
   }
 
-  // The first sweep blames the claim that fits its neighbours worse. That one may have hidden
-  // overlaps among those that it covered; the second sweep finds them, and believes neither side.
+  // Of two records that overlap, the first sweep blames the one that adjoins its neighbours less
+  // well. A very long claim can hide overlaps among the claims that it covers, so a second sweep
+  // goes over the records that are left, and blames both sides.
   void CheckOverlaps(const std::vector<Claim>& stated, absl::string_view what) {
     const std::vector<Claim> claims = WithWeakCopiesShortened(stated);
     for (const bool by_fit : {true, false}) {
@@ -314,7 +317,7 @@ class LayoutExaminer {
   void FindGaps(const std::vector<Claim>& claims) {
     // Before 8-byte counters and before a timestamp, the linker pads to a multiple of 8 bytes.
     const bool aligned = segment_.counter_size() == 8 || segment_.timestamp_counters() > 0;
-    RawLayout::Gap gap;
+    ExaminedLayout::Gap gap;
     const auto close_at = [&](uint64_t end) {
       if (end <= gap.extent.offset) return;
       gap.extent.size = end - gap.extent.offset;
@@ -334,7 +337,7 @@ class LayoutExaminer {
   const instr::RawSegment& segment_;
   const instr::RawSections& sections_;
   const uint32_t stride_;
-  RawLayout& layout_;
+  ExaminedLayout& layout_;
   NameMap names_;
   bool names_whole_ = false;
   uint64_t repeated_ = 0;
@@ -343,11 +346,11 @@ class LayoutExaminer {
 
 }  // namespace
 
-RawLayout::RawLayout(const instr::RawSegment& segment) : Layout(segment) {
+ExaminedLayout::ExaminedLayout(const instr::RawSegment& segment) : Layout(segment) {
   LayoutExaminer(segment, *this).Run();
 }
 
-const NameMap& RawLayout::Names() const {
+const NameMap& ExaminedLayout::Names() const {
   std::call_once(inflated_, [&] {
     Cursor section(names());
     name_map_ = RescueNames(section);
@@ -356,8 +359,8 @@ const NameMap& RawLayout::Names() const {
   return name_map_;
 }
 
-bool RawLayout::HasMain() const { return std::ranges::count(name_refs, Md5Hash("main")) > 0; }
+bool ExaminedLayout::HasMain() const { return std::ranges::count(name_refs, Md5Hash("main")) > 0; }
 
-bool RawLayout::AllSound() const { return std::ranges::count(sound, false) == 0; }
+bool ExaminedLayout::AllSound() const { return std::ranges::count(sound, false) == 0; }
 
 }  // namespace profvet::check

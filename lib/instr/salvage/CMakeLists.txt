@@ -1,0 +1,1 @@
+profvet_library(salvage profvet_check)
