@@ -71,9 +71,9 @@ size_t WrongHeaderFields(Bytes bytes, const Donor& donor) {
   return wrong;
 }
 
-// Whether the records look like the donor's. A few are tried, and a third of those that are not
-// zeroed must have the donor's names.
-bool HasRecordsOf(Bytes bytes, const Donor& donor) {
+// How much the records look like the donor's. A few are tried, and the result is positive if over a
+// third of those that are not zeroed have the donor's names.
+int Likeness(Bytes bytes, const Donor& donor) {
   constexpr size_t kTried = 32;
   const uint32_t stride = donor.layout->front().record_fields().stride;
   const Bytes records = Slice(bytes, donor.layout->front().sections().records);
@@ -83,7 +83,7 @@ bool HasRecordsOf(Bytes bytes, const Donor& donor) {
     const uint64_t ref = Cursor(records.substr(i * stride), donor.layout->front().order()).U64();
     if (ref != 0) balance += ref == donor.layout->name_refs[i] ? 2 : -1;
   }
-  return balance > 0;
+  return balance;
 }
 
 }  // namespace
@@ -202,7 +202,7 @@ std::optional<DonorMatch> Donors::Match(const RawPart& part, Bytes bytes) const 
                       !part.layout->table.binary_ids.empty();
   std::optional<DonorMatch> best;
   // A binary has the last word, but its header is a reconstruction: real ones may be padded.
-  std::tuple<bool, bool, uint64_t> best_rank;
+  std::tuple<bool, bool, int, uint64_t> best_rank;
   std::set<size_t> candidates;
   std::set<uint64_t> shapes = {kAnyShape};
   if (part.segment) shapes.insert(ShapeOf(part.segment->header()));
@@ -214,11 +214,12 @@ std::optional<DonorMatch> Donors::Match(const RawPart& part, Bytes bytes) const 
     const Donor& donor = donors_[index];
     const bool same_build = HasBuildIdOf(bytes, donor);
     const size_t wrong = WrongHeaderFields(bytes, donor);
-    const bool fits = same_build
-                          ? wrong <= 1 || HasRecordsOf(bytes, donor)
-                          : !has_id && (wrong <= 1 || !part.segment) && HasRecordsOf(bytes, donor);
+    const int likeness = Likeness(bytes, donor);
+    const bool fits = same_build ? wrong <= 1 || likeness > 0
+                                 : !has_id && (wrong <= 1 || !part.segment) && likeness > 0;
     if (!fits) continue;
-    const std::tuple rank(same_build, wrong == 0 && !RivalOf(*donor.layout), Standing(donor));
+    const std::tuple rank(same_build, wrong == 0 && !RivalOf(*donor.layout),
+                          same_build ? 0 : likeness, Standing(donor));
     if (best && rank <= best_rank) continue;
     best = {&donor, same_build};
     best_rank = rank;
