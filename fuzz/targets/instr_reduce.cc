@@ -30,7 +30,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "instr_reduce",
-    .covers = "lib/instr/reduce/(instr_profile|raw_layout)",
+    .covers = "lib/instr/reduce/(instr_profile|raw_file)",
     .run = Check,
     .generate = GenerateProfileFile,
     .mutate = MutateProfileFile,
