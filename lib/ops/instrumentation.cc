@@ -5,7 +5,6 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "instr/check/diff.h"
-#include "instr/salvage/explain.h"
 #include "instr/check/shares.h"
 #include "instr/io/read.h"
 #include "instr/reduce/instr_profile.h"

@@ -114,7 +114,8 @@ void Survey::ExamineInput(size_t index, const check::Donors* donors, ReadBuffer&
   const bool last_look = donors != nullptr || LikelyEncoding(*file) != instr::Encoding::kRaw;
   const bool keep = last_look && room > 0;
   std::vector<instr::Profile> profiles;
-  files_[index] = Examine(*file, *cache_, donors, keep ? CollectInto(profiles) : check::ProfileSink());
+  files_[index] =
+      Examine(*file, *cache_, donors, keep ? CollectInto(profiles) : check::ProfileSink());
   if (!keep || !files_[index].needs_salvage) return;
   const int64_t size = RoughMemoryOf(profiles);
   if (room.fetch_sub(size) >= size) {
