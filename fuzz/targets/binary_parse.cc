@@ -5,6 +5,7 @@
 
 #include "base/compression.h"
 #include "base/md5.h"
+#include "coverage/evaluate.h"
 #include "coverage/mapping.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/packed.h"
@@ -17,14 +18,14 @@ namespace {
 
 void CheckMapping(const coverage::CoverageMap& map) {
   for (const coverage::MappedFunction& function : map.functions) {
-    for (const coverage::CountedRegion& region : function.regions) {
-      Require(region.file < map.files.size(), "a region's file is in the list");
+    for (const coverage::MappedRegion& region : function.regions) {
+      Require(function.files.at(region.view) < map.files.size(), "a region's file is in the list");
       coverage::Formula(function, region.count);
     }
     if (function.counters_needed > 1 << 16) continue;
     const std::vector<uint64_t> zeros(function.counters_needed);
-    for (const int64_t count : coverage::CountRegions(function, zeros)) {
-      Require(count == 0, "no counts give no counts");
+    for (const coverage::RegionCount& counted : coverage::CountRegions(function, zeros)) {
+      Require(counted.count == 0, "no counts give no counts");
     }
     coverage::CountRegions(function, std::vector<uint64_t>(function.counters_needed, UINT64_MAX));
   }

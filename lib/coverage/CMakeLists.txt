@@ -1,1 +1,1 @@
-profvet_library(coverage profvet_program)
+profvet_library(coverage profvet_program profvet_instr)

@@ -1,10 +1,11 @@
 // __llvm_covmap has a list of file names for each translation unit. __llvm_covfun has a record for
-// each function, which finds its unit's list by hash and holds, all in ULEB128: the files that it
-// uses, its expressions, and for each of those files its regions.
+// each function, which finds its unit's list by hash and holds, all in ULEB128: the file of each
+// view, its expressions, and for each view its regions.
 
 #include "coverage/mapping.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
@@ -15,18 +16,21 @@
 #include "base/rules.h"
 #include "coverage/rules.h"
 #include "format/coverage.h"
+#include "format/raw.h"
 
 namespace profvet::coverage {
 namespace {
 
 constexpr size_t kLongestFolder = 4096;
+constexpr uint64_t kTermIndexes = uint64_t{1} << 30;
+constexpr uint64_t kConditionNumbers = uint64_t{1} << 15;
+constexpr uint64_t kWordValues = uint64_t{1} << 32;
 
 // The low two bits of an encoded count.
 enum CountTag { kZeroTag, kCounterTag, kSubtractTag, kAddTag };
-// With a zero tag, bit 2 marks a macro expansion; if that is clear, the higher bits hold these.
+// With a zero tag, bit 2 marks an expansion; if that is clear, the higher bits hold a RegionKind.
 constexpr uint64_t kExpansionBit = 4;
-enum RegionTag { kCode = 0, kSkipped = 2, kBranch = 4, kDecision = 5, kDecisionBranch = 6 };
-constexpr uint64_t kGapColumnBit = uint64_t{1} << 31;
+constexpr uint32_t kGapColumnBit = uint32_t{1} << 31;
 
 // A unit's part of CoverageMap::files.
 struct FileRange {
@@ -34,7 +38,8 @@ struct FileRange {
   size_t count = 0;
 };
 
-Status ParseFileNames(Cursor list, uint32_t version, std::vector<std::string>& files) {
+Status ParseFileNames(Cursor list, uint32_t version, absl::string_view compilation_folder,
+                      std::vector<std::string>& files) {
   const uint64_t count = list.Uleb();
   const uint64_t plain_size = list.Uleb();
   const uint64_t packed_size = list.Uleb();
@@ -47,37 +52,54 @@ Status ParseFileNames(Cursor list, uint32_t version, std::vector<std::string>& f
   }
   Cursor names(packed_size != 0 ? Bytes(inflated) : stored);
   names.In("a list of source files").Holds(count);
-  Bytes folder;
+  Bytes folder = compilation_folder;
   for (uint64_t i = 0; i < count && names.ok(); ++i) {
     const Bytes name = names.Take(names.Uleb());
-    const bool relative = !folder.empty() && !name.empty() && name.front() != '/';
-    files.push_back(relative ? absl::StrCat(folder, "/", name) : std::string(name));
-    if (i == 0 && format::MappingHasFolder(version)) folder = name.substr(0, kLongestFolder);
+    if (i == 0 && folder.empty()) folder = name.substr(0, kLongestFolder);
+    const bool relative =
+        i > 0 && format::MappingHasFolder(version) && !absl::StartsWith(name, "/");
+    files.push_back(relative ? WithoutDots(absl::StrCat(folder, folder.empty() ? "" : "/", name))
+                             : std::string(name));
   }
   return names.status();
 }
 
+// Decodes one record after another, and reuses its memory.
 class MappingDecoder {
  public:
-  MappingDecoder(Cursor cursor, MappedFunction& function)
-      : cursor_(std::move(cursor)), function_(function) {}
+  explicit MappingDecoder(CoverageMap::Storage& storage) : storage_(storage) {}
 
-  Status Decode(FileRange unit) {
-    std::vector<uint32_t> files(Count());
-    for (uint32_t& file : files) file = unit.first + Below(unit.count, "a file number");
-    expressions_.resize(Count());
-    for (CountExpression& expression : expressions_) {
+  Status Decode(Cursor cursor, FileRange unit, MappedFunction& function) {
+    cursor_ = std::move(cursor);
+    files_.resize(Count());
+    for (uint32_t& file : files_) file = unit.first + Below(unit.count, "a file number");
+    stored_.assign(Count(), {});
+    for (CountExpression& expression : stored_) {
       expression.left = Term(cursor_.Uleb());
       expression.right = Term(cursor_.Uleb());
     }
-    for (const uint32_t file : files) {
+    regions_.clear();
+    mcdc_.clear();
+    views_.assign(files_.size(), {});
+    for (uint32_t view = 0; view < views_.size(); ++view) {
       line_ = 0;
-      for (uint64_t left = Count(); left > 0 && cursor_.ok(); --left) DecodeRegion(file);
+      views_[view].first_region = regions_.size();
+      for (uint64_t left = Count(); left > 0 && cursor_.ok(); --left) DecodeRegion(view);
+      views_[view].end_region = regions_.size();
     }
-    place_.assign(expressions_.size(), kUnplaced);
-    for (CountedRegion& region : function_.regions) {
+    if (cursor_.ok() && !views_.empty()) function.main_view = CountExpansions();
+    place_.assign(stored_.size(), kUnplaced);
+    expressions_.clear();
+    counters_needed_ = 0;
+    for (MappedRegion& region : regions_) {
       if (cursor_.ok()) region.count = PlaceInOrder(region.count);
+      if (cursor_.ok()) region.false_count = PlaceInOrder(region.false_count);
     }
+    function.counters_needed = counters_needed_;
+    function.files = storage_.files.Keep(files_);
+    function.expressions = storage_.expressions.Keep(expressions_);
+    function.regions = storage_.regions.Keep(regions_);
+    function.mcdc = storage_.mcdc.Keep(mcdc_);
     return cursor_.status();
   }
 
@@ -85,68 +107,136 @@ class MappingDecoder {
   static constexpr uint32_t kUnplaced = UINT32_MAX;
   static constexpr uint32_t kBeingPlaced = UINT32_MAX - 1;
 
+  struct View {
+    uint32_t first_region = 0;
+    uint32_t end_region = 0;
+    std::optional<uint32_t> expansion;  // The region that leads here.
+    uint32_t depth = 0;
+  };
+
   uint64_t Count() {
     const uint64_t count = cursor_.Uleb();
     return cursor_.Holds(count) ? count : 0;
   }
 
-  uint32_t Checked(uint64_t value, uint64_t limit, absl::string_view what) {
-    if (value < limit) return value;
+  [[gnu::cold]] void OutOfRange(uint64_t value, const char* what) {
     cursor_.Fail(kMalformed, cursor_.offset(), absl::StrCat(what, " is out of range: ", value));
+  }
+
+  uint32_t Checked(uint64_t value, uint64_t limit, const char* what) {
+    if (value < limit) return value;
+    OutOfRange(value, what);
     return 0;
   }
 
-  uint32_t Below(uint64_t limit, absl::string_view what) {
-    return Checked(cursor_.Uleb(), limit, what);
-  }
+  uint32_t Below(uint64_t limit, const char* what) { return Checked(cursor_.Uleb(), limit, what); }
 
   CountTerm Term(uint64_t encoded) {
     const uint64_t tag = encoded & 3;
     if (tag == kZeroTag) return {};
     if (tag == kCounterTag) {
-      return {CountTerm::Kind::kCounter, Checked(encoded >> 2, UINT32_MAX, "a counter number")};
+      return {CountTerm::kCounter, Checked(encoded >> 2, kTermIndexes, "a counter number")};
     }
-    const uint32_t index = Checked(encoded >> 2, expressions_.size(), "an expression number");
+    const uint32_t index = Checked(encoded >> 2, stored_.size(), "an expression number");
     if (!cursor_.ok()) return {};
     // An expression learns its operator from those that refer to it.
-    expressions_[index].subtract = tag == kSubtractTag;
-    return {CountTerm::Kind::kExpression, index};
+    stored_[index].subtract = tag == kSubtractTag;
+    return {CountTerm::kExpression, index};
   }
 
-  void DecodeRegion(uint32_t file) {
+  // Numbers are stored plus one.
+  int32_t ConditionNumber() {
+    return static_cast<int32_t>(Below(kConditionNumbers, "a condition's number")) - 1;
+  }
+
+  uint32_t DecodeMcdc(RegionKind kind) {
+    McdcFields& fields = mcdc_.emplace_back();
+    if (kind == RegionKind::kDecision) {
+      fields.bitmap_index = Below(kWordValues, "a bitmap index");
+      fields.conditions = Below(kConditionNumbers, "a number of conditions");
+      if (fields.conditions == 0) OutOfRange(0, "a number of conditions");
+    } else {
+      fields.id = ConditionNumber();
+      fields.next[1] = ConditionNumber();
+      fields.next[0] = ConditionNumber();
+      if (fields.id < 0) OutOfRange(0, "a condition's number");
+    }
+    return mcdc_.size() - 1;
+  }
+
+  void DecodeHead(MappedRegion& region) {
     const uint64_t start = cursor_.offset();
     const uint64_t head = cursor_.Uleb();
-    CountTerm count = Term(head);
-    std::optional<CountTerm> not_taken;
-    if ((head & 3) == kZeroTag && (head & kExpansionBit) == 0) {
-      const uint64_t tag = head >> 3;
-      if (tag == kBranch || tag == kDecisionBranch) {
-        count = Term(cursor_.Uleb());
-        not_taken = Term(cursor_.Uleb());
-      } else if (tag != kCode && tag != kSkipped && tag != kDecision) {
-        cursor_.Fail(kMalformed, start, absl::StrCat("unknown kind of region ", tag));
+    if ((head & 3) != kZeroTag) {
+      region.count = Term(head);
+    } else if ((head & kExpansionBit) != 0) {
+      region.kind = RegionKind::kExpansion;
+      region.target = Checked(head >> 3, views_.size(), "an expanded file's number");
+    } else if (const uint64_t kind = head >> 3; kind > 6 || kind == 1 || kind == 3) {
+      cursor_.Fail(kMalformed, start, absl::StrCat("unknown kind of region ", kind));
+    } else {
+      region.kind = static_cast<RegionKind>(kind);
+      if (IsBranch(region.kind)) {
+        region.count = Term(cursor_.Uleb());
+        region.false_count = Term(cursor_.Uleb());
       }
-      const int mcdc_fields = tag == kDecision ? 2 : tag == kDecisionBranch ? 3 : 0;
-      for (int i = 0; i < mcdc_fields; ++i) cursor_.Uleb();
+      if (region.kind >= RegionKind::kDecision) region.target = DecodeMcdc(region.kind);
     }
-    line_ += cursor_.Uleb();
-    const uint32_t column = cursor_.Uleb();
-    cursor_.Uleb();  // The number of lines.
-    const bool gap = (cursor_.Uleb() & kGapColumnBit) != 0;
+  }
 
-    using Kind = CountedRegion::Kind;
-    const auto add = [&](CountTerm term, Kind kind) {
-      if (term.kind == CountTerm::Kind::kZero) return;
-      function_.regions.push_back({term, kind, file, line_, column});
-    };
-    add(count, not_taken ? Kind::kBranchTaken : gap ? Kind::kGap : Kind::kCode);
-    if (not_taken) add(*not_taken, Kind::kBranchNotTaken);
+  void DecodeRegion(uint32_t view) {
+    MappedRegion& region = regions_.emplace_back();
+    region.view = view;
+    DecodeHead(region);
+    line_ += Below(kHighestLine + 1 - line_, "a line number");
+    region.start = {line_, Below(kWordValues, "a column")};
+    region.end.line = line_ + Below(kHighestLine + 1 - line_, "a number of lines");
+    region.end.column = Below(kWordValues, "a column");
+    if ((region.end.column & kGapColumnBit) != 0) {
+      region.end.column &= ~kGapColumnBit;
+      region.kind = RegionKind::kGap;
+    }
+    if (region.start.column == 0 && region.end.column == 0) {  // Whole lines.
+      region.start.column = 1;
+      region.end.column = UINT32_MAX;
+    }
+    if (region.kind == RegionKind::kExpansion && cursor_.ok() &&
+        std::exchange(views_[region.target].expansion, regions_.size() - 1)) {
+      cursor_.Fail(kMalformed, cursor_.offset(), "two regions expand to one file");
+    }
+  }
+
+  // Gives each expansion the count of the first region of its view. Returns the main view.
+  uint32_t CountExpansions() {
+    order_.clear();
+    for (uint32_t view = 0; view < views_.size(); ++view) {
+      if (!views_[view].expansion) order_.push_back(view);
+    }
+    for (size_t i = 0; i < order_.size() && order_.size() < views_.size(); ++i) {
+      const View& view = views_[order_[i]];
+      for (uint32_t at = view.first_region; at < view.end_region; ++at) {
+        if (regions_[at].kind != RegionKind::kExpansion) continue;
+        order_.push_back(regions_[at].target);
+        views_[order_.back()].depth =
+            Checked(view.depth + 1, kDeepestExpansion + 1, "the depth of macros");
+      }
+    }
+    if (order_.size() < views_.size()) {
+      cursor_.Fail(kMalformed, cursor_.offset(), "an expansion contains itself");
+      return 0;
+    }
+    for (size_t i = order_.size(); i-- > 0;) {
+      const View& view = views_[order_[i]];
+      if (!view.expansion || view.first_region == view.end_region) continue;
+      regions_[*view.expansion].count = regions_[view.first_region].count;
+    }
+    return order_[0];
   }
 
   CountTerm Renumbered(CountTerm term) {
-    if (term.kind == CountTerm::Kind::kExpression) term.index = place_[term.index];
-    if (term.kind == CountTerm::Kind::kCounter) {
-      function_.counters_needed = std::max(function_.counters_needed, term.index + uint64_t{1});
+    if (term.kind == CountTerm::kExpression) term.index = place_[term.index];
+    if (term.kind == CountTerm::kCounter) {
+      counters_needed_ = std::max<uint32_t>(counters_needed_, term.index + 1);
     }
     return term;
   }
@@ -154,33 +244,41 @@ class MappingDecoder {
   // Copies the expressions that `term` needs into the function, operands first. A large switch
   // nests them thousands deep, so this does not recurse.
   CountTerm PlaceInOrder(CountTerm term) {
-    std::vector<uint32_t> path;
+    if (term.kind != CountTerm::kExpression) return Renumbered(term);
     const auto descend = [&](CountTerm operand) {
-      if (operand.kind != CountTerm::Kind::kExpression) return false;
+      if (operand.kind != CountTerm::kExpression) return false;
       if (place_[operand.index] == kBeingPlaced) {
         cursor_.Fail(kMalformed, cursor_.offset(), "an expression contains itself");
       }
       if (place_[operand.index] != kUnplaced) return false;
       place_[operand.index] = kBeingPlaced;
-      path.push_back(operand.index);
+      order_.push_back(operand.index);
       return true;
     };
+    order_.clear();
     descend(term);
-    while (!path.empty() && cursor_.ok()) {
-      const CountExpression& expression = expressions_[path.back()];
+    while (!order_.empty() && cursor_.ok()) {
+      const CountExpression& expression = stored_[order_.back()];
       if (descend(expression.left) || descend(expression.right)) continue;
-      place_[path.back()] = function_.expressions.size();
-      function_.expressions.push_back(
+      place_[order_.back()] = expressions_.size();
+      expressions_.push_back(
           {Renumbered(expression.left), Renumbered(expression.right), expression.subtract});
-      path.pop_back();
+      order_.pop_back();
     }
     return Renumbered(term);
   }
 
-  Cursor cursor_;
-  MappedFunction& function_;
-  std::vector<CountExpression> expressions_;  // As stored.
-  std::vector<uint32_t> place_;               // Of each of those in the function's own list.
+  CoverageMap::Storage& storage_;
+  Cursor cursor_{Bytes()};
+  std::vector<uint32_t> files_;
+  std::vector<View> views_;
+  std::vector<MappedRegion> regions_;
+  std::vector<McdcFields> mcdc_;
+  std::vector<CountExpression> stored_;       // As the record has them.
+  std::vector<CountExpression> expressions_;  // Those that are used, operands first.
+  std::vector<uint32_t> place_;               // Of each stored one among those.
+  std::vector<uint32_t> order_;               // The views or expressions of a walk.
+  uint32_t counters_needed_ = 0;
   uint32_t line_ = 0;
 };
 
@@ -191,7 +289,8 @@ void SkipItemPadding(Cursor& cursor) {
 
 using Units = absl::flat_hash_map<uint64_t, FileRange>;
 
-Status ParseUnits(Cursor cursor, std::vector<std::string>& files, Units& units) {
+Status ParseUnits(Cursor cursor, absl::string_view compilation_folder,
+                  std::vector<std::string>& files, Units& units) {
   for (cursor.In(format::kCoverageFilesSection.common); !cursor.AtEnd(); SkipItemPadding(cursor)) {
     cursor.U32();  // Two counts that have been 0 since version 4.
     const uint32_t size = cursor.U32();
@@ -205,72 +304,45 @@ Status ParseUnits(Cursor cursor, std::vector<std::string>& files, Units& units) 
     const Cursor list = cursor.Sub(size);
     const auto [unit, is_new] = units.emplace(Md5Hash(list.rest()), FileRange{files.size()});
     if (!is_new) continue;
-    RETURN_IF_ERROR(ParseFileNames(list, version, files));
+    RETURN_IF_ERROR(ParseFileNames(list, version, compilation_folder, files));
     unit->second.count = files.size() - unit->second.first;
   }
   return cursor.status();
 }
 
-Status ParseMappedFunctions(Cursor cursor, const Units& units,
-                            std::vector<MappedFunction>& functions) {
+Status ParseMappedFunctions(Cursor cursor, const Units& units, CoverageMap& map) {
+  // Few records are shorter than this, so the list seldom has to move.
+  constexpr size_t kUsualRecordSize = 40;
+  map.functions.reserve(cursor.remaining() / kUsualRecordSize);
+  MappingDecoder decoder(map.storage);
   for (cursor.In(format::kCoverageFunctionsSection.common); !cursor.AtEnd();
        SkipItemPadding(cursor)) {
     const uint64_t start = cursor.offset();
-    MappedFunction& function = functions.emplace_back();
+    MappedFunction& function = map.functions.emplace_back();
     function.name_hash = cursor.U64();
     const uint32_t size = cursor.U32();
     function.hash = cursor.U64();
     const auto unit = units.find(cursor.U64());
-    const Cursor mapping = cursor.Sub(size);
+    Cursor mapping = cursor.Sub(size);
     RETURN_IF_ERROR(cursor.status());
     if (unit == units.end()) {
       return Finding(kMalformed, "a function refers to a list of files that is absent", start);
     }
-    RETURN_IF_ERROR(MappingDecoder(mapping, function).Decode(unit->second));
+    RETURN_IF_ERROR(decoder.Decode(std::move(mapping), unit->second, function));
   }
   return cursor.status();
 }
 
-void AppendFormula(const MappedFunction& function, CountTerm term, int depth, std::string& text) {
-  constexpr int kDeepest = 4;
-  if (term.kind != CountTerm::Kind::kExpression) {
-    absl::StrAppend(&text, term.kind == CountTerm::Kind::kCounter ? "#" : "", term.index);
-  } else if (depth == kDeepest) {
-    text += "...";
-  } else {
-    const CountExpression& expression = function.expressions[term.index];
-    if (depth > 0) text += "(";
-    AppendFormula(function, expression.left, depth + 1, text);
-    text += expression.subtract ? " - " : " + ";
-    AppendFormula(function, expression.right, depth + 1, text);
-    if (depth > 0) text += ")";
-  }
-}
-
-// An object file has one section for each function, which a linker would join like this.
-Result<std::string> JoinSections(const program::ObjectFile& file,
-                                 const format::SectionNames& role) {
-  ByteWriter joined;
-  uint64_t end = 0;
-  for (const program::Section& section : file.sections()) {
-    if (section.name != file.NameOf(role) || section.offset < end) continue;
-    ASSIGN_OR_RETURN(const std::string bytes, file.Read(&section));
-    joined.PadTo8();
-    joined.Append(bytes);
-    end = section.offset + bytes.size();
-  }
-  return joined.Take();
-}
-
 }  // namespace
 
-Result<CoverageMap> ParseCoverageMap(Bytes covmap, Bytes covfun, std::endian order) {
+Result<CoverageMap> ParseCoverageMap(Bytes covmap, Bytes covfun, std::endian order,
+                                     absl::string_view compilation_folder) {
   CoverageMap map;
   Units units;
-  Status status = ParseUnits(Cursor(covmap, order), map.files, units);
+  Status status = ParseUnits(Cursor(covmap, order), compilation_folder, map.files, units);
   const char* section =
       status.ok() ? format::kCoverageFunctionsSection.common : format::kCoverageFilesSection.common;
-  if (status.ok()) status = ParseMappedFunctions(Cursor(covfun, order), units, map.functions);
+  if (status.ok()) status = ParseMappedFunctions(Cursor(covfun, order), units, map);
   if (status.ok()) return map;
   const Finding& failure = status.finding();
   if (failure.rule == &kUnsupported) return status;
@@ -278,36 +350,43 @@ Result<CoverageMap> ParseCoverageMap(Bytes covmap, Bytes covfun, std::endian ord
                                                ": ", failure.message));
 }
 
-Result<CoverageMap> ReadCoverageMap(const program::ObjectFile& file) {
+Result<CoverageMap> ReadCoverageMap(const program::ObjectFile& file,
+                                    absl::string_view compilation_folder) {
   ASSIGN_OR_RETURN(const std::string covmap, JoinSections(file, format::kCoverageFilesSection));
   ASSIGN_OR_RETURN(const std::string covfun, JoinSections(file, format::kCoverageFunctionsSection));
-  return ParseCoverageMap(covmap, covfun, file.order()).In(file.path());
+  ASSIGN_OR_RETURN(
+      CoverageMap map,
+      ParseCoverageMap(covmap, covfun, file.order(), compilation_folder).In(file.path()));
+  map.path = file.path();
+  map.build_id = std::string(file.build_id());
+  return map;
 }
 
-std::vector<int64_t> CountRegions(const MappedFunction& function,
-                                  absl::Span<const uint64_t> counters) {
-  std::vector<int64_t> values;
-  values.reserve(function.expressions.size());
-  const auto value_of = [&](CountTerm term) -> int64_t {
-    if (term.kind == CountTerm::Kind::kZero) return 0;
-    if (term.kind == CountTerm::Kind::kExpression) return values[term.index];
-    return std::min<uint64_t>(counters[term.index], INT64_MAX);
-  };
-  for (const auto& [left, right, subtract] : function.expressions) {
-    const __int128 operand = value_of(right);
-    const __int128 exact = value_of(left) + (subtract ? -operand : operand);
-    values.push_back(std::clamp<__int128>(exact, INT64_MIN, INT64_MAX));
+Result<std::string> JoinSections(const program::ObjectFile& file,
+                                 const format::SectionNames& role) {
+  std::string joined;
+  uint64_t end = 0;
+  for (const program::Section& section : file.sections()) {
+    if (section.name != file.NameOf(role) || section.offset < end) continue;
+    ASSIGN_OR_RETURN(std::string bytes, file.Read(&section));
+    end = section.offset + bytes.size();
+    if (joined.empty()) {
+      joined = std::move(bytes);
+    } else {
+      joined.append(format::PaddingTo8(joined.size()), '\0').append(bytes);
+    }
   }
-  std::vector<int64_t> counts;
-  counts.reserve(function.regions.size());
-  for (const CountedRegion& region : function.regions) counts.push_back(value_of(region.count));
-  return counts;
+  return joined;
 }
 
-std::string Formula(const MappedFunction& function, CountTerm term) {
-  std::string text;
-  AppendFormula(function, term, 0, text);
-  return text;
+std::string WithoutDots(absl::string_view path) {
+  std::string normal(path);
+  if (absl::StartsWith(path, ".") || absl::StrContains(path, "/.") ||
+      absl::StrContains(path, "//")) {
+    normal = std::filesystem::path(normal).lexically_normal();
+  }
+  if (normal.size() > 1 && normal.back() == '/') normal.pop_back();
+  return normal == "." ? "" : normal;
 }
 
 }  // namespace profvet::coverage

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "base/rules.h"
+#include "coverage/evaluate.h"
 #include "coverage/mapping.h"
 #include "instr/check/cross_checks.h"
 #include "instr/check/rules.h"
@@ -129,8 +130,8 @@ struct NegativeRegion {
   const coverage::CoverageMap* map;
   const coverage::MappedFunction* function;
   const instr::Record* record;
-  size_t region;
-  int64_t count;
+  size_t index;  // Among the function's counts.
+  coverage::RegionCount counted;
   size_t inputs = 0;  // How many make it negative by themselves.
   size_t first_input = SIZE_MAX;
 };
@@ -139,12 +140,13 @@ std::optional<NegativeRegion> FindNegative(const coverage::CoverageMap& map,
                                            const coverage::MappedFunction& function,
                                            const instr::Record& record) {
   if (record.counters.size() < function.counters_needed || record.IsPseudo()) return {};
-  const std::vector<int64_t> counts = coverage::CountRegions(function, record.counters);
+  const std::vector<coverage::RegionCount> counts =
+      coverage::CountRegions(function, record.counters);
   std::optional<NegativeRegion> found;
   // A gap is white space, so prefer a region that the user can see.
   for (size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] >= 0) continue;
-    const bool code = function.regions[i].kind == coverage::CountedRegion::Kind::kCode;
+    if (counts[i].count >= 0) continue;
+    const bool code = counts[i].region->kind == coverage::RegionKind::kCode;
     if (!found || code) found = {&map, &function, &record, i, counts[i]};
     if (code) break;
   }
@@ -166,7 +168,8 @@ void FindGuiltyInputs(const salvage::Survey& survey, unsigned threads,
         if (found == by_function.end()) continue;
         NegativeRegion& negative = *found->second;
         if (record.counters.size() < negative.function->counters_needed ||
-            coverage::CountRegions(*negative.function, record.counters)[negative.region] >= 0) {
+            coverage::CountRegions(*negative.function, record.counters)[negative.index].count >=
+                0) {
           continue;
         }
         const std::scoped_lock lock(mutex);
@@ -178,14 +181,14 @@ void FindGuiltyInputs(const salvage::Survey& survey, unsigned threads,
 }
 
 Finding DescribeNegative(const salvage::Survey& survey, const NegativeRegion& negative) {
-  const coverage::CountedRegion& region = negative.function->regions[negative.region];
-  constexpr const char* kKinds[] = {"code", "gap", "true branch", "false branch"};
+  const coverage::MappedRegion& region = *negative.counted.region;
   Finding finding(
       check::kNegativeRegion,
       absl::StrCat(
-          "the ", kKinds[static_cast<int>(region.kind)], " at ", negative.map->files[region.file],
-          ":", region.line, ":", region.column, " has the count ", negative.count, " (counters ",
-          coverage::Formula(*negative.function, region.count), ")",
+          "the ", negative.counted.what, " at ",
+          negative.map->files[negative.function->files[region.view]], ":", region.start.line, ":",
+          region.start.column, " has the count ", negative.counted.count, " (counters ",
+          coverage::Formula(*negative.function, negative.counted.term), ")",
           survey.files().size() > 1 ? " in the sum of the inputs" : "",
           negative.inputs > 1 ? absl::StrCat(", and is negative in ", negative.inputs, " profiles")
                               : ""));

@@ -108,6 +108,11 @@ class ObjectFile {
   std::endian order() const { return order_; }
   uint32_t pointer_size() const { return pointer_size_; }
   Processor processor() const { return processor_; }
+  // As llvm-cov's -arch names it, to tell the parts of a universal file apart. Empty if unknown.
+  virtual absl::string_view architecture() const {
+    if (processor_ == Processor::kOther) return "";
+    return processor_ == Processor::kX86_64 ? "x86_64" : "arm64";
+  }
   // False for a compiler's output, whose addresses and references the linker has yet to fill in.
   bool linked() const { return linked_; }
   // Raw bytes; empty if there is none.

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/md5.h"
+#include "coverage/evaluate.h"
 #include "tests/support/results.h"
 
 namespace profvet::coverage {
@@ -33,15 +34,17 @@ Result<CoverageMap> ParseNumbers(const std::vector<uint64_t>& numbers, uint32_t 
   return ParseCoverageMap(covmap.bytes(), covfun.bytes(), std::endian::little);
 }
 
+auto HasCount(int64_t count) { return ::testing::Field(&RegionCount::count, count); }
+
 TEST(CoverageMapTest, EvaluatesExpressionsThatReferForward) {
   const CoverageMap map = Must(ParseNumbers({2, Counter(0), Plus(1), Counter(1), Counter(2),  //
                                              2, Counter(0), 10, 1, 5, 2, Minus(0), 2, 3, 0, 9}));
   const MappedFunction& function = map.functions.at(0);
   EXPECT_EQ(function.counters_needed, 3U);
-  EXPECT_THAT(CountRegions(function, {10, 4, 7}), ElementsAre(10, -1));
-  const CountedRegion& region = function.regions.at(1);
-  EXPECT_EQ(map.files.at(region.file), "/src/a.c");
-  EXPECT_EQ(region.line, 12U);
+  EXPECT_THAT(CountRegions(function, {10, 4, 7}), ElementsAre(HasCount(10), HasCount(-1)));
+  const MappedRegion& region = function.regions.at(1);
+  EXPECT_EQ(map.files.at(function.files.at(region.view)), "/src/a.c");
+  EXPECT_EQ(region.start.line, 12U);
   EXPECT_EQ(Formula(function, region.count), "#0 - (#1 + #2)");
 }
 
@@ -53,7 +56,7 @@ TEST(CoverageMapTest, SurvivesDeepNesting) {
   }
   numbers.insert(numbers.end(), {1, Plus(0), 1, 1, 0, 2});
   EXPECT_THAT(CountRegions(Must(ParseNumbers(numbers)).functions.at(0), {2}),
-              ElementsAre(2 * kDepth));
+              ElementsAre(HasCount(2 * kDepth)));
 }
 
 TEST(CoverageMapTest, RefusesWhatCannotBeEvaluated) {
@@ -63,6 +66,11 @@ TEST(CoverageMapTest, RefusesWhatCannotBeEvaluated) {
   EXPECT_THAT(Complaint(ParseNumbers({0, 1, 7 << 3, 1, 1, 0, 2})), HasSubstr("kind of region"));
   EXPECT_THAT(Complaint(ParseNumbers({uint64_t{1} << 40})), HasSubstr("[bad-coverage-map]"));
   EXPECT_THAT(Complaint(ParseNumbers({0, 0}, 8)), HasSubstr("version 8"));
+  EXPECT_THAT(Complaint(ParseNumbers({0, 1, 4, 1, 1, 0, 2})), HasSubstr("expansion contains"));
+  EXPECT_THAT(Complaint(ParseNumbers({0, 2, 4, 1, 1, 0, 2, 4, 1, 1, 0, 2})),
+              HasSubstr("two regions expand"));
+  EXPECT_THAT(Complaint(ParseNumbers({0, 1, 0, 2, 1, kHighestLine - 1, 2})),
+              HasSubstr("number of lines"));
 }
 
 }  // namespace
