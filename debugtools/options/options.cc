@@ -39,12 +39,12 @@ Finding Refusal(const Option& option) {
   return finding;
 }
 
-Result<std::string> SwitchValue(const Option& option, absl::string_view text) {
+Result<bool> IsSwitchedOn(const Option& option, absl::string_view text) {
   const std::string lower = absl::AsciiStrToLower(text);
-  if (lower.empty() || lower == "true" || lower == "1") return "true";
-  if (lower == "false" || lower == "0") return "false";
+  if (lower.empty() || lower == "true" || lower == "1") return true;
+  if (lower == "false" || lower == "0") return false;
   // Some switches of LLVM also take a word.
-  if (option.support != Support::kFull) return "true";
+  if (option.support != Support::kFull) return true;
   return Finding(kUsage,
                  absl::StrCat(Dashed(option.name), " takes true or false, not ", Quoted(text)));
 }
@@ -80,12 +80,12 @@ Result<Arguments> Arguments::Parse(absl::Span<const Option> options,
     }
     if (!option) return UnknownOption(options, word, name);
     if (option->value.empty()) {
-      ASSIGN_OR_RETURN(std::string state, SwitchValue(*option, value.value_or("")));
-      if (state == "true" && !option->group.empty()) {
+      ASSIGN_OR_RETURN(const bool on, IsSwitchedOn(*option, value.value_or("")));
+      if (on && !option->group.empty()) {
         std::erase_if(parsed.given_,
                       [&](const GivenOption& it) { return it.option.group == option->group; });
       }
-      parsed.given_.push_back({*option, std::move(state)});
+      parsed.given_.push_back({*option, on ? "true" : "false"});
       continue;
     }
     if (!value && ++i == words.size()) {
