@@ -38,7 +38,7 @@ class [[nodiscard]] Result {
  public:
   template <typename U = T>
     requires std::is_convertible_v<U, T>
-  Result(U&& value) : value_(std::forward<U>(value)) {}
+  Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
   Result(Status failure) : status_(std::move(failure)) {}
   Result(Finding finding) : status_(std::move(finding)) {}
 
