@@ -5,6 +5,8 @@ pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(MD REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw libzstd)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+# Only its headers: lib/program/instruction.cc loads the library when it has x86 code to decode.
+find_path(ZYDIS_INCLUDE_DIR Zydis/Zydis.h REQUIRED)
 
 # Abseil's many shared objects would add about 4 ms to every start, so link its archives.
 pkg_check_modules(ABSEIL REQUIRED absl_flat_hash_map absl_flat_hash_set absl_btree absl_strings

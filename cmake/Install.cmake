@@ -63,6 +63,8 @@ profiles\nand XRay logs, and finds the process that is to blame for a wrong coun
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # This also has ldconfig run when the package is installed.
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  # The program loads Zydis only when it needs it, so the search above does not find it.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libzydis4.0)
   # Only programs that link profvet::library need these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkg-config, libabsl-dev, libdeflate-dev, libmd-dev, \
 libiberty-dev, nlohmann-json3-dev, libelf-dev, libdw-dev, libzstd-dev, zlib1g-dev")

@@ -15,7 +15,7 @@
 namespace profvet::program {
 namespace {
 
-// Namespaces and functions nest far less deeply; the walk must not overflow the stack.
+// Namespaces and inlined functions nest far less deeply.
 constexpr int kDeepestEntry = 256;
 
 // The others, such as location lists and macros, are large and of no use here.
@@ -110,6 +110,13 @@ std::optional<uint64_t> AddressTable::At(uint64_t index) const {
   return cursor.ok() ? std::optional(address) : std::nullopt;
 }
 
+std::optional<uint64_t> NumberAttribute(Dwarf_Die& entry, unsigned kind) {
+  Dwarf_Attribute storage;
+  Dwarf_Word number = 0;
+  if (dwarf_formudata(dwarf_attr(&entry, kind, &storage), &number) != 0) return std::nullopt;
+  return number;
+}
+
 DwarfFile::~DwarfFile() {
   dwarf_end(dwarf_);
   elf_end(elf_);
@@ -130,19 +137,18 @@ Result<std::unique_ptr<DwarfFile>> DwarfFile::ReadSections(const ObjectFile& fil
   result->folder_ = file.RealFolder();
   result->shares_entries_ = file.FindSection(".gnu_debugaltlink") || file.FindSection(".debug_sup");
   result->order_ = file.order();
-  std::vector<std::pair<std::string, std::string>> contents;
+  std::vector<std::pair<absl::string_view, std::string>> contents;
   uint64_t size = 0;
-  for (const absl::string_view used : kUsedSections) {
-    std::string kind = absl::StrCat(used, suffix);
-    ASSIGN_OR_RETURN(std::string content, file.Read(FindDebugSection(file, kind)));
+  for (const absl::string_view kind : kUsedSections) {
+    ASSIGN_OR_RETURN(std::string content,
+                     file.Read(FindDebugSection(file, absl::StrCat(kind, suffix))));
     size += content.size();
-    if (!content.empty()) contents.emplace_back(std::move(kind), std::move(content));
+    if (!content.empty()) contents.emplace_back(kind, std::move(content));
   }
   ImageWriter image(file.order(), size);
   for (auto& [kind, content] : contents) {
-    const Extent extent = image.Add(".debug_" + kind, content);
+    result->contents_[kind] = image.Add(absl::StrCat(".debug_", kind, suffix), content);
     std::string().swap(content);
-    if (kind == "addr") result->addresses_ = extent;
   }
   result->image_ = image.Finish();
 
@@ -171,31 +177,60 @@ Status DwarfFile::CheckMemory() const {
   return Unreadable(dwarf_errmsg(error));
 }
 
-Status DwarfFile::ForEachUnit(absl::FunctionRef<Status(Dwarf_Die&)> visit) const {
+Bytes DwarfFile::Content(absl::string_view kind) const {
+  const auto found = contents_.find(kind);
+  if (found == contents_.end()) return {};
+  return Bytes(image_).substr(found->second.offset, found->second.size);
+}
+
+Cursor DwarfFile::ValueOf(const Dwarf_Attribute& attribute) const {
+  const Bytes entries = Content("info");
+  Cursor cursor(entries, order_);
+  cursor.In("an attribute").Seek(reinterpret_cast<const char*>(attribute.valp) - entries.data());
+  return cursor;
+}
+
+Status DwarfFile::WithoutThrowing(absl::FunctionRef<Status()> read) const {
   try {
-    Dwarf_CU* unit = nullptr;
-    Dwarf_Die root;
-    int end = 0;
-    while ((end = dwarf_get_units(dwarf_, unit, &unit, nullptr, nullptr, &root, nullptr)) == 0) {
-      RETURN_IF_ERROR(visit(root));
-      RETURN_IF_ERROR(CheckMemory());
-    }
-    return end < 0 ? Unreadable(dwarf_errmsg(-1)) : Status();
+    return read();
   } catch (const std::bad_alloc&) {
     return Status(Finding(kOutOfResources, "cannot read the DWARF: out of memory")).In(path_);
   }
 }
 
+Status DwarfFile::ForEachUnit(absl::FunctionRef<Status(Dwarf_Die&)> visit) const {
+  return WithoutThrowing([&]() -> Status {
+    Dwarf_CU* unit = nullptr;
+    Dwarf_Die root;
+    int end = 0;
+    while ((end = dwarf_get_units(dwarf_, unit, &unit, nullptr, nullptr, &root, nullptr)) == 0) {
+      // libdw gives no root for a unit of a version or type that it does not know.
+      if (root.cu == nullptr) return Unreadable("a unit is of an unknown version or type");
+      RETURN_IF_ERROR(visit(root));
+      RETURN_IF_ERROR(CheckMemory());
+    }
+    return end < 0 ? Unreadable(dwarf_errmsg(-1)) : Status();
+  });
+}
+
+Status DwarfFile::CheckSelfContained() const {
+  if (!shares_entries_) return {};
+  Finding finding(kUnsupported, "dwz has moved part of its DWARF to a shared file");
+  finding.remedy = "Name the program as it was before dwz -m ran.";
+  return Status(finding).In(path_);
+}
+
 Status DwarfFile::ForEachEntry(EntryVisitor visit) const {
-  if (shares_entries_) {
-    Finding finding(kUnsupported, "dwz has moved part of its DWARF to a shared file");
-    finding.remedy = "Name the program as it was before dwz -m ran.";
-    return Status(finding).In(path_);
-  }
-  return ForEachUnit([&](Dwarf_Die& root) {
-    const char* split_file = SplitFileOf(root);
-    if (split_file != nullptr) return VisitSplitUnit(root, split_file, visit);
-    return VisitBelow(root, AddressesOf(root), 0, visit);
+  RETURN_IF_ERROR(CheckSelfContained());
+  return ForEachUnit([&](Dwarf_Die& root) -> Status {
+    const AddressTable addresses = AddressesOf(root);
+    const auto with_addresses = [&](Dwarf_Die& entry, int) {
+      visit(entry, addresses);
+      return Status();
+    };
+    ASSIGN_OR_RETURN(SplitUnit split, OpenSplitUnit(root));
+    return split.file != nullptr ? split.file->ForEachBelow(split.root, with_addresses)
+                                 : ForEachBelow(root, with_addresses);
   });
 }
 
@@ -203,54 +238,72 @@ AddressTable DwarfFile::AddressesOf(Dwarf_Die& root) const {
   AddressTable table{.order = order_};
   Dwarf_Die same;
   dwarf_diecu(&root, &same, &table.address_size, nullptr);
-  Dwarf_Attribute storage;
-  Dwarf_Word base = 0;
-  if (dwarf_formudata(EitherAttribute(root, DW_AT_addr_base, DW_AT_GNU_addr_base, storage),
-                      &base) == 0 &&
-      base <= addresses_.size) {
-    table.bytes = Bytes(image_).substr(addresses_.offset + base, addresses_.size - base);
-  }
+  const Bytes section = Content("addr");
+  std::optional<uint64_t> base = NumberAttribute(root, DW_AT_addr_base);
+  if (!base) base = NumberAttribute(root, DW_AT_GNU_addr_base);
+  if (base && *base <= section.size()) table.bytes = section.substr(*base);
   return table;
 }
 
-Status DwarfFile::VisitBelow(Dwarf_Die& parent, const AddressTable& addresses, int depth,
-                             EntryVisitor visit) const {
-  if (depth > kDeepestEntry) {
-    const std::string message = absl::StrCat("its DWARF nests more than ", kDeepestEntry, " deep");
-    return Status(Finding(kLimitExceeded, message)).In(path_);
-  }
-  Dwarf_Die entry;
-  int end = dwarf_child(&parent, &entry);
-  for (; end == 0; end = dwarf_siblingof(&entry, &entry)) {
-    visit(entry, addresses);
-    RETURN_IF_ERROR(CheckMemory());
-    RETURN_IF_ERROR(VisitBelow(entry, addresses, depth + 1, visit));
-  }
-  return end < 0 ? Unreadable(dwarf_errmsg(-1)) : Status();
+// Clang gives no entry a pointer to its sibling, so asking libdw for the sibling of a parent would
+// parse all its descendants again. This walk goes on from the end of the last child instead.
+Status DwarfFile::ForEachBelow(Dwarf_Die& top, DepthVisitor visit) const {
+  return WithoutThrowing([&]() -> Status {
+    Dwarf_Die entry;
+    int absent = dwarf_child(&top, &entry);
+    for (int depth = 0; absent == 0;) {
+      if (depth > kDeepestEntry) {
+        const std::string message =
+            absl::StrCat("its DWARF nests more than ", kDeepestEntry, " deep");
+        return Status(Finding(kLimitExceeded, message)).In(path_);
+      }
+      RETURN_IF_ERROR(visit(entry, depth));
+      Dwarf_Die next{};
+      absent = dwarf_child(&entry, &next);
+      if (absent == 0) ++depth;
+      if (absent > 0) absent = dwarf_siblingof(&entry, &next);
+      if (absent > 0 && StepPastEnd(top.cu, next, depth)) absent = 0;
+      RETURN_IF_ERROR(CheckMemory());
+      entry = next;
+    }
+    return absent < 0 ? Unreadable(dwarf_errmsg(-1)) : Status();
+  });
 }
 
-Status DwarfFile::VisitSplitUnit(Dwarf_Die& skeleton, const char* name, EntryVisitor visit) const {
+// `entry` is at the zero byte that ends a list of children, or has no address at the end of the
+// unit. Moves it to the next entry, unless that lies outside the walk.
+bool DwarfFile::StepPastEnd(const Dwarf_CU* unit, Dwarf_Die& entry, int& depth) const {
+  auto* at = static_cast<char*>(entry.addr);
+  while (at != nullptr && depth > 0) {
+    --depth;
+    if (dwarf_die_addr_die(dwarf_, ++at, &entry) == nullptr || entry.cu != unit) break;
+    if (*at != 0) return true;
+  }
+  return false;
+}
+
+Result<DwarfFile::SplitUnit> DwarfFile::OpenSplitUnit(Dwarf_Die& root) const {
+  const char* name = SplitFileOf(root);
+  if (name == nullptr) return SplitUnit();
   using Path = std::filesystem::path;
   Dwarf_Attribute storage;
-  const char* compiled_in = dwarf_formstring(dwarf_attr(&skeleton, DW_AT_comp_dir, &storage));
+  const char* compiled_in = dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &storage));
   const Path stated = Path(compiled_in != nullptr ? compiled_in : "") / name;
-  const uint64_t id = UnitId(skeleton);
-  const AddressTable addresses = AddressesOf(skeleton);
+  const uint64_t id = UnitId(root);
   RETURN_IF_ERROR(CheckMemory());
 
   std::string problem = absl::StrCat(stated.native(), ", which cannot be found");
   for (const Path& path : {stated, Path(folder_) / name, folder_ / stated.filename()}) {
     ASSIGN_OR_RETURN(const std::unique_ptr<ObjectFile> file, OpenIfObject(path));
     if (file == nullptr) continue;
-    ASSIGN_OR_RETURN(const std::unique_ptr<DwarfFile> split, ReadSections(*file, ".dwo"));
-    if (split == nullptr) continue;
-    bool found = false;
-    RETURN_IF_ERROR(split->ForEachUnit([&](Dwarf_Die& root) {
-      if (UnitId(root) != id) return Status();
-      found = true;
-      return split->VisitBelow(root, addresses, 0, visit);
+    SplitUnit split;
+    ASSIGN_OR_RETURN(split.file, ReadSections(*file, ".dwo"));
+    if (split.file == nullptr) continue;
+    RETURN_IF_ERROR(split.file->ForEachUnit([&](Dwarf_Die& candidate) {
+      if (UnitId(candidate) == id) split.root = candidate;
+      return Status();
     }));
-    if (found) return {};
+    if (split.root.cu != nullptr) return split;
     problem = absl::StrCat(path.native(), ", which is of another build");
   }
   Finding finding = BadBinary(path_, "keeps part of its DWARF in " + problem);

@@ -9,6 +9,7 @@
 
 #include <elfutils/libdw.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,8 +29,19 @@ struct AddressTable {
   std::endian order = std::endian::little;
 };
 
+// An attribute of the entry itself that is a constant, an index or an offset.
+std::optional<uint64_t> NumberAttribute(Dwarf_Die& entry, unsigned kind);
+
 class DwarfFile {
  public:
+  // The entries of a unit that was built with -gsplit-dwarf.
+  struct SplitUnit {
+    std::unique_ptr<DwarfFile> file;
+    Dwarf_Die root{};
+  };
+
+  // `depth` is 0 for the children of the entry at which the walk starts.
+  using DepthVisitor = absl::FunctionRef<Status(Dwarf_Die& entry, int depth)>;
   using EntryVisitor = absl::FunctionRef<void(Dwarf_Die& entry, const AddressTable& addresses)>;
 
   // If `file` has no DWARF, this reads its separate debug file. Null if there is none either. The
@@ -44,6 +56,21 @@ class DwarfFile {
   Status ForEachUnit(absl::FunctionRef<Status(Dwarf_Die& root)> visit) const;
   // Visits every entry below the roots, parents first, also those in .dwo files.
   Status ForEachEntry(EntryVisitor visit) const;
+  // Visits every entry below one of this file's, parents first, and stops at the first failure.
+  Status ForEachBelow(Dwarf_Die& top, DepthVisitor visit) const;
+
+  // Fails if entries refer to a file that is shared with other programs.
+  Status CheckSelfContained() const;
+  // The result has no file if the unit is not split.
+  Result<SplitUnit> OpenSplitUnit(Dwarf_Die& root) const;
+  AddressTable AddressesOf(Dwarf_Die& root) const;
+
+  std::endian order() const { return order_; }
+  // `kind` is "line" for .debug_line. Empty if there is no such section.
+  Bytes Content(absl::string_view kind) const;
+  // Starts at the stored value of an attribute of one of this file's entries.
+  Cursor ValueOf(const Dwarf_Attribute& attribute) const;
+  Finding Unreadable(const char* message) const;
 
   // Fails if a call of libdw has run out of memory since the last check. Most of its functions give
   // the same result for that as for an attribute that is absent.
@@ -54,18 +81,15 @@ class DwarfFile {
 
   static Result<std::unique_ptr<DwarfFile>> ReadSections(const ObjectFile& file,
                                                          absl::string_view suffix);
-  AddressTable AddressesOf(Dwarf_Die& root) const;
-  Status VisitBelow(Dwarf_Die& parent, const AddressTable& addresses, int depth,
-                    EntryVisitor visit) const;
-  Status VisitSplitUnit(Dwarf_Die& skeleton, const char* name, EntryVisitor visit) const;
-  Finding Unreadable(const char* message) const;
+  Status WithoutThrowing(absl::FunctionRef<Status()> read) const;
+  bool StepPastEnd(const Dwarf_CU* unit, Dwarf_Die& entry, int& depth) const;
 
   std::string path_;
   std::string folder_;
   bool shares_entries_ = false;  // With other programs, through a file that dwz made.
   std::endian order_ = std::endian::little;
   std::string image_;
-  Extent addresses_;  // Of .debug_addr, in `image_`.
+  std::map<absl::string_view, Extent> contents_;  // Of each kind of section, in `image_`.
   Elf* elf_ = nullptr;
   Dwarf* dwarf_ = nullptr;
 };

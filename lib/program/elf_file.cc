@@ -159,7 +159,8 @@ Status ElfFile::ReadSectionHeaders() {
          .compressed = (header.sh_flags & SHF_COMPRESSED) != 0 || IsCompressedByName(name),
          .loaded = (header.sh_flags & SHF_ALLOC) != 0,
          .constants = name == ".rodata",
-         .index = sections_.size() + 1});
+         .index = sections_.size() + 1,
+         .executable = (header.sh_flags & SHF_EXECINSTR) != 0});
   }
   return {};
 }
@@ -284,7 +285,11 @@ Result<std::vector<Symbol>> ElfFile::ReadSymbols() const {
       const absl::string_view name = StringAt(table.strings, symbol.st_name);
       const int kind = GELF_ST_TYPE(symbol.st_info);
       if (kind == STT_FILE || name.empty() || symbol.st_shndx == SHN_UNDEF) continue;
-      symbols.push_back({name, symbol.st_value, kind == STT_FUNC || kind == STT_GNU_IFUNC});
+      const bool function = kind == STT_FUNC || kind == STT_GNU_IFUNC;
+      const bool in_code = symbol.st_shndx < SHN_LORESERVE && symbol.st_shndx <= sections_.size()
+                               ? sections_[symbol.st_shndx - 1].executable
+                               : function;
+      symbols.push_back({name, symbol.st_value, function, in_code, symbol.st_size});
     }
   }
   return symbols;

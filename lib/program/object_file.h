@@ -38,9 +38,10 @@ struct Section {
   uint64_t size = 0;    // As stored, if the section is compressed.
   bool stored = false;  // False if the file gives the section's size but not its bytes.
   bool compressed = false;
-  bool loaded = false;     // Whether it is in the memory of a running process.
-  bool constants = false;  // Whether it is where the compiler puts read-only variables.
-  size_t index = 0;        // The object format's own number for it.
+  bool loaded = false;      // Whether it is in the memory of a running process.
+  bool constants = false;   // Whether it is where the compiler puts read-only variables.
+  size_t index = 0;         // The object format's own number for it.
+  bool executable = false;  // Known only for ELF.
 };
 
 // A part of the file that is mapped into a process.
@@ -55,6 +56,9 @@ struct Symbol {
   absl::string_view name;  // As in the source, without any prefix that the object format adds.
   uint64_t address = 0;
   bool function = false;
+  // These two are known only for ELF.
+  bool in_code = false;  // Whether its section is executable.
+  uint64_t size = 0;
 };
 
 // What the dynamic linker is told.

@@ -1,1 +1,1 @@
-profvet_library(sample profvet_os)
+profvet_library(sample profvet_program)
