@@ -38,6 +38,7 @@ endfunction()
 # The tests find the source tree through this link, so no path is compiled into them.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/source SYMBOLIC)
 
+add_subdirectory(recorder)
 add_custom_target(thread_tests)
 foreach(tier unit cli toolchain)
   profvet_add_subdirectories(${tier})
