@@ -9,7 +9,9 @@ install(TARGETS profvet EXPORT profvet DESTINATION bin)
 # Under LLVM's name, in a folder that is on nobody's PATH until they put it there.
 set(stand_in ${PROJECT_BINARY_DIR}/libexec/profvet)
 file(MAKE_DIRECTORY ${stand_in})
-file(CREATE_LINK ../../bin/profvet ${stand_in}/llvm-profdata SYMBOLIC)
+foreach(tool llvm-cov llvm-profdata)
+  file(CREATE_LINK ../../bin/profvet ${stand_in}/${tool} SYMBOLIC)
+endforeach()
 install(DIRECTORY ${stand_in} DESTINATION libexec)
 
 # A static library brings along every library of ours that it links.

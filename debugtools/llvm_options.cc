@@ -23,6 +23,7 @@ struct LlvmOptionRow {
 };
 
 constexpr absl::string_view kAllSampleCommands = "merge --sample,show --sample,overlap --sample";
+constexpr absl::string_view kAllCovCommands = "cov export,cov report,cov show";
 constexpr absl::string_view kNoMemProf = "profvet does not read MemProf heap profiles";
 constexpr absl::string_view kOnlyForSamples = "it applies only with --sample";
 constexpr absl::string_view kNotForSamples = "it does not apply to sample profiles";
@@ -81,6 +82,20 @@ constexpr LlvmOptionRow kLlvmOptionRows[] = {
      "temporal-profile-traces text value-cutoff="},
     {"overlap", Support::kIgnored, kOnlyForSamples, "similarity-cutoff="},
     {"overlap --sample", Support::kIgnored, kNotForSamples, "cs"},
+
+    {kAllCovCommands, Support::kRefused,
+     "profvet fetches nothing; name each program, or give --debug-file-directory", "debuginfod"},
+    {kAllCovCommands, Support::kRefused, "it is for testing llvm-cov itself",
+     "dump-collected-objects dump-collected-paths"},
+    {"cov show", Support::kRefused, "it is now called --name-allowlist", "name-whitelist="},
+    {"cov export,cov report", Support::kIgnored, "only `cov show` picks functions",
+     "line-coverage-gt= line-coverage-lt= name= name-allowlist= name-regex= name-whitelist= "
+     "region-coverage-gt= region-coverage-lt="},
+    // Clients pass these to every command.
+    {"cov report,cov show", Support::kIgnored, "", "summary-only"},
+    {"cov export", Support::kIgnored, "",
+     "Xdemangler= show-branch-summary show-instantiation-summary show-mcdc-summary "
+     "show-region-summary use-color"},
 };
 
 struct LlvmSwitchGroup {
@@ -104,6 +119,7 @@ struct MissingLlvmCommand {
 constexpr MissingLlvmCommand kMissingLlvmCommands[] = {
     {"order", "profvet does not lay out functions",
      "Run `llvm-profdata order` on the output of `profvet merge`, which keeps the traces."},
+    {"cov gcov", "profvet does not read gcov's files", "Use llvm-cov gcov, or gcov."},
     {"xray extract", "profvet reads the map from the program", "Give the program to --instr_map."},
     {"xray fdr-dump", "profvet has another layout for records", "Use `profvet xray dump`."},
     {"xray graph", "profvet draws no graph of a log", "Use `profvet xray stack`, or llvm-xray."},

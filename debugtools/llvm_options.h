@@ -1,5 +1,5 @@
-// The options of llvm-profdata and llvm-xray, releases 13 to 22, that no command's own table has.
-// Each is ignored if it cannot change the result, and is otherwise refused by name.
+// The options of llvm-profdata, llvm-cov and llvm-xray, releases 13 to 22, that no command's own
+// table has. Each is ignored if it cannot change the result, and is otherwise refused by name.
 
 #ifndef PROFVET_DEBUGTOOLS_LLVM_OPTIONS_H_
 #define PROFVET_DEBUGTOOLS_LLVM_OPTIONS_H_

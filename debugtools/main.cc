@@ -52,17 +52,26 @@ int Fail(const Finding& finding, int status) {
   return status;
 }
 
-// Scripts that probe llvm-profdata look for "LLVM version X.Y.Z", some of them in the first line.
-void PrintVersion(bool as_llvm) {
-  const absl::string_view own = "profvet " PROFVET_VERSION "\n";
-  const absl::string_view llvm = "Stands in for llvm-profdata of LLVM version 22.1.0\n";
-  Print(as_llvm ? absl::StrCat(llvm, own) : absl::StrCat(own, llvm));
+// The tool of LLVM's under whose name the program was started, or nothing.
+absl::string_view LlvmToolNamed(absl::string_view program) {
+  for (const absl::string_view tool : {"llvm-profdata", "llvm-cov"}) {
+    if (absl::StartsWith(program.substr(program.rfind('/') + 1), tool)) return tool;
+  }
+  return "";
 }
 
-int RunWithoutCommand(const Words& words, bool as_llvm) {
-  const int failure = as_llvm ? kExitFindings : kExitFailed;
+// Scripts that probe LLVM's tools look for "LLVM version X.Y.Z", some of them in the first line.
+void PrintVersion(absl::string_view tool) {
+  const absl::string_view own = "profvet " PROFVET_VERSION "\n";
+  const std::string llvm = absl::StrCat("Stands in for ", tool.empty() ? "llvm-profdata" : tool,
+                                        " of LLVM version 22.1.0\n");
+  Print(tool.empty() ? absl::StrCat(own, llvm) : absl::StrCat(llvm, own));
+}
+
+int RunWithoutCommand(const Words& words, absl::string_view tool) {
+  const int failure = tool.empty() ? kExitFailed : kExitFindings;
   if (!LastSwitch(words, {"version"}).empty()) {
-    PrintVersion(as_llvm);
+    PrintVersion(tool);
     return kExitClean;
   }
   if (const std::optional<Finding> refusal = RefuseLlvmCommand(words)) {
@@ -87,7 +96,7 @@ void SayIgnoredOptions(const Arguments& arguments) {
 }
 
 Result<int> RunCommand(const Command& command, const Words& words, const Words& response_files,
-                       bool as_llvm) {
+                       absl::string_view tool) {
   const auto rest = absl::MakeSpan(words).subspan(NameOf(command).size());
   ASSIGN_OR_RETURN(const Arguments arguments,
                    Arguments::Parse(command.options, rest,
@@ -98,7 +107,7 @@ Result<int> RunCommand(const Command& command, const Words& words, const Words& 
   if (AsksForHelp(arguments)) {
     Print(Help(command));
   } else if (arguments.Flag(kVersionOption)) {
-    PrintVersion(as_llvm);
+    PrintVersion(tool);
   } else {
     SayIgnoredOptions(arguments);
     RETURN_IF_ERROR(GuardOutputs(command, arguments, response_files));
@@ -109,22 +118,23 @@ Result<int> RunCommand(const Command& command, const Words& words, const Words& 
 }
 
 int Run(absl::string_view program, Words given) {
-  const bool as_llvm = absl::StartsWith(program.substr(program.rfind('/') + 1), "llvm-profdata");
+  const absl::string_view tool = LlvmToolNamed(program);
   if (!given.empty() && given[0] == "help") {
     given.erase(given.begin());
     given.emplace_back("--help");
   }
+  if (tool == "llvm-cov" && !given.empty()) given.insert(given.begin(), "cov");
   Words response_files;
   const Result<Words> words = ExpandResponseFiles(
       given, [&](const std::string& path) { return ReadFile(response_files.emplace_back(path)); });
   const Command* command = FindCommand(words.ok() ? *words : given);
-  const int failure = as_llvm              ? kExitFindings
+  const int failure = !tool.empty()        ? kExitFindings
                       : command != nullptr ? command->failure_status
                                            : kExitFailed;
   SetOutOfMemoryStatus(failure);
   if (!words.ok()) return Fail(words.finding(), failure);
-  if (command == nullptr) return RunWithoutCommand(*words, as_llvm);
-  const Result<int> status = RunCommand(*command, *words, response_files, as_llvm);
+  if (command == nullptr) return RunWithoutCommand(*words, tool);
+  const Result<int> status = RunCommand(*command, *words, response_files, tool);
   return status.ok() ? *status : Fail(status.finding(), failure);
 }
 

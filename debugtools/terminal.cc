@@ -24,10 +24,7 @@ bool IsCapableTerminal(FILE* stream) {
 }
 
 std::string Label(Severity severity, FILE* stream) {
-  if (!chosen_colour.value_or(IsCapableTerminal(stream) &&
-                              absl::NullSafeStringView(getenv("NO_COLOR")).empty())) {
-    return absl::StrCat(SeverityName(severity), ": ");
-  }
+  if (!WantsColour(stream)) return absl::StrCat(SeverityName(severity), ": ");
   constexpr int kColours[] = {36, 35, 31};
   return absl::StrCat("\033[1;", kColours[static_cast<int>(severity)], "m", SeverityName(severity),
                       ":\033[0m ");
@@ -40,6 +37,11 @@ void Print(absl::string_view text) { Put(text, stdout); }
 void Say(absl::string_view text) { Put(absl::StrCat("profvet: ", Printable(text), "\n"), stderr); }
 
 void ChooseColour(bool wanted) { chosen_colour = wanted; }
+
+bool WantsColour(FILE* stream) {
+  return chosen_colour.value_or(IsCapableTerminal(stream) &&
+                                absl::NullSafeStringView(getenv("NO_COLOR")).empty());
+}
 
 void PrintFindings(const std::vector<Finding>& findings, FILE* stream) {
   // Findings with the same advice stand together, in order of first appearance, and share it.

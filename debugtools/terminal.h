@@ -20,6 +20,7 @@ void Say(absl::string_view text);
 
 // Overrides what the terminal and NO_COLOR say.
 void ChooseColour(bool wanted);
+bool WantsColour(FILE* stream);
 
 // Each finding on a line; the cause and remedy follow the last of each rule.
 void PrintFindings(const std::vector<Finding>& findings, FILE* stream = stderr);

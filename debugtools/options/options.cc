@@ -35,7 +35,7 @@ Finding UnknownOption(absl::Span<const Option> options, absl::string_view word,
 Finding Refusal(const Option& option) {
   Finding finding(kUnsupported,
                   absl::StrCat(Dashed(option.name), " is not supported: ", option.help));
-  finding.remedy = "Use llvm-profdata for this.";
+  finding.remedy = "Use LLVM's own tool for this.";
   return finding;
 }
 
@@ -93,6 +93,7 @@ Result<Arguments> Arguments::Parse(absl::Span<const Option> options,
       return Finding(kUsage, absl::StrCat(word, " needs a value: ", option->value));
     }
     parsed.given_.push_back({*option, value ? std::string(*value) : words[i]});
+    parsed.positional_before_.emplace(option->name, parsed.positional_.size());
   }
   for (const GivenOption& given : parsed.given_) {
     if (given.option.support == Support::kRefused && !given.IsOff()) return Refusal(given.option);
@@ -132,6 +133,11 @@ Result<size_t> Arguments::Choice(const Option& option,
   if (found != choices.end()) return found - choices.begin();
   return Finding(kUsage, absl::StrCat(Dashed(option.name), " takes one of ",
                                       absl::StrJoin(choices, ", "), ", not ", Quoted(*text)));
+}
+
+std::optional<size_t> Arguments::PositionalBefore(const Option& option) const {
+  const auto found = positional_before_.find(option.name);
+  return found == positional_before_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<std::string> Arguments::Paths() const {

@@ -4,6 +4,7 @@
 #ifndef PROFVET_DEBUGTOOLS_OPTIONS_OPTIONS_H_
 #define PROFVET_DEBUGTOOLS_OPTIONS_OPTIONS_H_
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -87,6 +88,8 @@ class Arguments {
   // The words that are no options, before "--" and after it.
   const std::vector<std::string>& positional() const { return positional_; }
   const std::vector<std::string>& after_dashes() const { return after_dashes_; }
+  // How many positional words precede an option that takes a value, if it is given.
+  std::optional<size_t> PositionalBefore(const Option& option) const;
   // Both, for commands that run no other command.
   std::vector<std::string> Paths() const;
 
@@ -94,6 +97,7 @@ class Arguments {
   std::vector<GivenOption> given_;
   std::vector<std::string> positional_;
   std::vector<std::string> after_dashes_;
+  std::map<absl::string_view, size_t> positional_before_;
 };
 
 // "-o" or "--output".

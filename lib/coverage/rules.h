@@ -22,6 +22,10 @@ inline constexpr Rule kMismatchedFunction{
     "The profile has a function's name, but counters for other code. A report cannot use them.",
     "The program was rebuilt after the run, or another program has a function of the same name.",
     "Run the program that the report is about, and leave out the profiles of other builds."};
+inline constexpr Rule kNothingCovered{
+    "nothing-covered", Severity::kWarning, "By this profile, no function of the programs ever ran.",
+    "The profile is of other programs, or the processes lost their counts.",
+    "Name the programs that wrote it. `profvet audit` shows whether counts get lost."};
 inline constexpr Rule kNegativeCount{
     "negative-count", Severity::kWarning,
     "A report shows 0 for a region whose counters give less. Counts near it are doubtful too.",
@@ -45,8 +49,8 @@ inline constexpr Rule kMissingSource{
     "Give --path-equivalence=THERE,HERE or --compilation-dir=HERE."};
 
 inline constexpr const Rule* kCoverageRules[] = {
-    &kBadCoverageMap,   &kNoCoverageMap,      &kMismatchedFunction, &kNegativeCount,
-    &kNamelessFunction, &kUnreadableDecision, &kMissingSource};
+    &kBadCoverageMap, &kNoCoverageMap,    &kMismatchedFunction, &kNothingCovered,
+    &kNegativeCount,  &kNamelessFunction, &kUnreadableDecision, &kMissingSource};
 
 }  // namespace profvet::coverage
 
