@@ -362,23 +362,6 @@ Result<CoverageMap> ReadCoverageMap(const program::ObjectFile& file,
   return map;
 }
 
-Result<std::string> JoinSections(const program::ObjectFile& file,
-                                 const format::SectionNames& role) {
-  std::string joined;
-  uint64_t end = 0;
-  for (const program::Section& section : file.sections()) {
-    if (section.name != file.NameOf(role) || section.offset < end) continue;
-    ASSIGN_OR_RETURN(std::string bytes, file.Read(&section));
-    end = section.offset + bytes.size();
-    if (joined.empty()) {
-      joined = std::move(bytes);
-    } else {
-      joined.append(format::PaddingTo8(joined.size()), '\0').append(bytes);
-    }
-  }
-  return joined;
-}
-
 std::string WithoutDots(absl::string_view path) {
   std::string normal(path);
   if (absl::StartsWith(path, ".") || absl::StrContains(path, "/.") ||

@@ -128,9 +128,6 @@ Result<CoverageMap> ParseCoverageMap(Bytes covmap, Bytes covfun, std::endian ord
 Result<CoverageMap> ReadCoverageMap(const program::ObjectFile& file,
                                     absl::string_view compilation_folder = "");
 
-// An object file has one section of a kind for each function. This joins them as a linker would.
-Result<std::string> JoinSections(const program::ObjectFile& file, const format::SectionNames& role);
-
 // Without "." and "..", and without a look at the file system.
 std::string WithoutDots(absl::string_view path);
 

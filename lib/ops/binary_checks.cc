@@ -13,6 +13,7 @@
 #include "instr/check/rules.h"
 #include "ops/merge.h"
 #include "os/parallel.h"
+#include "program/libraries.h"
 
 namespace profvet::ops {
 namespace {
@@ -196,19 +197,14 @@ Finding DescribeNegative(const salvage::Survey& survey, const NegativeRegion& ne
   return check::About(negative.record->name.text(), std::move(finding));
 }
 
-// A module keeps no file open, and only this check needs its coverage mapping.
-Result<coverage::CoverageMap> CoverageMapOf(const program::Module& module) {
-  ASSIGN_OR_RETURN(const auto file, program::OpenObject(module.path));
-  if (file->build_id() == module.build_id) return coverage::ReadCoverageMap(*file);
-  return Status(Finding(kIoError, "changed while it was being read")).In(module.path);
-}
-
 Status CheckRegions(const salvage::Survey& survey, unsigned threads, Findings& findings) {
   std::vector<coverage::CoverageMap> maps;
-  for (const program::Module& module : survey.modules()) {
-    ASSIGN_OR_RETURN(coverage::CoverageMap map, CoverageMapOf(module));
-    if (!map.functions.empty()) maps.push_back(std::move(map));
-  }
+  RETURN_IF_ERROR(program::ForEachModuleFile(
+      survey.modules(), [&](const program::Module&, const program::ObjectFile& file) -> Status {
+        ASSIGN_OR_RETURN(coverage::CoverageMap map, coverage::ReadCoverageMap(file));
+        if (!map.functions.empty()) maps.push_back(std::move(map));
+        return {};
+      }));
   if (maps.empty()) return {};
   ASSIGN_OR_RETURN(const instr::Profile sum, SalvagedSum(survey, threads));
   // One-byte counters are not subtracted from each other.

@@ -16,6 +16,7 @@
 #include "base/compression.h"
 #include "base/cursor.h"
 #include "base/rules.h"
+#include "program/object_reading.h"
 #include "program/rules.h"
 
 namespace profvet::program {
@@ -35,12 +36,6 @@ struct NamedEntries {
   Elf_Data* data = nullptr;  // Null if there is no such section.
   Bytes strings;
 };
-
-absl::string_view StringAt(Bytes strings, uint64_t offset) {
-  const Bytes rest = strings.substr(std::min<uint64_t>(offset, strings.size()));
-  const size_t end = rest.find('\0');
-  return end == Bytes::npos ? Bytes("") : rest.substr(0, end);
-}
 
 // profvet's runtime pads two sections to whole pages, and leaves that padding out of its profiles.
 // A symbol shows where each one's content ends. See lib/runtime/pages.cc.
@@ -315,11 +310,12 @@ Result<Linkage> ElfFile::ReadLinkage() const {
 }  // namespace
 
 Result<Objects> OpenElf(ObjectSource source) {
-  auto file = std::make_unique<ElfFile>(std::move(source));
-  RETURN_IF_ERROR(file->ReadHeaders());
-  Objects objects;
-  objects.push_back(std::move(file));
-  return objects;
+  // libelf reads either a whole file or memory.
+  if (source.descriptor() < 0 && source.bytes().empty()) {
+    ASSIGN_OR_RETURN(std::string bytes, source.Read({0, source.size()}, "the ELF file"));
+    source = ObjectSource::FromBytes(std::move(bytes), source.path());
+  }
+  return OpenOne<ElfFile>(std::move(source));
 }
 
 void StartLibelf() { [[maybe_unused]] static const unsigned started = elf_version(EV_CURRENT); }

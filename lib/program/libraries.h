@@ -6,13 +6,18 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "program/module.h"
 
 namespace profvet::program {
 
-// Each module comes once. Fails if a named file is not instrumented, and neither is any library
-// that it needs.
+// Each module comes once; an archive or a universal file gives one for each object in it. Fails if
+// a named file is not instrumented, and neither is any library that it needs.
 Result<std::vector<Module>> LoadModules(const std::vector<std::string>& paths);
+
+// Opens the files of `modules` again, since a module keeps none open. Fails if one has changed.
+Status ForEachModuleFile(const std::vector<Module>& modules,
+                         absl::FunctionRef<Status(const Module&, const ObjectFile&)> visit);
 
 }  // namespace profvet::program
 

@@ -12,6 +12,19 @@ AddressRange RangeOf(const Section* section) {
   return section != nullptr ? AddressRange{section->address, section->size} : AddressRange();
 }
 
+// Before linking, the sizes are all that tells whether records were decoded rightly. Each counter
+// takes one byte or eight.
+std::optional<std::vector<FunctionRecord>> IfTheyFill(AddressRange counters,
+                                                      std::vector<FunctionRecord> functions) {
+  uint64_t total = 0;
+  for (const FunctionRecord& function : functions) {
+    if (function.num_counters == 0) return std::nullopt;
+    total += function.num_counters;
+  }
+  if (total > counters.size || total * 8 < counters.size) return std::nullopt;
+  return functions;
+}
+
 std::optional<std::vector<FunctionRecord>> FunctionsUnder(const Module& module,
                                                           uint64_t version_word) {
   const auto version = static_cast<uint32_t>(version_word);
@@ -21,6 +34,7 @@ std::optional<std::vector<FunctionRecord>> FunctionsUnder(const Module& module,
   const uint64_t size = module.record_bytes.size();
   if ((size + format::PaddingTo8(size)) % codec.stride() != 0) return std::nullopt;
   std::vector<FunctionRecord> functions = DecodeRecords(module, module.record_bytes, version);
+  if (!module.linked) return IfTheyFill(module.counters, std::move(functions));
   for (size_t i = 0; i < functions.size(); ++i) {
     const auto resolve = [&](uint64_t& pointer, AddressRange section) {
       const uint64_t delta = codec.DeltaOf(section.address, module.records.address);
@@ -99,14 +113,33 @@ Result<uint64_t> StatedVersionWord(const ObjectFile& file) {
   return Cursor(word, file.order()).U64();
 }
 
+Result<std::optional<Module>> ReadUnlinked(const ObjectFile& file) {
+  Module module{.path = file.path(),
+                .container = file.path(),
+                .linked = false,
+                .order = file.order(),
+                .pointer_size = file.pointer_size()};
+  for (const Section& section : file.sections()) {
+    if (section.name == file.NameOf(format::kCountersSection)) module.counters.size += section.size;
+  }
+  ASSIGN_OR_RETURN(module.record_bytes, JoinSections(file, format::kRecordsSection));
+  ASSIGN_OR_RETURN(module.name_bytes, JoinSections(file, format::kNamesSection));
+  for (const uint32_t version : format::kRawVersionsLikeliestFirst) {
+    if (module.version_word == 0 && FunctionsUnder(module, version)) module.version_word = version;
+  }
+  return module;
+}
+
 }  // namespace
 
 Result<std::optional<Module>> Module::Read(const ObjectFile& file) {
   const Section* counters = file.FindSection(format::kCountersSection);
   if (counters == nullptr) return std::optional<Module>();
+  if (!file.linked()) return ReadUnlinked(file);
   const Section* records = file.FindSection(format::kRecordsSection);
   const Section* names = file.FindSection(format::kNamesSection);
   Module module{.path = file.path(),
+                .container = file.path(),
                 .build_id = std::string(file.build_id()),
                 .order = file.order(),
                 .pointer_size = file.pointer_size(),

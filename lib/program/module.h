@@ -1,4 +1,5 @@
-// A module: one instrumented program or shared library, as its file describes it.
+// A module: one instrumented program or shared library, as its file describes it. An object file
+// can stand for a part of one.
 
 #ifndef PROFVET_PROGRAM_MODULE_H_
 #define PROFVET_PROGRAM_MODULE_H_
@@ -35,7 +36,11 @@ struct Module {
   // `version_word`.
   std::optional<std::vector<FunctionRecord>> Functions() const;
 
-  std::string path;
+  std::string path;       // For people. A member of an archive is "lib.a(x.o)".
+  std::string container;  // The file to open, and its place among the objects there.
+  size_t member = 0;
+  // A compiler's output holds only some of a program's functions, and their addresses mean nothing.
+  bool linked = true;
   std::string build_id;  // Raw bytes; empty if there is none.
   std::endian order = std::endian::little;
   uint32_t pointer_size = 8;

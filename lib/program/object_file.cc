@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "format/raw.h"
 #include "program/rules.h"
 
 namespace profvet::program {
@@ -22,7 +23,8 @@ Result<ObjectSource> ObjectSource::FromFile(InputFile file) {
   ObjectSource source;
   source.path_ = file.path();
   if (file.descriptor() >= 0) {
-    source.file_ = std::move(file);
+    source.window_.size = file.size();
+    source.file_ = std::make_shared<InputFile>(std::move(file));
   } else {
     ASSIGN_OR_RETURN(source.bytes_, file.ReadAll());
   }
@@ -42,8 +44,18 @@ Result<std::string> ObjectSource::Read(Extent extent, absl::string_view part) co
   }
   if (!file_) return bytes_.substr(extent.offset, extent.size);
   std::string bytes(extent.size, '\0');
-  RETURN_IF_ERROR(file_->ReadAt(extent.offset, bytes.data(), bytes.size()));
+  RETURN_IF_ERROR(file_->ReadAt(window_.offset + extent.offset, bytes.data(), bytes.size()));
   return bytes;
+}
+
+Result<ObjectSource> ObjectSource::Slice(Extent extent, absl::string_view part) const {
+  if (!file_ || !AddressRange{0, size()}.Holds(extent.offset, extent.size)) {
+    ASSIGN_OR_RETURN(std::string bytes, Read(extent, part));
+    return FromBytes(std::move(bytes), path_);
+  }
+  ObjectSource slice = *this;
+  slice.window_ = {window_.offset + extent.offset, extent.size};
+  return slice;
 }
 
 std::string ObjectFile::RealFolder() const {
@@ -96,6 +108,22 @@ Result<const Symbol*> ObjectFile::FindSymbol(absl::string_view name) const {
   ASSIGN_OR_RETURN(const absl::Span<const Symbol> symbols, Symbols());
   const auto* found = std::ranges::find(symbols, name, &Symbol::name);
   return found == symbols.end() ? nullptr : found;
+}
+
+Result<std::string> JoinSections(const ObjectFile& file, const format::SectionNames& role) {
+  std::string joined;
+  uint64_t end = 0;
+  for (const Section& section : file.sections()) {
+    if (section.name != file.NameOf(role) || section.offset < end) continue;
+    ASSIGN_OR_RETURN(std::string bytes, file.Read(&section));
+    end = section.offset + bytes.size();
+    if (joined.empty()) {
+      joined = std::move(bytes);
+    } else {
+      joined.append(format::PaddingTo8(joined.size()), '\0').append(bytes);
+    }
+  }
+  return joined;
 }
 
 }  // namespace profvet::program

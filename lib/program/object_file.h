@@ -80,12 +80,14 @@ class ObjectSource {
   static ObjectSource FromBytes(std::string bytes, std::string path = "");
 
   const std::string& path() const { return path_; }
-  uint64_t size() const { return file_ ? file_->size() : bytes_.size(); }
+  uint64_t size() const { return file_ ? window_.size : bytes_.size(); }
   // Fails if `extent` reaches past the end. `part` names it in that finding.
   Result<std::string> Read(Extent extent, absl::string_view part) const;
+  // Likewise, as a source of its own. It shares the open file, if there is one.
+  Result<ObjectSource> Slice(Extent extent, absl::string_view part) const;
 
-  // For libraries that do their own reading. The descriptor is -1 if the bytes are in memory.
-  int descriptor() const { return file_ ? file_->descriptor() : -1; }
+  // For libraries that do their own reading. The descriptor is -1 unless this is a whole file.
+  int descriptor() const { return file_ && size() == file_->size() ? file_->descriptor() : -1; }
   std::string& bytes() { return bytes_; }
 
  private:
@@ -93,7 +95,8 @@ class ObjectSource {
   static Result<ObjectSource> FromFile(InputFile file);
 
   std::string path_;
-  std::optional<InputFile> file_;
+  std::shared_ptr<const InputFile> file_;
+  Extent window_;  // In `file_`.
   std::string bytes_;
 };
 
@@ -163,6 +166,9 @@ class ObjectFile {
   format::ObjectFormat format_;
   mutable std::optional<std::vector<Symbol>> symbols_;
 };
+
+// An object file has one section of a kind for each function. This joins them as a linker would.
+Result<std::string> JoinSections(const ObjectFile& file, const format::SectionNames& role);
 
 using Objects = std::vector<std::unique_ptr<ObjectFile>>;
 

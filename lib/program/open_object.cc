@@ -6,9 +6,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
+#include "program/archive.h"
+#include "program/coff_file.h"
 #include "program/elf_file.h"
+#include "program/macho_file.h"
 #include "program/object_file.h"
+#include "program/object_reading.h"
 #include "program/rules.h"
+#include "program/wasm_file.h"
 
 namespace profvet::program {
 namespace {
@@ -16,20 +21,60 @@ namespace {
 struct FormatReader {
   Bytes magic;
   Result<Objects> (*open)(ObjectSource source);
+  FileKind kind = FileKind::kObject;
 };
 
-constexpr FormatReader kFormatReaders[] = {{"\177ELF", OpenElf}};
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the table fixes the signature.
+Result<Objects> RefuseBitcode(ObjectSource source) {
+  Finding finding = BadBinary(source.path(), "is LLVM bitcode, which has no sections yet");
+  finding.cause = "It was compiled with -flto.";
+  finding.remedy = "Name the linked program or shared library.";
+  return finding;
+}
+
+constexpr FormatReader kFormatReaders[] = {
+    {"\177ELF", OpenElf},
+    {"\xcf\xfa\xed\xfe", OpenMachO},
+    {"\xce\xfa\xed\xfe", OpenMachO},
+    {"\xfe\xed\xfa\xcf", OpenMachO},
+    {"\xfe\xed\xfa\xce", OpenMachO},
+    {"\xca\xfe\xba\xbe", OpenUniversal, FileKind::kUniversal},
+    {"\xca\xfe\xba\xbf", OpenUniversal, FileKind::kUniversal},
+    {{"\0asm", 4}, OpenWasm},
+    {"!<arch>\n", OpenArchive, FileKind::kArchive},
+    {"!<thin>\n", OpenArchive, FileKind::kArchive},
+    {"MZ", OpenCoff},
+    {{"\0\0\xff\xff", 4}, OpenCoff},
+    // An ordinary COFF object has no magic number, and starts with that of its processor.
+    {"\x4c\x01", OpenCoff},
+    {"\xc4\x01", OpenCoff},
+    {"\x64\x86", OpenCoff},
+    {"\x41\xa6", OpenCoff},
+    {"\x64\xaa", OpenCoff},
+    {"BC\xc0\xde", RefuseBitcode},
+    {"\xde\xc0\x17\x0b", RefuseBitcode}};
 constexpr uint64_t kLongestMagic = 8;
 
-}  // namespace
-
-Result<Objects> OpenObjects(ObjectSource source) {
+// Null if there is none.
+Result<const FormatReader*> ReaderFor(const ObjectSource& source) {
   ASSIGN_OR_RETURN(const std::string start,
                    source.Read({0, std::min(kLongestMagic, source.size())}, "its magic number"));
   const auto* reader = std::ranges::find_if(
       kFormatReaders, [&](const FormatReader& it) { return absl::StartsWith(start, it.magic); });
-  if (reader == std::end(kFormatReaders)) return BadBinary(source.path(), "is not an ELF file");
-  return reader->open(std::move(source));
+  return reader != std::end(kFormatReaders) ? reader : nullptr;
+}
+
+}  // namespace
+
+Result<FileKind> KindOf(const ObjectSource& source) {
+  ASSIGN_OR_RETURN(const FormatReader* reader, ReaderFor(source));
+  return reader != nullptr ? reader->kind : FileKind::kUnknown;
+}
+
+Result<Objects> OpenObjects(ObjectSource source) {
+  ASSIGN_OR_RETURN(const FormatReader* reader, ReaderFor(source));
+  if (reader != nullptr) return reader->open(std::move(source));
+  return BadBinary(source.path(), "is not an ELF file, nor Mach-O, COFF, wasm or an archive");
 }
 
 Result<std::unique_ptr<ObjectFile>> OpenObject(ObjectSource source) {

@@ -10,10 +10,10 @@
 
 namespace profvet::program {
 
-inline constexpr Rule kBadBinary{
-    "bad-binary", Severity::kError, "A program or library cannot be read as an ELF file.",
-    "It is a script, was built for macOS or Windows, or was cut short.",
-    "Name the linked ELF program or shared library itself."};
+inline constexpr Rule kBadBinary{"bad-binary", Severity::kError,
+                                 "A program or library cannot be read.",
+                                 "It is a script, or was cut short or damaged.",
+                                 "Name the linked program or shared library itself."};
 
 inline constexpr const Rule* kBinaryRules[] = {&kBadBinary};
 

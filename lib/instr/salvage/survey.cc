@@ -168,6 +168,7 @@ Status Survey::GatherDonors(const SurveyOptions& options) {
 
 std::shared_ptr<const check::ExaminedLayout> Survey::LayoutOf(const program::Module& module,
                                                               uint64_t version_word) const {
+  if (!module.linked) return nullptr;
   const Result<std::string> blank = check::BlankProfileOf(module, version_word);
   if (!blank.ok()) return nullptr;
   const Result<instr::RawSegment> segment = instr::RawSegment::Open(*blank);
