@@ -45,6 +45,17 @@ Status ProbeSectionStatus(absl::string_view section, const Cursor& cursor) {
   return finding;
 }
 
+// An unlinked object may have a section of this name for each function.
+Result<std::string> ReadAllNamed(const ObjectFile& file, absl::string_view name) {
+  std::string all;
+  for (const Section& section : file.sections()) {
+    if (section.name != name) continue;
+    ASSIGN_OR_RETURN(const std::string content, file.Read(&section));
+    all += content;
+  }
+  return all;
+}
+
 }  // namespace
 
 // Reads one tree after another. Without a place to put the nodes, it only checks and skips them.
@@ -156,9 +167,8 @@ bool PseudoProbes::ArePresentIn(const ObjectFile& file) {
 Result<std::unique_ptr<PseudoProbes>> PseudoProbes::Read(const ObjectFile& file,
                                                          const ObjectFile* debug_file) {
   const ObjectFile& source = ArePresentIn(file) || debug_file == nullptr ? file : *debug_file;
-  ASSIGN_OR_RETURN(std::string descriptors,
-                   source.Read(source.FindSection(kProbeDescriptorSection)));
-  ASSIGN_OR_RETURN(std::string probes, source.Read(source.FindSection(kProbeSection)));
+  ASSIGN_OR_RETURN(std::string descriptors, ReadAllNamed(source, kProbeDescriptorSection));
+  ASSIGN_OR_RETURN(std::string probes, ReadAllNamed(source, kProbeSection));
   ASSIGN_OR_RETURN(const CodeSymbols symbols, ReadCodeSymbols(file, debug_file));
   return Parse(std::move(descriptors), std::move(probes), symbols.list).In(source.path());
 }

@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "sample/contexts/call_graph.h"
+#include "sample/contexts/code_sizes.h"
 #include "sample/contexts/context_trie.h"
 #include "sample/io/summary.h"
 
@@ -46,16 +47,20 @@ class PreInliner {
   }
 
  private:
+  uint64_t SizeOf(const ContextTrie::Node& node) const {
+    return options_.code_sizes != nullptr ? options_.code_sizes->Of(node)
+                                          : node.samples()->lines.size();
+  }
+
   void InlineInto(const ContextTrie::Node& base) const {
     std::priority_queue<Candidate> candidates;
     const auto offer_callees = [&](const ContextTrie::Node& caller) {
       for (const auto& [key, callee] : caller.children) {
         if (callee->profile == nullptr) continue;
-        candidates.push(
-            {callee, ContextTrie::CallWeight(*callee), callee->samples()->lines.size()});
+        candidates.push({callee, ContextTrie::CallWeight(*callee), SizeOf(*callee)});
       }
     };
-    uint64_t size = base.samples()->lines.size();
+    uint64_t size = SizeOf(base);
     const uint64_t budget = std::clamp(size * kGrowthLimit, kLeastBudget, kGreatestBudget);
     offer_callees(base);
     while (!candidates.empty() && size < budget) {

@@ -10,16 +10,19 @@
 
 namespace profvet::sample {
 
+class CodeSizes;
+
 struct PreInlineOptions {
   enum class Policy {
-    kByHotness,  // As llvm-profgen, with a function's number of sampled lines as its size.
+    kByHotness,  // As llvm-profgen.
     kReplay,     // What the profiled binary had inlined.
     kNothing,    // Leaves only base profiles.
   };
 
   Policy policy = Policy::kByHotness;
-  std::optional<uint64_t> cold_count;  // By default, the summary's.
-  uint64_t hot_threshold = 1500;       // The hottest calls may be 100 times this size.
+  std::optional<uint64_t> cold_count;     // By default, the summary's.
+  uint64_t hot_threshold = 1500;          // The hottest calls may be 100 times this size.
+  const CodeSizes* code_sizes = nullptr;  // If null, a size is a number of sampled lines.
 };
 
 // The profile must have contexts.
