@@ -9,6 +9,7 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "coverage/annotate.h"
+#include "coverage/html/html.h"
 #include "debugtools/command.h"
 #include "debugtools/cov_functions.h"
 #include "debugtools/cov_job.h"
@@ -33,7 +34,7 @@ constexpr Option kTitleOption{"project-title", "TEXT", "The title of each page"}
 constexpr Option kCreatedOption{"show-created-time", "",
                                 "The time of the profile on each page (default)"};
 constexpr Option kFolderIndexesOption{"show-directory-coverage", "",
-                                      "HTML: an index of each folder"};
+                                      "HTML: no effect, since the index always has folders"};
 constexpr Option kTabSizeOption{"tab-size", "N", "HTML: the width of a tab (default: 2)"};
 constexpr Option kWatermarkOption{"coverage-watermark", "HIGH,LOW",
                                   "HTML: the percentages for green and yellow (default: 100,80)"};
@@ -95,9 +96,9 @@ Status ShowText(const coverage::Report& report, const std::string& folder, Findi
   return finding;
 }
 
-Status ShowHtml(const coverage::Report& /*report*/, const std::string& /*folder*/,
-                Findings& /*findings*/) {
-  return Finding(kUnsupported, "--format=html is not supported");
+Status ShowHtml(const coverage::Report& report, const std::string& folder, Findings& findings) {
+  if (!folder.empty()) return WriteHtmlFolder(report, folder, findings);
+  return WriteCovOutput("-", [&](auto& out) { return WriteHtmlPage(report, out, findings); });
 }
 
 Result<int> RunCovShow(const Arguments& arguments) {
@@ -116,11 +117,14 @@ const Registration kCovShowCommand({
     .name = "cov show",
     .usage = kCovUsage,
     .summary = "Show source files with their counts",
-    .details = R"(Takes the options of `llvm-cov show`, and prints the same text.
+    .details =
+        R"(Takes the options of `llvm-cov show`, and prints the same text. --format=html writes
+web pages under the same names.
 
 Examples:
   profvet cov show --instr-profile=default.profraw ./tests src/parser.cc
   profvet cov show --show-branches=count --name=Parse --demangle --instr-profile=profiles/ ./tests
+  profvet cov show --format=html --output-dir=report --instr-profile=profiles/ ./tests
 )",
     .options = WithCovOptions(WithCovTableOptions(WithCovFunctionOptions(
         {kFormatOption, kFolderOption, kLineCountsOption, kRegionsOption, kLinesOrRegionsOption,

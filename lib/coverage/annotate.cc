@@ -1,74 +1,23 @@
 #include "coverage/annotate.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
-#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/names.h"
-#include "base/rules.h"
 #include "coverage/colour.h"
 #include "coverage/listing.h"
-#include "coverage/rules.h"
+#include "coverage/sources.h"
 #include "coverage/summary.h"
 #include "coverage/tables.h"
-#include "os/descriptor.h"
-#include "os/input_file.h"
-#include "os/output_file.h"
 
 namespace profvet::coverage {
 namespace {
 
 constexpr size_t kNumberWidth = 5;
 constexpr size_t kCountWidth = 7;
-
-using TextLines = std::vector<absl::string_view>;
-
-// Reads each source once.
-class SourceTexts {
- public:
-  SourceTexts(const Report& report, Findings& findings) : report_(report), findings_(findings) {}
-
-  // Null if the file cannot be read.
-  const TextLines* LinesOf(uint32_t file) {
-    const auto [known, is_new] = sources_.try_emplace(file);
-    Source& source = known->second;
-    if (is_new) Read(report_.LocalPathOf(file), source);
-    return source.lines ? &*source.lines : nullptr;
-  }
-
-  const Status& shortage() const { return shortage_; }
-
- private:
-  struct Source {
-    std::string text;
-    std::optional<TextLines> lines;
-  };
-
-  void Read(const std::string& path, Source& source) {
-    // A program can name any path, and a pipe or a device might never end.
-    std::error_code error;
-    const bool odd = std::filesystem::is_other(path, error) || path == "-";
-    Result<std::string> text = odd ? Finding(kIoError, "is no regular file") : ReadFile(path);
-    if (text.ok()) {
-      source.text = *std::move(text);
-      source.lines = SourceLines(source.text);
-    } else if (text.finding().rule == &kOutOfResources) {
-      shortage_ = text.status();
-    } else {
-      findings_.Add(FileFinding(kMissingSource, path, text.finding().message));
-    }
-  }
-
-  const Report& report_;
-  Findings& findings_;
-  std::map<uint32_t, Source> sources_;
-  Status shortage_;
-};
 
 // What follows the lines of a listing, each after the line that it belongs to.
 struct Insets {
@@ -103,8 +52,8 @@ std::vector<Insets::Run<T>> RunsByLine(const std::vector<const T*>& items, LineO
 
 class Annotator {
  public:
-  Annotator(const Report& report, SourceTexts& sources, Findings& findings, TextBuffer& out)
-      : report_(report), style_(report.style), sources_(sources), findings_(findings), out_(out) {}
+  Annotator(const Report& report, SourceTexts& sources, TextBuffer& out)
+      : report_(report), style_(report.style), sources_(sources), out_(out) {}
 
   // Returns whether there was anything to show. A page of its own gets a title.
   bool PutFile(uint32_t file, bool own_page) {
@@ -143,14 +92,7 @@ class Annotator {
   void PutWholeFile(uint32_t file) {
     const Listing listing = ListFile(report_.coverage, file);
     const uint32_t lines = sources_.LinesOf(file)->size();
-    if (!listing.segments.empty() && listing.segments.back().start.line > lines + 1) {
-      Finding finding = FileFinding(kMissingSource, report_.LocalPathOf(file),
-                                    absl::StrCat("has ", Plural(lines, "line"), ", but had ",
-                                                 listing.segments.back().start.line, " or more"));
-      finding.cause = "The file has changed since the program was built.";
-      finding.remedy = "Use the source that the program was built from.";
-      findings_.Add(std::move(finding));
-    }
+    sources_.CheckLength(listing);
     Insets insets = InsetsOf(listing);
     if (style_.instantiations) insets.instantiations = InstantiationsIn(file);
     PutLines(listing, insets, 1, lines, 0);
@@ -409,17 +351,8 @@ class Annotator {
   const Report& report_;
   const Style& style_;
   SourceTexts& sources_;
-  Findings& findings_;
   TextBuffer& out_;
 };
-
-Status WriteTextPage(const std::filesystem::path& path, Bytes text) {
-  std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
-  errno = error.value();
-  if (error) return ErrnoFinding(path.parent_path().string(), "make the folder");
-  return WriteFile(path, text);
-}
 
 }  // namespace
 
@@ -427,7 +360,7 @@ Status WriteAnnotated(const Report& report, TextBuffer& out, Findings& findings)
   SourceTexts sources(report, findings);
   std::vector<uint32_t> files = report.files;
   if (report.chosen) std::ranges::sort(files);
-  for (const uint32_t file : files) Annotator(report, sources, findings, out).PutFile(file, false);
+  for (const uint32_t file : files) Annotator(report, sources, out).PutFile(file, false);
   return sources.shortage();
 }
 
@@ -436,16 +369,16 @@ Status WriteAnnotatedFolder(const Report& report, const std::string& folder, Fin
   TextBuffer page;
   for (const uint32_t file : report.files) {
     page.Clear();
-    const bool shown = Annotator(report, sources, findings, page).PutFile(file, true);
+    const bool shown = Annotator(report, sources, page).PutFile(file, true);
     RETURN_IF_ERROR(sources.shortage());
     if (!shown) continue;
     const std::string name = PagePath(report.coverage.files[file].path, ".txt");
-    RETURN_IF_ERROR(WriteTextPage(absl::StrCat(folder, "/", name), page.text()));
+    RETURN_IF_ERROR(WritePage(absl::StrCat(folder, "/", name), page.text()));
   }
   page.Clear();
   WriteFileTable(report, page);
   PutColoured(report.style.colour, Colour::kCyan, page, "\nGenerated by profvet");
-  return WriteTextPage(folder + "/index.txt", page.text());
+  return WritePage(folder + "/index.txt", page.text());
 }
 
 }  // namespace profvet::coverage

@@ -94,6 +94,14 @@ class Joiner {
     findings_.Add(std::move(finding));
   }
 
+  void WarnOfMismatch(const MappedFunction& function, absl::string_view name, std::string message) {
+    const MappedRegion& first = function.regions.front();
+    Mismatch& mismatch = coverage_.mismatches.emplace_back(Mismatch{
+        map_->files[function.files[first.view]], first.start.line, {kMismatchedFunction, message}});
+    mismatch.finding.function = std::string(name);
+    Warn(kMismatchedFunction, name, std::move(message));
+  }
+
   // Correlation by debug information leaves no names in the program, but the profile has them.
   absl::string_view NameOf(const MappedFunction& function) {
     if (!function.name.empty()) return function.name;
@@ -119,16 +127,17 @@ class Joiner {
       const Record* namesake = counts_.FindName(function.name_hash);
       const bool left_out = CountsAsChanged(function, namesake);
       if (namesake != nullptr && !function.IsPlaceholder()) {
-        Warn(kMismatchedFunction, name,
-             absl::StrCat("has other code than when it was profiled, and is ",
-                          left_out ? "left out" : "shown as never run"));
+        WarnOfMismatch(function, name,
+                       absl::StrCat("has other code than when it was profiled, and is ",
+                                    left_out ? "left out" : "shown as never run"));
       }
       return !left_out;
     }
     if (record->counters.size() / 8 < function.counters_needed) {
-      Warn(kMismatchedFunction, name,
-           absl::StrCat("needs ", Plural(function.counters_needed, "counter"), " but has ",
-                        record->counters.size() / 8, " in the profile, and is left out"));
+      WarnOfMismatch(
+          function, name,
+          absl::StrCat("needs ", Plural(function.counters_needed, "counter"), " but has ",
+                       record->counters.size() / 8, " in the profile, and is left out"));
       return false;
     }
     // A function without branches has the same hash as its placeholder.

@@ -60,13 +60,21 @@ struct SourceFile {
   std::vector<ViewOfFunction> views;  // All that lie in this file, in order.
 };
 
+// A function whose counters in the profile are for other code. It may be in no Function.
+struct Mismatch {
+  absl::string_view path;
+  uint32_t line = 0;  // Its first.
+  Finding finding;
+};
+
 // It views the maps and the profile that it was made from. It can be moved, but not copied.
 struct Coverage {
   std::optional<uint32_t> FindFile(absl::string_view path) const;
 
   std::vector<SourceFile> files;    // Sorted by path. Some may hold only macros.
   std::vector<Function> functions;  // In the order of the programs and their records.
-  bool one_byte_counters = false;   // If so, a count tells only whether the code ran.
+  std::vector<Mismatch> mismatches;
+  bool one_byte_counters = false;  // If so, a count tells only whether the code ran.
 
   // What the functions view.
   struct Storage {
