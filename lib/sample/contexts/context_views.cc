@@ -16,10 +16,6 @@ using Node = ContextTrie::Node;
 
 uint64_t TotalOf(const Node& node) { return node.profile != nullptr ? node.samples()->total : 0; }
 
-std::string NameForPeople(Guid function, const Names& names) {
-  return Printable(Demangle(names.Spell(function)));
-}
-
 std::string AttributeNotes(const Samples& samples) {
   return absl::StrCat((samples.attributes & kWasInlined) != 0 ? ", was inlined" : "",
                       (samples.attributes & kShouldBeInlined) != 0 ? ", should be inlined" : "");
@@ -38,6 +34,19 @@ void AddSubtree(const Node& node, NodeList& nodes) {
 std::string HexGuid(Guid guid) { return Names().Spell(guid); }
 
 }  // namespace
+
+std::string NameForPeople(Guid function, const Names& names) {
+  return Printable(Demangle(names.Spell(function)));
+}
+
+std::string CallForPeople(const Context& context, const Names& names) {
+  std::string text;
+  for (size_t i = 0; i + 1 < context.size(); ++i) {
+    absl::StrAppend(&text, i > 0 ? " @ " : "", NameForPeople(context[i].function, names), ":",
+                    Spell(context[i].site));
+  }
+  return text;
+}
 
 NodeList Subtree(const Node& top) {
   NodeList nodes;
@@ -85,12 +94,9 @@ std::string ShowContexts(const NodeList& nodes, const Names& names) {
     const Samples& samples = *node->samples();
     absl::StrAppendFormat(&text, "%12d %6.2f%% %12d  ", samples.total,
                           sum > 0 ? 100 * (samples.total / sum) : 0, samples.head);
-    const Context context = ContextTrie::ContextOf(*node);
-    for (const Frame& frame : context) {
-      text += NameForPeople(frame.function, names);
-      if (&frame != &context.back()) absl::StrAppend(&text, ":", Spell(frame.site), " @ ");
-    }
-    absl::StrAppend(&text, AttributeNotes(samples), "\n");
+    absl::StrAppend(&text, CallForPeople(ContextTrie::ContextOf(*node), names),
+                    node->IsBase() ? "" : " @ ", NameForPeople(node->function, names),
+                    AttributeNotes(samples), "\n");
   }
   return text;
 }

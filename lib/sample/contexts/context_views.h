@@ -22,6 +22,10 @@ NodeList Subtree(const ContextTrie::Node& top);
 // not found with them.
 NodeList ContextsOfFunction(const ContextTrie& trie, absl::string_view symbol, const Names& names);
 
+std::string NameForPeople(Guid function, const Names& names);
+// "main:3 @ foo:1": the call that reaches the last frame. Empty if there is only one frame.
+std::string CallForPeople(const Context& context, const Names& names);
+
 // One line for each node of a Subtree, indented by depth.
 std::string ShowTree(const NodeList& nodes, const Names& names);
 // A table of nodes that have profiles, with their whole contexts.
