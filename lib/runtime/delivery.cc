@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -34,6 +35,15 @@ struct {
   bool in_pool;
   char path[PATH_MAX];
 } family_file;
+
+// The folder of the family's file may not exist before the first write. So the identity is that of
+// its nearest ancestor that did, whose path is the first `length_found` bytes.
+struct {
+  size_t length_found;  // 0 if nothing was noted.
+  dev_t device;
+  ino_t inode;
+  char path[PATH_MAX];
+} family_folder;
 
 // A later write adds to the profile of the last one, so that the file does not grow.
 struct {
@@ -256,6 +266,27 @@ bool IsDeviceOrUnlinked(const struct stat& status) {
   return S_ISCHR(status.st_mode) || (S_ISREG(status.st_mode) && status.st_nlink == 0);
 }
 
+// Cuts the last name off an absolute path. False if there is none.
+bool CutToParent(char* path) {
+  char* slash = strrchr(path, '/');
+  if (slash == nullptr || path[1] == '\0') return false;
+  slash[slash == path ? 1 : 0] = '\0';
+  return true;
+}
+
+// Cuts an absolute path back to the part that exists, and leaves that in `file_status`.
+bool CutToExisting(char* path) {
+  while (stat(path, &file_status) != 0) {
+    if (errno != ENOENT || !CutToParent(path)) return false;
+  }
+  return true;
+}
+
+bool AbsoluteDestination(Region out) {
+  return HasPattern() && CurrentName(destination).problem == nullptr &&
+         MakeAbsolute(destination, out);
+}
+
 }  // namespace
 
 bool Deliver(const Counts& counts, bool then_map) {
@@ -295,6 +326,35 @@ bool NoteFamilyFile() {
 
 bool DeliverToFamilyFile(const Counts& counts) {
   return StoreByName({counts, false, family_file.path, family_file.in_pool}).ok();
+}
+
+void NoteFamilyFolder() {
+  family_folder.length_found = 0;
+  if (InSandbox() || file_object != nullptr || !AbsoluteDestination(family_folder.path) ||
+      !CutToParent(family_folder.path)) {
+    return;
+  }
+  Text(destination) << family_folder.path;
+  if (!CutToExisting(destination)) return;
+  family_folder.length_found = strlen(destination);
+  family_folder.device = file_status.st_dev;
+  family_folder.inode = file_status.st_ino;
+}
+
+bool FamilyFolderIsHidden() {
+  if (family_folder.length_found == 0 || InSandbox()) return false;
+  Text(destination) << family_folder.path;
+  if (!CutToExisting(destination)) return false;
+  if (strlen(destination) < family_folder.length_found) return true;
+  if (file_status.st_dev != family_folder.device) return true;
+  destination[family_folder.length_found] = '\0';
+  return stat(destination, &file_status) == 0 && file_status.st_ino != family_folder.inode;
+}
+
+bool DestinationIsWritable() {
+  return file_object != nullptr ||
+         (AbsoluteDestination(spare_destination) && CutToExisting(spare_destination) &&
+          faccessat(AT_FDCWD, spare_destination, W_OK, AT_EACCESS) == 0);
 }
 
 void DeliverTo(FILE* file, bool merge) {

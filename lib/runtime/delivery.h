@@ -31,6 +31,13 @@ bool NoteFamilyFile();
 // Says nothing if it fails.
 bool DeliverToFamilyFile(const Counts& counts);
 
+// The process that founds a family calls this, to note the folder in which its file lies.
+void NoteFamilyFolder();
+// Whether a new root or a mount has since hidden that folder from this process.
+bool FamilyFolderIsHidden();
+// Whether the present destination exists or can be made, and this process may write to it.
+bool DestinationIsWritable();
+
 }  // namespace profvet::runtime
 
 #endif  // PROFVET_RUNTIME_DELIVERY_H_

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "runtime/continuous.h"
 #include "runtime/core/sandbox.h"
@@ -86,6 +87,19 @@ void BeforeNewDestination() {
   if (!has_family_file && founder != 0 && founder != getpid()) has_family_file = NoteFamilyFile();
 }
 
+// A parent outside this process's PID namespace has the ID 0, and cannot be asked about.
+bool HasEnded(pid_t founder) { return kill(founder, 0) != 0 && errno == ESRCH && getppid() != 0; }
+
+// Under another root or mount, the family's file name means another file, which may be thrown away
+// with the sandbox. So counts from before the fork are left to the family. A child that cannot
+// write there stays in it, so that the family writes the child's counts too.
+[[gnu::noinline]] void LeaveFamilyIfConfined() {
+  const pid_t founder = tally.FamilyFounder();
+  if (founder == 0 || founder == getpid() || !FamilyFolderIsHidden() || HasEnded(founder)) return;
+  has_family_file = false;
+  if (DestinationIsWritable()) tally.LeaveFamily();
+}
+
 // Counts from before a fork do not follow a child to a file of its own, which the program may
 // throw away. They go where the parent would put them, unless it has ended, as a daemon's has.
 [[gnu::noinline]] void ReturnFamilyCounts() {
@@ -104,6 +118,7 @@ bool Write(RuntimeLock& lock, bool then_map) {
   }
   const DeathSignalHold hold;
   if (tally.FamilyFounder() != 0 && DestinationDiscards()) tally.LeaveFamily();
+  LeaveFamilyIfConfined();
   ReturnFamilyCounts();
   // Clearing the live counters saves copying them. But until the exit, the buffer functions must
   // see all counts, and a function would set its cleared timestamp again.
@@ -160,7 +175,9 @@ void BeforeFork() {
   RuntimeLock lock(Purpose::kFork);
   if (!lock.held() || lock.nested() || released || dumped || !tally.HasNewCounts()) return;
   lock.EnterCriticalSection();
+  if (has_family_file) LeaveFamilyIfConfined();
   ReturnFamilyCounts();
+  if (tally.FamilyFounder() == 0) NoteFamilyFolder();
   tally.BeforeFork();
 }
 

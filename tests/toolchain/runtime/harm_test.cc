@@ -364,6 +364,34 @@ TEST_F(HarmTest, CountsFromBeforeAForkDoNotFollowAProcessElsewhere) {
   }
 }
 
+TEST_F(HarmTest, AConfinedChildDoesNotTakeItsParentsCountsAlong) {
+  Build(R"(
+    #include <sched.h>
+    #include <string.h>
+    #include <sys/mount.h>
+    int main(int argc, char** argv) {
+      const char* how = argv[1];
+      run(100);
+      if (strchr(how, 'p')) CHECK(unshare(CLONE_NEWPID) == 0);
+      if (fork() != 0) return wait(0) < 0;
+      run(10);
+      CHECK(unshare(CLONE_NEWNS) == 0);
+      const int flags = strchr(how, 'r') ? MS_RDONLY : 0;
+      if (strchr(how, 't')) CHECK(mount("none", "kept", "tmpfs", flags, 0) == 0);
+      if (strchr(how, 'b')) CHECK(mount("jail", "kept", 0, MS_BIND, 0) == 0);
+      if (strchr(how, 'c')) CHECK(chroot("jail") == 0 && chdir("/") == 0);
+    })");
+  // A child that sees the same folder, or cannot write at all, adds its own counts.
+  const std::pair<const char*, uint64_t> cases[] = {{"c", 100},  {"t", 100},  {"b", 100},
+                                                    {"pt", 100}, {"tr", 110}, {"-", 110}};
+  for (const auto& [how, count] : cases) {
+    Must(absl::StrCat("rm -rf kept jail; mkdir kept jail; ",
+                      "LLVM_PROFILE_FILE=$PWD/kept/new/%m.profraw unshare -rm ./app ", how,
+                      "; cat kept/new/* >outside"));
+    EXPECT_EQ(CountsIn("outside")["work#0"], count) << how;
+  }
+}
+
 TEST_F(HarmTest, OneFreeDescriptorIsEnoughToMergeValues) {
   Build(R"(
     #include <sys/resource.h>
