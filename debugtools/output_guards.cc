@@ -8,11 +8,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/rules.h"
+#include "os/descriptor.h"
 #include "os/input_file.h"
 
 namespace profvet {
@@ -69,6 +71,10 @@ struct GuardedOutput {
   std::string path;
   FileIdentity file;
 
+  std::optional<int> NamedDescriptor() const {
+    return path == "-" ? STDOUT_FILENO : DescriptorNamedBy(path);
+  }
+
   // Whether what is written is added to what others wrote, and replaces nothing.
   bool IsStream() const {
     return path == "-" || S_ISFIFO(file.type) || S_ISSOCK(file.type) ||
@@ -112,11 +118,26 @@ Status KeepApart(const GuardedOutput& output, const GuardedOutput& other) {
                                         Dashed(other.option.name)));
   }
   if (output.file != other.file || S_ISCHR(output.file.type)) return {};
+  // With `2>&1` the caller has asked for the mixture, and gets the messages in it anyway.
+  if (std::set{output.NamedDescriptor(), other.NamedDescriptor()} ==
+      std::set<std::optional<int>>{STDOUT_FILENO, STDERR_FILENO}) {
+    return {};
+  }
   // Reports and logs may share a stream, but a result with something else in it cannot be read.
   const bool has_result =
       output.option.name == kOutputOption.name || other.option.name == kOutputOption.name;
   if (output.IsStream() && other.IsStream() && !has_result) return {};
   return Collision(output, "two outputs are the same", Dashed(other.option.name));
+}
+
+// A report that is kept among the profiles is found there by the next run. No profile starts as
+// profvet's JSON does.
+bool ReplacesEarlierReport(const GuardedOutput& output) {
+  if (output.option.name != "report") return false;
+  const Result<InputFile> file = InputFile::Open(output.path);
+  std::string start(2, '\0');
+  return file.ok() && file->ReadAt(0, start.data(), start.size()).ok() &&
+         (start == "{\n" || start == "{\"");
 }
 
 // `role` says what names the inputs: "--binary". A folder stands for the files below it.
@@ -131,7 +152,7 @@ Status SpareInputs(const std::vector<GuardedOutput>& outputs, const std::vector<
     for (const std::string& input : *inputs) {
       const std::optional<FileIdentity> file = ExistingFile(input);
       const auto output = std::ranges::find_if(outputs, [&](auto& it) { return it.file == file; });
-      if (output == outputs.end()) continue;
+      if (output == outputs.end() || (input != path && ReplacesEarlierReport(*output))) continue;
       return Collision(*output, "the output is one of the inputs", absl::StrCat(role, " ", input));
     }
   }

@@ -140,6 +140,20 @@ TEST_F(OutputGuard, KeepsApartOutputsThatDoNotExistYet) {
   EXPECT_FALSE(Exists("new"));
 }
 
+TEST_F(OutputGuard, AllowsTheReportOfAnEarlierRunInAFolderOfInputs) {
+  const std::string merge = "profvet merge --failure-mode=all runs -o out --report runs/report";
+  Must("mkdir runs; cp in runs; " + merge + "; " + merge);
+  ExpectRefused(merge + " runs/report", kReplacesInput, "runs/report");
+  ExpectRefused(merge + " --report runs/in", kReplacesInput, "runs/in");
+}
+
+TEST_F(OutputGuard, AllowsStandardErrorToBeJoinedToStandardOutput) {
+  for (const std::string joined : {">log 2>&1", "2>&1 | cat >log"}) {
+    Must("profvet merge in --text --report /dev/stderr " + joined);
+    EXPECT_THAT(Read("log"), ContainsRegex("work.*\"version\"")) << joined;
+  }
+}
+
 TEST_F(OutputGuard, AllowsWhatDestroysNothing) {
   Must("mkdir runs; profvet merge in -o runs/sum; profvet merge runs in -o runs/sum");
   Must("echo runs/sum | profvet merge -f - in -o runs/sum");
