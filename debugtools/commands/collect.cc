@@ -1,5 +1,9 @@
 // profvet collect: run a command, and fold its raw profiles into one file as they appear.
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/match.h"
@@ -16,6 +20,7 @@
 #include "debugtools/vetting.h"
 #include "instr/check/rules.h"
 #include "instr/io/rules.h"
+#include "os/descriptor.h"
 #include "os/output_file.h"
 #include "program/libraries.h"
 
@@ -41,6 +46,7 @@ struct CollectJob {
   std::vector<std::string> command;
   bool resume = false;
   std::string folder;
+  bool folder_is_temporary = false;
   std::optional<std::string> inbox_parent;
   std::chrono::seconds patience{};
   std::optional<std::string> report;
@@ -51,6 +57,22 @@ struct CollectJob {
 
 std::vector<GivenOption> DefaultFolder(const Arguments& arguments) {
   return {{kFolderOption, arguments.Value(kOutputOption).value_or("") + ".collect"}};
+}
+
+// Not so for a descriptor, or for a file that is mounted into a read-only folder.
+bool HasRoomBeside(const std::string& output) {
+  const std::filesystem::path folder = std::filesystem::path(output).parent_path() / ".";
+  return !DescriptorNamedBy(output) && faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
+Result<std::string> MakeTemporaryFolder() {
+  const char* chosen = getenv("TMPDIR");
+  const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  std::string path = parent + "/profvet-collect-XXXXXX";
+  if (mkdtemp(path.data()) != nullptr) return path;
+  Finding finding = ErrnoFinding(parent, "create a folder there");
+  if (finding.rule == &kIoError) finding.remedy = "Name a place for the raw files with --folder.";
+  return finding;
 }
 
 Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
@@ -85,6 +107,12 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
     std::error_code error;
     if (!std::filesystem::is_fifo(path, error)) RETURN_IF_ERROR(OutputFile::Create(path).status());
   }
+  job.folder_is_temporary = !job.resume && !arguments.Has(kFolderOption) &&
+                            !HasRoomBeside(job.output.path()) &&
+                            access(job.folder.c_str(), F_OK) != 0;
+  if (job.folder_is_temporary) {
+    ASSIGN_OR_RETURN(job.folder, MakeTemporaryFolder());
+  }
   return job;
 }
 
@@ -102,8 +130,8 @@ Status WriteCollectReport(const CollectJob& job, const collect::Collected& colle
 }
 
 Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder, bool all_ended) {
-  ASSIGN_OR_RETURN(const std::string kept,
-                   folder.Remove(job.output.path() + ".damaged", all_ended));
+  const std::string beside = HasRoomBeside(job.output.path()) ? job.output.path() : folder.path();
+  ASSIGN_OR_RETURN(const std::string kept, folder.Remove(beside + ".damaged", all_ended));
   if (!kept.empty()) Say("the damaged files are kept in " + kept);
   return {};
 }
@@ -194,9 +222,11 @@ Result<int> RunCollect(const Arguments& arguments) {
     const bool hopeless = !written.ok() && written.finding().rule == &instr::kNeedsCorrelation;
     const auto& inbox = folder.inbox();
     const bool elsewhere = inbox && !absl::StartsWith(inbox->Root(), folder.path() + "/");
+    const char* retry = job.folder_is_temporary ? "; --resume with that --folder tries again"
+                                                : "; --resume tries again";
     Say(absl::StrCat("the counts are kept in ", folder.path(),
                      elsewhere ? " and " + inbox->Root() : "",
-                     hopeless ? "; delete it once they are merged" : "; --resume tries again"));
+                     hopeless ? "; delete it once they are merged" : retry));
   }
   if (const int status = supervisor.status().value_or(0); status != 0) return status;
   if (!written.ok()) return kExitFailed;

@@ -248,6 +248,18 @@ TEST_F(CollectWhenShort, OfDescriptors) {
   EXPECT_EQ(Sweep("prlimit --nofile=$n", 4, "((n > 16))"), "");
 }
 
+TEST_F(Collect, NeedsNoRoomBesideItsOutput) {
+  EXPECT_EQ(Do(R"sh(mkdir tmp; export TMPDIR=$PWD/tmp
+      profvet collect -o /dev/fd/5 -- ./worker 3 5>out
+      calls; ls tmp
+      mkdir closed; : >closed/out
+      unshare -rm sh -ec 'mount --bind closed closed; mount -o remount,bind,ro closed
+        mount --bind out closed/out
+        profvet collect -o closed/out -- sh -c "./worker 4; echo torn >\${LLVM_PROFILE_FILE%/*}/1"'
+      calls; ls tmp | sed 's/.*[.]//')sh"),
+            "3\n4\ndamaged\n");
+}
+
 TEST_F(Collect, GoesOnWithoutThreadsOrEvents) {
   for (const std::string call : {"clone3", "inotify_init1", "inotify_add_watch"}) {
     EXPECT_EQ(
