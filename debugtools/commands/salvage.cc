@@ -67,6 +67,9 @@ Result<int> RunSalvage(const Arguments& arguments) {
 
   ASSIGN_OR_RETURN(SalvageReport report, SalvageWithProgress(*group.family, request));
   for (const Finding& finding : files.warnings.list()) report.findings.Add(finding);
+  for (const std::string& sibling : request.siblings) {
+    RETURN_IF_ERROR(ListFiles(sibling, &report.findings).status());
+  }
   for (const Finding& finding : files.unclaimed) {
     report.findings.Add(finding);
     report.files.push_back({.path = finding.file, .state = SalvagedFile::State::kLost});

@@ -56,6 +56,12 @@ TEST_F(Inputs, LinksThatDoubleTheWaysAtEachLevelAreRefused) {
   EXPECT_THAT(outcome.err, HasSubstr("in more than 100 ways [limit-exceeded]"));
 }
 
+TEST_F(Inputs, WhatIsLeftOutOfAFolderOfSiblingsIsNamed) {
+  space_.Must("ln -s gone elsewhere/dangling");
+  EXPECT_THAT(space_.Must("profvet salvage runs --sibling elsewhere -o out 2>&1"),
+              HasSubstr("elsewhere/dangling: is a link that leads nowhere"));
+}
+
 TEST_F(Inputs, WhatIsLeftOutOfAFolderIsNamed) {
   space_.Must("ln -s gone runs/dangling; ln -s knot runs/knot; mkfifo runs/pipe");
   const auto names_all =
