@@ -1,5 +1,6 @@
 #include "debugtools/library_path.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <climits>
@@ -12,7 +13,10 @@ namespace profvet {
 
 Result<std::string> LibraryPath(absl::string_view name) {
   char program[PATH_MAX];
-  if (realpath("/proc/self/exe", program) == nullptr) {
+  // A container may have no /proc.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  if (realpath("/proc/self/exe", program) == nullptr && realpath(started_as, program) == nullptr) {
     return ErrnoFinding("/proc/self/exe", "resolve");
   }
   absl::string_view prefix = program;

@@ -74,5 +74,11 @@ TEST_F(RealLimits, NeitherInputNorOutputNeedsProc) {
     cmp out right')");
 }
 
+TEST_F(RealLimits, TheRuntimeIsFoundWithoutProc) {
+  const std::string flags = "profvet flags runtime --compiler clang-22";
+  EXPECT_EQ(space_.Must("unshare -rm sh -c 'mount -t tmpfs none /proc && " + flags + "'"),
+            space_.Must(flags));
+}
+
 }  // namespace
 }  // namespace profvet
