@@ -10,6 +10,7 @@
 #include <exception>
 #include <new>
 
+#include "absl/strings/match.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "os/process.h"
@@ -56,8 +57,19 @@ std::terminate_handler usual_terminate = nullptr;
   std::abort();
 }
 
-// Before the constructors of the program's own objects, which allocate.
-[[gnu::constructor(101)]] void InstallOutOfMemoryHandlers() {
+// The table of commands takes memory to build, so until then the first words have to tell.
+bool LooksLikeStandIn(int argc, char** argv) {
+  if (argc < 2) return false;
+  const Bytes program = argv[0];
+  const Bytes command = argv[1];
+  return absl::StartsWith(program.substr(program.rfind('/') + 1), "llvm-") || command == "merge" ||
+         command == "show" || command == "overlap" ||
+         (command == "cov" && argc > 2 && Bytes(argv[2]) != "diff");
+}
+
+// Before the constructors of the program's own objects, which allocate. glibc passes the arguments.
+[[gnu::constructor(101)]] void InstallOutOfMemoryHandlers(int argc, char** argv) {
+  if (LooksLikeStandIn(argc, argv)) out_of_memory_status = kExitFindings;
   std::set_new_handler(EndForLackOfMemory);
   usual_terminate = std::set_terminate(EndForUncaughtException);
 }

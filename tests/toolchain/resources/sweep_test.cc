@@ -100,17 +100,10 @@ class Sweep : public testing::TestWithParam<std::tuple<Job, Resource>> {
     }
     if (!absl::StrContains(ending.err + ending.out, "[out-of-resources]")) return "wrong blame";
     if (trial.output) return "an output after a failure";
-    // Until it has read its arguments, the program does not know that it stands in for LLVM's.
-    const bool before_arguments =
-        trial.plan.resource == kMemory && !knows_command_ && ending.code == 2;
-    knows_command_ |= !before_arguments;
-    return ending.code == job().failure_status || before_arguments
-               ? ""
-               : absl::StrCat("status ", ending.code);
+    return ending.code == job().failure_status ? "" : absl::StrCat("status ", ending.code);
   }
 
   Workspace space_;
-  mutable bool knows_command_ = false;
 };
 
 TEST_P(Sweep, GivesTheRightResultOrAFindingAndNoOutput) {
