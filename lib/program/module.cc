@@ -37,6 +37,10 @@ std::optional<std::vector<FunctionRecord>> FunctionsUnder(const Module& module,
   if (!module.linked) return IfTheyFill(module.counters, std::move(functions));
   for (size_t i = 0; i < functions.size(); ++i) {
     const auto resolve = [&](uint64_t& pointer, AddressRange section) {
+      // On 64-bit Windows, the linker fills in only the low half of a relative pointer.
+      if (format::RawHasRelativePointers(version) && pointer <= UINT32_MAX) {
+        pointer = static_cast<int64_t>(static_cast<int32_t>(pointer));
+      }
       const uint64_t delta = codec.DeltaOf(section.address, module.records.address);
       pointer = section.address + codec.SectionOffset(i, pointer, delta);
     };
