@@ -3,6 +3,7 @@
 
 #include <elf.h>
 
+#include "absl/strings/match.h"
 #include "base/compression.h"
 #include "base/md5.h"
 #include "coverage/evaluate.h"
@@ -10,6 +11,7 @@
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/objects/object_files.h"
 #include "instr/check/programs.h"
 #include "instr/check/raw_parts.h"
 
@@ -32,6 +34,7 @@ void CheckMapping(const coverage::CoverageMap& map) {
 }
 
 void Check(Bytes input) {
+  if (!absl::StartsWith(input, ELFMAG)) return CheckObjects(input);
   const auto opened = program::OpenObject(program::ObjectSource::FromBytes(std::string(input)));
   if (!opened.ok()) return;
   const program::ObjectFile& file = **opened;

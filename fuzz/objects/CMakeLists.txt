@@ -1,0 +1,1 @@
+profvet_fuzz_library(objects profvet_fuzz_harness profvet_coverage)
