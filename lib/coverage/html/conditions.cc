@@ -91,9 +91,9 @@ bool MissesACondition(const Decision& decision) {
 
 void PutBranches(absl::Span<const CountedRegion> branches, const TextLines& lines,
                  const Style& style, TextBuffer& out) {
-  out.Put(R"(<ul class="inset branches">)");
+  out.Put(R"(<span class="branches">)");
   for (const CountedRegion& branch : branches) {
-    out.Put("<li>");
+    out.Put("<span>");
     PutExcerpt(lines, branch.start, branch.end, out);
     if (branch.count == 0 && branch.false_count == 0) {
       out.Put(R"( <span class="never">never reached</span>)");
@@ -101,9 +101,9 @@ void PutBranches(absl::Span<const CountedRegion> branches, const TextLines& line
       PutOutcome(branch, true, style, out);
       PutOutcome(branch, false, style, out);
     }
-    out.Put("</li>");
+    out.Put("</span>");
   }
-  out.Put("</ul>\n");
+  out.Put("</span>");
 }
 
 void PutDecision(const Decision& decision, absl::Span<const CountedRegion> branches,

@@ -1,4 +1,4 @@
-// Branches and MC/DC decisions, as they are shown below their lines.
+// Branches and MC/DC decisions, as they are shown with their lines.
 
 #ifndef PROFVET_COVERAGE_HTML_CONDITIONS_H_
 #define PROFVET_COVERAGE_HTML_CONDITIONS_H_

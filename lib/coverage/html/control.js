@@ -121,7 +121,7 @@ function setUpIndex(table) {
   update();
 }
 
-// The first row of each stretch that did not run, and each row that ran in part or is suspect.
+// The first row of each stretch that did not run, and each row that ran in part or has a finding.
 // Rows without a count, such as comments, do not end a stretch.
 function findStops() {
   const stops = [];
@@ -129,7 +129,7 @@ function findStops() {
     let inStretch = false;
     for (const row of section.querySelectorAll(".row[id]:is(.ran, .partial, .missed, .suspect)")) {
       const missed = row.classList.contains("missed");
-      if (row.matches(".partial, .suspect") || (missed && !inStretch)) stops.push(row);
+      if (row.matches(".partial, :has(+ .finding)") || (missed && !inStretch)) stops.push(row);
       inStretch = missed;
     }
   }

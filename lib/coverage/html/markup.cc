@@ -101,7 +101,7 @@ void PutSummary(const Summary& summary, const Style& style, TextBuffer& out) {
   out.Put("</dl>\n");
 }
 
-void PutFinding(const Finding& finding, TextBuffer& out) {
+void PutFinding(const Finding& finding, TextBuffer& out, bool with_advice) {
   out.Put(R"(<div class="finding" role="note"><strong>)", finding.rule->name, "</strong> ");
   for (const std::string& subject : {finding.file, Demangle(finding.function)}) {
     if (subject.empty()) continue;
@@ -111,7 +111,7 @@ void PutFinding(const Finding& finding, TextBuffer& out) {
   }
   PutText(finding.message, out);
   out.Put("<p>");
-  PutText(absl::StrCat(finding.Cause(), " ", finding.Remedy()), out);
+  if (with_advice) PutText(absl::StrCat(finding.Cause(), " ", finding.Remedy()), out);
   out.Put("</p></div>\n");
 }
 

@@ -30,7 +30,7 @@ std::vector<Measure> MeasuresOf(const Style& style);
 // A percentage, a bar and the two numbers.
 void PutTally(const Tally& tally, const Style& style, TextBuffer& out);
 void PutSummary(const Summary& summary, const Style& style, TextBuffer& out);
-void PutFinding(const Finding& finding, TextBuffer& out);
+void PutFinding(const Finding& finding, TextBuffer& out, bool with_advice = true);
 
 struct Frame {
   absl::string_view name;  // Of the source file. Empty for the index.

@@ -1,4 +1,4 @@
-// A listing is a row for each line. Below a row come its insets: findings, branches, decisions,
+// A listing is a row for each line. Below a row come its insets: findings, decisions,
 // and further listings for the macros that it uses and the instantiations that end on it.
 
 #include "coverage/html/source.h"
@@ -93,7 +93,7 @@ class SourceWriter {
   }
 
   void PutListing(Listing listing, LineRange range, Extras extras);
-  void PutRow(absl::string_view text, const Line& line, bool misses_more, bool suspect);
+  void BeginRow(absl::string_view text, const Line& line, bool misses_more, bool suspect);
   void PutCode(absl::string_view text, const Line& line);
   void PutView(const Function& function, uint32_t view);
   void PutExpansion(const Expansion& expansion, const TextLines& lines);
@@ -105,6 +105,7 @@ class SourceWriter {
   const absl::string_view id_prefix_;
   TextBuffer& out_;
   SegmentBuilder builder_;
+  const Rule* last_explained_ = nullptr;
   uint32_t depth_ = 0;        // Of listings within the outermost.
   uint32_t last_anchor_ = 0;  // The listings of chosen functions may repeat a line.
 };
@@ -198,6 +199,7 @@ void SourceWriter::PutListing(Listing listing, LineRange range, Extras extras) {
 
   out_.Put(R"(<div class="listing"><div class="block">)", '\n');
   LineWalker walker(listing.segments);
+  uint32_t last_suspect = 0;
   const uint32_t last = std::min<size_t>(range.last, lines->size());
   for (uint32_t number = std::max(range.first, 1U); number <= last; ++number) {
     const auto on_line = [&](auto& rest, auto line_of) { return TakeUpTo(number, rest, line_of); };
@@ -208,11 +210,17 @@ void SourceWriter::PutListing(Listing listing, LineRange range, Extras extras) {
         std::ranges::any_of(its_branches, MissesAnOutcome) ||
         std::ranges::any_of(its_decisions, [](auto* it) { return MissesACondition(*it); });
     const Line line = walker.At(number);
-    PutRow((*lines)[number - 1], line, misses_more, !suspects.empty());
-
-    for (const Suspect& suspect : suspects) PutFinding(suspect.finding, out_);
+    for (const Suspect& it : suspects)
+      last_suspect = std::max({last_suspect, number, it.last_line});
+    BeginRow((*lines)[number - 1], line, misses_more, number <= last_suspect);
     // On a line that never ran, they would only say so again.
     if (!its_branches.empty() && line.count > 0) PutBranches(its_branches, *lines, style_, out_);
+    out_.Put("</code></div>\n");
+
+    for (const Suspect& it : suspects) {
+      PutFinding(it.finding, out_,
+                 std::exchange(last_explained_, it.finding.rule) != it.finding.rule);
+    }
     for (const Decision* it : its_decisions) PutDecision(*it, all_branches, *lines, out_);
     const auto its_expansions = on_line(expansions, [](auto& it) { return it.region->start.line; });
     for (const Expansion& expansion : its_expansions) PutExpansion(expansion, *lines);
@@ -224,8 +232,8 @@ void SourceWriter::PutListing(Listing listing, LineRange range, Extras extras) {
   out_.Put("</div></div>\n");
 }
 
-void SourceWriter::PutRow(absl::string_view text, const Line& line, bool misses_more,
-                          bool suspect) {
+void SourceWriter::BeginRow(absl::string_view text, const Line& line, bool misses_more,
+                            bool suspect) {
   ForEachPiece(text, line, [&](absl::string_view piece, const Segment* segment) {
     misses_more |= IsUncovered(segment) && !absl::StripAsciiWhitespace(piece).empty();
   });
@@ -248,7 +256,6 @@ void SourceWriter::PutRow(absl::string_view text, const Line& line, bool misses_
   }
   out_.Put('>', counted ? ShownCount(line.count, style_) : "", "</b><code>");
   PutCode(text, line);
-  out_.Put("</code></div>\n");
 }
 
 void SourceWriter::PutCode(absl::string_view text, const Line& line) {

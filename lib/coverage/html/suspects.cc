@@ -16,7 +16,7 @@ Suspect NegativeAt(const Function& function, const CountedRegion& region) {
       absl::StrCat("the counters give the ", IsBranch(region.kind) ? "branch" : "code",
                    " at column ", region.start.column, " a count below zero, which is shown as 0"));
   finding.function = std::string(function.name);
-  return {region.start.line, std::move(finding)};
+  return {region.start.line, std::move(finding), region.end.line};
 }
 
 }  // namespace
@@ -50,7 +50,9 @@ std::vector<std::vector<Suspect>> FindSuspects(const Coverage& coverage, const F
 
   const auto key = [](const Suspect& it) { return std::pair(it.line, it.finding.rule->name); };
   for (std::vector<Suspect>& of_file : suspects) {
-    std::ranges::stable_sort(of_file, {}, key);
+    std::ranges::stable_sort(of_file, [&](const Suspect& a, const Suspect& b) {
+      return std::pair(key(a), b.last_line) < std::pair(key(b), a.last_line);
+    });
     of_file.erase(std::ranges::unique(of_file, {}, key).begin(), of_file.end());
   }
   return suspects;

@@ -12,6 +12,7 @@ namespace profvet::coverage::html {
 struct Suspect {
   uint32_t line = 0;
   Finding finding;
+  uint32_t last_line = 0;  // If the count holds for further lines.
 };
 
 // For each of the coverage's files, sorted by line. A line has one for each rule at most.
