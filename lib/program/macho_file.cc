@@ -157,6 +157,7 @@ Result<std::vector<Symbol>> MachOFile::ReadSymbols() const {
 
 Result<Objects> OpenMachO(ObjectSource source) { return OpenOne<MachOFile>(std::move(source)); }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): all formats open through one signature.
 Result<Objects> OpenUniversal(ObjectSource source) {
   // A Java class starts with the same magic number, and then a version that is above this.
   constexpr uint32_t kMostParts = 42;
