@@ -10,6 +10,7 @@
 #include "instr/correlate/rules.h"
 #include "instr/io/rules.h"
 #include "instr/merge/rules.h"
+#include "ops/rules.h"
 #include "program/rules.h"
 #include "sample/io/rules.h"
 #include "xray/io/rules.h"
@@ -27,6 +28,7 @@ absl::Span<const RuleTable> RuleTables() {
       {"Instrumentation profiles: reading and writing", instr::kInstrRules},
       {"Instrumentation profiles: structure", check::kStructureRules},
       {"Merging instrumentation profiles", merge::kMergeRules},
+      {"Profiles against programs", ops::kFitRules},
       {"Programs and libraries", program::kBinaryRules},
       {"Running programs", audit::kAuditRules},
       {"Sample profiles", sample::kSampleRules},

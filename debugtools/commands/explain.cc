@@ -48,6 +48,12 @@ Result<Findings> MapFile(const ops::ExplainRequest& request, MapSink sink) {
   return named;
 }
 
+Result<std::string> ReadersOf(const std::string& path) {
+  const Result<const ops::Family*> family = ops::FamilyOf(path);
+  if (!family.ok() || (*family)->readers == nullptr) return std::string();
+  return (*family)->readers(path);
+}
+
 Result<int> RunExplain(const Arguments& arguments) {
   if (arguments.Paths().size() != 1) return Finding(kUsage, "explain takes one file");
   ops::ExplainRequest request{.path = arguments.Paths()[0],
@@ -77,9 +83,11 @@ Result<int> RunExplain(const Arguments& arguments) {
     return Status(nothing).In(request.path);
   }
 
+  ASSIGN_OR_RETURN(const std::string readers, ReadersOf(request.path));
   if (json) {
-    list.Finish({{"file", request.path}, {"findings", ToJson(findings)}});
+    list.Finish({{"file", request.path}, {"read_by", readers}, {"findings", ToJson(findings)}});
   } else {
+    if (!readers.empty() && !request.function && !one_byte) Print("read by: " + readers + "\n");
     PrintFindings(findings.list(), stdout);
   }
   return findings.Count(Severity::kError) > 0 ? kExitFindings : kExitClean;

@@ -1,241 +1,279 @@
 #include "ops/binary_checks.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
+#include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "base/md5.h"
 #include "base/names.h"
-#include "base/rules.h"
-#include "coverage/evaluate.h"
-#include "coverage/mapping.h"
-#include "instr/check/cross_checks.h"
-#include "instr/check/rules.h"
+#include "base/saturating.h"
+#include "coverage/rules.h"
+#include "ops/matching.h"
 #include "ops/merge.h"
-#include "os/parallel.h"
-#include "program/libraries.h"
+#include "ops/negative_regions.h"
+#include "ops/origins.h"
+#include "ops/rules.h"
 
 namespace profvet::ops {
 namespace {
 
-using namespace check;
+Finding AboutModule(const ProgramModule& module, const Rule& rule, Severity severity,
+                    std::string message) {
+  Finding finding(rule, std::move(message));
+  finding.severity = severity;
+  finding.file = module.file->path;
+  return finding;
+}
 
-using FunctionKey = std::pair<uint64_t, uint64_t>;  // Name ref and function hash.
+const std::string& SourceOf(const ProgramModule& module, const coverage::MappedFunction& function) {
+  return module.map.files[function.files[function.main_view]];
+}
 
-class ProgramMatcher {
+// What can be said of a module without a profile.
+void CheckModule(const ProgramModule& module, Findings& findings) {
+  if (module.functions.empty()) {
+    findings.Add(AboutModule(module, kNotCompared, Severity::kNote,
+                             "does not tell its functions, so only its build ID is compared"));
+  } else if (module.file->linked && module.map.functions.empty() &&
+             (module.file->flags() & format::kIrLevel) == 0) {
+    findings.Add(AboutModule(module, coverage::kNoCoverageMap,
+                             module.stripped ? Severity::kWarning : Severity::kNote,
+                             absl::StrCat(module.stripped ? "is stripped and " : "",
+                                          "has no coverage mapping, so its regions are not "
+                                          "checked for negative counts")));
+  }
+  std::map<absl::string_view, uint64_t> nameless;
+  for (const coverage::MappedFunction& function : module.map.functions) {
+    if (function.name.empty() && !function.files.empty()) ++nameless[SourceOf(module, function)];
+  }
+  for (const auto& [source, count] : nameless) {
+    Finding finding =
+        AboutModule(module, coverage::kNamelessFunction, Severity::kWarning,
+                    absl::StrCat("has no name for ", Plural(count, "mapped function"), " of ",
+                                 source, ", so llvm-cov stops with \"function name is empty\""));
+    finding.remedy =
+        "`profvet cov` reports on this program as it is. For llvm-cov, link it without "
+        "--gc-sections, and keep each object's __llvm_prf_names section.";
+    findings.Add(std::move(finding));
+  }
+}
+
+class SumComparer {
  public:
-  explicit ProgramMatcher(const salvage::Survey& survey) : survey_(survey) {
-    for (const program::Module& module : survey.modules()) {
-      if (!module.build_id.empty()) ids_.emplace(module.build_id);
-      const std::shared_ptr<const check::ExaminedLayout> layout =
-          survey.LayoutOf(module, module.version_word);
-      all_known_ &= layout != nullptr && !layout->name_refs.empty();
-      for (size_t i = 0; layout != nullptr && i < layout->name_refs.size(); ++i) {
-        names_.insert(layout->name_refs[i]);
-        functions_.emplace(layout->name_refs[i], layout->table.functions[i].hash);
-      }
-    }
-  }
+  SumComparer(const Programs& programs, const instr::Profile& sum, bool all_raw, Findings& findings)
+      : programs_(programs),
+        sum_(sum),
+        matching_(Match(programs, sum)),
+        may_be_sparse_(matching_.may_be_sparse && !all_raw),
+        findings_(findings) {}
 
-  std::optional<Finding> Check(const check::ExaminedLayout& layout) const {
-    const std::vector<std::string>& ids = layout.table.binary_ids;
-    // What differs from its own binary has been reported byte by byte.
-    if (const auto rival = survey_.donors().RivalOf(layout); rival && rival->same_build) return {};
-    if (IsOtherBuild(ids)) return OtherBuild(ids);
-    for (size_t i = 0; all_known_ && i < layout.name_refs.size(); ++i) {
-      const uint64_t ref = layout.name_refs[i];
-      if (functions_.contains(FunctionKey(ref, layout.table.functions[i].hash))) continue;
-      return check::About(layout.NameOf(i), Stale(names_.contains(ref)));
+  Comparison Run() && {
+    result_.unit = "count";
+    result_.modules = programs_.Paths();
+    AddRecords();
+    AddUnrecordedFunctions();
+    AddPlaceholders();
+    result_.SortDifferences();
+    if (may_be_sparse_ && result_.Count(Fit::kNew) > 0) {
+      result_.caveat = "if the profile is sparse, a function that never ran passes for a new one";
     }
-    return {};
-  }
-
-  // A merged profile may hold other programs too, and may be sparse.
-  std::optional<Finding> Check(const instr::Profile& profile) const {
-    const std::vector<std::string>& ids = profile.binary_ids;
-    if (IsOtherBuild(ids)) return OtherBuild(ids);
-    if (!all_known_ || profile.records.empty()) return {};
-    absl::flat_hash_set<uint64_t> current;
-    for (const instr::Record& record : profile.records) {
-      if (functions_.contains(FunctionKey(record.name.ref(), record.hash))) {
-        current.insert(record.name.ref());
-      }
-    }
-    for (const instr::Record& record : profile.records) {
-      const uint64_t ref = record.name.ref();
-      if (names_.contains(ref) && !current.contains(ref) && !HasKnownId(ids)) {
-        return check::About(record.name.text(), Stale(true));
-      }
-    }
-    if (!current.empty() || HasKnownId(ids)) return {};
-    return Finding(check::kBinaryMismatch, "has no function of " + Programs());
+    ReportChangedFunctions();
+    ReportSilentModules();
+    return std::move(result_);
   }
 
  private:
-  bool HasKnownId(const std::vector<std::string>& ids) const {
-    return std::ranges::any_of(ids, [&](const std::string& id) { return ids_.contains(id); });
+  const ProgramModule& ModuleOf(const ProgramFunction& function) const {
+    return programs_.modules[function.module];
+  }
+  Fit FitOf(const ProgramFunction& function) const {
+    return matching_.functions[&function - programs_.functions.data()];
   }
 
-  // A module without a build ID could have written anything.
-  bool IsOtherBuild(const std::vector<std::string>& ids) const {
-    return !ids.empty() && ids_.size() == survey_.modules().size() && !HasKnownId(ids);
-  }
-
-  std::string Programs() const {
-    const size_t more = survey_.modules().size() - 1;
-    return survey_.modules()[0].path + (more > 0 ? " or " + Plural(more, "other module") : "");
-  }
-
-  Finding OtherBuild(const std::vector<std::string>& ids) const {
-    const program::Module& first = survey_.modules()[0];
-    const size_t more = survey_.modules().size() - 1;
-    return {check::kBinaryMismatch,
-            absl::StrCat("has ", check::DescribeBuild(ids), ", but ", first.path, " has ",
-                         check::DescribeBuild({first.build_id}),
-                         more > 0 ? ", and no library or other --binary has it either" : "")};
-  }
-
-  Finding Stale(bool name_known) const {
-    return {check::kBinaryMismatch,
-            (name_known ? "has other code in " : "is not in ") + Programs()};
-  }
-
-  const salvage::Survey& survey_;
-  std::set<std::string> ids_;
-  absl::flat_hash_set<uint64_t> names_;
-  absl::flat_hash_set<FunctionKey> functions_;
-  bool all_known_ = true;
-};
-
-Status CheckOrigins(const salvage::Survey& survey, Findings& findings) {
-  const ProgramMatcher matcher(survey);
-  absl::flat_hash_map<const check::ExaminedLayout*, std::optional<Finding>> verdicts;
-  for (size_t i = 0; i < survey.files().size(); ++i) {
-    const auto report = [&](const std::optional<Finding>& finding) {
-      if (finding) findings.Add(Status(*finding).In(survey.paths()[i]).finding());
-    };
-    const check::Examination& file = survey.files()[i];
-    for (const auto& layout : file.layouts) {
-      const auto [verdict, is_new] = verdicts.try_emplace(layout.get());
-      if (is_new) verdict->second = matcher.Check(*layout);
-      report(verdict->second);
+  // The records of one name are neighbours, and its old versions count as one function.
+  void AddRecords() {
+    std::optional<ComparedFunction> pending;
+    for (size_t i = 0; i < sum_.records.size(); ++i) {
+      const instr::Record& record = sum_.records[i];
+      const std::optional<Fit> fit = matching_.records[i];
+      if (!fit) continue;
+      recorded_names_.insert(record.name.ref());
+      const uint64_t weight = WeightOf(record);
+      if (fit == Fit::kMatching) {
+        result_.Add({Fit::kMatching, weight});
+        if (weight > 0) CheckSharing(record);
+      } else if (pending && pending->name == record.name.text()) {
+        pending->weight = SaturatingAdd(pending->weight, weight);
+      } else {
+        if (pending) result_.Add(*std::move(pending));
+        pending = {*fit, weight, std::string(record.name.text()), OwnerOf(record)};
+      }
     }
-    if (file.is_raw || file.retention.records_kept == 0) continue;
-    RETURN_IF_ERROR(
-        survey.Recover(i, [&](const instr::Profile& profile) { report(matcher.Check(profile)); }));
+    if (pending) result_.Add(*std::move(pending));
   }
-  return {};
-}
 
-struct NegativeRegion {
-  const coverage::CoverageMap* map;
-  const coverage::MappedFunction* function;
-  const instr::Record* record;
-  size_t index;  // Among the function's counts.
-  coverage::RegionCount counted;
-  size_t inputs = 0;  // How many make it negative by themselves.
-  size_t first_input = SIZE_MAX;
-};
-
-std::optional<NegativeRegion> FindNegative(const coverage::CoverageMap& map,
-                                           const coverage::MappedFunction& function,
-                                           const instr::Record& record) {
-  if (record.counters.size() < function.counters_needed || record.IsPseudo()) return {};
-  const std::vector<coverage::RegionCount> counts =
-      coverage::CountRegions(function, record.counters);
-  std::optional<NegativeRegion> found;
-  // A gap is white space, so prefer a region that the user can see.
-  for (size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i].count >= 0) continue;
-    const bool code = counts[i].region->kind == coverage::RegionKind::kCode;
-    if (!found || code) found = {&map, &function, &record, i, counts[i]};
-    if (code) break;
+  // The module in which the record's function has changed, or else one that has its name.
+  std::string OwnerOf(const instr::Record& record) const {
+    const auto namesakes = WithName(programs_.functions, record.name.ref());
+    if (namesakes.empty()) return "";
+    const auto is_changed = [&](const ProgramFunction& it) { return FitOf(it) == Fit::kChanged; };
+    return ModuleOf(*std::ranges::max_element(namesakes, {}, is_changed)).file->path;
   }
-  return found;
-}
 
-void FindGuiltyInputs(const salvage::Survey& survey, unsigned threads,
-                      std::vector<NegativeRegion>& negatives) {
-  absl::flat_hash_map<FunctionKey, NegativeRegion*> by_function;
-  for (NegativeRegion& negative : negatives) {
-    by_function[{negative.function->name_hash, negative.function->hash}] = &negative;
+  // Most functions that modules share are one and the same, from a header or a static library.
+  bool AreDifferent(const ProgramFunction& a, const ProgramFunction& b) const {
+    if (a.mapped == nullptr || b.mapped == nullptr) return a.name_ref == main_ref_;
+    return a.mapped->regions[0].start != b.mapped->regions[0].start ||
+           SourceOf(ModuleOf(a), *a.mapped) != SourceOf(ModuleOf(b), *b.mapped);
   }
-  std::mutex mutex;
-  ParallelFor(survey.files().size(), threads, [&](size_t input, unsigned) {
-    // A file that has changed meanwhile can only be missing from the message.
-    std::ignore = survey.Recover(input, [&](const instr::Profile& profile) {
-      for (const instr::Record& record : profile.records) {
-        const auto found = by_function.find(FunctionKey(record.name.ref(), record.hash));
-        if (found == by_function.end()) continue;
-        NegativeRegion& negative = *found->second;
-        if (record.counters.size() < negative.function->counters_needed ||
-            coverage::CountRegions(*negative.function, record.counters)[negative.index].count >=
-                0) {
-          continue;
+
+  void CheckSharing(const instr::Record& record) {
+    const ProgramFunction* first = nullptr;
+    for (const ProgramFunction& function : WithName(programs_.functions, record.name.ref())) {
+      if (function.hash != record.hash) continue;
+      if (first == nullptr) first = &function;
+      const bool sizes_differ = !first->Takes(function.hash, function.counters);
+      if (first->module == function.module || !(sizes_differ || AreDifferent(*first, function))) {
+        continue;
+      }
+      Finding finding = AboutModule(
+          ModuleOf(*first), kSharedCounters, sizes_differ ? Severity::kWarning : Severity::kNote,
+          absl::StrCat("has the name and hash of another function in ",
+                       ModuleOf(function).file->path,
+                       sizes_differ ? ", but not its number of counters, so a merge keeps only one"
+                                    : ", so each shows the sum of both"));
+      return findings_.Add(check::About(record.name.text(), std::move(finding)));
+    }
+  }
+
+  void AddUnrecordedFunctions() {
+    const ProgramFunction* previous = nullptr;
+    for (const ProgramFunction& function : programs_.functions) {
+      const Fit fit = FitOf(function);
+      if (fit != Fit::kNew && fit != Fit::kUnprofiled) continue;
+      const ProgramFunction* last = std::exchange(previous, &function);
+      if (last != nullptr && last->name_ref == function.name_ref && last->hash == function.hash) {
+        continue;
+      }
+      const ProgramModule& module = ModuleOf(function);
+      const bool has_namesake = recorded_names_.contains(function.name_ref);
+      const absl::string_view name =
+          fit == Fit::kNew || has_namesake ? module.NameOf(function.name_ref) : "";
+      result_.Add({fit, 0, std::string(name), fit == Fit::kNew ? module.file->path : ""});
+      if (!has_namesake) continue;
+      Finding finding = AboutModule(module, coverage::kMismatchedFunction, Severity::kNote,
+                                    "has no record, but another program's function has its name");
+      finding.cause =
+          "The program did not run, or the function never ran and the merge was sparse.";
+      finding.remedy = "Run each program that the report is about, and merge without --sparse.";
+      findings_.Add(check::About(name, std::move(finding)));
+    }
+  }
+
+  // These are the ones that llvm-cov warns of. It passes over a placeholder if the module has the
+  // function itself, and takes one for a function that never ran if the profile lacks its name.
+  void AddPlaceholders() {
+    absl::flat_hash_set<uint64_t> left = recorded_names_;
+    for (const instr::Record& record : sum_.records) {
+      if (record.hash == 0) left.erase(record.name.ref());
+    }
+    for (const ProgramModule& module : programs_.modules) {
+      for (const coverage::MappedFunction& function : module.map.functions) {
+        if (function.IsPlaceholder() && !function.name.empty() &&
+            WithName(module.functions, function.name_hash).empty() &&
+            left.erase(function.name_hash) > 0) {
+          result_.Add({Fit::kPlaceholder, 0, std::string(function.name), module.file->path});
         }
-        const std::scoped_lock lock(mutex);
-        ++negative.inputs;
-        negative.first_input = std::min(negative.first_input, input);
-      }
-    });
-  });
-}
-
-Finding DescribeNegative(const salvage::Survey& survey, const NegativeRegion& negative) {
-  const coverage::MappedRegion& region = *negative.counted.region;
-  Finding finding(
-      check::kNegativeRegion,
-      absl::StrCat(
-          "the ", negative.counted.what, " at ",
-          negative.map->files[negative.function->files[region.view]], ":", region.start.line, ":",
-          region.start.column, " has the count ", negative.counted.count, " (counters ",
-          coverage::Formula(*negative.function, negative.counted.term), ")",
-          survey.files().size() > 1 ? " in the sum of the inputs" : "",
-          negative.inputs > 1 ? absl::StrCat(", and is negative in ", negative.inputs, " profiles")
-                              : ""));
-  if (negative.inputs > 0) finding.file = survey.paths()[negative.first_input];
-  return check::About(negative.record->name.text(), std::move(finding));
-}
-
-Status CheckRegions(const salvage::Survey& survey, unsigned threads, Findings& findings) {
-  std::vector<coverage::CoverageMap> maps;
-  RETURN_IF_ERROR(program::ForEachModuleFile(
-      survey.modules(), [&](const program::Module&, const program::ObjectFile& file) -> Status {
-        ASSIGN_OR_RETURN(coverage::CoverageMap map, coverage::ReadCoverageMap(file));
-        if (!map.functions.empty()) maps.push_back(std::move(map));
-        return {};
-      }));
-  if (maps.empty()) return {};
-  ASSIGN_OR_RETURN(const instr::Profile sum, SalvagedSum(survey, threads));
-  // One-byte counters are not subtracted from each other.
-  if ((sum.flags & format::kOneByteCounters) != 0) return {};
-  absl::flat_hash_map<FunctionKey, const instr::Record*> unchecked;
-  for (const instr::Record& record : sum.records) {
-    unchecked[{record.name.ref(), record.hash}] = &record;
-  }
-
-  std::vector<NegativeRegion> negatives;
-  for (const coverage::CoverageMap& map : maps) {
-    for (const coverage::MappedFunction& function : map.functions) {
-      const auto record = unchecked.find(FunctionKey(function.name_hash, function.hash));
-      if (record == unchecked.end()) continue;
-      if (const auto negative = FindNegative(map, function, *record->second)) {
-        negatives.push_back(*negative);
-        unchecked.erase(record);
       }
     }
   }
-  if (!negatives.empty()) FindGuiltyInputs(survey, threads, negatives);
-  for (const NegativeRegion& negative : negatives) findings.Add(DescribeNegative(survey, negative));
-  return {};
+
+  // These are notes because each file that has such a function is an error already.
+  void ReportChangedFunctions() {
+    for (const ComparedFunction& function : result_.differences) {
+      if (function.fit != Fit::kChanged) continue;
+      Finding finding(coverage::kMismatchedFunction, "has other code than when it was profiled");
+      finding.severity = Severity::kNote;
+      finding.file = function.module;
+      findings_.Add(check::About(function.name, std::move(finding)));
+    }
+  }
+
+  void ReportSilentModules() {
+    // If none wrote, each input has been reported.
+    if (std::ranges::none_of(matching_.modules, &Matching::Module::wrote)) return;
+    for (size_t i = 0; i < programs_.modules.size(); ++i) {
+      const ProgramModule& module = programs_.modules[i];
+      if (matching_.modules[i].wrote || module.functions.empty() || !module.file->linked) continue;
+      findings_.Add(
+          AboutModule(module, kSilentModule,
+                      may_be_sparse_ && !module.named ? Severity::kNote : Severity::kWarning,
+                      absl::StrCat("wrote nothing that is among the inputs; it has ",
+                                   Plural(module.functions.size(), "function"))));
+    }
+  }
+
+  const uint64_t main_ref_ = Md5Hash("main");
+  const Programs& programs_;
+  const instr::Profile& sum_;
+  const Matching matching_;
+  const bool may_be_sparse_;
+  Findings& findings_;
+  absl::flat_hash_set<uint64_t> recorded_names_;
+  Comparison result_;
+};
+
+// A correlated raw profile adds nothing to the sum, but its build ID tells who wrote it. Returns
+// the weight of those that no module wrote.
+double AddCorrelatedInputs(const salvage::Survey& survey, const Programs& programs,
+                           instr::Profile& sum) {
+  double unknown_weight = 0;
+  for (const check::Examination& file : survey.files()) {
+    bool unknown = false;
+    for (const auto& layout : file.layouts) {
+      if (!layout->front().IsCorrelated()) continue;
+      const std::vector<std::string>& ids = layout->table.binary_ids;
+      unknown |= ids.empty() || programs.CountForeign(ids) > 0;
+      for (const std::string& id : ids) {
+        if (std::ranges::count(sum.binary_ids, id) == 0) sum.binary_ids.push_back(id);
+      }
+    }
+    if (unknown) unknown_weight += std::max(file.retention.counts_kept, 1.0);
+  }
+  return unknown_weight;
 }
 
 }  // namespace
 
-Status CheckAgainstBinaries(const salvage::Survey& survey, unsigned threads, Findings& findings) {
-  if (survey.modules().empty()) return {};
-  RETURN_IF_ERROR(CheckOrigins(survey, findings));
-  return CheckRegions(survey, threads, findings);
+Result<std::optional<Comparison>> CheckAgainstBinaries(const salvage::Survey& survey,
+                                                       const salvage::SurveyOptions& options,
+                                                       Findings& findings) {
+  std::optional<Comparison> comparison;
+  if (survey.modules().empty()) return comparison;
+  ASSIGN_OR_RETURN(const Programs programs,
+                   Programs::Load(survey, options.binaries, options.threads));
+  RETURN_IF_ERROR(CheckOrigins(survey, programs, findings));
+  std::vector<const coverage::CoverageMap*> maps;
+  for (const ProgramModule& module : programs.modules) {
+    CheckModule(module, findings);
+    if (!module.map.functions.empty()) maps.push_back(&module.map);
+  }
+
+  ASSIGN_OR_RETURN(instr::Profile sum, SalvagedSum(survey, options.threads));
+  CheckRegions(maps, sum, &survey, options.threads, findings);
+  const double unknown_weight = AddCorrelatedInputs(survey, programs, sum);
+  if (sum.records.empty() && sum.binary_ids.empty() && unknown_weight == 0) return comparison;
+  const bool all_raw = std::ranges::all_of(survey.files(), &check::Examination::is_raw);
+  comparison = SumComparer(programs, sum, all_raw, findings).Run();
+  if (unknown_weight > 0) {
+    comparison->Add({Fit::kUnknown, static_cast<uint64_t>(std::min(unknown_weight, 0x1p63)),
+                     "(correlated counters)"});
+    comparison->SortDifferences();
+  }
+  return comparison;
 }
 
 }  // namespace profvet::ops

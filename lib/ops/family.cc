@@ -11,7 +11,6 @@
 #include "os/input_file.h"
 
 namespace profvet::ops {
-namespace {
 
 Result<std::string> ReadHead(const std::string& path) {
   ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
@@ -19,8 +18,6 @@ Result<std::string> ReadHead(const std::string& path) {
   RETURN_IF_ERROR(file.ReadAt(0, head.data(), head.size()));
   return head;
 }
-
-}  // namespace
 
 const Family* Sniff(absl::string_view path, Bytes head) {
   const Family* surest = nullptr;

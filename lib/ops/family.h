@@ -11,6 +11,7 @@
 
 #include "base/diagnosis.h"
 #include "base/status.h"
+#include "ops/comparison.h"
 
 namespace profvet::ops {
 
@@ -31,6 +32,7 @@ struct CheckRequest {
   std::vector<std::string> binaries;  // --binary
   unsigned threads = 1;
   std::function<void()> on_file;  // May be called, from any thread, once for each file.
+  std::function<void(Comparison)> on_comparison;  // Called if the files were held against binaries.
 };
 
 struct ExplainRequest {
@@ -64,6 +66,8 @@ struct Family {
   Status (*explain)(const ExplainRequest& request, MapSink sink, Findings& findings) = nullptr;
   Status (*diff)(const std::string& left, const std::string& right, DifferenceSink sink,
                  Findings& warnings) = nullptr;
+  // Which LLVM releases and tools read the file. Empty if damage hides that.
+  Result<std::string> (*readers)(const std::string& path) = nullptr;
   ShareFinder (*blame)(const FunctionQuery& function) = nullptr;
   // Writes the output, unless nothing could be recovered.
   Result<SalvageReport> (*salvage)(const SalvageRequest& request) = nullptr;
@@ -74,6 +78,9 @@ struct Family {
 
 // Null if no family claims the file.
 const Family* Sniff(absl::string_view path, Bytes head);
+
+// The first kSniffedBytes of a file.
+Result<std::string> ReadHead(const std::string& path);
 
 // Fails with `unknown-format` or `empty-file` if no family claims it.
 Result<const Family*> FamilyOf(const std::string& path);

@@ -2,10 +2,15 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/cursor.h"
 #include "base/lines.h"
 #include "base/rules.h"
+#include "format/releases.h"
 #include "instr/check/diff.h"
 #include "instr/check/shares.h"
+#include "instr/check/vocabulary.h"
+#include "instr/io/raw_segment.h"
 #include "instr/io/read.h"
 #include "instr/reduce/instr_profile.h"
 #include "instr/salvage/explain.h"
@@ -49,7 +54,7 @@ Status CheckInstr(const CheckRequest& request, Findings& findings) {
   return CheckProfiles(
       merge::InputsAt(request.paths),
       {.binaries = request.binaries, .threads = request.threads, .on_file = request.on_file},
-      findings);
+      findings, request.on_comparison);
 }
 
 Status ExplainInstr(const ExplainRequest& request, MapSink sink, Findings& findings) {
@@ -69,6 +74,28 @@ Status DiffInstr(const std::string& left_path, const std::string& right_path, Di
   ASSIGN_OR_RETURN(const instr::Profile right, instr::ReadProfileFile(right_path));
   check::DiffProfiles(left, right, sink);
   return {};
+}
+
+Result<std::string> ReadersOfInstr(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string head, ReadHead(path));
+  const Result<instr::Encoding> encoding = instr::DetectEncoding(head);
+  if (!encoding.ok()) return std::string();
+  const std::string merge_first = "; a compiler or llvm-cov needs the output of `profvet merge`";
+  if (*encoding == instr::Encoding::kText) return "llvm-profdata" + merge_first;
+  if (*encoding == instr::Encoding::kIndexed) {
+    const auto version = static_cast<uint32_t>(Cursor(Bytes(head).substr(8)).U64());
+    if (version == 0 || version > format::kNewestIndexedVersion) return std::string();
+    const uint32_t first = format::FirstReleaseWithIndexed(version);
+    return absl::StrCat("the compilers and tools of LLVM ", first, " and later",
+                        first == format::kOldestRelease.llvm
+                            ? ""
+                            : "; for an older one, use `profvet merge --llvm-version=N`");
+  }
+  const Result<instr::RawSegment> segment = instr::RawSegment::Open(head);
+  if (!segment.ok()) return std::string();
+  return absl::StrCat("llvm-profdata of ",
+                      check::ReleasesWhere([&](uint32_t raw) { return raw == segment->version(); }),
+                      merge_first);
 }
 
 ShareFinder BlameInstr(const FunctionQuery& function) {
@@ -96,11 +123,13 @@ Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
 }  // namespace
 
 Status CheckProfiles(std::vector<merge::Input> inputs, const salvage::SurveyOptions& options,
-                     Findings& findings) {
+                     Findings& findings, const std::function<void(Comparison)>& on_comparison) {
   const KeepPipedInputs keep_pipes;
   ASSIGN_OR_RETURN(const auto survey, salvage::Survey::Run(std::move(inputs), options));
   survey.Report(findings);
-  return CheckAgainstBinaries(survey, options.threads, findings);
+  ASSIGN_OR_RETURN(auto comparison, CheckAgainstBinaries(survey, options, findings));
+  if (comparison && on_comparison) on_comparison(*std::move(comparison));
+  return {};
 }
 
 constinit const Family kInstrFamily{
@@ -109,6 +138,7 @@ constinit const Family kInstrFamily{
     .check = CheckInstr,
     .explain = ExplainInstr,
     .diff = DiffInstr,
+    .readers = ReadersOfInstr,
     .blame = BlameInstr,
     .salvage = SalvageInstr,
     .reduce = reduce::ShrinkInstrProfile,

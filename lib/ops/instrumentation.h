@@ -12,7 +12,7 @@ extern const Family kInstrFamily;
 
 // Tests each input alone, against the others, and against the binaries.
 Status CheckProfiles(std::vector<merge::Input> inputs, const salvage::SurveyOptions& options,
-                     Findings& findings);
+                     Findings& findings, const std::function<void(Comparison)>& on_comparison = {});
 
 }  // namespace profvet::ops
 

@@ -92,12 +92,17 @@ Status RunPasses(const MergeRequest& request, MergeResult& result) {
 
 }  // namespace
 
-Result<double> ParseMostLoss(absl::string_view percent) {
+Result<double> ParsePercent(absl::string_view option, absl::string_view percent) {
   double most = 0;
   if (absl::SimpleAtod(absl::StripSuffix(percent, "%"), &most) && most >= 0 && most <= 100) {
     return most;
   }
-  return Finding(kUsage, "--max-loss takes a percentage from 0 to 100, not " + Quoted(percent));
+  return Finding(kUsage,
+                 absl::StrCat(option, " takes a percentage from 0 to 100, not ", Quoted(percent)));
+}
+
+Result<double> ParseMostLoss(absl::string_view percent) {
+  return ParsePercent("--max-loss", percent);
 }
 
 Result<std::optional<Pattern>> ParseNameFilter(const std::string& text) {

@@ -65,6 +65,7 @@ struct MergeRequest {
 };
 
 // The values of options that the program and the library share. An empty filter is none.
+Result<double> ParsePercent(absl::string_view option, absl::string_view percent);
 Result<double> ParseMostLoss(absl::string_view percent);
 Result<std::optional<Pattern>> ParseNameFilter(const std::string& text);
 Result<uint32_t> IndexedVersionOfRelease(uint64_t llvm);

@@ -1,6 +1,8 @@
 #include "ops/sample_profiles.h"
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "ops/sample_comparison.h"
 #include "os/input_file.h"
 #include "program/function_names.h"
 #include "sample/check/byte_map.h"
@@ -22,13 +24,49 @@ Likeness SniffSamples(absl::string_view /*path*/, Bytes head) {
 }
 
 Status CheckSamples(const CheckRequest& request, Findings& findings) {
-  ASSIGN_OR_RETURN(const sample::Names functions, NamesOfBinaries(request.binaries));
-  sample::Checker checker(findings, request.binaries.empty() ? nullptr : &functions);
+  ASSIGN_OR_RETURN(SampleComparer comparer, SampleComparer::Open(request.binaries));
+  const bool compares = !request.binaries.empty();
+  sample::Checker checker(findings, compares ? &comparer.names() : nullptr);
   for (const std::string& path : request.paths) {
+    const auto compare = [&](const sample::Profile& profile) {
+      if (compares) comparer.Add(path, profile, findings);
+    };
     const Result<std::string> file = ReadFile(path);
-    file.ok() ? checker.Check(path, *file) : findings.Add(file.finding());
+    file.ok() ? checker.Check(path, *file, compare) : findings.Add(file.finding());
   }
+  std::optional<Comparison> comparison = comparer.Finish();
+  if (comparison && request.on_comparison) request.on_comparison(*std::move(comparison));
   return {};
+}
+
+absl::string_view ReleasesThatRead(const sample::ParsedFile& file) {
+  namespace layout = format::sample;
+  bool has_vtables = false;
+  bool has_inlinee_checksums = false;
+  for (const sample::Record& record : file.profile.records) {
+    sample::Walk(record.samples, [&](const sample::Samples& samples) {
+      has_vtables |= !samples.vtables.empty();
+      has_inlinee_checksums |= &samples != &record.samples && samples.checksum != 0;
+    });
+  }
+  bool has_context_table = false;
+  for (const layout::SectionHeader& section : file.sections) {
+    has_vtables |=
+        section.type == layout::kSummary && (section.flags & layout::kSummaryVtables) != 0;
+    has_context_table |= section.type == layout::kContexts;
+  }
+  if (file.version == layout::kNewestVersion) return "23 and later";
+  if (has_vtables) return "22 and later";
+  if (has_context_table || has_inlinee_checksums) return "14 and later";
+  return file.profile.traits.contexts && !file.sections.empty() ? "13 only" : "13 and later";
+}
+
+Result<std::string> ReadersOfSamples(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
+  const Result<sample::ParsedFile> parsed = sample::Parse(file);
+  if (!parsed.ok()) return std::string();
+  return absl::StrCat("-fprofile-sample-use and `llvm-profdata --sample` of LLVM ",
+                      ReleasesThatRead(*parsed));
 }
 
 Status ExplainSamples(const ExplainRequest& request, MapSink sink, Findings& findings) {
@@ -83,6 +121,7 @@ constinit const Family kSampleFamily{
     .check = CheckSamples,
     .explain = ExplainSamples,
     .diff = DiffSamples,
+    .readers = ReadersOfSamples,
     .blame = BlameSamples,
     .reduce = reduce::ShrinkSampleProfile,
 };

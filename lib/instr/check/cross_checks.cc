@@ -120,6 +120,7 @@ Kinship CompareFunctions(const Functions& a, const Functions& b) {
 
 // Many programs share a library, so a different build ID alone means nothing.
 std::optional<Finding> CompareBuilds(const Donor& odd, const Donor& usual, const Kinship& kinship) {
+  if (odd.from_binary && usual.from_binary) return std::nullopt;  // Both are current.
   // A program and a library are two modules, however many weak or inline functions they share.
   if (odd.layout->HasMain() != usual.layout->HasMain()) return std::nullopt;
   // The optimiser changes IR-level hashes from one program to the next, so more must be shared.
@@ -139,8 +140,8 @@ std::optional<Finding> CompareBuilds(const Donor& odd, const Donor& usual, const
                    : kinship.main_changed ? "only main differs"
                                           : "the functions are the same"));
   if (changed) return About(NameIn(odd.layout->Names(), kinship.example), finding);
-  // So it is with two small test programs on one library.
-  if (kinship.main_changed) finding.severity = Severity::kNote;
+  // So it is after a relink, and with two small test programs on one library.
+  finding.severity = Severity::kNote;
   return finding;
 }
 

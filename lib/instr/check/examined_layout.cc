@@ -10,22 +10,12 @@
 #include "base/md5.h"
 #include "base/names.h"
 #include "base/rules.h"
-#include "format/releases.h"
 #include "instr/check/rules.h"
+#include "instr/check/vocabulary.h"
 #include "instr/io/sections.h"
 
 namespace profvet::check {
 namespace {
-
-// "LLVM 14 to 17": the releases whose raw version passes the test.
-std::string ReleasesWhere(absl::FunctionRef<bool(uint32_t)> raw_version_fits) {
-  std::vector<uint32_t> releases;
-  for (const format::Release& release : format::kReleases) {
-    if (raw_version_fits(release.raw)) releases.push_back(release.llvm);
-  }
-  if (releases.size() == 1) return absl::StrCat("LLVM ", releases[0]);
-  return absl::StrCat("LLVM ", releases.front(), " to ", releases.back());
-}
 
 // A record's share of a section.
 struct Claim {
@@ -71,6 +61,9 @@ class LayoutExaminer {
     const auto warn = [&](std::string message, uint64_t offset) {
       Finding finding(kMalformed, std::move(message), offset);
       finding.severity = Severity::kWarning;
+      finding.cause =
+          "The file comes from a modified or unreleased LLVM, or its header is damaged.";
+      finding.remedy = "A merge ignores this field. Check its result with that LLVM's own tools.";
       layout_.findings.Add(std::move(finding));
     };
     if (const uint64_t unknown = header.version & ~format::kKnownFlags & ~uint64_t{UINT32_MAX}) {

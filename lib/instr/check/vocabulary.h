@@ -1,11 +1,15 @@
-// How diff and explain spell the parts of a profile.
+// How findings, diff and explain spell the parts of a profile.
 
 #ifndef PROFVET_INSTR_CHECK_VOCABULARY_H_
 #define PROFVET_INSTR_CHECK_VOCABULARY_H_
 
 #include <string>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
 #include "format/raw.h"
+#include "format/releases.h"
 
 namespace profvet::check {
 
@@ -29,6 +33,17 @@ inline std::string DescribeFlags(uint64_t flags) {
     if ((flags & flag) != 0) text.append(", ").append(name);
   }
   return text;
+}
+
+// "LLVM 14 to 17": the releases whose raw version passes the test.
+inline std::string ReleasesWhere(absl::FunctionRef<bool(uint32_t)> raw_version_fits) {
+  std::vector<uint32_t> releases;
+  for (const format::Release& release : format::kReleases) {
+    if (raw_version_fits(release.raw)) releases.push_back(release.llvm);
+  }
+  if (releases.empty()) return absl::StrCat("a release before LLVM ", format::kOldestRelease.llvm);
+  if (releases.size() == 1) return absl::StrCat("LLVM ", releases[0]);
+  return absl::StrCat("LLVM ", releases.front(), " to ", releases.back());
 }
 
 }  // namespace profvet::check

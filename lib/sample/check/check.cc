@@ -50,7 +50,8 @@ void Checker::Report(Finding finding, std::string function) {
   findings_.Add(std::move(finding));
 }
 
-void Checker::Check(const std::string& path, Bytes file) {
+void Checker::Check(const std::string& path, Bytes file,
+                    const std::function<void(const Profile&)>& on_sound) {
   path_ = path;
   bool damaged = false;
   Findings losses;
@@ -75,6 +76,7 @@ void Checker::Check(const std::string& path, Bytes file) {
     if (!stale.empty()) Report({kStaleSummary, std::move(stale)});
   }
   CheckChecksums(profile);
+  if (on_sound) on_sound(profile);
   if (!profile.traits.contexts) return;
   CheckContextKeys(profile);
   CheckChildKeys(std::move(profile));

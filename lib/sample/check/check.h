@@ -3,6 +3,7 @@
 #ifndef PROFVET_SAMPLE_CHECK_CHECK_H_
 #define PROFVET_SAMPLE_CHECK_CHECK_H_
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 
@@ -19,7 +20,9 @@ class Checker {
   explicit Checker(Findings& findings, const Names* binary_functions = nullptr)
       : findings_(findings), binary_functions_(binary_functions) {}
 
-  void Check(const std::string& path, Bytes file);
+  // `on_sound` gets the profile, unless the file is damaged.
+  void Check(const std::string& path, Bytes file,
+             const std::function<void(const Profile&)>& on_sound = {});
 
  private:
   struct Sighting {
