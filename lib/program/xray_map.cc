@@ -64,8 +64,12 @@ Result<std::vector<uint64_t>> ReadXrayMap(const ObjectFile& file) {
   if (section == nullptr || !file.linked()) {
     Finding finding(kBadBinary, section == nullptr ? "has no XRay instrumentation map"
                                                    : "is an object file, which has no ids yet");
-    finding.cause = "It is not the linked program, or was built without -fxray-instrument.";
-    finding.remedy = "Name the program that wrote the log.";
+    finding.cause =
+        "It is not the linked program, or was built without -fxray-instrument, or all its "
+        "functions are below -fxray-instruction-threshold.";
+    finding.remedy =
+        "Name the program that wrote the log, and compile it with -fxray-instrument "
+        "-fxray-instruction-threshold=1.";
     return Status(finding).In(file.path());
   }
   if (!section->stored) return OnlyDebugInfo(file.path(), "XRay instrumentation map");

@@ -1,6 +1,7 @@
 #include "audit/ledger/file_books.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/rules.h"
@@ -49,7 +50,7 @@ LossCause CauseOfFailure(const events::Write& write) {
   switch (write.outcome) {
     case WriteOutcome::kOpenFailed:
       return {&kOpenFailed, absl::StrCat("cannot open ", write.path, ": ", ErrorName(write.error)),
-              write.path};
+              write.path, 0, write.error == EACCES ? &kNoPermissionAdvice : nullptr};
     case WriteOutcome::kRefused:
       return {&kIncompatiblePool, name + " is corrupt or from another program", write.path};
     case WriteOutcome::kInterrupted:
@@ -58,6 +59,12 @@ LossCause CauseOfFailure(const events::Write& write) {
       return {&kWriteFailed, absl::StrCat("cannot write ", name, ": ", WhyItStopped(write)),
               write.path};
   }
+}
+
+// Null unless it is another program that last wrote the file, and left it sound.
+const ModuleBook* OtherProgramIn(const FileBook* file, const Writer& writer) {
+  if (file == nullptr || file->damaged || file->module == nullptr) return nullptr;
+  return file->module->path != writer.module.path ? file->module : nullptr;
 }
 
 std::string WhyMisplaced(const std::string& reason) {
@@ -147,6 +154,13 @@ bool FileBooks::Add(const events::Write& write, Writer& writer, const Counts& me
   if (write.outcome == WriteOutcome::kOpenFailed || write.outcome == WriteOutcome::kRefused ||
       (write.outcome != WriteOutcome::kWritten && !write.damaged && !write.after)) {
     writer.failure = CauseOfFailure(write);
+    const std::shared_ptr<FileBook>* file = files_.Find(write.path);
+    const ModuleBook* other = OtherProgramIn(file != nullptr ? file->get() : nullptr, writer);
+    if (write.outcome == WriteOutcome::kRefused && other != nullptr) {
+      writer.failure->how =
+          absl::StrCat(BaseName(write.path), " holds the profile of ", other->path);
+      writer.failure->advice = &kSharedSignatureAdvice;
+    }
     return false;
   }
   if (!write.expected.empty()) {
@@ -177,11 +191,14 @@ std::shared_ptr<FileBook> FileBooks::FileBeforeWrite(const events::Write& write,
   const bool had_counts = write.before && !write.before->empty();
   const std::string& build_id = writer.module.build_id;
   if (had_counts && !write.build_id.empty() && !build_id.empty() && write.build_id != build_id) {
+    const ModuleBook* other = OtherProgramIn(file.get(), writer);
     writer.module.Report(
-        FindingFor(kStaleFile, writer.pid,
-                   absl::StrCat("pid ", writer.pid, " added to ", name, ", which held "),
-                   write.path),
-        {*write.before}, " from build " + write.build_id);
+        WithAdvice(FindingFor(kStaleFile, writer.pid,
+                              absl::StrCat("pid ", writer.pid, " added to ", name, ", which held "),
+                              write.path),
+                   other != nullptr ? &kSharedSignatureAdvice : nullptr),
+        {*write.before},
+        other != nullptr ? " from " + other->path : " from build " + write.build_id);
   } else if (had_counts && file == nullptr) {
     writer.module.Report(FindingFor(
         kEarlierCounts, writer.pid,

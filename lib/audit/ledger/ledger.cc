@@ -253,12 +253,13 @@ class Ledger::Processes {
 
   static void Apply(const events::SetName& name, LoadedModule& loaded) {
     if (loaded.mapping == nullptr) return;
-    loaded.module.Report(
+    loaded.module.Report(WithAdvice(
         FindingFor(kMisplaced, loaded.pid,
                    absl::StrCat("pid ", loaded.pid, " asked for ", name.path,
                                 ", but continuous mode ignores that and keeps counting in ",
                                 BaseName(loaded.mapping->path)),
-                   loaded.mapping->path));
+                   loaded.mapping->path),
+        &kNameIgnoredAdvice));
   }
 
   void Apply(const events::Unload&, LoadedModule& loaded) {

@@ -1,6 +1,7 @@
 #include "audit/ledger/module_book.h"
 
 #include "absl/strings/str_cat.h"
+#include "audit/ledger/rules.h"
 #include "audit/ledger/wording.h"
 #include "instr/check/plausibility.h"
 
@@ -89,10 +90,11 @@ void ModuleBook::ReportLoss(const Earnings& earnings, const LossCause& cause) {
   lost = Sum(lost, earnings.counts);
   const bool only_branches = !earnings.from_start && !earnings.abridged &&
                              !IncludesCall(counter_map.get(), earnings.counts);
-  Report(FindingFor(*cause.rule, cause.culprit != 0 ? cause.culprit : earnings.earner,
-                    absl::StrCat("pid ", earnings.earner, earnings.with_others ? " and others" : "",
-                                 " lost "),
-                    cause.file, only_branches ? Severity::kNote : cause.rule->severity),
+  Report(WithAdvice(FindingFor(*cause.rule, cause.culprit != 0 ? cause.culprit : earnings.earner,
+                               absl::StrCat("pid ", earnings.earner,
+                                            earnings.with_others ? " and others" : "", " lost "),
+                               cause.file, only_branches ? Severity::kNote : cause.rule->severity),
+                    cause.advice),
          earnings, ": " + cause.how);
 }
 

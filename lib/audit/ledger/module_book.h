@@ -11,6 +11,7 @@
 namespace profvet::audit {
 
 class HeldCounts;
+struct Advice;
 
 Finding FindingFor(const Rule& rule, Pid pid, std::string message, std::string file = "",
                    std::optional<Severity> severity = std::nullopt);
@@ -21,6 +22,7 @@ struct LossCause {
   std::string how;
   std::string file;
   Pid culprit = 0;  // If it is not the process that earned them.
+  const Advice* advice = nullptr;
 
   bool operator==(const LossCause&) const = default;
 };

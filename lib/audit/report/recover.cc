@@ -1,6 +1,7 @@
 #include "audit/report/recover.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "audit/ledger/rules.h"
@@ -8,6 +9,7 @@
 #include "instr/io/sections.h"
 #include "instr/merge/rules.h"
 #include "ops/merge.h"
+#include "ops/negative_regions.h"
 
 namespace profvet::audit {
 namespace {
@@ -49,6 +51,26 @@ instr::Profile EarnedProfile(const ModuleTotals& module, AuditResult& result) {
   return profile;
 }
 
+// No count was lost or doubled to cause these, so they are notes.
+void NoteNegativeRegions(const instr::Profile& recovered, AuditResult& result) {
+  std::deque<coverage::CoverageMap> maps;
+  std::vector<const coverage::CoverageMap*> mapped;
+  for (const ModuleTotals& module : result.modules) {
+    if (module.counter_map == nullptr || (module.flags & format::kIrLevel) != 0) continue;
+    const auto file = program::OpenObject(module.counter_map->path);
+    if (!file.ok() || (*file)->build_id() != module.counter_map->build_id) continue;
+    Result<coverage::CoverageMap> map = coverage::ReadCoverageMap(**file);
+    if (map.ok() && !map->functions.empty()) mapped.push_back(&maps.emplace_back(*std::move(map)));
+  }
+  Findings negatives;
+  ops::CheckRegions(mapped, recovered, nullptr, 1, negatives);
+  for (Finding finding : negatives.list()) {
+    finding.severity = Severity::kNote;
+    finding.message = "in the recovered profile, " + finding.message;
+    result.Add(std::move(finding));
+  }
+}
+
 }  // namespace
 
 Result<std::string> RecoverProfile(AuditResult& result) {
@@ -79,6 +101,7 @@ Result<std::string> RecoverProfile(AuditResult& result) {
       result.findings.Add(finding);
     }
   }
+  NoteNegativeRegions(merged.profile, result);
   return *std::move(merged.file);
 }
 

@@ -5,6 +5,7 @@
 #include "audit/ledger/wording.h"
 #include "audit/report/report.h"
 #include "base/names.h"
+#include "instr/check/rules.h"
 
 namespace profvet::audit {
 namespace {
@@ -134,7 +135,8 @@ std::vector<Finding> FindingsForPeople(const AuditResult& result, bool all) {
   for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
     for (Finding finding : result.findings.list()) {
       if (finding.severity != severity) continue;
-      if (!all && severity == Severity::kNote && finding.rule->severity != severity) continue;
+      const bool softened = severity == Severity::kNote && finding.rule->severity != severity;
+      if (!all && softened && finding.rule != &check::kNegativeRegion) continue;
       finding.file = finding.function = "";
       few.Add(std::move(finding));
     }

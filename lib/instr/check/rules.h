@@ -64,12 +64,12 @@ inline constexpr Rule kAllZero{
     "Every counter is zero. Only a note for a library, if other inputs have counts.",
     "None of this code ran, the counters were reset just before the write, or they were zeroed on "
     "disk.",
-    "Run the program under `profvet audit`."};
+    "Run the program under `profvet audit`, whose --recover keeps counts that were reset."};
 inline constexpr Rule kAppendedProfile{
     "appended-profile", Severity::kNote, "One file holds several profiles of the same program.",
     "Several processes, or repeated writes, used one file name without %m.",
     "Counts from before a fork or an earlier write are in there twice. `profvet audit` tells "
-    "whether there are any."};
+    "whether there are any, and linking with `profvet flags runtime` prevents them."};
 
 inline constexpr const Rule* kStructureRules[] = {
     &kZeroedRange,     &kTornProfile,     &kFlippedBit,         &kNameHashMismatch,
@@ -83,10 +83,13 @@ inline constexpr Rule kOddSibling{
     "A part that every run of a program writes alike differs from its siblings or its binary.",
     "A stray store in this process, or corruption of this file.",
     "`profvet salvage`, given the other files too, repairs it."};
-inline constexpr Rule kMixedBuilds{
-    "mixed-builds", Severity::kWarning, "The inputs seem to come from two builds of one program.",
-    "Profiles of an earlier build were left in the folder.",
-    "Delete old profiles before each run. `profvet check --binary EXE` tells which are current."};
+inline constexpr Rule kMixedBuilds{"mixed-builds", Severity::kWarning,
+                                   "The inputs seem to come from two builds of one program. Only a "
+                                   "note if no function but main differs.",
+                                   "Profiles of an earlier build were left in the folder, or two "
+                                   "programs share most of their code.",
+                                   "Delete old profiles before each run. With a --binary for each "
+                                   "program, `profvet check` tells which are current."};
 inline constexpr Rule kMixedKinds{
     "mixed-kinds", Severity::kError,
     "The inputs mix front-end with IR-level profiles, or one-byte coverage with counts.",
@@ -99,14 +102,17 @@ inline constexpr Rule kDuplicateFile{"duplicate-file", Severity::kWarning,
                                      "Remove one of the two."};
 inline constexpr Rule kBinaryMismatch{
     "binary-mismatch", Severity::kError,
-    "The profile was not written by the given programs or their libraries.",
+    "The profile was not written by the given programs or their libraries. Only a note if no "
+    "function has changed.",
     "The program was rebuilt after the run, or the profile is from another program.",
-    "Run the current build again. Name libraries that are loaded with dlopen in another --binary."};
+    "Run the current build again, and name libraries that come by dlopen in another --binary. To "
+    "accept some staleness, give --max-stale=PERCENT."};
 inline constexpr Rule kNegativeRegion{
     "negative-region", Severity::kError,
     "The counters give a source region a negative count, which llvm-cov shows as 18.4E.",
     "Threads raced on the counters, or a function returned twice (fork, setjmp).",
-    "For threads, compile with -fprofile-update=atomic. For forks, run `profvet audit`."};
+    "For threads, compile with -fprofile-update=atomic. Otherwise the counters are right, and no "
+    "rerun helps: `profvet cov` shows such a region as 0, and --allow negative-region accepts it."};
 inline constexpr Rule kTooMuchLoss{
     "too-much-loss", Severity::kError, "More is lost than `merge --max-loss` allows, or may be.",
     "", "Run the tests of the damaged files again, or raise --max-loss."};
@@ -117,7 +123,8 @@ inline constexpr const Rule* kComparisonRules[] = {
 };
 
 inline constexpr absl::string_view kStrayStoreRemedy =
-    "Run the program under AddressSanitizer. `profvet salvage` drops just this function.";
+    "Find the store with a watchpoint, or with AddressSanitizer if it is an overflow. `profvet "
+    "salvage` drops just this function.";
 
 inline constexpr Rule kCounterPointer{
     "counter-pointer", Severity::kWarning, "Suspicion: a counter looks like an address.",

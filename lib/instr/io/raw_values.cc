@@ -91,9 +91,12 @@ Status ReadRawValues(const RawSegment& segment, const RawTable& table, RawValues
   if (finding.offset == segment.sections().values_offset &&
       finding.offset == segment.file().size()) {
     finding.cause =
-        "Continuous mode (%c) writes no value data, or the writer was killed just before it.";
+        "The stock runtime writes no value data in continuous mode (%c) or through "
+        "__llvm_profile_write_buffer. Or else the writer was killed just before it.";
     finding.remedy =
-        "`profvet salvage` recovers every counter. With %c, compile with -mllvm -disable-vp.";
+        "`profvet salvage` recovers every counter. To get a whole file, compile with -mllvm "
+        "-disable-vp; or link with `profvet flags runtime`, and fill buffers with "
+        "profvet_write_profile.";
   }
   return finding;
 }

@@ -36,9 +36,10 @@ inline constexpr Rule kBadTime{
     "Distrust durations that span this place."};
 inline constexpr Rule kEmptyLog{
     "xray-empty-log", Severity::kWarning, "The log is well formed, but has no events.",
-    "The code was never patched, no function is instrumented, or every call was shorter than "
-    "func_duration_threshold_us.",
-    "Set patch_premain=true or call __xray_patch, and try func_duration_threshold_us=0."};
+    "The code was never patched, the functions that ran are below -fxray-instruction-threshold, or "
+    "every call was shorter than func_duration_threshold_us.",
+    "Compile with -fxray-instruction-threshold=1, set patch_premain=true or call __xray_patch, and "
+    "try func_duration_threshold_us=0."};
 inline constexpr Rule kDroppedEvents{
     "xray-dropped-events", Severity::kWarning,
     "The logger counted events that it could not record.",
