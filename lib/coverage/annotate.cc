@@ -171,7 +171,7 @@ class Annotator {
         }
         Listing inner = ListView(*expansion.function, expansion.region->expanded_view);
         inner.decisions.clear();
-        PutPart(inner, depth + 1);
+        PutPart(inner, depth + 2);
       }
       if (PutOtherInsets(insets, number, depth) || !expansions.empty()) PutDivider(depth);
     }

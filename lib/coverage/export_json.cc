@@ -58,6 +58,22 @@ void PutJsonRegions(absl::Span<const CountedRegion> regions, TextBuffer& out) {
   PutJsonArray(regions, out, [&](const CountedRegion& region) { PutJsonRegion(region, out); });
 }
 
+// A file lists all of its branches, but a function or an expansion only those that can be taken.
+class JsonBranchList {
+ public:
+  explicit JsonBranchList(TextBuffer& out) : out_(out) {}
+
+  void operator()(const CountedRegion& branch) {
+    if (branch.true_folded && branch.false_folded) return;
+    if (!std::exchange(first_, false)) out_.Put(',');
+    PutJsonRegion(branch, out_);
+  }
+
+ private:
+  TextBuffer& out_;
+  bool first_ = true;
+};
+
 void PutJsonDecision(const Decision& decision, TextBuffer& out) {
   const size_t true_vectors = std::ranges::count(decision.vectors, true, &TestVector::result);
   out.Put('[', decision.start.line, ',', decision.start.column, ',', decision.end.line, ',',
@@ -154,21 +170,18 @@ class JsonExporter {
       PutJsonRegions(function.regions, repeated_regions_);
     }
     out_.Put(R"({"branches":[)");
-    bool first = true;
+    JsonBranchList list(out_);
     ForEachBranchUnder(function, expansion.region->expanded_view, path_,
-                       [&](const CountedRegion& branch) {
-                         if (!std::exchange(first, false)) out_.Put(',');
-                         PutJsonRegion(branch, out_);
-                       });
+                       [&list](const CountedRegion& branch) { list(branch); });
     out_.Put(R"(],"filenames":)", repeated_paths_.text(), R"(,"source_region":)");
     PutJsonRegion(*expansion.region, out_);
     out_.Put(R"(,"target_regions":)", repeated_regions_.text(), '}');
   }
 
   void PutFunction(const Function& function) {
-    out_.Put(R"({"branches":)");
-    PutJsonRegions(function.branches, out_);
-    out_.Put(R"(,"count":)", JsonCount(function.count()), R"(,"filenames":)");
+    out_.Put(R"({"branches":[)");
+    std::ranges::for_each(function.branches, JsonBranchList(out_));
+    out_.Put(R"(],"count":)", JsonCount(function.count()), R"(,"filenames":)");
     PutPaths(function, out_);
     out_.Put(R"(,"mcdc_records":)");
     PutJsonArray(function.decisions, out_, [&](const Decision& it) { PutJsonDecision(it, out_); });

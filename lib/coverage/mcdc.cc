@@ -152,7 +152,7 @@ void FindPairs(Decision& decision) {
 }
 
 // A decision takes the next conditions with unused ids that lie within it, or in views that it
-// leads to, until it has all of them.
+// leads to, until it has all of them. Where decisions nest, the innermost is asked first.
 class DecisionFinder {
  public:
   using Complaint = absl::FunctionRef<void(const MappedRegion&, absl::string_view)>;
@@ -202,7 +202,8 @@ class DecisionFinder {
       return IsComplete(pending_[index]) ||
              (decision.view == region.view && decision.end < region.start);
     });
-    for (const uint32_t index : candidates_) {
+    for (size_t i = candidates_.size(); i-- > 0;) {
+      const uint32_t index = candidates_[i];
       const MappedRegion& decision = *pending_[index].region;
       const bool outside = region.start < decision.start || decision.end < region.end;
       if (decision.view == region.view && outside) continue;
