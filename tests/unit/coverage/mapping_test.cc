@@ -3,7 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "base/md5.h"
+#include "coverage/counts.h"
 #include "coverage/evaluate.h"
+#include "coverage/mcdc.h"
+#include "coverage/report.h"
 #include "tests/support/results.h"
 
 namespace profvet::coverage {
@@ -71,6 +74,70 @@ TEST(CoverageMapTest, RefusesWhatCannotBeEvaluated) {
               HasSubstr("two regions expand"));
   EXPECT_THAT(Complaint(ParseNumbers({0, 1, 0, 2, 1, kHighestLine - 1, 2})),
               HasSubstr("number of lines"));
+}
+
+constexpr uint64_t kDecision = 5 << 3;
+constexpr uint64_t kCondition = 6 << 3;
+
+std::vector<Decision> DecisionsOf(const std::vector<uint64_t>& numbers, const Bitmap& bitmap,
+                                  std::string& complaints) {
+  return FindDecisions(
+      Must(ParseNumbers(numbers)).functions.at(0), bitmap,
+      [&](const MappedRegion&, absl::string_view problem) { complaints += std::string(problem); });
+}
+
+// f(a && b) || c
+TEST(McdcTest, TheInnermostDecisionTakesACondition) {
+  std::string complaints;
+  const std::vector<Decision> decisions =
+      DecisionsOf({0,          6,                                               //
+                   kDecision,  3,          2,          1, 1, 0, 15,             //
+                   kCondition, Counter(0), Counter(1), 1, 0, 2, 0,  1,  0, 10,  //
+                   kDecision,  6,          2,          0, 3, 0, 9,              //
+                   kCondition, Counter(0), Counter(1), 1, 2, 0, 0,  3,  0, 4,   //
+                   kCondition, Counter(0), Counter(1), 2, 0, 0, 0,  8,  0, 9,   //
+                   kCondition, Counter(0), Counter(1), 2, 0, 0, 0,  14, 0, 15},
+                  {"\x38"}, complaints);
+  EXPECT_EQ(complaints, "");
+  ASSERT_EQ(decisions.size(), 2U);
+  EXPECT_EQ(decisions[0].conditions.at(1).start.column, 8U);
+  EXPECT_EQ(decisions[0].vectors.size(), 3U);
+  EXPECT_EQ(decisions[1].conditions.at(1).start.column, 14U);
+  EXPECT_EQ(decisions[1].vectors.size(), 0U);
+}
+
+TEST(McdcTest, SaysWhatItCannotWorkOut) {
+  const auto complaint = [](uint64_t conditions, uint64_t next, Bytes bitmap) {
+    std::string complaints;
+    DecisionsOf({0, 2, kDecision, 2, conditions, 1, 1, 0, 9,  //
+                 kCondition, Counter(0), Counter(1), 1, next, 0, 0, 1, 0, 2},
+                {bitmap}, complaints);
+    return complaints;
+  };
+  EXPECT_EQ(complaint(1, 0, "\3"), "");
+  EXPECT_THAT(complaint(1, 0, ""), HasSubstr("has no bits"));
+  EXPECT_THAT(complaint(2, 0, "\3"), HasSubstr("lacks conditions"));
+  EXPECT_THAT(complaint(1, 1, "\3"), HasSubstr("do not form a decision"));
+  EXPECT_THAT(complaint(1, 9, "\3"), HasSubstr("do not form a decision"));
+}
+
+TEST(ProfileCountsTest, AddsUpRecordsOfOneFunction) {
+  const instr::Name f("f");
+  const instr::Profile profile{
+      .records = {{f, 1, {2, 3}, {1}}, {f, 2, {9}}, {f, 1, {UINT64_MAX, 4}, {4}}}};
+  const ProfileCounts counts = ProfileCounts::FromProfile(profile);
+  const ProfileCounts::Record* sum = counts.Find(f.ref(), 1);
+  ASSERT_NE(sum, nullptr);
+  EXPECT_EQ(Load<uint64_t>(&sum->counters[0]), UINT64_MAX);
+  EXPECT_EQ(Load<uint64_t>(&sum->counters[8]), 7U);
+  EXPECT_EQ(sum->bitmap, "\5");
+  EXPECT_EQ(counts.Find(f.ref(), 2)->counters.size(), 8U);
+  EXPECT_EQ(counts.Find(f.ref(), 3), nullptr);
+}
+
+TEST(ReportTest, PagesStayBelowTheOutputFolder) {
+  EXPECT_EQ(PagePath("/src/x/../a.c", ".txt"), "coverage/src/a.c.txt");
+  EXPECT_EQ(PagePath("../../a.c", ".txt"), "coverage/^/^/a.c.txt");
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+profvet_fuzz_library(coverage profvet_fuzz_harness profvet_coverage)

@@ -1,0 +1,3 @@
+#define FAIL() __builtin_trap()
+#define CHECK(condition) \
+  if (!(condition)) FAIL()
