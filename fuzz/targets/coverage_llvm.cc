@@ -17,10 +17,10 @@ namespace {
 using coverage::CoverageMap;
 using coverage::MappedFunction;
 
-// Whether, within `map`, LLVM stops at a placeholder with several regions before it reaches `kept`.
+// Whether, within `map`, LLVM stops at a placeholder that is not bare before it reaches `kept`.
 bool FollowsLongPlaceholder(const CoverageMap& map, const MappedFunction& kept) {
   const auto first = std::ranges::find_if(map.functions, [&](const MappedFunction& it) {
-    return it.name_hash == kept.name_hash && !(it.IsPlaceholder() && it.regions.size() == 1);
+    return it.name_hash == kept.name_hash && !it.is_bare_placeholder;
   });
   return first != map.functions.end() && first->IsPlaceholder() && !kept.IsPlaceholder();
 }
@@ -60,23 +60,6 @@ bool ZerosHideCounts(const std::vector<CoverageMap>& maps, const coverage::Profi
   });
 }
 
-// The erratum `false-counter-is-last`: for a function that the profile lacks, LLVM makes up only
-// the counters that regions and true outcomes use.
-bool FalseCounterIsLast(const coverage::Function& kept, const coverage::ProfileCounts& counts) {
-  const MappedFunction& function = *kept.mapped;
-  if (counts.Find(function.name_hash, function.hash) != nullptr) return false;
-  std::vector<uint32_t> highest;  // Of each expression.
-  const auto highest_in = [&](coverage::CountTerm term) -> uint32_t {
-    return term.kind == coverage::CountTerm::kExpression ? highest[term.index] : term.index;
-  };
-  for (const coverage::CountExpression& it : function.expressions) {
-    highest.push_back(std::max(highest_in(it.left), highest_in(it.right)));
-  }
-  return std::ranges::all_of(function.regions, [&](const coverage::MappedRegion& region) {
-    return highest_in(region.count) + 1 < function.counters_needed;
-  });
-}
-
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
   const GeneratedCoverage generated = GenerateCoverage(random);
@@ -97,8 +80,6 @@ void Check(Bytes input) {
   Require(findings.Count(coverage::kUnreadableDecision) == 0, "every decision is worked out");
   const std::string description = DescribeCoverage(ours);
   if (findings.Count(coverage::kNegativeCount) > 0 || ZerosHideCounts(maps, counts, ours)) return;
-  if (std::ranges::any_of(ours.functions, [&](auto& it) { return FalseCounterIsLast(it, counts); }))
-    return;
   RequireSame(description, RequireOk(DescribeLlvmCoverage(generated), "LLVM accepts the mappings"),
               "LLVM gives the same coverage");
 }

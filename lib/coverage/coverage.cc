@@ -22,11 +22,6 @@ absl::Span<const CountedRegion> PartInView(absl::Span<const CountedRegion> regio
   return {part.begin(), part.size()};
 }
 
-// The form in which clang writes a placeholder. rustc keeps all of the function's regions.
-bool IsBarePlaceholder(const MappedFunction& function) {
-  return function.IsPlaceholder() && function.files.size() == 1 && function.regions.size() == 1;
-}
-
 class Joiner {
  public:
   Joiner(const ProfileCounts& counts, Findings& findings) : counts_(counts), findings_(findings) {
@@ -77,7 +72,7 @@ class Joiner {
         continue;
       }
       const MappedFunction*& first = records[place->second];
-      if ((IsBarePlaceholder(*first) && !IsBarePlaceholder(function)) ||
+      if ((first->is_bare_placeholder && !function.is_bare_placeholder) ||
           (first->IsPlaceholder() && !function.IsPlaceholder() &&
            counts_.Find(function.name_hash, function.hash) != nullptr)) {
         first = &function;

@@ -96,6 +96,8 @@ class MappingDecoder {
       if (cursor_.ok()) region.false_count = PlaceInOrder(region.false_count);
     }
     function.counters_needed = counters_needed_;
+    function.is_bare_placeholder =
+        function.IsPlaceholder() && files_.size() == 1 && stored_.empty() && regions_.size() == 1;
     function.files = storage_.files.Keep(files_);
     function.expressions = storage_.expressions.Keep(expressions_);
     function.regions = storage_.regions.Keep(regions_);

@@ -100,6 +100,8 @@ struct MappedFunction {
   absl::Span<const CountExpression> expressions;  // Each refers only to earlier ones.
   absl::Span<const MappedRegion> regions;         // In the order of their views.
   absl::Span<const McdcFields> mcdc;
+  // One region and nothing else, as clang writes it. rustc keeps all of the function's regions.
+  bool is_bare_placeholder = false;
 };
 
 // The mapping of one object file. It can be moved, but not copied.

@@ -93,21 +93,6 @@ TEST_F(CovErrata, ZerosDoNotHideCounts) {
   EXPECT_EQ(Ours(lcov + "idle -object busy long.h").out, right);
 }
 
-TEST_F(CovErrata, AFunctionThatNeverRanIsKeptWhateverItsCounters) {
-  Must("llvm-objcopy-22 --dump-section __llvm_covfun=records f");
-  // The first record, with a region on counter 0 and a branch whose false side is on counter 1.
-  const Bytes data("\1\1\0\2\1\1\1\4\2\40\1\5\1\7\0\10", 16);
-  std::string record = Read("records").substr(0, 28) + std::string(data);
-  Store<uint32_t>(&record[8], data.size());
-  Write("records", record);
-  Must("llvm-objcopy-22 --update-section __llvm_covfun=records f");
-  ExpectSame(kLcov);
-  Write("text", "main\n24\n1\n1\n");
-  Must("llvm-profdata-22 merge text -o f.profdata");
-  EXPECT_EQ(Llvm(kLcov).out, "");
-  EXPECT_THAT(Ours(kLcov).out, HasSubstr("FNDA:0,f\n"));
-}
-
 TEST_F(CovErrata, AMappingWithoutNamesIsRead) {
   Must("llvm-objcopy-22 --rename-section __llvm_prf_names=other f nameless");
   EXPECT_EQ(Llvm("report nameless -instr-profile f.profdata").status, 1);
