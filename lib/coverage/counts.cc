@@ -15,7 +15,7 @@ Result<ProfileCounts> ProfileCounts::FromIndexed(Bytes file) {
   ProfileCounts counts;
   if (const auto directory = indexed.ReadDirectory(); directory.ok()) {
     const size_t names = std::min<uint64_t>(directory->num_names, file.size() / kSmallestItem);
-    counts.records_.reserve(names + names / 8);
+    counts.records_.reserve(names + names / 64);
     counts.first_of_name_.reserve(names);
   }
   // A walk over all records costs about as much as looking each one up, and it notices damage.

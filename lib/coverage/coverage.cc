@@ -64,6 +64,7 @@ class Joiner {
   std::vector<const MappedFunction*> OneRecordOfEachName() const {
     std::vector<const MappedFunction*> records;
     absl::flat_hash_map<uint64_t, uint32_t> by_name;
+    records.reserve(map_->functions.size());
     by_name.reserve(map_->functions.size());
     for (const MappedFunction& function : map_->functions) {
       const auto [place, is_new] = by_name.try_emplace(function.name_hash, records.size());

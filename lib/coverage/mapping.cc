@@ -312,10 +312,18 @@ Status ParseUnits(Cursor cursor, absl::string_view compilation_folder,
   return cursor.status();
 }
 
+size_t CountFunctionRecords(Cursor cursor) {
+  size_t count = 0;
+  for (; !cursor.AtEnd(); SkipItemPadding(cursor), ++count) {
+    cursor.U64();
+    cursor.Skip(cursor.U32() + uint64_t{16});
+  }
+  return count;
+}
+
 Status ParseMappedFunctions(Cursor cursor, const Units& units, CoverageMap& map) {
-  // Few records are shorter than this, so the list seldom has to move.
-  constexpr size_t kUsualRecordSize = 40;
-  map.functions.reserve(cursor.remaining() / kUsualRecordSize);
+  // On huge pages, room that is never used still takes memory.
+  map.functions.reserve(CountFunctionRecords(cursor));
   MappingDecoder decoder(map.storage);
   for (cursor.In(format::kCoverageFunctionsSection.common); !cursor.AtEnd();
        SkipItemPadding(cursor)) {

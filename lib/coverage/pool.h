@@ -21,7 +21,7 @@ class Pool {
   absl::Span<T> Keep(const std::vector<T>& items) {
     if (items.empty()) return {};
     if (blocks_.empty() || blocks_.back().capacity() - blocks_.back().size() < items.size()) {
-      const size_t usual = size_t{64} << std::min<size_t>(blocks_.size(), 9);
+      const size_t usual = size_t{64} << std::min<size_t>(blocks_.size(), 5);
       blocks_.emplace_back().reserve(std::max(usual, items.size()));
     }
     std::vector<T>& block = blocks_.back();
