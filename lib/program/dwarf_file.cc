@@ -117,6 +117,15 @@ std::optional<uint64_t> NumberAttribute(Dwarf_Die& entry, unsigned kind) {
   return number;
 }
 
+absl::string_view LinkageNameOf(Dwarf_Die& function) {
+  for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    Dwarf_Attribute storage;
+    const char* name = dwarf_formstring(dwarf_attr_integrate(&function, kind, &storage));
+    if (name != nullptr) return name;
+  }
+  return "";
+}
+
 DwarfFile::~DwarfFile() {
   dwarf_end(dwarf_);
   elf_end(elf_);

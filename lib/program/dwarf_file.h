@@ -32,6 +32,9 @@ struct AddressTable {
 // An attribute of the entry itself that is a constant, an index or an offset.
 std::optional<uint64_t> NumberAttribute(Dwarf_Die& entry, unsigned kind);
 
+// The name if there is no linkage name, and empty if there is neither.
+absl::string_view LinkageNameOf(Dwarf_Die& function);
+
 class DwarfFile {
  public:
   // The entries of a unit that was built with -gsplit-dwarf.

@@ -79,7 +79,7 @@ class FunctionMap::Builder {
       if (dwarf_tag(&entry) != DW_TAG_subprogram) return Status();
       DebugInfo::Subprogram* subprogram = nullptr;
       return unit.ForEachRange(entry, [&](uint64_t start, uint64_t end) {
-        const absl::string_view name = FunctionNameOf(entry);
+        const absl::string_view name = CanonicalName(LinkageNameOf(entry));
         if (name.empty()) return;
         if (subprogram == nullptr) {
           subprogram = &debug_.subprograms.emplace_back(DebugInfo::Subprogram{&unit, entry});

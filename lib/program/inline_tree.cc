@@ -8,15 +8,6 @@
 
 namespace profvet::program {
 
-absl::string_view FunctionNameOf(Dwarf_Die& entry) {
-  for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    Dwarf_Attribute storage;
-    const char* name = dwarf_formstring(dwarf_attr_integrate(&entry, kind, &storage));
-    if (name != nullptr) return CanonicalName(name);
-  }
-  return "";
-}
-
 InlineTree::Scope InlineTree::ScopeOf(Dwarf_Die& entry, uint32_t parent) {
   constexpr unsigned kCallDiscriminator = 0x2136;  // DW_AT_GNU_discriminator, which dwarf.h lacks.
   Dwarf_Attribute storage;
@@ -25,8 +16,8 @@ InlineTree::Scope InlineTree::ScopeOf(Dwarf_Die& entry, uint32_t parent) {
   const auto number = [&](unsigned kind) {
     return static_cast<uint32_t>(NumberAttribute(entry, kind).value_or(0));
   };
-  return {FunctionNameOf(entry), static_cast<uint32_t>(declared), number(DW_AT_call_line),
-          number(kCallDiscriminator), parent};
+  return {CanonicalName(LinkageNameOf(entry)), static_cast<uint32_t>(declared),
+          number(DW_AT_call_line), number(kCallDiscriminator), parent};
 }
 
 Result<InlineTree> InlineTree::Read(DwarfUnit& unit, Dwarf_Die& subprogram) {

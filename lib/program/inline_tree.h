@@ -11,9 +11,6 @@
 
 namespace profvet::program {
 
-// The canonical form of the linkage name, else of the name. Empty if the entry has neither.
-absl::string_view FunctionNameOf(Dwarf_Die& entry);
-
 class InlineTree {
  public:
   static Result<InlineTree> Read(DwarfUnit& unit, Dwarf_Die& subprogram);

@@ -92,10 +92,11 @@ Status CodeSizes::Add(const program::MachineCode& code, program::FunctionMap& fu
 
 size_t CodeSizes::StackOf(absl::Span<const program::InlineFrame> frames, bool by_probes) {
   size_t stack = 0;
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    const Location site = by_probes ? Location{CallProbeIn(frame->discriminator)}
-                                    : Location{frame->line_offset, frame->discriminator};
-    stack = Extend(stack, site, Md5Hash(frame->function));
+  for (size_t left = frames.size(); left > 0; --left) {
+    const program::InlineFrame& frame = frames[left - 1];
+    const Location site = by_probes ? Location{CallProbeIn(frame.discriminator)}
+                                    : Location{frame.line_offset, frame.discriminator};
+    stack = Extend(stack, site, Md5Hash(frame.function));
   }
   return stack;
 }
