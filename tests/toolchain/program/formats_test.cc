@@ -161,5 +161,27 @@ TEST_F(FormatsTest, Archives) {
   EXPECT_THAT(complaint("gnu.a"), HasSubstr("ends before the end of the member runtime.o"));
 }
 
+TEST_F(FormatsTest, CheckTellsAChangedFunctionInEachFormat) {
+  const std::string build = R"(
+      compile x86_64-linux-gnu; rm -f it.a; ar rc it.a $b.o
+      compile arm64-apple-macos11; link_mach_o arm64 macos
+      compile x86_64-windows-msvc; link_pe
+      compile wasm32-wasip1; wasm-ld-22 --no-entry --export-all a.o $b.o runtime.o -o wasm
+  )";
+  const auto check = [&](const std::string& name) {
+    return space_.Run("profvet check p --binary " + name);
+  };
+  Shell(build);
+  for (const char* name : {"it.a", "arm64", "it", "wasm"}) {
+    EXPECT_EQ(check(name).status, 0) << name << check(name);
+  }
+  Shell("sed -i 's/return 0/while (a) --a; &/' $b.c" + build);
+  for (const char* name : {"it.a", "arm64", "it", "wasm"}) {
+    const Outcome outcome = check(name);
+    EXPECT_EQ(outcome.status, 1) << name << outcome;
+    EXPECT_THAT(outcome.out, HasSubstr("pick")) << name;
+  }
+}
+
 }  // namespace
 }  // namespace profvet::program
