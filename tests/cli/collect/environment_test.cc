@@ -62,8 +62,12 @@ TEST_F(CollectInNamespaces, KeepsProcessesThatShareAPid) {
 }
 
 TEST_F(CollectInNamespaces, ReportsAFileThatWasEmptiedBeforeItCouldBeTaken) {
-  Write("command",
-        "kill -STOP $PPID; for n in 1 2; do unshare -rpf ./worker $n; done; kill -CONT $PPID");
+  Write("command", R"sh(
+    kill -STOP $PPID
+    # The other threads run on until one of them has taken the signal.
+    while grep -qs '^State:.[^T]' /proc/$PPID/task/*/status; do sleep 0.01; done
+    for n in 1 2; do unshare -rpf ./worker $n; done
+    kill -CONT $PPID)sh");
   for (const std::string how : {"-- bash command", "--resume --unknown-loss=estimate"}) {
     const Outcome outcome = Try("profvet collect -o out --max-loss=99 --report=report " + how);
     EXPECT_EQ(outcome.status, 1) << outcome;
