@@ -84,6 +84,12 @@ bool VtablesMatch(View own, const char* found) {
   return true;
 }
 
+// Out of line, so that the planned image leaves the stack before the deeper checks run.
+[[gnu::noinline]] const char* CheckOwnHeader(const Module& module, const RawHeader& header,
+                                             uint64_t file_size) {
+  return CheckHeader(header, PlanImage(module, 0).header, file_size);
+}
+
 }  // namespace
 
 Image PlanImage(const Module& module, uint64_t value_size, uint64_t page) {
@@ -148,11 +154,9 @@ void WriteImage(const Module& module, const Image& image, const Counts& counts, 
 }
 
 const char* CheckImage(const Module& module, View bytes, Leniency leniency, Image& image) {
-  RawHeader header;
-  if (!DecodeHeader(module.raw_version(), bytes, header)) return kCutShort;
-  if (const char* problem = CheckHeader(header, PlanImage(module, 0).header, bytes.size())) {
-    return problem;
-  }
+  const RawHeader& header = image.header;
+  if (!DecodeHeader(module.raw_version(), bytes, image.header)) return kCutShort;
+  if (const char* problem = CheckOwnHeader(module, header, bytes.size())) return problem;
   image = PlaceParts(module, header);
   if (image.values > bytes.size()) return kCutShort;
   if (image.counters % 8 != 0) return "its counters are not aligned";
