@@ -1,7 +1,6 @@
 #include "os/input_file.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
+#include "os/input_stream.h"
 
 namespace profvet {
 namespace {
@@ -26,33 +26,12 @@ Finding TooLarge(const std::string& path) {
                      absl::StrCat("the file is larger than ", kLargestInputFile >> 30, " GiB"));
 }
 
-Descriptor OpenForReading(const std::string& path) {
-  if (const std::optional<int> named = path == "-" ? STDIN_FILENO : DescriptorNamedBy(path)) {
-    const int flags = fcntl(*named, F_GETFL);
-    if (flags < 0 || (flags & O_PATH) != 0) {
-      errno = EBADF;
-      return Descriptor();
-    }
-    if ((flags & O_ACCMODE) != O_WRONLY || path == "-") {
-      return Descriptor(fcntl(*named, F_DUPFD_CLOEXEC, 0));
-    }
-  }
-  // Without O_NONBLOCK, opening a named pipe for the second time would wait for a second writer.
-  Descriptor fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
-  // EWOULDBLOCK means that another process holds a lease on the file, and will soon give it up.
-  if (fd.valid() || errno != EWOULDBLOCK) return fd;
-  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-}
-
-// The poll comes first because a named pipe that has had no writer yet reads as empty.
 Result<SharedBytes> ReadToEnd(int fd, const std::string& path) {
   std::string bytes;
-  char chunk[1 << 16];
-  for (pollfd readable{fd, POLLIN};;) {
-    const ssize_t got = poll(&readable, 1, -1) < 0 ? -1 : read(fd, chunk, sizeof chunk);
+  for (char chunk[1 << 16];;) {
+    ASSIGN_OR_RETURN(const size_t got, ReadSome(fd, chunk, sizeof chunk, path));
     if (got == 0) return std::make_shared<const std::string>(std::move(bytes));
-    if (got < 0 && errno != EINTR && errno != EAGAIN) return ErrnoFinding(path, "read");
-    if (got > 0) bytes.append(chunk, got);
+    bytes.append(chunk, got);
     if (bytes.size() > kLargestInputFile) return TooLarge(path);
   }
 }
