@@ -9,7 +9,7 @@ install(TARGETS profvet EXPORT profvet DESTINATION bin)
 # Under LLVM's name, in a folder that is on nobody's PATH until they put it there.
 set(stand_in ${PROJECT_BINARY_DIR}/libexec/profvet)
 file(MAKE_DIRECTORY ${stand_in})
-foreach(tool llvm-cov llvm-profdata)
+foreach(tool llvm-cov llvm-profdata llvm-profgen)
   file(CREATE_LINK ../../bin/profvet ${stand_in}/${tool} SYMBOLIC)
 endforeach()
 install(DIRECTORY ${stand_in} DESTINATION libexec)

@@ -96,6 +96,22 @@ constexpr LlvmOptionRow kLlvmOptionRows[] = {
     {"cov export", Support::kIgnored, "",
      "Xdemangler= show-branch-summary show-instantiation-summary show-mcdc-summary "
      "show-region-summary use-color"},
+
+    {"profgen", Support::kRefused, "profvet prints no disassembly; llvm-objdump does",
+     "disassemble-functions= show-canonical-fname show-disassembly-only show-pseudo-probe "
+     "show-source-locations"},
+    {"profgen", Support::kRefused, "profvet does not place a kernel's code", "kernel"},
+    {"profgen", Support::kRefused, "profvet does not count loads of vtables",
+     "data-access-perftrace="},
+    {"profgen", Support::kRefused, "profvet reads .dwo files, but no package of them", "dwp="},
+    {"profgen", Support::kRefused, "the pre-inliner has only LLVM's default for it",
+     "csspgo-preinliner-multiplier-for-previous-inlining= sample-profile-cold-inline-threshold= "
+     "sample-profile-inline-growth-limit= sample-profile-inline-limit-max= "
+     "sample-profile-inline-limit-min= sort-profiled-scc-member="},
+    {"profgen", Support::kRefused, "the summary always sums a function's contexts",
+     "profile-summary-contextless="},
+    {"profgen", Support::kIgnored, "each reason to drop samples is always given, with its count",
+     "show-detailed-warning"},
 };
 
 struct LlvmSwitchGroup {

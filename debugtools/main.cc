@@ -54,7 +54,7 @@ int Fail(const Finding& finding, int status) {
 
 // The tool of LLVM's under whose name the program was started, or nothing.
 absl::string_view LlvmToolNamed(absl::string_view program) {
-  for (const absl::string_view tool : {"llvm-profdata", "llvm-cov"}) {
+  for (const absl::string_view tool : {"llvm-profdata", "llvm-cov", "llvm-profgen"}) {
     if (absl::StartsWith(program.substr(program.rfind('/') + 1), tool)) return tool;
   }
   return "";
@@ -124,6 +124,7 @@ int Run(absl::string_view program, Words given) {
     given.emplace_back("--help");
   }
   if (tool == "llvm-cov" && !given.empty()) given.insert(given.begin(), "cov");
+  if (tool == "llvm-profgen") given.insert(given.begin(), "profgen");
   Words response_files;
   const Result<Words> words = ExpandResponseFiles(
       given, [&](const std::string& path) { return ReadFile(response_files.emplace_back(path)); });

@@ -13,6 +13,7 @@
 #include "ops/rules.h"
 #include "program/rules.h"
 #include "sample/io/rules.h"
+#include "sample/profgen/rules.h"
 #include "xray/io/rules.h"
 
 namespace profvet {
@@ -32,6 +33,7 @@ absl::Span<const RuleTable> RuleTables() {
       {"Programs and libraries", program::kBinaryRules},
       {"Running programs", audit::kAuditRules},
       {"Sample profiles", sample::kSampleRules},
+      {"Sample profiles: from perf scripts", sample::profgen::kProfgenRules},
       {"XRay logs", xray::kXrayRules},
   };
   return kTables;

@@ -1,0 +1,115 @@
+#include "sample/profgen/address_spaces.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/saturating.h"
+
+namespace profvet::sample::profgen {
+namespace {
+
+// perf keeps 20 bytes of an ID, and some releases fill shorter ones up with zeros.
+std::string AsPerfKeepsIt(std::string build_id) {
+  build_id.resize(20);
+  return build_id;
+}
+
+bool Overlap(program::AddressRange a, program::AddressRange b) {
+  return a.Holds(b.address) || b.Holds(a.address);
+}
+
+}  // namespace
+
+Owner AddressSpaces::OwnerOf(const Mapping& mapping) const {
+  const std::string name = mapping.path.substr(mapping.path.rfind('/') + 1);
+  const bool same_name = std::ranges::count(image_.file_names, name) > 0;
+  const bool has_ids = !image_.build_id.empty() && !mapping.build_id.empty();
+  if (has_ids ? AsPerfKeepsIt(mapping.build_id) != AsPerfKeepsIt(image_.build_id) : !same_name) {
+    return same_name ? Owner::kOtherBuild : Owner::kOtherFile;
+  }
+  return mapping.pid == only_pid_.value_or(mapping.pid) ? Owner::kProgram : Owner::kOtherProcess;
+}
+
+// Segments can share a page of the file, so one that starts where the mapping does comes first.
+std::optional<uint64_t> AddressSpaces::BiasOf(const Mapping& mapping) const {
+  const auto& segments = image_.code_segments;
+  auto segment = std::ranges::find(segments, mapping.offset, [](const program::Segment& each) {
+    return each.offset / kSmallestPage * kSmallestPage;
+  });
+  if (segment == segments.end()) {
+    segment = std::ranges::find_if(segments, [&](const program::Segment& each) {
+      return Overlap({each.offset, each.file_size}, {mapping.offset, mapping.size});
+    });
+  }
+  if (segment == segments.end()) return std::nullopt;
+  return (mapping.address - mapping.offset) - (segment->address - segment->offset);
+}
+
+// Whether the samples of another file could pass for the program's in that process.
+bool AddressSpaces::HidesProgram(const Mapping& mapping) const {
+  const program::AddressRange mapped{mapping.address, mapping.size};
+  if (const auto own = by_pid_.find(mapping.pid); own != by_pid_.end()) {
+    return Overlap(mapped, {image_.code.address + own->second.bias, image_.code.size});
+  }
+  if (!image_.position_independent) return Overlap(mapped, image_.code);
+  const auto after = by_address_.lower_bound(SaturatingAdd(mapping.address, mapping.size));
+  return after != by_address_.begin() && std::prev(after)->second.end > mapping.address;
+}
+
+bool AddressSpaces::Add(const Mapping& mapping) {
+  if (!mapping.executable) return false;
+  const Owner owner = OwnerOf(mapping);
+  if (owner == Owner::kOtherProcess) return false;
+  if (owner == Owner::kOtherFile) {
+    if (!HidesProgram(mapping)) return false;
+    by_pid_[mapping.pid].owner = owner;
+    return true;
+  }
+  if (owner == Owner::kOtherBuild) {
+    if (mapping.pid != only_pid_.value_or(mapping.pid)) return false;
+    by_pid_[mapping.pid].owner = owner;
+    Paint(mapping.address, {SaturatingAdd(mapping.address, mapping.size), {owner}});
+    return true;
+  }
+  const std::optional<uint64_t> bias = BiasOf(mapping);
+  if (!bias) return false;
+  const Placement placement{owner, *bias};
+  const uint64_t start = image_.code.address + *bias;
+  by_pid_[mapping.pid] = placement;
+  Paint(start, {SaturatingAdd(start, image_.code.size), placement});
+  return true;
+}
+
+void AddressSpaces::Paint(uint64_t start, Region region) {
+  if (region.end == start) return;
+  for (const uint64_t edge : {start, region.end}) {
+    const auto after = by_address_.lower_bound(edge);
+    if (after == by_address_.begin()) continue;
+    Region& cut = std::prev(after)->second;
+    if (cut.end <= edge) continue;
+    by_address_.emplace(edge, cut);
+    cut.end = edge;
+  }
+  by_address_.erase(by_address_.lower_bound(start), by_address_.lower_bound(region.end));
+  by_address_.emplace(start, region);
+}
+
+Placement AddressSpaces::Place(const RawSample& sample) const {
+  if (sample.pid) {
+    if (*sample.pid != only_pid_.value_or(*sample.pid)) return {Owner::kOtherProcess};
+    // A forked process has no mappings of its own.
+    if (const auto own = by_pid_.find(*sample.pid); own != by_pid_.end()) return own->second;
+  }
+  if (by_address_.empty()) return {Owner::kProgram};
+  for (const Branch& branch : sample.branches) {
+    for (const uint64_t address : {branch.to, branch.from}) {
+      const auto after = by_address_.upper_bound(address);
+      if (after != by_address_.begin() && address < std::prev(after)->second.end) {
+        return std::prev(after)->second.placement;
+      }
+    }
+  }
+  return {Owner::kOtherFile};
+}
+
+}  // namespace profvet::sample::profgen

@@ -1,0 +1,74 @@
+// Where the program lay in each sampled process.
+//
+// A sample that has a pid takes the latest mapping of that process. Any other takes the latest
+// mapping that its addresses lie in, which tells processes apart if their load addresses differ.
+
+#ifndef PROFVET_SAMPLE_PROFGEN_ADDRESS_SPACES_H_
+#define PROFVET_SAMPLE_PROFGEN_ADDRESS_SPACES_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "program/object_file.h"
+#include "sample/profgen/script.h"
+
+namespace profvet::sample::profgen {
+
+inline constexpr uint64_t kSmallestPage = 4096;
+
+// What is needed to recognise a program among mappings.
+struct Image {
+  std::vector<std::string> file_names;  // Without folders: as given, and after following links.
+  std::string build_id;
+  std::vector<program::Segment> code_segments;
+  program::AddressRange code;  // From the first of those to the end of the last.
+  bool position_independent = false;
+};
+
+enum class Owner : uint8_t {
+  kProgram,
+  kOtherBuild,    // A file of the program's name, with another build ID.
+  kOtherProcess,  // The program, in a process that is not the chosen one.
+  kOtherFile,
+};
+
+struct Placement {
+  Owner owner = Owner::kOtherFile;
+  uint64_t bias = 0;  // An address in the process, less that address as linked.
+};
+
+class AddressSpaces {
+ public:
+  // `image` must outlive this.
+  AddressSpaces(const Image& image, std::optional<int64_t> only_pid)
+      : image_(image), only_pid_(only_pid) {}
+
+  Owner OwnerOf(const Mapping& mapping) const;
+  // False if the mapping makes no difference to any sample.
+  bool Add(const Mapping& mapping);
+  // Until a mapping of the program is added, it is taken to lie where it was linked.
+  Placement Place(const RawSample& sample) const;
+
+ private:
+  struct Region {
+    uint64_t end = 0;
+    Placement placement;
+  };
+
+  std::optional<uint64_t> BiasOf(const Mapping& mapping) const;
+  bool HidesProgram(const Mapping& mapping) const;
+  void Paint(uint64_t start, Region region);
+
+  const Image& image_;
+  std::optional<int64_t> only_pid_;
+  absl::flat_hash_map<int64_t, Placement> by_pid_;
+  std::map<uint64_t, Region> by_address_;  // Disjoint, by start.
+};
+
+}  // namespace profvet::sample::profgen
+
+#endif  // PROFVET_SAMPLE_PROFGEN_ADDRESS_SPACES_H_
