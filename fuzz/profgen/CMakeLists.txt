@@ -1,0 +1,1 @@
+profvet_fuzz_library(profgen profvet_fuzz_harness profvet_sample)

@@ -1,0 +1,1 @@
+profvet_test(THREADS LIBRARIES profvet_fuzz_profgen)
