@@ -20,6 +20,20 @@ bool Overlap(program::AddressRange a, program::AddressRange b) {
 
 }  // namespace
 
+bool HasOffsetsForFrames(const RawSample& sample, const Image& image, uint64_t bias) {
+  const auto in_program = [&](uint64_t frame) { return image.code.Holds(frame - bias); };
+  return !sample.stack.empty() && sample.stack[0] - sample.branches[0].to >= kSmallestPage &&
+         std::ranges::none_of(sample.stack, in_program);
+}
+
+uint64_t AddressOfOffset(uint64_t offset, const Image& image, uint64_t bias) {
+  for (const program::Segment& segment : image.code_segments) {
+    const uint64_t within = offset - segment.offset;
+    if (within < segment.file_size) return segment.address + within + bias;
+  }
+  return image.code.address + image.code.size + bias;
+}
+
 Owner AddressSpaces::OwnerOf(const Mapping& mapping) const {
   const std::string name = mapping.path.substr(mapping.path.rfind('/') + 1);
   const bool same_name = std::ranges::count(image_.file_names, name) > 0;

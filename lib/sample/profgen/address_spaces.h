@@ -41,6 +41,13 @@ struct Placement {
   uint64_t bias = 0;  // An address in the process, less that address as linked.
 };
 
+// perf prints branches as addresses in the process, but frames as offsets in their files. Other
+// recorders print addresses for both. `sample` must have branches.
+bool HasOffsetsForFrames(const RawSample& sample, const Image& image, uint64_t bias);
+// The address in the process of the code at that offset in the program. If there is none, the
+// offset is one in another file, and the result is an address outside the program.
+uint64_t AddressOfOffset(uint64_t offset, const Image& image, uint64_t bias);
+
 class AddressSpaces {
  public:
   // `image` must outlive this.

@@ -129,10 +129,9 @@ const char* ScanBranches(const char* text, std::vector<Branch>& branches) {
     const char* const word_end = ScanWord(text);
     const char* next = text;
     Branch branch;
-    if (!ScanPrefixedHex(next, branch.from) || *next++ != '/' ||
-        !ScanPrefixedHex(next, branch.to)) {
-      break;
-    }
+    if (!ScanPrefixedHex(next, branch.from) || *next != '/') break;
+    ++next;
+    if (!ScanPrefixedHex(next, branch.to)) break;
     const bool has_flags = *next == '/';
     if (!has_flags && (had_flags || next != word_end)) break;
     had_flags = has_flags;

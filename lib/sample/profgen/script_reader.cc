@@ -127,7 +127,11 @@ class ScriptWorker final : public ScriptListener {
  public:
   ScriptWorker(SharedScript& script, const Image& image, const Code& code,
                const ScriptOptions& options)
-      : script_(script), code_(code), options_(options), spaces_(image, options.only_pid) {}
+      : script_(script),
+        image_(image),
+        code_(code),
+        options_(options),
+        spaces_(image, options.only_pid) {}
 
   void Run() {
     std::string buffer;
@@ -167,18 +171,25 @@ class ScriptWorker final : public ScriptListener {
       const StackUse use = options_.ignore_stacks ? StackUse::kOnlyToFilter : StackUse::kContexts;
       unwinder_.emplace(code_, with_stacks_ ? use : StackUse::kNone);
     }
-    return unwinder_->Add(sample, placement.bias);
+    if (!HasOffsetsForFrames(sample, image_, placement.bias)) {
+      return unwinder_->Add(sample, placement.bias);
+    }
+    placed_ = sample;
+    for (uint64_t& frame : placed_.stack) frame = AddressOfOffset(frame, image_, placement.bias);
+    return unwinder_->Add(placed_, placement.bias);
   }
 
   void HandOn() { script_.HandOn(unwinder_->Take(), with_stacks_ && !options_.ignore_stacks); }
 
   SharedScript& script_;
+  const Image& image_;
   const Code& code_;
   const ScriptOptions& options_;
   AddressSpaces spaces_;
   bool with_stacks_ = false;
   std::optional<Unwinder> unwinder_;  // Made at the first branches, when the kind is known.
   SharedScript::ParsedPiece parsed_;
+  RawSample placed_;
 };
 
 }  // namespace

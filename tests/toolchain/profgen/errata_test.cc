@@ -71,6 +71,18 @@ TEST_F(ProfgenErrata, SpacingAndMappingsOfDataMakeNoDifference) {
   }
 }
 
+TEST_F(ProfgenErrata, FramesCanBeOffsetsInTheirFiles) {
+  Make(R"sh(read -r start offset < <(sed -En '1s/.*\[(0x\w+).*@ (\w+).*/\1 \2/p' hybrid.perf)
+    while IFS= read -r line; do
+      case $line in
+        $'\t'*" $top"*) printf '\t%16x\n' $((0x${line##* } - start + offset)) ;;
+        $'\t'*) printf '\t%16x\n' $((0x27249)) ;;
+        *) echo "$line" ;;
+      esac
+    done <hybrid.perf >offsets.perf)sh");
+  ExpectOnlyOursUnchanged(std::string(kHybrid) + kBare, std::string("--ps=offsets.perf") + kBare);
+}
+
 TEST_F(ProfgenErrata, AScriptCanComeFromAPipe) {
   ExpectOnlyOursUnchanged(kHybrid, "--perfscript=<(cat hybrid.perf)");
   EXPECT_EQ(Ours("--perfscript=- <hybrid.perf"), Ours(kHybrid));
