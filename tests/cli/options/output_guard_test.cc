@@ -48,10 +48,26 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
       "LEVEL", "MIB",   "MODE",   "N",       "NAME",   "ORDER",  "PERCENT",
       "PPM",   "REGEX", "RULE",   "SECONDS", "TEXT",   "TRIPLE", "WEIGHT"};
   const std::set<std::string> written = {"--output", "--report", "--recover", "--log"};
-  const std::set<std::string> not_replaced = {
-      "--binary",        "--binary-file",     "--debug-info",     "--folder",  "--from-log",
-      "--inbox",         "--input-files",     "--instr_map",      "--module",  "--names-from",
-      "--prof-sym-list", "--profiled-binary", "--remapping-file", "--sibling", "--weighted-input"};
+  const std::set<std::string> not_replaced = {"--binary",
+                                              "--binary-file",
+                                              "--debug-info",
+                                              "--folder",
+                                              "--from-log",
+                                              "--inbox",
+                                              "--input-files",
+                                              "--instr_map",
+                                              "--module",
+                                              "--names-from",
+                                              "--prof-sym-list",
+                                              "--profiled-binary",
+                                              "--remapping-file",
+                                              "--sibling",
+                                              "--weighted-input",
+                                              "--debug-binary",
+                                              "--llvm-sample-profile",
+                                              "--perfdata",
+                                              "--perfscript",
+                                              "--unsymbolized-profile"};
   int pairs = 0;
   for (const std::string& command :
        Lines(R"(profvet --help | sed -nE 's/^  ([a-z]+( [a-z-]+)?) +[A-Z].*/\1/p')")) {
