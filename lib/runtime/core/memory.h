@@ -21,7 +21,7 @@ using Lane = uint64_t __attribute__((vector_size(16)));
 template <typename T>
 T Load(const void* place) {
   T value;
-  memcpy(&value, place, sizeof value);
+  memcpy(static_cast<void*>(&value), place, sizeof value);
   return value;
 }
 

@@ -94,8 +94,8 @@ class ValueStore {
 inline uint64_t* FindValue(ValueGroup* const& site, uint64_t value) {
   for (ValueGroup* group = Acquire(site); group != nullptr; group = Acquire(group->next())) {
 #pragma GCC unroll 2
-    for (uint32_t slot = 0; slot < ValueGroup::kSlots; ++slot) {
-      if (Relaxed(group->nodes[slot].value) == value) return &group->nodes[slot].count;
+    for (auto& node : group->nodes) {
+      if (Relaxed(node.value) == value) return &node.count;
     }
   }
   return nullptr;
