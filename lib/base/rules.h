@@ -33,7 +33,8 @@ inline constexpr Rule kRepeatedFolder{
     "Remove the link, or name only the folders that should count."};
 inline constexpr Rule kEmptyFile{
     "empty-file", Severity::kWarning, "The file has no bytes.",
-    "The process created its file, then was killed, called _exit or exec, or ran out of disk.",
+    "The process created its file, then was killed, called _exit or exec, changed user, or ran out "
+    "of disk.",
     "Run the program under `profvet audit` to see which process lost its counts."};
 inline constexpr Rule kUnknownFormat{
     "unknown-format", Severity::kError, "The file is not in a format that this command reads.",
@@ -49,7 +50,7 @@ inline constexpr Rule kTruncated{
     "`profvet salvage` recovers what the file still holds."};
 inline constexpr Rule kMalformed{
     "malformed", Severity::kError, "A field holds a value that the format does not allow.",
-    "Two writers shared the file, or memory or storage was corrupted.",
+    "The file is damaged, or its writer uses a layout that profvet does not know.",
     "`profvet explain` shows the field; `profvet salvage` recovers the rest."};
 inline constexpr Rule kBadText{"bad-text", Severity::kError,
                                "A line of a text file does not follow its format.", "",
