@@ -22,8 +22,8 @@ namespace profvet {
 namespace {
 
 constexpr Option kCovNoProfileOption{"empty-profile", "", "Report as if nothing had run"};
-constexpr Option kCovIdFolderOption{"debug-file-directory", "DIR",
-                                    "Look in DIR/.build-id for the profile's other programs"};
+constexpr Option kCovIdFolderOption = Reads(
+    {"debug-file-directory", "DIR", "Look in DIR/.build-id for the profile's other programs"});
 constexpr Option kCovCheckIdsOption{"check-binary-ids", "",
                                     "Fail if a program that wrote the profile is missing"};
 constexpr Option kCovDumpOption{"dump", "", "List every warning, however many are alike"};

@@ -44,10 +44,14 @@ class OutputGuard : public ::testing::Test, public Workspace {
 // new option fails the test until it is listed, unless its value has the name of what is no path.
 TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
   const std::set<std::string> no_paths = {
-      "BYTES", "CC",    "COLUMN", "FORMAT",  "FRAMES", "K",      "LAYOUT",
-      "LEVEL", "MIB",   "MODE",   "N",       "NAME",   "ORDER",  "PERCENT",
-      "PPM",   "REGEX", "RULE",   "SECONDS", "TEXT",   "TRIPLE", "WEIGHT"};
-  const std::set<std::string> written = {"--output", "--report", "--recover", "--log"};
+      "BYTES", "CC",      "COLUMN", "FORMAT", "FRAMES", "K",        "LAYOUT", "LEVEL",
+      "MIB",   "MODE",    "N",      "NAME",   "ORDER",  "PERCENT",  "PPM",    "REGEX",
+      "RULE",  "SECONDS", "TEXT",   "TRIPLE", "WEIGHT", "HIGH,LOW", "HOW"};
+  // The last two only say how the paths in a program are spelled.
+  const std::set<std::string> name_no_file = {"--detailed-summary-cutoffs", "--compilation-dir",
+                                              "--path-equivalence"};
+  const std::set<std::string> written = {"--output", "--report", "--recover", "--log",
+                                         "--output-dir"};
   const std::set<std::string> not_replaced = {"--binary",
                                               "--binary-file",
                                               "--debug-info",
@@ -67,7 +71,12 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
                                               "--llvm-sample-profile",
                                               "--perfdata",
                                               "--perfscript",
-                                              "--unsymbolized-profile"};
+                                              "--unsymbolized-profile",
+                                              "--debug-file-directory",
+                                              "--instr-profile",
+                                              "--name-allowlist",
+                                              "--object",
+                                              "--sources"};
   int pairs = 0;
   for (const std::string& command :
        Lines(R"(profvet --help | sed -nE 's/^  ([a-z]+( [a-z-]+)?) +[A-Z].*/\1/p')")) {
@@ -77,8 +86,7 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
     for (const std::string& spelling :
          Lines(help + R"( | sed -nE 's/^  (-[a-z-]+, )?(--[a-z0-9_-]+=[A-Z,]+).*/\2/p')")) {
       const std::pair<std::string, std::string> option = absl::StrSplit(spelling, '=');
-      if (no_paths.contains(option.second) || option.first == "--detailed-summary-cutoffs")
-        continue;
+      if (no_paths.contains(option.second) || name_no_file.contains(option.first)) continue;
       EXPECT_TRUE(written.contains(option.first) || not_replaced.contains(option.first))
           << command << " " << spelling << ": mark it with Reads or Writes, and list it above";
       (written.contains(option.first) ? outputs : others)
