@@ -82,6 +82,8 @@ Status SetOption(const OptionText& option, profvet_job& job) {
 }  // namespace
 
 // With C linkage, these are the functions that profvet/c.h declares outside any namespace.
+// In a namespace, g++ does not take the visibility from the declarations in c.h.
+#pragma GCC visibility push(default)
 extern "C" {
 
 profvet_job* profvet_job_new() { return TryToMake<profvet_job>(); }
@@ -130,4 +132,5 @@ int profvet_job_set(profvet_job* job, const char* option, const char* value) {
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace profvet::c_api

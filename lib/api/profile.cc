@@ -55,6 +55,8 @@ Result<instr::Record*> LastRecord(profvet_profile& profile) {
 
 }  // namespace
 
+// In a namespace, g++ does not take the visibility from the declarations in c.h.
+#pragma GCC visibility push(default)
 extern "C" {
 
 uint64_t profvet_name_hash(const char* name, size_t size) {
@@ -175,4 +177,5 @@ int profvet_profile_add_site(profvet_profile* profile, int kind, const profvet_v
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace profvet::c_api

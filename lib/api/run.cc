@@ -136,6 +136,8 @@ profvet_result* RunJob(const profvet_job* job,
 
 }  // namespace
 
+// In a namespace, g++ does not take the visibility from the declarations in c.h.
+#pragma GCC visibility push(default)
 extern "C" {
 
 const char* profvet_version() { return PROFVET_VERSION; }
@@ -170,4 +172,5 @@ double profvet_result_loss(const profvet_result* result) {
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace profvet::c_api
