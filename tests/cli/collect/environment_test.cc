@@ -231,6 +231,8 @@ class CollectWhenShort : public Collect {
         wrapped profvet collect -o out --inbox=. --max-loss=0 -- sh -c '
           touch ran; ./worker 1; cp cut "$(dirname "$LLVM_PROFILE_FILE")"' 2>err || status=$?
         finished && break
+        # That call was the sanitizer's, for its options. Without them it cannot run under strace.
+        grep -qs '"/proc/self/environ".*INJECTED' trace && continue
         if ((status != 0)) && ! grep -q 'shared libraries' err; then
           failures=$((failures + 1))
           [[ $status == 2 && ! -e out ]] && grep -q out-of-resources err || { echo "$n: $status"; cat err; }
