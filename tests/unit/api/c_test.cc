@@ -203,7 +203,7 @@ TEST(CInterfaceTest, AMistakeInBuildingReachesTheResult) {
 TEST(CInterfaceTest, NoExceptionEscapes) {
   const Job job = JobOf({});
   // No string can be this long, so the copy throws before it reads.
-  EXPECT_FALSE(profvet_job_add_bytes(job.get(), "huge", "", SIZE_MAX, 1));
+  EXPECT_FALSE(profvet_job_add_bytes(job.get(), "huge", "", PTRDIFF_MAX, 1));
   const Outcome result = Do(profvet_merge, job);
   EXPECT_FALSE(profvet_result_ok(result.get()));
   EXPECT_THAT(RulesOf(result), ElementsAre("out-of-resources"));
