@@ -97,7 +97,9 @@ class RawEncoder {
     const bool gaps = choices_.OneIn(4);
     const uint64_t never_called = choices_.OneIn(2) ? UINT64_MAX : 0;
     const bool temporal = (profile_.flags & format::kTemporal) != 0;
-    const size_t skew = has_markers_ && (counter_size_ == 8 || temporal) ? 7 : 0;
+    // The linker aligns the first counter after the marker, so without one there is no gap.
+    const bool aligned = !order.empty() && (counter_size_ == 8 || temporal);
+    const size_t skew = has_markers_ && aligned ? 7 : 0;
     counters_.Zeros(skew);
     for (const size_t i : order) {
       const instr::Record& record = profile_.records[i];
