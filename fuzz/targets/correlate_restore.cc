@@ -54,9 +54,10 @@ std::string CountersOnly(const instr::RawSegment& segment) {
                           .num_bitmap_bytes = sections.bitmaps.size,
                           .padding_after_bitmap = format::PaddingTo8(sections.bitmaps.size)},
                          out);
-  for (const Extent extent : {sections.binary_ids, sections.counters, sections.bitmaps}) {
+  out.Append(segment.BytesOf(sections.binary_ids));
+  for (const Extent extent : {sections.counters, sections.bitmaps}) {
     out.Append(segment.BytesOf(extent));
-    out.PadTo8();
+    out.Zeros(format::PaddingTo8(extent.size));
   }
   return out.Take();
 }

@@ -16,7 +16,7 @@ namespace {
 Result<const Program*> WriterOf(const instr::RawSegment& segment,
                                 absl::Span<const Program> programs) {
   Cursor section = segment.CursorOver(segment.sections().binary_ids);
-  const std::vector<std::string> ids = instr::ReadBinaryIds(section);
+  const std::vector<std::string> ids = instr::ReadRawBinaryIds(section, segment.version());
   RETURN_IF_ERROR(section.status());
   const uint64_t start = segment.sections().header.offset;
   const uint64_t size = segment.sections().counters.size;
@@ -94,7 +94,7 @@ Status AppendRestored(const instr::RawSegment& segment, const Program& program, 
   for (const Bytes section : {segment.BytesOf(sections.counters), segment.BytesOf(sections.bitmaps),
                               Bytes(program.names)}) {
     out.Append(section);
-    out.PadTo8();
+    out.Zeros(format::PaddingTo8(section.size()));
   }
   return {};
 }
