@@ -79,8 +79,11 @@ std::string GenerateMapping(Random& random, uint64_t file) {
     kind == kCode ? term(0) : out.Uleb(kind << 3);
     const int arms = kind == kBranch || kind == kCondition ? 2 : 0;
     for (int arm = 0; arm < arms; ++arm) term(0);
-    // Those of MC/DC, then four for the place in the source.
-    const int numbers = (kind == kDecision ? 2 : kind == kCondition ? 3 : 0) + 4;
+    if (kind == kDecision) out.Uleb(random.Below(200));  // Its place in the bitmap.
+    // Neither a decision's number of conditions nor a condition's own number can be 0.
+    if (kind == kDecision || kind == kCondition) out.Uleb(random.Between(1, 199));
+    // A condition's two successors, then four for the place in the source.
+    const int numbers = (kind == kCondition ? 2 : 0) + 4;
     for (int number = 0; number < numbers; ++number) out.Uleb(random.Below(200));
   }
   return out.Take();
