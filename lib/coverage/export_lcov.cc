@@ -51,7 +51,8 @@ class LcovBranches {
       do {
         counts[0] = SaturatingAdd(counts[0], branches_[i].region->count);
         counts[1] = SaturatingAdd(counts[1], branches_[i].region->false_count);
-      } while (++i < branches_.size() && unify && branches_[i].start == first.start &&
+        ++i;
+      } while (i < branches_.size() && unify && branches_[i].start == first.start &&
                RestOf(branches_[i]) == RestOf(first));
       for (const uint32_t side : {0U, 1U}) {
         out.Put("BRDA:", first.start.line, ',', pair, ',', 2 * pair + side, ',');

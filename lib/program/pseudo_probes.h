@@ -52,7 +52,7 @@ struct ProbeDescriptor {
 class ProbeTrees {
  public:
   ProbeTrees() = default;
-  ProbeTrees(ProbeTrees&&) = default;
+  ProbeTrees(ProbeTrees&&) noexcept = default;
   ProbeTrees& operator=(ProbeTrees&&) = default;
 
   // Parents before their children.

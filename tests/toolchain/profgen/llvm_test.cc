@@ -59,8 +59,8 @@ TEST_F(Profgen, OptionsWorkAsLlvmsDo) {
          {" --ignore-stack-samples", " --csspgo-preinliner=0", " --csspgo-replay-preinline",
           " --use-context-cost-for-preinliner=0 --gen-cs-nested-profile=0",
           " --trim-cold-profile --profile-summary-hot-count=400 --generate-merged-base-profiles",
-          " --csprof-merge-cold-context --csprof-max-cold-context-depth=2 --trim-cold-profile "
-          "--csspgo-preinliner=0 --gen-cs-nested-profile=0 --profile-summary-cutoff-hot=700000",
+          (" --csprof-merge-cold-context --csprof-max-cold-context-depth=2 --trim-cold-profile "
+           "--csspgo-preinliner=0 --gen-cs-nested-profile=0 --profile-summary-cutoff-hot=700000"),
           " --sample-profile-hot-inline-threshold=1 --profile-summary-cutoff-cold=990000",
           " --mark-all-context-preinlined"}) {
       ExpectSame(hybrid + mode + option);
