@@ -75,12 +75,21 @@ Progress::~Progress() {
 void Progress::Advance() {
   if (!on_terminal_) return;
   const std::scoped_lock lock(mutex_);
-  ++done_;
+  Draw(absl::StrCat(verb_, " ", ++done_, "/", total_));
+}
+
+void Progress::Show(absl::string_view line) {
+  if (!on_terminal_) return;
+  const std::scoped_lock lock(mutex_);
+  Draw(absl::StrCat(line, "\033[K"));
+}
+
+void Progress::Draw(absl::string_view line) {
   const auto now = std::chrono::steady_clock::now();
   if (shown_ && now - last_drawn_ < std::chrono::milliseconds(100)) return;
   last_drawn_ = now;
   shown_ = true;
-  Put(absl::StrCat("\r", verb_, " ", done_, "/", total_), stderr);
+  Put(absl::StrCat("\r", line), stderr);
 }
 
 }  // namespace profvet

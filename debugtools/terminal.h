@@ -32,8 +32,12 @@ class Progress {
   ~Progress();
 
   void Advance();
+  // For work that has no total: shows `line` in place of the count.
+  void Show(absl::string_view line);
 
  private:
+  void Draw(absl::string_view line);
+
   absl::string_view verb_;
   uint64_t total_;
   bool on_terminal_;

@@ -1,7 +1,8 @@
 # docs/fuzzing.md describes this folder.
 
 # Builds the current folder as profvet_fuzz_<name>: generators, mutators and plain models, which
-# the fuzz targets link and tests may. The other arguments are what it links.
+# the fuzz targets link, and tests and `profvet fuzz` may. It is built only if something links it.
+# The other arguments are what it links.
 function(profvet_fuzz_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_library(profvet_fuzz_${name} STATIC EXCLUDE_FROM_ALL ${sources})
@@ -15,6 +16,6 @@ set(PROFVET_FUZZ OFF CACHE STRING
 set(PROFVET_FUZZ_ORACLE AUTO CACHE STRING "Compare with libLLVM 22: ON, OFF or AUTO")
 
 profvet_add_subdirectories(.)
-if(PROFVET_FUZZ)
+if(PROFVET_FUZZ AND PROFVET_DEVELOPER_TARGETS)
   include(programs.cmake)
 endif()

@@ -52,7 +52,8 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
                                               "--path-equivalence"};
   const std::set<std::string> written = {"--output", "--report", "--recover", "--log",
                                          "--output-dir"};
-  const std::set<std::string> not_replaced = {"--binary",
+  const std::set<std::string> not_replaced = {"--baseline",
+                                              "--binary",
                                               "--binary-file",
                                               "--debug-info",
                                               "--folder",

@@ -1,0 +1,1 @@
+profvet_fuzz_library(campaign profvet_fuzz_harness)
