@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 
 add_executable(profvet::profvet ALIAS profvet)
 install(TARGETS profvet EXPORT profvet DESTINATION bin)
+include(cmake/Static.cmake)
 
 # Under LLVM's name, in a folder that is on nobody's PATH until they put it there.
 set(stand_in ${PROJECT_BINARY_DIR}/libexec/profvet)

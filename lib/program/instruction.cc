@@ -1,14 +1,8 @@
 #include "program/instruction.h"
 
-#include <Zydis/Decoder.h>
-#include <Zydis/Zydis.h>
-#include <dlfcn.h>
-
-#include <string>
-
-#include "absl/strings/str_cat.h"
 #include "base/cursor.h"
 #include "base/rules.h"
+#include "program/zydis.h"
 
 namespace profvet::program {
 namespace {
@@ -42,39 +36,20 @@ std::optional<Instruction> DecodeAarch64(Bytes bytes, uint64_t address) {
   return Instruction{address, 4, InstructionKind::kOther};
 }
 
-// Debian has Zydis only as a shared library. It is loaded when it is needed, since linking it would
-// slow the start of every command, and make it a dependency of programs that link profvet.
-struct ZydisLibrary {
-  ZydisLibrary() {
-    const std::string name = absl::StrCat("libZydis.so.", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION), ".",
-                                          ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-    void* library = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    const auto find = [&]<typename Function>(Function*& function, const char* symbol) {
-      function = reinterpret_cast<Function*>(dlsym(library, symbol));
-      return function != nullptr;
-    };
-    decltype(&ZydisDecoderInit) init = nullptr;
-    decltype(&ZydisDecoderEnableMode) enable = nullptr;
-    if (library == nullptr || !find(init, "ZydisDecoderInit") ||
-        !find(enable, "ZydisDecoderEnableMode") || !find(decode, "ZydisDecoderDecodeInstruction")) {
-      Finding finding(kUnsupported, absl::StrCat("cannot decode x86-64 code: ",
-                                                 absl::NullSafeStringView(dlerror())));
-      finding.remedy = "Install the package that holds " + name + " (in Debian 12, libzydis4.0).";
-      status = finding;
-      return;
-    }
-    init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    enable(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+struct X86Decoder {
+  X86Decoder() {
+    if (!zydis.ok()) return;
+    zydis->init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    zydis->enable_mode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
   }
 
-  static const ZydisLibrary& Get() {
-    static const ZydisLibrary library;
-    return library;
+  static const X86Decoder& Get() {
+    static const X86Decoder shared;
+    return shared;
   }
 
-  Status status;
+  Result<ZydisFunctions> zydis = FindZydis();
   ZydisDecoder decoder{};
-  decltype(&ZydisDecoderDecodeInstruction) decode = nullptr;
 };
 
 InstructionKind KindOfX86(const ZydisDecodedInstruction& decoded) {
@@ -102,9 +77,10 @@ std::optional<Instruction> DecodeX86(Bytes bytes, uint64_t address) {
   // LLVM counts a leading LOCK prefix as an instruction, which shows in the totals of profiles.
   // Hand-written code also jumps past it.
   if (!bytes.empty() && bytes[0] == '\xf0') return Instruction{address, 1};
-  const ZydisLibrary& zydis = ZydisLibrary::Get();
+  const X86Decoder& x86 = X86Decoder::Get();
   ZydisDecodedInstruction decoded;
-  if (!ZYAN_SUCCESS(zydis.decode(&zydis.decoder, nullptr, bytes.data(), bytes.size(), &decoded))) {
+  if (!ZYAN_SUCCESS(
+          x86.zydis->decode(&x86.decoder, nullptr, bytes.data(), bytes.size(), &decoded))) {
     return std::nullopt;
   }
   return Instruction{address, decoded.length, KindOfX86(decoded)};
@@ -115,7 +91,8 @@ std::optional<Instruction> DecodeX86(Bytes bytes, uint64_t address) {
 Result<InstructionDecoder> DecoderFor(Processor processor) {
   if (processor == Processor::kAarch64) return &DecodeAarch64;
   if (processor == Processor::kX86_64) {
-    RETURN_IF_ERROR(ZydisLibrary::Get().status);
+    const Result<ZydisFunctions>& zydis = X86Decoder::Get().zydis;
+    if (!zydis.ok()) return zydis.finding();
     return &DecodeX86;
   }
   Finding finding(kUnsupported, "its code is for a processor other than x86-64 and AArch64");

@@ -1,3 +1,2 @@
 # libdeflate gives nothing for a damaged stream; zlib gives what precedes the damage.
-find_package(ZLIB REQUIRED)
-profvet_library(check profvet_program profvet_merge ZLIB::ZLIB)
+profvet_library(check profvet_program profvet_merge PkgConfig::Z)
