@@ -39,10 +39,7 @@ constexpr LlvmOptionRow kLlvmOptionRows[] = {
     {"merge", Support::kIgnored, "", "compbinary"},
 
     {"merge,merge --sample", Support::kRefused, "LLVM cannot write GCC's format either", "gcc"},
-    {"merge,merge --sample", Support::kRefused,
-     "profvet does not adjust one kind of profile by another", "supplement-instr-with-sample="},
-    {"merge", Support::kRefused, "profvet renames functions only in sample profiles",
-     "remapping-file= r="},
+    {"merge --sample", Support::kRefused, kNotForSamples, "supplement-instr-with-sample="},
     {"merge", Support::kRefused,
      "profvet fetches nothing; name each program with --binary-file or --debug-info",
      "correlate= debug-file-directory= debuginfod"},
@@ -69,7 +66,7 @@ constexpr LlvmOptionRow kLlvmOptionRows[] = {
     {"merge,merge --sample", Support::kIgnored, kNoMemProf,
      "memprof-full-schema memprof-random-hotness memprof-random-hotness-seed= memprof-version="},
     {"merge,show", Support::kIgnored, kNoMemProf, "profiled-binary="},
-    {"merge,merge --sample", Support::kIgnored, "it belongs to --supplement-instr-with-sample",
+    {"merge --sample", Support::kIgnored, "it belongs to --supplement-instr-with-sample",
      "instr-prof-cold-threshold= suppl-min-size-threshold= zero-counter-threshold="},
     {"merge --sample", Support::kIgnored, kNotForSamples,
      "binary-file= correlate= debug-file-directory= debug-info= debuginfod keep-vtable-symbols "

@@ -39,7 +39,7 @@ Result<sample::Names> BorrowedNames(const Arguments& arguments, const Option& bi
 }
 
 Result<sample::Remapping> RemappingOf(const Arguments& arguments) {
-  const std::optional<std::string> path = arguments.Value(kSampleRemappingOption);
+  const std::optional<std::string> path = arguments.Value(kRemappingOption);
   if (!path) return sample::Remapping();
   ASSIGN_OR_RETURN(const std::string file, ReadFile(*path));
   return sample::Remapping::Parse(file).In(*path);

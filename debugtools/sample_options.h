@@ -19,7 +19,7 @@ inline constexpr Option kSampleNamesOption = Reads(
     {"names-from", "PROFILE", "Take the names of GUIDs from this sample profile (repeatable)"});
 inline constexpr Option kSampleBinaryOption = Reads(
     {"binary", "EXE", "Take the names of GUIDs from this program (repeatable)", "profiled-binary"});
-inline constexpr Option kSampleRemappingOption =
+inline constexpr Option kRemappingOption =
     Reads({"remapping-file", "FILE", "Rename functions; each line is OLD NEW", "r"});
 inline constexpr Option kSampleColdCountOption{"profile-summary-cold-count", "N",
                                                "The cold threshold (default: from the summary)"};

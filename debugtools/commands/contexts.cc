@@ -100,7 +100,7 @@ Result<sample::ParsedFile> LoadContexts(const Arguments& arguments,
       ReadSampleProfile(arguments.Paths()[0], {.only = remapping.WithOldNames(wanted)}));
   file.profile.names.Add(names);
   sample::ForgetOverflows(file.profile);
-  if (arguments.Has(kSampleRemappingOption)) {
+  if (arguments.Has(kRemappingOption)) {
     remapping.Apply(file.profile);
     sample::Conflicts conflicts;
     sample::Settle(file.profile.records, conflicts);
@@ -298,7 +298,7 @@ Examples:
                 kJsonOption.WithHelp("Print the contexts, imports or promotions as JSON"),
                 kSampleBinaryOption,
                 kSampleNamesOption,
-                kSampleRemappingOption},
+                kRemappingOption},
     .run = RunContexts,
 });
 

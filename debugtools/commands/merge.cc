@@ -2,13 +2,21 @@
 
 #include "ops/merge.h"
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/lines.h"
+#include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/merge_output.h"
+#include "debugtools/sample_options.h"
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
 #include "instr/correlate/restore.h"
+#include "instr/merge/remapping.h"
+#include "ops/supplement.h"
+#include "os/input_file.h"
 #include "os/output_file.h"
 
 namespace profvet::merge_command {
@@ -18,6 +26,44 @@ constexpr Option kMostTracesOption{"temporal-profile-trace-reservoir-size", "N",
                                    "Keep at most N traces (default: 100)"};
 constexpr Option kTraceLengthOption{"temporal-profile-max-trace-length", "N",
                                     "Cut each trace at N functions (default: 10000)"};
+constexpr Option kSupplementOption = Reads(
+    {"supplement-instr-with-sample", "PROFILE", "Raise the cold functions that these samples hit"});
+constexpr Option kFewestCountersOption{"suppl-min-size-threshold", "N",
+                                       "Raise only those with N counters or more (default: 10)"};
+constexpr Option kMostZerosOption{"zero-counter-threshold", "RATIO",
+                                  "With more zeros, mark instead of scaling (default: 0.7)"};
+constexpr Option kColdCountOption{"instr-prof-cold-threshold", "N",
+                                  "Raise only those with no count above N (default: by summary)"};
+
+Result<merge::Remapping> InstrRemappingOf(const Arguments& arguments) {
+  const std::optional<std::string> path = arguments.Value(kRemappingOption);
+  if (!path) return merge::Remapping();
+  ASSIGN_OR_RETURN(const std::string file, ReadFile(*path));
+  return merge::Remapping::Parse(file).In(*path);
+}
+
+Result<std::optional<ops::Supplement>> SupplementOf(const Arguments& arguments) {
+  const std::optional<std::string> path = arguments.Value(kSupplementOption);
+  if (!path) {
+    for (const Option& option : {kFewestCountersOption, kMostZerosOption, kColdCountOption}) {
+      if (!arguments.Has(option)) continue;
+      Say(absl::StrCat(Dashed(option.name), " has no effect: it belongs to ",
+                       Dashed(kSupplementOption.name)));
+    }
+    return std::optional<ops::Supplement>();
+  }
+  ops::Supplement supplement;
+  ASSIGN_OR_RETURN(supplement.fewest_counters,
+                   arguments.Number(kFewestCountersOption, supplement.fewest_counters));
+  ASSIGN_OR_RETURN(supplement.cold_count, arguments.Number(kColdCountOption, 0));
+  const std::optional<std::string> ratio = arguments.Value(kMostZerosOption);
+  if (ratio && !(absl::SimpleAtof(*ratio, &supplement.most_zeros) && supplement.most_zeros >= 0)) {
+    return Finding(kUsage,
+                   "--zero-counter-threshold takes a ratio such as 0.7, not " + Quoted(*ratio));
+  }
+  ASSIGN_OR_RETURN(supplement.samples, ReadSampleProfile(*path));
+  return supplement;
+}
 
 Result<merge::Options> MergerOptions(const Arguments& arguments, FailureMode mode) {
   merge::Options options{.keep_huge_counters = mode == FailureMode::kWarn};
@@ -84,6 +130,12 @@ Result<int> RunMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const MergeOutput output, MergeOutput::Parse(arguments));
   request.output = output.shape();
   ASSIGN_OR_RETURN(request.options, MergerOptions(arguments, mode));
+  ASSIGN_OR_RETURN(const merge::Remapping remapping, InstrRemappingOf(arguments));
+  ASSIGN_OR_RETURN(const std::optional<ops::Supplement> supplement, SupplementOf(arguments));
+  request.adjust = [&](instr::Profile& sum, Findings& findings) {
+    remapping.Apply(sum, findings);
+    if (supplement) ops::ApplySupplement(*supplement, sum, findings);
+  };
 
   ops::MergeResult result = MergeWithProgress(request);
   const Result<bool> written = PrintAndWrite(request.policy, output, result);
@@ -103,6 +155,11 @@ std::vector<Option> InstrMergeOptions() {
   std::vector<Option> options = WithMergeOptions(WithVettingOptions(WithOutputOptions({})));
   options.insert(options.end(), {kMostTracesOption,
                                  kTraceLengthOption,
+                                 kRemappingOption,
+                                 kSupplementOption,
+                                 kFewestCountersOption,
+                                 kMostZerosOption,
+                                 kColdCountOption,
                                  kListInputsOption,
                                  {"instr", "", "Merge instrumentation profiles (the default)"},
                                  {"binary", "", "Write an indexed profile (the default)"},

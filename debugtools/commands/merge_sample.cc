@@ -282,7 +282,7 @@ Examples:
                                  kFunctionOption,
                                  kNoFunctionOption,
                                  kOutputSizeLimitOption,
-                                 kSampleRemappingOption,
+                                 kRemappingOption,
                                  kProfiledBinaryOption,
                                  kSampleNamesOption,
                                  kListInputsOption,

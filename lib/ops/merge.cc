@@ -87,6 +87,7 @@ Status RunPasses(const MergeRequest& request, MergeResult& result) {
   if (MergeFails(request.policy.failure_mode, result.tally)) return {};
   RETURN_IF_ERROR(JudgeLoss(request.policy, result));
   RETURN_IF_ERROR(sum.status);
+  if (request.adjust) request.adjust(sum.profile, result.findings);
   return EncodeSum(request.output, std::move(sum), result);
 }
 

@@ -6,6 +6,7 @@
 #define PROFVET_OPS_MERGE_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,6 +62,8 @@ struct MergeRequest {
   // examined once more when its turn comes.
   uint64_t most_kept_bytes = uint64_t{256} << 20;
   merge::Options options;  // `on_input_done` is also called for each input that is examined.
+  // If set, changes the sum before the output's filters apply: see merge::Remapping and Supplement.
+  std::function<void(instr::Profile& sum, Findings& findings)> adjust;
   OutputShape output;
 };
 

@@ -49,12 +49,16 @@ inline constexpr Rule kVersionSkew{
 inline constexpr Rule kLeftOut{
     "left-out", Severity::kNote,
     "The output format has no place for some information. No count is lost.", "", ""};
+inline constexpr Rule kNotSupplemented{
+    "not-supplemented", Severity::kWarning,
+    "--supplement-instr-with-sample cannot tell which function some samples belong to.",
+    "A sample profile has a static function's name without its file.",
+    "Build the sampled program with -funique-internal-linkage-names."};
 
-inline constexpr const Rule* kMergeRules[] = {&kHugeCounter,     &kUnnamedRecords,
-                                              &kCounterOverflow, &kCounterMismatch,
-                                              &kBitmapMismatch,  &kValueSiteMismatch,
-                                              &kValueSiteCut,    &kMixedInstrumentation,
-                                              &kVersionSkew,     &kLeftOut};
+inline constexpr const Rule* kMergeRules[] = {
+    &kHugeCounter,    &kUnnamedRecords,    &kCounterOverflow, &kCounterMismatch,
+    &kBitmapMismatch, &kValueSiteMismatch, &kValueSiteCut,    &kMixedInstrumentation,
+    &kVersionSkew,    &kLeftOut,           &kNotSupplemented};
 
 }  // namespace profvet::merge
 

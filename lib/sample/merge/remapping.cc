@@ -1,18 +1,14 @@
 #include "sample/merge/remapping.h"
 
-#include "absl/strings/str_split.h"
-#include "base/lines.h"
+#include "base/renamings.h"
 
 namespace profvet::sample {
 
 Result<Remapping> Remapping::Parse(Bytes file) {
-  ASSIGN_OR_RETURN(LineReader lines, LineReader::Open(file));
+  ASSIGN_OR_RETURN(const std::vector<Renaming> renamings, ParseRenamings(file));
   Remapping remapping;
-  while (const std::optional<absl::string_view> line = lines.Next()) {
-    const std::vector<absl::string_view> words =
-        absl::StrSplit(*line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
-    if (words.size() != 2) return lines.Error("expected OLD_NAME NEW_NAME, found " + Quoted(*line));
-    remapping.renamed_.emplace(GuidOf(words[0]), remapping.new_names_.Add(words[1]));
+  for (const auto& [old_name, new_name] : renamings) {
+    remapping.renamed_.emplace(GuidOf(old_name), remapping.new_names_.Add(new_name));
   }
   return remapping;
 }

@@ -46,7 +46,7 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
   const std::set<std::string> no_paths = {
       "BYTES", "CC",      "COLUMN", "FORMAT", "FRAMES", "K",        "LAYOUT", "LEVEL",
       "MIB",   "MODE",    "N",      "NAME",   "ORDER",  "PERCENT",  "PPM",    "REGEX",
-      "RULE",  "SECONDS", "TEXT",   "TRIPLE", "WEIGHT", "HIGH,LOW", "HOW"};
+      "RULE",  "SECONDS", "TEXT",   "TRIPLE", "WEIGHT", "HIGH,LOW", "HOW",    "RATIO"};
   // The last two only say how the paths in a program are spelled.
   const std::set<std::string> name_no_file = {"--detailed-summary-cutoffs", "--compilation-dir",
                                               "--path-equivalence"};
@@ -67,6 +67,7 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
                                               "--profiled-binary",
                                               "--remapping-file",
                                               "--sibling",
+                                              "--supplement-instr-with-sample",
                                               "--weighted-input",
                                               "--debug-binary",
                                               "--llvm-sample-profile",

@@ -45,7 +45,7 @@ TEST_F(StandIn, WhatLlvmIgnoresIsIgnoredWithANote) {
 
 TEST_F(StandIn, WhatWouldChangeTheResultIsRefusedByName) {
   for (const auto& [command, option] : std::initializer_list<std::pair<std::string, std::string>>{
-           {"merge", "--remapping-file"},
+           {"merge --sample", "--supplement-instr-with-sample"},
            {"merge", "--debuginfod"},
            {"merge --sample", "--compbinary"},
            {"merge --sample", "--profile-summary-contextless"},
