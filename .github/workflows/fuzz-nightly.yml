@@ -36,7 +36,8 @@ jobs:
         run: |
           matrix=$(scripts/fuzz --list | jq -cRn '[
             (inputs | {name: ., arguments: "--only targets \(.)"}),
-            {name: "planted", arguments: "--only planted"}]')
+            {name: "planted", arguments: "--only planted"},
+            {name: "programs", arguments: "--only programs"}]')
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
 
   fuzz:
@@ -53,13 +54,13 @@ jobs:
       - name: Install what the checkout needs
         run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
-      # Each planted bug needs a build of its own.
+      # Each planted bug needs a build of its own, and the programs need one without sanitizers.
       - uses: actions/download-artifact@v4
-        if: matrix.name != 'planted'
+        if: startsWith(matrix.arguments, '--only targets')
         with:
           name: programs
       - name: Unpack the fuzz programs
-        if: matrix.name != 'planted'
+        if: startsWith(matrix.arguments, '--only targets')
         run: tar -xf programs.tar && echo PROFVET_PREBUILT=1 >>"$GITHUB_ENV"
       - name: Restore the last night's corpus
         uses: actions/cache/restore@v4
@@ -73,7 +74,7 @@ jobs:
           scripts/setup build fuzz
           scripts/fuzz-nightly ${{ matrix.arguments }}
       - name: Keep the corpus, even after a failure
-        if: ${{ !cancelled() && matrix.name != 'planted' }}
+        if: ${{ !cancelled() && startsWith(matrix.arguments, '--only targets') }}
         uses: actions/cache/save@v4
         with:
           path: build/fuzz/*/corpus

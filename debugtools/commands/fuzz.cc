@@ -1,7 +1,10 @@
 // profvet fuzz: tries somebody's tool or compiler on generated cases, and reports what goes wrong.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <memory>
 #include <random>
 
@@ -14,6 +17,7 @@
 #include "debugtools/command.h"
 #include "debugtools/terminal.h"
 #include "fuzz/campaign/record.h"
+#include "fuzz/programs/subject.h"
 #include "os/output_file.h"
 #include "os/parallel.h"
 
@@ -38,9 +42,39 @@ constexpr Option kBaselineOption = Reads(
 constexpr Option kAllowOption{"allow", "NAME",
                               "An erratum or a kind that does not fail, or `errata` (repeatable)"};
 
+constexpr Option kCompilerOption{"compiler", "CC",
+                                 "Test the profile runtime that this clang links"};
+constexpr Option kLinkFlagsOption{"link-flags", "FLAGS",
+                                  "With --compiler: words for sh that link another runtime"};
+constexpr Option kCheckOption{
+    "check", "WHAT", "With --compiler: runtime (default), or profvet's recover, collect or fdr"};
+constexpr Option kNamespacesOption{"namespaces", "",
+                                   "With --compiler: run half of the programs in namespaces"};
+
 StopFlag fuzz_interrupted = 0;
 
-Result<std::unique_ptr<fuzz::Subject>> MakeSubject(const Arguments&, const RunLimits&) {
+Result<std::unique_ptr<fuzz::Subject>> MakeCompilerSubject(const Arguments& arguments,
+                                                           const RunLimits& limits) {
+  ASSIGN_OR_RETURN(const size_t check,
+                   arguments.Choice(kCheckOption, {"runtime", "recover", "collect", "fdr"}));
+  const std::string compiler = *arguments.Value(kCompilerOption);
+  if (compiler.empty()) return Finding(kUsage, "--compiler needs a name, such as clang");
+  std::error_code no_proc;
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe", no_proc);
+  // CC is a program's path, or words such as "ccache clang".
+  return fuzz::programs::MakeProgramSubject(
+      {.compiler = access(compiler.c_str(), X_OK) == 0 ? fuzz::ProgramWord(compiler) : compiler,
+       .link_flags = arguments.Value(kLinkFlagsOption).value_or(""),
+       .profvet = no_proc ? "profvet" : ShellQuote(self)},
+      static_cast<fuzz::programs::Check>(check), arguments.Flag(kNamespacesOption), limits);
+}
+
+Result<std::unique_ptr<fuzz::Subject>> MakeSubject(const Arguments& arguments,
+                                                   const RunLimits& limits) {
+  if (arguments.Has(kCompilerOption)) return MakeCompilerSubject(arguments, limits);
+  for (const Option& option : {kLinkFlagsOption, kCheckOption, kNamespacesOption}) {
+    if (arguments.Has(option)) return Finding(kUsage, Dashed(option.name) + " needs --compiler");
+  }
   return Finding(kUsage, "fuzz needs something to test");
 }
 
@@ -150,13 +184,17 @@ const Registration kFuzzCommand({
     .usage = "[options]",
     .summary = "Test an LLVM tool or a profile runtime on generated cases",
     .details =
-        R"(Findings are grouped by cause and minimised. Each new one gets a folder with its files,
+        R"help(Findings are grouped by cause and minimised. Each new one gets a folder with its files,
 reproduce.sh, which needs no profvet, and report.txt. Ctrl-C keeps what has been found.
 The exit status is 1 if there is a new finding, and 2 if the search could not be completed.
-)",
-    .options = {kSecondsOption, kRunsOption, kSeedOption, kThreadsOption, kFolderOption,
-                kJsonOption, kBaselineOption, kAllowOption, kShrinkOption, kTimeoutOption,
-                kMemoryOption},
+
+--compiler plays random process trees, and compares their profiles with what really ran:
+  profvet fuzz --compiler clang-22 --seconds 20
+  profvet fuzz --compiler clang --link-flags="$(profvet flags runtime --compiler clang)"
+)help",
+    .options = {kCompilerOption, kLinkFlagsOption, kCheckOption, kNamespacesOption, kSecondsOption,
+                kRunsOption, kSeedOption, kThreadsOption, kFolderOption, kJsonOption,
+                kBaselineOption, kAllowOption, kShrinkOption, kTimeoutOption, kMemoryOption},
     .operands = Operands::kWords,
     .run = RunFuzz,
 });

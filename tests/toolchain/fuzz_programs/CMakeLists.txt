@@ -1,0 +1,5 @@
+profvet_test()
+add_dependencies(toolchain_fuzz_programs_test profvet_rt)
+if(TARGET profvet_fdr)
+  add_dependencies(toolchain_fuzz_programs_test profvet_fdr)
+endif()
