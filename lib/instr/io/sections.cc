@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/compression.h"
 #include "base/lines.h"
-#include "base/md5.h"
+#include "base/md5_lanes.h"
 #include "base/rules.h"
 #include "instr/io/rules.h"
 #include "os/parallel.h"
@@ -54,7 +54,8 @@ std::vector<std::string> ReadIds(Cursor& section, bool padded) {
 std::vector<Name> ReadNames(Cursor& section, unsigned threads) {
   const uint64_t most = kNamesAlwaysAllowed + section.remaining() * kMostNamesPerByte;
   std::vector<std::shared_ptr<const std::string>> chunks;
-  std::vector<std::pair<absl::string_view, size_t>> texts;
+  std::vector<absl::string_view> texts;
+  std::vector<size_t> chunk_ends;  // Indexes into `texts`.
   for (section.In("the names"); !section.AtEnd(); section.SkipZeros()) {
     const uint64_t offset = section.offset();
     if (!chunks.emplace_back(ReadNameChunk(section))) break;
@@ -65,20 +66,22 @@ std::vector<Name> ReadNames(Cursor& section, unsigned threads) {
                      absl::StrCat("more than ", most, " names in one section"));
         break;
       }
-      texts.emplace_back(text, chunks.size() - 1);
+      texts.push_back(text);
     }
+    chunk_ends.push_back(texts.size());
   }
   constexpr size_t kBatch = 1024;
   std::vector<uint64_t> refs(texts.size());
   ParallelFor((texts.size() + kBatch - 1) / kBatch, threads, [&](size_t batch, unsigned) {
-    for (size_t i = batch * kBatch; i < std::min(texts.size(), (batch + 1) * kBatch); ++i) {
-      refs[i] = Md5Hash(texts[i].first);
-    }
+    std::ranges::copy(Md5Hashes(absl::MakeSpan(texts).subspan(batch * kBatch, kBatch)),
+                      &refs[batch * kBatch]);
   });
   std::vector<Name> names;
   names.reserve(texts.size());
-  for (size_t i = 0; i < texts.size(); ++i) {
-    names.emplace_back(chunks[texts[i].second], texts[i].first, refs[i]);
+  for (size_t chunk = 0; chunk < chunk_ends.size(); ++chunk) {
+    for (size_t i = names.size(); i < chunk_ends[chunk]; ++i) {
+      names.emplace_back(chunks[chunk], texts[i], refs[i]);
+    }
   }
   return names;
 }
