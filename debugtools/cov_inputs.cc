@@ -17,6 +17,7 @@
 #include "instr/io/read.h"
 #include "ops/merge.h"
 #include "os/descriptor.h"
+#include "os/read_buffer.h"
 
 namespace profvet {
 namespace {
@@ -72,19 +73,19 @@ std::vector<Option> WithCovInputOptions(std::vector<Option> own) {
   return own;
 }
 
-Result<std::unique_ptr<CovProfile>> ReadCovProfile(const Arguments& arguments,
-                                                   const std::vector<std::string>& paths,
-                                                   const std::vector<std::string>& programs) {
-  auto profile = std::make_unique<CovProfile>();
+Result<coverage::ProfileCounts> ReadCovProfile(const Arguments& arguments,
+                                               const std::vector<std::string>& paths,
+                                               const std::vector<std::string>& programs,
+                                               bool with_names) {
   ASSIGN_OR_RETURN(const ops::MergePolicy policy, ParseMergePolicy(arguments, {}));
   std::error_code error;
   if (paths.size() == 1 && !policy.examines() && !std::filesystem::is_directory(paths[0], error)) {
-    ASSIGN_OR_RETURN(const Bytes file, profile->stored.Read(paths[0]));
+    ReadBuffer buffer;
+    ASSIGN_OR_RETURN(const Bytes file, buffer.Read(paths[0]));
     const Result<instr::Encoding> encoding = instr::DetectEncoding(file).In(paths[0]);
     if (!encoding.ok()) return AsFatal(encoding.finding());
     if (*encoding == instr::Encoding::kIndexed) {
-      ASSIGN_OR_RETURN(profile->counts, coverage::ProfileCounts::FromIndexed(file).In(paths[0]));
-      return profile;
+      return coverage::ProfileCounts::FromIndexed(file, with_names).In(paths[0]);
     }
   }
   ASSIGN_OR_RETURN(ops::MergeRequest request, CovMergeRequest(arguments, paths));
@@ -96,9 +97,8 @@ Result<std::unique_ptr<CovProfile>> ReadCovProfile(const Arguments& arguments,
       request.binaries.push_back(path);
     }
   }
-  ASSIGN_OR_RETURN(profile->merged, MergeForCov(request));
-  ASSIGN_OR_RETURN(profile->counts, coverage::ProfileCounts::FromIndexed(profile->merged));
-  return profile;
+  ASSIGN_OR_RETURN(const std::string merged, MergeForCov(request));
+  return coverage::ProfileCounts::FromIndexed(merged, with_names);
 }
 
 Result<std::vector<coverage::CoverageMap>> ReadCovPrograms(const Arguments& arguments,

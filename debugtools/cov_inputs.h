@@ -3,13 +3,11 @@
 #ifndef PROFVET_DEBUGTOOLS_COV_INPUTS_H_
 #define PROFVET_DEBUGTOOLS_COV_INPUTS_H_
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "coverage/coverage.h"
 #include "debugtools/options/options.h"
-#include "os/read_buffer.h"
 
 namespace profvet {
 
@@ -21,17 +19,12 @@ inline constexpr Option kCovArchOption{
 // `own`, followed by --object, --compilation-dir, -j, --salvage and their kin.
 std::vector<Option> WithCovInputOptions(std::vector<Option> own);
 
-// Counts, with the bytes that they view.
-struct CovProfile {
-  ReadBuffer stored;
-  std::string merged;
-  coverage::ProfileCounts counts;
-};
-
 // The sum of profiles of any encoding, and of folders of them. Prints what it has to say of them.
-Result<std::unique_ptr<CovProfile>> ReadCovProfile(const Arguments& arguments,
-                                                   const std::vector<std::string>& paths,
-                                                   const std::vector<std::string>& programs);
+// For `with_names`, see ProfileCounts::FromIndexed.
+Result<coverage::ProfileCounts> ReadCovProfile(const Arguments& arguments,
+                                               const std::vector<std::string>& paths,
+                                               const std::vector<std::string>& programs,
+                                               bool with_names = true);
 
 // Fails unless one of the programs has a mapping. `findings` is told of those that have none.
 Result<std::vector<coverage::CoverageMap>> ReadCovPrograms(const Arguments& arguments,

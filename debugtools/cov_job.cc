@@ -98,8 +98,12 @@ Result<std::vector<std::string>> ProgramsByBuildId(const Arguments& arguments,
   return found;
 }
 
+bool LacksNames(const coverage::CoverageMap& map) {
+  return std::ranges::any_of(map.functions, [](const auto& it) { return it.name.empty(); });
+}
+
 struct CovInputs {
-  std::unique_ptr<CovProfile> profile = std::make_unique<CovProfile>();
+  coverage::ProfileCounts counts;
   std::vector<coverage::CoverageMap> maps;
   coverage::Coverage coverage;
 };
@@ -114,9 +118,11 @@ Status ReadCovInputs(const Arguments& arguments, const std::vector<std::string>&
     ASSIGN_OR_RETURN(inputs.maps, ReadCovPrograms(arguments, programs, findings));
   }
   if (!profiles.empty()) {
-    ASSIGN_OR_RETURN(inputs.profile, ReadCovProfile(arguments, profiles, programs));
+    const bool with_names =
+        arguments.Has(kCovIdFolderOption) || std::ranges::any_of(inputs.maps, LacksNames);
+    ASSIGN_OR_RETURN(inputs.counts, ReadCovProfile(arguments, profiles, programs, with_names));
   }
-  const coverage::ProfileCounts& counts = inputs.profile->counts;
+  const coverage::ProfileCounts& counts = inputs.counts;
   ASSIGN_OR_RETURN(const auto more, ProgramsByBuildId(arguments, counts, inputs.maps));
   if (!more.empty() || inputs.maps.empty()) {
     ASSIGN_OR_RETURN(auto maps, ReadCovPrograms(arguments, more, findings));

@@ -22,10 +22,10 @@ Result<coverage::LineSet> LinesCoveredBy(const Arguments& arguments, const std::
                                          const std::vector<std::string>& programs,
                                          const std::vector<coverage::CoverageMap>& maps,
                                          Findings& findings) {
-  ASSIGN_OR_RETURN(const auto profile, ReadCovProfile(arguments, {path}, programs));
+  ASSIGN_OR_RETURN(const auto counts, ReadCovProfile(arguments, {path}, programs));
   ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
   Findings own;
-  const coverage::Coverage coverage = coverage::Join(maps, profile->counts, own);
+  const coverage::Coverage coverage = coverage::Join(maps, counts, own);
   coverage::Report report{.coverage = coverage};
   RETURN_IF_ERROR(ChooseCovFiles(arguments, arguments.Values(kCovSourcesOption), report, own));
   for (Finding finding : own.list()) {

@@ -9,7 +9,7 @@
 
 namespace profvet::coverage {
 
-Result<ProfileCounts> ProfileCounts::FromIndexed(Bytes file) {
+Result<ProfileCounts> ProfileCounts::FromIndexed(Bytes file, bool with_names) {
   constexpr size_t kSmallestItem = 48;
   ASSIGN_OR_RETURN(const instr::IndexedFile indexed, instr::IndexedFile::Open(file));
   ProfileCounts counts;
@@ -18,10 +18,14 @@ Result<ProfileCounts> ProfileCounts::FromIndexed(Bytes file) {
     counts.records_.reserve(names + names / 64);
     counts.first_of_name_.reserve(names);
   }
+  const auto copy = [&](Bytes bytes) {
+    return Bytes(counts.stored_.Keep(bytes).data(), bytes.size());
+  };
   // A walk over all records costs about as much as looking each one up, and it notices damage.
   RETURN_IF_ERROR(indexed.ForEachRecord([&](const instr::IndexedRecord& record) {
     counts.Add(record.stored_name_ref,
-               {record.hash, record.name, record.counters, record.bitmap, record.bitmap_stride});
+               {record.hash, with_names ? copy(record.name) : "", copy(record.counters),
+                copy(record.bitmap), record.bitmap_stride});
   }));
   ASSIGN_OR_RETURN(instr::Profile rest, indexed.ReadAllButRecords());
   counts.flags_ = rest.flags;
@@ -40,8 +44,7 @@ ProfileCounts ProfileCounts::FromProfile(const instr::Profile& profile) {
   for (const instr::Record& record : profile.records) {
     size += record.counters.size() * 8 + record.bitmap.size();
   }
-  counts.stored_ = std::make_unique<char[]>(size);
-  char* unused = counts.stored_.get();
+  char* unused = counts.stored_.Keep(std::vector<char>(size)).data();
   for (const instr::Record& record : profile.records) {
     const size_t counters_size = record.counters.size() * 8;
     const Record* twin = counts.Find(record.name.ref(), record.hash);

@@ -3,13 +3,13 @@
 #ifndef PROFVET_COVERAGE_COUNTS_H_
 #define PROFVET_COVERAGE_COUNTS_H_
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/bytes.h"
 #include "base/status.h"
+#include "coverage/pool.h"
 #include "instr/io/profile.h"
 
 namespace profvet::coverage {
@@ -27,9 +27,11 @@ class ProfileCounts {
 
   // A profile of a program that never ran.
   ProfileCounts() = default;
-  // Views `file`, which must outlive it and any Coverage made from it. Decodes no counters.
-  static Result<ProfileCounts> FromIndexed(Bytes file);
-  // Views the names of `profile` in the same way. Records of one name, hash and size are added up.
+  // Copies what it needs of `file`. Names are most of a profile, and serve only for functions that
+  // have none in their program.
+  static Result<ProfileCounts> FromIndexed(Bytes file, bool with_names = true);
+  // Views the names of `profile`, which must outlive it and any Coverage made from it. Records of
+  // one name, hash and size are added up.
   static ProfileCounts FromProfile(const instr::Profile& profile);
 
   // The first record of that name, whatever its hash, or null.
@@ -50,7 +52,7 @@ class ProfileCounts {
 
   std::vector<Record> records_;
   absl::flat_hash_map<uint64_t, uint32_t> first_of_name_;
-  std::unique_ptr<char[]> stored_;  // What FromProfile's records view.
+  Pool<char> stored_;  // What the records view.
   uint64_t flags_ = 0;
   bool has_old_bitmaps_ = false;
   std::vector<std::string> binary_ids_;

@@ -104,7 +104,7 @@ class Joiner {
     if (const Record* record = counts_.FindName(function.name_hash)) return record->name;
     const std::string made = absl::StrCat("0x", absl::Hex(function.name_hash, absl::kZeroPad16));
     Warn(kNamelessFunction, made, "has no name in the program or the profile");
-    const absl::Span<char> kept = coverage_.storage.names.Keep({made.begin(), made.end()});
+    const absl::Span<char> kept = coverage_.storage.names.Keep(made);
     return {kept.data(), kept.size()};
   }
 
@@ -194,7 +194,7 @@ class Joiner {
     for (const MappedRegion& mapped : function.mapped->regions) {
       if (mapped.kind == RegionKind::kDecision) continue;
       CountedRegion& region = (IsBranch(mapped.kind) ? branches_ : regions_).emplace_back();
-      region = {
+      region = CountedRegion{
           .start = mapped.start,
           .end = std::max(mapped.start, mapped.end),
           .view = mapped.view,

@@ -24,14 +24,15 @@ struct CountedRegion {
   uint64_t count = 0;        // For a branch: of the true outcome.
   uint64_t false_count = 0;  // Branches only.
   uint32_t view = 0;
-  uint32_t expanded_view = 0;  // Expansions only.
-  RegionKind kind = RegionKind::kCode;
+  uint32_t expanded_view : kViewBits = 0;  // Expansions only.
+  RegionKind kind : 3 = RegionKind::kCode;
   // The compiler knew that this outcome of a branch cannot happen.
-  bool true_folded = false;
-  bool false_folded = false;
+  bool true_folded : 1 = false;
+  bool false_folded : 1 = false;
   // The counters gave a count below zero, and it is taken as 0.
-  bool negative = false;
+  bool negative : 1 = false;
 };
+static_assert(sizeof(CountedRegion) == 40, "Regions are a good part of a report's memory.");
 
 // One instantiation: a template has as many as it has uses with different arguments.
 struct Function {

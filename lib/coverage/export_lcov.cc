@@ -112,25 +112,30 @@ void WriteLcov(const Report& report, const ExportOptions& options, TextBuffer& o
   // Lines and branches take the most work, and are made in parallel. The names take the most room,
   // and go straight out.
   constexpr size_t kFilesAtOnce = 256;
-  std::vector<TextBuffer> rests(std::min(kFilesAtOnce, report.files.size()));
   for (size_t done = 0; done < report.files.size(); done += kFilesAtOnce) {
     const auto files = absl::MakeSpan(report.files).subspan(done, kFilesAtOnce);
-    ParallelFor(files.size(), report.threads, [&](size_t i, unsigned) {
-      const Summary summary = SummarizeFiles(coverage, {files[i]}, 1)[0];
-      TextBuffer rest;
-      rest.Put("FNF:", summary.functions.total, "\nFNH:", summary.functions.covered, '\n');
-      if (options.details) PutLcovDetails(ListFile(coverage, files[i]), options, rest);
-      if (options.branches) {
-        rest.Put("BRF:", summary.branches.total, "\nBRH:", summary.branches.covered, '\n');
+    std::vector<Summary> summaries(files.size());
+    std::vector<TextBuffer> details(files.size());
+    // Each file is two pieces of work, because one header often holds most of the code.
+    ParallelFor(2 * files.size(), report.threads, [&](size_t piece, unsigned) {
+      const size_t i = piece / 2;
+      if (piece % 2 == 0) {
+        summaries[i] = SummarizeFiles(coverage, {files[i]}, 1)[0];
+      } else if (options.details) {
+        PutLcovDetails(ListFile(coverage, files[i]), options, details[i]);
       }
-      rest.Put("LF:", summary.lines.total, "\nLH:", summary.lines.covered, "\nend_of_record\n");
-      rests[i] = std::move(rest);
     });
     for (size_t i = 0; i < files.size(); ++i) {
+      const Summary& summary = summaries[i];
       out.Put("SF:");
       PutLastField(coverage.files[files[i]].path, out);
       if (options.details && options.functions) PutLcovFunctions(coverage, files[i], out);
-      out.Put(rests[i].text());
+      out.Put("FNF:", summary.functions.total, "\nFNH:", summary.functions.covered, '\n');
+      out.Put(details[i].text());
+      if (options.branches) {
+        out.Put("BRF:", summary.branches.total, "\nBRH:", summary.branches.covered, '\n');
+      }
+      out.Put("LF:", summary.lines.total, "\nLH:", summary.lines.covered, "\nend_of_record\n");
     }
   }
 }

@@ -18,7 +18,7 @@ void AddExpansions(const Function& function, uint32_t view, Listing& listing) {
 const std::vector<Segment>& SegmentsOf(const Coverage& coverage, uint32_t file,
                                        SegmentBuilder& builder) {
   for (const auto [function, view] : coverage.files[file].views) {
-    builder.Add(coverage.functions[function].RegionsIn(view));
+    builder.AddRepeated(coverage.functions[function].RegionsIn(view));
   }
   return builder.Build();
 }

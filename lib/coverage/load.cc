@@ -15,21 +15,29 @@
 namespace profvet::coverage {
 namespace {
 
-Status AddNames(const program::ObjectFile& file, unsigned threads, CoverageMap& map) {
-  std::vector<instr::Name>& names = map.storage.names;
-  for (const format::SectionNames& role :
-       {format::kNamesSection, format::kCorrelatedNamesSection}) {
-    ASSIGN_OR_RETURN(const std::string stored, JoinSections(file, role));
+struct NameSection {
+  absl::string_view name;
+  std::string stored;
+};
+
+Result<std::vector<instr::Name>> DecodeNames(absl::Span<const NameSection> sections,
+                                             unsigned threads) {
+  std::vector<instr::Name> names;
+  for (const auto& [name, stored] : sections) {
     Cursor section(stored);
     section.SkipZeros();  // In a Windows program, a marker comes first.
     std::vector<instr::Name> more = instr::ReadNames(section, threads);
     if (!section.ok()) {
-      return Finding(kBadCoverageMap,
-                     absl::StrCat(file.NameOf(role), ": ", section.status().finding().message));
+      return Finding(kBadCoverageMap, absl::StrCat(name, ": ", section.status().finding().message));
     }
     if (names.empty()) names.swap(more);
     names.insert(names.end(), more.begin(), more.end());
   }
+  return names;
+}
+
+void NameFunctions(CoverageMap& map) {
+  const std::vector<instr::Name>& names = map.storage.names;
   absl::flat_hash_map<uint64_t, uint32_t> by_hash;
   by_hash.reserve(names.size());
   for (uint32_t i = 0; i < names.size(); ++i) by_hash.try_emplace(names[i].ref(), i);
@@ -37,7 +45,6 @@ Status AddNames(const program::ObjectFile& file, unsigned threads, CoverageMap& 
     const auto found = by_hash.find(function.name_hash);
     if (found != by_hash.end()) function.name = names[found->second].text();
   }
-  return {};
 }
 
 absl::string_view UsualSpelling(absl::string_view architecture) {
@@ -77,8 +84,26 @@ Status LoadFile(const std::string& path, absl::string_view architecture, const L
 }  // namespace
 
 Result<CoverageMap> LoadMap(const program::ObjectFile& file, const LoadOptions& options) {
-  ASSIGN_OR_RETURN(CoverageMap map, ReadCoverageMap(file, options.compilation_folder));
-  if (!map.functions.empty()) RETURN_IF_ERROR(AddNames(file, options.threads, map).In(file.path()));
+  std::vector<NameSection> sections;
+  for (const format::SectionNames& role :
+       {format::kNamesSection, format::kCorrelatedNamesSection}) {
+    if (file.FindSection(format::kCoverageFunctionsSection) == nullptr) break;
+    ASSIGN_OR_RETURN(std::string stored, JoinSections(file, role).In(file.path()));
+    sections.push_back({file.NameOf(role), std::move(stored)});
+  }
+  // The two take about as long. Only the first uses `file`, which threads cannot share.
+  Result<CoverageMap> map = CoverageMap();
+  Result<std::vector<instr::Name>> names = std::vector<instr::Name>();
+  ParallelFor(2, options.threads, [&](size_t piece, unsigned) {
+    if (piece == 0) {
+      map = ReadCoverageMap(file, options.compilation_folder);
+    } else {
+      names = DecodeNames(sections, std::max(options.threads, 2U) - 1);
+    }
+  });
+  if (!map.ok() || map->functions.empty()) return map;
+  ASSIGN_OR_RETURN(map->storage.names, std::move(names).In(file.path()));
+  NameFunctions(*map);
   return map;
 }
 

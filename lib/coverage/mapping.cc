@@ -80,7 +80,7 @@ class MappingDecoder {
     }
     regions_.clear();
     mcdc_.clear();
-    views_.assign(files_.size(), {});
+    views_.assign(Checked(files_.size(), 1 << kViewBits, "a number of files and macros"), {});
     for (uint32_t view = 0; view < views_.size(); ++view) {
       line_ = 0;
       views_[view].first_region = regions_.size();

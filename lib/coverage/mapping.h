@@ -24,6 +24,7 @@ namespace profvet::coverage {
 
 inline constexpr uint32_t kHighestLine = (1 << 24) - 1;
 inline constexpr uint32_t kDeepestExpansion = 1000;
+inline constexpr int kViewBits = 24;
 
 // Both count from 1, and columns count bytes.
 struct Position {

@@ -18,7 +18,7 @@ class Pool {
   Pool(Pool&&) noexcept = default;
   Pool& operator=(Pool&&) noexcept = default;
 
-  absl::Span<T> Keep(const std::vector<T>& items) {
+  absl::Span<T> Keep(absl::Span<const T> items) {
     if (items.empty()) return {};
     if (blocks_.empty() || blocks_.back().capacity() - blocks_.back().size() < items.size()) {
       const size_t usual = size_t{64} << std::min<size_t>(blocks_.size(), 5);

@@ -17,6 +17,18 @@ void SegmentBuilder::Add(absl::Span<const CountedRegion> regions) {
   for (const CountedRegion& it : regions) regions_.push_back({it.start, it.end, it.count, it.kind});
 }
 
+void SegmentBuilder::AddRepeated(absl::Span<const CountedRegion> regions) {
+  for (const CountedRegion& it : regions) {
+    const auto [known, is_new] =
+        by_extent_.try_emplace({it.start.Key(), it.end.Key()}, regions_.size());
+    if (is_new || regions_[known->second].kind != it.kind) {
+      Add({&it, 1});
+    } else {
+      regions_[known->second].count = SaturatingAdd(regions_[known->second].count, it.count);
+    }
+  }
+}
+
 // Of the regions with the same extent, the lowest kind wins, and the counts of that kind add up.
 // So the uses of a macro are summed, but a macro that expands to just another counts once.
 void SegmentBuilder::SortAndCombine() {
@@ -93,6 +105,7 @@ const std::vector<Segment>& SegmentBuilder::Build() {
   }
   CloseUpTo(kAfterAll);
   regions_.clear();
+  if (!by_extent_.empty()) by_extent_.clear();
   return segments_;
 }
 

@@ -7,8 +7,10 @@
 #ifndef PROFVET_COVERAGE_SEGMENTS_H_
 #define PROFVET_COVERAGE_SEGMENTS_H_
 
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "coverage/coverage.h"
 
 namespace profvet::coverage {
@@ -26,6 +28,9 @@ struct Segment {
 class SegmentBuilder {
  public:
   void Add(absl::Span<const CountedRegion> regions);
+  // The same, but faster and smaller where many regions have one extent, as in the instantiations
+  // of a template.
+  void AddRepeated(absl::Span<const CountedRegion> regions);
   // The segments of what was added since the last call. They live until the next one.
   const std::vector<Segment>& Build();
 
@@ -42,6 +47,8 @@ class SegmentBuilder {
   void Emit(const Region& region, Position start, bool is_entry);
 
   std::vector<Region> regions_;
+  // For AddRepeated: the index of the first region with each start and end.
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, uint32_t> by_extent_;
   std::vector<const Region*> open_;
   std::vector<const Region*> closing_;
   std::vector<Segment> segments_;
