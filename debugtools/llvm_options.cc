@@ -130,8 +130,6 @@ struct MissingLlvmCommand {
 };
 
 constexpr MissingLlvmCommand kMissingLlvmCommands[] = {
-    {"order", "profvet does not lay out functions",
-     "Run `llvm-profdata order` on the output of `profvet merge`, which keeps the traces."},
     {"cov gcov", "profvet does not read gcov's files", "Use llvm-cov gcov, or gcov."},
     {"xray extract", "profvet reads the map from the program", "Give the program to --instr_map."},
     {"xray fdr-dump", "profvet has another layout for records", "Use `profvet xray dump`."},

@@ -24,7 +24,7 @@ void Metadata::AddInput(const instr::Profile& profile, const Clues& clues, uint3
   trace_stream_size_ = SaturatingAdd(trace_stream_size_, profile.trace_stream_size);
   for (instr::Trace trace : profile.traces) {
     if (profile.origin.encoding == instr::Encoding::kRaw) trace.weight = weight;
-    AddTrace(std::move(trace));
+    AddTrace(std::move(trace), input);
   }
 }
 
@@ -35,9 +35,14 @@ void Metadata::AddSymbols(const std::vector<std::string>& binary_ids,
   vtable_names_.insert(vtable_names.begin(), vtable_names.end());
 }
 
-void Metadata::AddTrace(instr::Trace trace) {
+void Metadata::AddTrace(instr::Trace trace, uint32_t input) {
   if (trace.name_refs.size() > limits_.longest_trace) trace.name_refs.resize(limits_.longest_trace);
   if (trace.name_refs.empty()) return;
+  if ((!traces_.empty() && input != traced_input_) || traces_.size() >= limits_.most_traces) {
+    in_file_order_.reset();
+  }
+  if (in_file_order_) in_file_order_->push_back(trace);
+  traced_input_ = input;
   ByteWriter content;
   for (const uint64_t ref : trace.name_refs) content.U64(ref);
   const uint64_t occurrence = occurrences_[trace]++;
@@ -52,7 +57,11 @@ Status Metadata::Finish(PathOf path_of, instr::Profile& merged, Findings& findin
   merged.flags = flags_;
   merged.binary_ids.assign(binary_ids_.begin(), binary_ids_.end());
   merged.vtable_names.assign(vtable_names_.begin(), vtable_names_.end());
-  for (const RankedTrace& ranked : traces_) merged.traces.push_back(ranked.trace);
+  if (in_file_order_) {
+    merged.traces = *std::move(in_file_order_);
+  } else {
+    for (const RankedTrace& ranked : traces_) merged.traces.push_back(ranked.trace);
+  }
   merged.trace_stream_size = trace_stream_size_;
 
   const auto clash = [&](Severity severity, const char* one, const Sources& ones, const char* other,

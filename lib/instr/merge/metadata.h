@@ -5,6 +5,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 
 #include "base/status.h"
@@ -43,7 +44,7 @@ class Metadata {
 
     auto operator<=>(const RankedTrace&) const = default;
   };
-  void AddTrace(instr::Trace trace);
+  void AddTrace(instr::Trace trace, uint32_t input);
 
   const TraceLimits limits_;
   std::mutex mutex_;
@@ -55,6 +56,10 @@ class Metadata {
   std::set<RankedTrace> traces_;
   std::map<instr::Trace, uint64_t> occurrences_;  // Of the traces in traces_.
   uint64_t trace_stream_size_ = 0;
+  // For as long as all traces are of one input and all are kept, they are also here, in its order.
+  // `order --num-test-traces` holds out the last ones, so a mere conversion must not shuffle them.
+  std::optional<std::vector<instr::Trace>> in_file_order_{std::in_place};
+  uint32_t traced_input_ = 0;
 };
 
 }  // namespace profvet::merge

@@ -74,7 +74,6 @@ TEST_F(StandIn, WorksUnderLlvmsName) {
   }
   EXPECT_EQ(Run(llvm_profdata).status, 1);
   ExpectRefusal(llvm_profdata + "frobnicate", "unknown");
-  ExpectRefusal(llvm_profdata + "order out", "`order` is not supported");
   ExpectRefusal(llvm_profdata + "show --memory out", "MemProf");
 }
 
