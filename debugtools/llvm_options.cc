@@ -50,8 +50,6 @@ constexpr LlvmOptionRow kLlvmOptionRows[] = {
     {"show", Support::kRefused, "--hot-func-list takes its threshold from the summary",
      "profile-summary-cutoff-hot= profile-summary-hot-count="},
     {"show --sample", Support::kRefused, kNotForSamples, "debug-info="},
-    {kAllSampleCommands, Support::kRefused, "profvet keeps every bit of a discriminator",
-     "fs-discriminator-pass="},
     {kAllSampleCommands, Support::kRefused, "symbol lists are read whole",
      "profile-symbol-list-cutoff="},
     // This switch is listed with a value, because =false changes the result too.

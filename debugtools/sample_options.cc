@@ -11,12 +11,28 @@
 
 namespace profvet {
 
+Result<sample::DiscriminatorOptions> DiscriminatorsOf(const Arguments& arguments) {
+  // The base discriminator has 8 bits, and each pass adds 6.
+  constexpr uint32_t kKeptBits[] = {UINT32_MAX, 0xff, 0x3fff, 0xfffff, 0x3ffffff};
+  ASSIGN_OR_RETURN(
+      const size_t pass,
+      arguments.Choice(kDiscriminatorPassOption, {"PassLast", "Base", "Pass1", "Pass2", "Pass3"}));
+  return sample::DiscriminatorOptions{arguments.Flag(kFlowSensitiveOption), kKeptBits[pass]};
+}
+
+void SayIdlePass(const sample::DiscriminatorOptions& options, const sample::Traits& traits) {
+  if (options.kept_bits == UINT32_MAX || traits.flow_sensitive) return;
+  Say("--fs-discriminator-pass has no effect on a profile that is not flow-sensitive; "
+      "`merge --sample --profile-isfs` marks one");
+}
+
 Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,
                                              const sample::ReadOptions& options) {
   Findings warnings;
   Result<sample::ParsedFile> parsed = sample::ReadPath(path, warnings, options);
   PrintFindings(warnings.list());
   if (!parsed.ok()) return AsFatal(parsed.finding());
+  SayIdlePass(options.discriminators, parsed->profile.traits);
   return parsed;
 }
 

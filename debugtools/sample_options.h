@@ -23,6 +23,15 @@ inline constexpr Option kRemappingOption =
     Reads({"remapping-file", "FILE", "Rename functions; each line is OLD NEW", "r"});
 inline constexpr Option kSampleColdCountOption{"profile-summary-cold-count", "N",
                                                "The cold threshold (default: from the summary)"};
+inline constexpr Option kFlowSensitiveOption{"profile-isfs", "",
+                                             "The samples have flow-sensitive discriminators"};
+inline constexpr Option kDiscriminatorPassOption{
+    "fs-discriminator-pass", "LEVEL", "Keep their bits up to `Base`, `Pass1`, `Pass2` or `Pass3`"};
+
+// From those two options.
+Result<sample::DiscriminatorOptions> DiscriminatorsOf(const Arguments& arguments);
+// Says so if `options` were to drop bits, and the profile's discriminators are not of that kind.
+void SayIdlePass(const sample::DiscriminatorOptions& options, const sample::Traits& traits);
 
 // Prints the warnings. An empty file is an error.
 Result<sample::ParsedFile> ReadSampleProfile(const std::string& path,

@@ -45,7 +45,8 @@ Result<merge::Remapping> InstrRemappingOf(const Arguments& arguments) {
 Result<std::optional<ops::Supplement>> SupplementOf(const Arguments& arguments) {
   const std::optional<std::string> path = arguments.Value(kSupplementOption);
   if (!path) {
-    for (const Option& option : {kFewestCountersOption, kMostZerosOption, kColdCountOption}) {
+    for (const Option& option : {kFewestCountersOption, kMostZerosOption, kColdCountOption,
+                                 kFlowSensitiveOption, kDiscriminatorPassOption}) {
       if (!arguments.Has(option)) continue;
       Say(absl::StrCat(Dashed(option.name), " has no effect: it belongs to ",
                        Dashed(kSupplementOption.name)));
@@ -61,7 +62,9 @@ Result<std::optional<ops::Supplement>> SupplementOf(const Arguments& arguments) 
     return Finding(kUsage,
                    "--zero-counter-threshold takes a ratio such as 0.7, not " + Quoted(*ratio));
   }
-  ASSIGN_OR_RETURN(supplement.samples, ReadSampleProfile(*path));
+  ASSIGN_OR_RETURN(const auto discriminators, DiscriminatorsOf(arguments));
+  ASSIGN_OR_RETURN(supplement.samples,
+                   ReadSampleProfile(*path, {.discriminators = discriminators}));
   return supplement;
 }
 
@@ -160,6 +163,8 @@ std::vector<Option> InstrMergeOptions() {
                                  kFewestCountersOption,
                                  kMostZerosOption,
                                  kColdCountOption,
+                                 kFlowSensitiveOption,
+                                 kDiscriminatorPassOption,
                                  kListInputsOption,
                                  {"instr", "", "Merge instrumentation profiles (the default)"},
                                  {"binary", "", "Write an indexed profile (the default)"},

@@ -32,8 +32,6 @@ constexpr Option kVtablesOption{"extbinary-write-vtable-type-prof", "",
                                 "Keep vtable counts; needs LLVM 22 to read"};
 constexpr Option kPartialOption{"gen-partial-profile", "",
                                 "Mark the profile as covering only part of the program"};
-constexpr Option kFlowSensitiveOption{"profile-isfs", "",
-                                      "Mark the discriminators as flow-sensitive"};
 constexpr Option kAddSymbolsOption =
     Reads({"prof-sym-list", "FILE", "Add these symbols, one on each line, to the symbol list"});
 constexpr Option kDropSymbolsOption{"drop-profile-symbol-list", "",
@@ -179,9 +177,12 @@ Result<sample::Merged> SumSampleInputs(const Arguments& arguments,
   sample::MergeOptions options;
   ASSIGN_OR_RETURN(options.threads, ThreadCount(arguments));
   ASSIGN_OR_RETURN(options.remapping, RemappingOf(arguments));
+  ASSIGN_OR_RETURN(options.discriminators, DiscriminatorsOf(arguments));
   Progress progress("merging", inputs.size());
   options.on_input_done = [&] { progress.Advance(); };
-  return sample::Merge(inputs, options);
+  sample::Merged merged = sample::Merge(inputs, options);
+  if (!merged.profile.records.empty()) SayIdlePass(options.discriminators, merged.profile.traits);
+  return merged;
 }
 
 // Prints what is wrong with each input that was left out.
@@ -269,6 +270,7 @@ Examples:
                                  kVtablesOption,
                                  kPartialOption,
                                  kFlowSensitiveOption,
+                                 kDiscriminatorPassOption,
                                  kAddSymbolsOption,
                                  kDropSymbolsOption,
                                  kLayoutOption,

@@ -30,8 +30,10 @@ Result<int> RunSampleOverlap(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const auto hot_count, OptionalNumber(arguments, kHotCountOption));
   ASSIGN_OR_RETURN(const uint64_t hot_cutoff,
                    arguments.Number(kHotCutoffOption, sample::kHotCutoff, sample::kColdCutoff));
-  ASSIGN_OR_RETURN(const sample::ParsedFile base, ReadSampleProfile(paths[0]));
-  ASSIGN_OR_RETURN(const sample::ParsedFile test, ReadSampleProfile(paths[1]));
+  sample::ReadOptions options;
+  ASSIGN_OR_RETURN(options.discriminators, DiscriminatorsOf(arguments));
+  ASSIGN_OR_RETURN(const sample::ParsedFile base, ReadSampleProfile(paths[0], options));
+  ASSIGN_OR_RETURN(const sample::ParsedFile test, ReadSampleProfile(paths[1], options));
   const auto side = [&](const std::string& path, const sample::ParsedFile& file) {
     return sample::OverlapSide{path, file.profile,
                                hot_count ? *hot_count : file.summary().Threshold(hot_cutoff)};
@@ -52,7 +54,8 @@ const Registration kSampleOverlapCommand({
   profvet overlap --sample --similarity-cutoff=800000 monday.prof friday.prof
 )",
     .options = {kSampleSelector, kOutputOption, kFunctionOption, kValueCutoffOption,
-                kSimilarityCutoffOption, kHotCountOption, kHotCutoffOption},
+                kSimilarityCutoffOption, kHotCountOption, kHotCutoffOption, kFlowSensitiveOption,
+                kDiscriminatorPassOption},
     .run = RunSampleOverlap,
     .failure_status = kExitFindings,
 });

@@ -13,6 +13,7 @@
 #include "debugtools/terminal.h"
 #include "debugtools/text_output.h"
 #include "instr/correlate/restore.h"
+#include "instr/correlate/yaml.h"
 #include "instr/io/read.h"
 #include "instr/io/report.h"
 #include "instr/io/sections.h"
@@ -42,7 +43,7 @@ constexpr Option kBinaryIdsOption{"binary-ids", "", "Show the build IDs"};
 constexpr Option kProfileVersionOption{"profile-version", "", "Show the format version"};
 constexpr Option kTracesOption{"temporal-profile-traces", "", "Show the temporal traces"};
 constexpr Option kShowFormatOption{"show-format", "FORMAT",
-                                   "`text`, the only one for these profiles"};
+                                   "`text`, or `yaml` with --debug-info and no profile"};
 constexpr Option kSymbolsOption{"show-prof-sym-list", "",
                                 "With --debug-info and no profile: list the functions"};
 
@@ -79,7 +80,6 @@ Result<instr::ReportOptions> ShowOptions(const Arguments& arguments) {
   ASSIGN_OR_RETURN(options.top, arguments.Number(kTopNOption, 0));
   ASSIGN_OR_RETURN(options.value_cutoff, arguments.Number(kValueCutoffOption, 0));
   ASSIGN_OR_RETURN(options.cutoffs, ShowCutoffs(arguments));
-  RETURN_IF_ERROR(arguments.Choice(kShowFormatOption, {"text"}).status());
   return options;
 }
 
@@ -113,10 +113,13 @@ Result<instr::Profile> ProfileToShow(const std::string& path,
 Result<std::string> ShowText(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const instr::ReportOptions options, ShowOptions(arguments));
   ASSIGN_OR_RETURN(const std::vector<correlate::Program> programs, CorrelatedPrograms(arguments));
+  ASSIGN_OR_RETURN(const size_t yaml, arguments.Choice(kShowFormatOption, {"text", "yaml"}));
   const std::vector<std::string> paths = arguments.Paths();
   if (paths.empty() && programs.size() == 1 && arguments.Has(kDebugInfoOption)) {
-    return ShowDebugInfo(programs[0], arguments);
+    return yaml != 0 ? correlate::DebugRecordsAsYaml(programs[0])
+                     : ShowDebugInfo(programs[0], arguments);
   }
+  if (yaml != 0) return Finding(kUsage, "--show-format=yaml needs one --debug-info and no profile");
   if (paths.size() != 1) return Finding(kUsage, "show takes one profile");
   if (arguments.Flag(kSymbolsOption)) {
     Say("--show-prof-sym-list has no effect: it needs --sample, or --debug-info and no profile");

@@ -55,7 +55,9 @@ Result<int> RunSampleShow(const Arguments& arguments) {
   if (arguments.Paths().size() != 1) return Finding(kUsage, "show takes one file");
   ASSIGN_OR_RETURN(const size_t format, arguments.Choice(kShowFormatOption, {"text", "json"}));
   ASSIGN_OR_RETURN(const sample::Names names, BorrowedNames(arguments, kSampleBinaryOption));
-  ASSIGN_OR_RETURN(sample::ParsedFile file, ReadSampleProfile(arguments.Paths()[0]));
+  ASSIGN_OR_RETURN(const auto discriminators, DiscriminatorsOf(arguments));
+  ASSIGN_OR_RETURN(sample::ParsedFile file,
+                   ReadSampleProfile(arguments.Paths()[0], {.discriminators = discriminators}));
   file.profile.names.Add(names);
   ASSIGN_OR_RETURN(const std::string text,
                    SampleReport(arguments, file, format == 1 || arguments.Flag(kJsonOption)));
@@ -83,6 +85,8 @@ const Registration kSampleShowCommand({
                 kTopNOption,
                 kSymbolsOption,
                 kSectionsOption,
+                kFlowSensitiveOption,
+                kDiscriminatorPassOption,
                 kShowFormatOption,
                 kJsonOption.WithHelp("The same as --show-format=json"),
                 kSampleBinaryOption,

@@ -244,7 +244,7 @@ void Check(Bytes input) {
   std::ignore = program::FunctionNames(*file);
   std::ignore = program::SourceLocationsAt(*file, {kStart});
   if (const auto dwarf = program::DwarfFile::Read(*file); dwarf.ok() && *dwarf != nullptr) {
-    std::ignore = program::ReadDebugRecords(**dwarf);
+    std::ignore = program::ReadDebugRecords(**dwarf, true);
   }
   const auto map = program::FunctionMap::Read(*file, {.fill_from_symbols = true});
   if (map.ok()) CheckFunctions(**map);

@@ -24,19 +24,21 @@ Result<Program> WithoutRecords(const program::ObjectFile& file) {
   return Program{*std::move(module)};
 }
 
-Result<std::vector<program::DebugRecord>> DebugRecordsOf(const program::ObjectFile& file) {
+}  // namespace
+
+Result<std::vector<program::DebugRecord>> DebugRecordsOf(const program::ObjectFile& file,
+                                                         bool with_sources) {
   if (!file.linked()) return Lacks(file.path(), "addresses yet: it has not been linked");
   ASSIGN_OR_RETURN(const auto dwarf, program::DwarfFile::Read(file));
   if (dwarf == nullptr)
     return Lacks(file.path(), "DWARF, and no separate debug file of the same build");
-  Result<std::vector<program::DebugRecord>> records = program::ReadDebugRecords(*dwarf);
+  Result<std::vector<program::DebugRecord>> records =
+      program::ReadDebugRecords(*dwarf, with_sources);
   if (records.ok() || records.finding().rule != &program::kBadBinary) return records;
   Finding finding = records.finding();
   finding.rule = &kNoCorrelationData;
   return finding;
 }
-
-}  // namespace
 
 Result<Program> Program::FromSections(const std::string& path) {
   ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
@@ -52,10 +54,10 @@ Result<Program> Program::FromSections(const std::string& path) {
 Result<Program> Program::FromDebugInfo(const std::string& path) {
   ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
   ASSIGN_OR_RETURN(Program result, WithoutRecords(*file));
-  ASSIGN_OR_RETURN(const std::vector<program::DebugRecord> found, DebugRecordsOf(*file));
+  ASSIGN_OR_RETURN(const std::vector<program::DebugRecord> found, DebugRecordsOf(*file, false));
   if (found.empty()) return Lacks(path, "__profc_ variables in its DWARF");
   std::vector<instr::Name> names;
-  for (const auto& [name, record] : found) {
+  for (const auto& [name, record, source] : found) {
     result.debug_records.emplace_back(record).name_ref = names.emplace_back(name).ref();
   }
   ASSIGN_OR_RETURN(result.names, instr::EncodeNames(names, false).In(path));

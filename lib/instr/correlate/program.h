@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "program/debug_records.h"
 #include "program/module.h"
 
 namespace profvet::correlate {
@@ -28,6 +29,10 @@ struct Program {
   std::string records;
   std::vector<program::FunctionRecord> debug_records;
 };
+
+// See program::ReadDebugRecords. Fails if the file has no DWARF.
+Result<std::vector<program::DebugRecord>> DebugRecordsOf(const program::ObjectFile& file,
+                                                         bool with_sources);
 
 }  // namespace profvet::correlate
 

@@ -5,6 +5,12 @@
 
 namespace profvet::sample {
 
+uint32_t FieldCursor::Word(const char* field) {
+  const uint32_t value = U32();
+  if (has_listener()) TellNumber(offset() - sizeof value, field, value);
+  return value;
+}
+
 uint64_t FieldCursor::Fixed(const char* field) {
   const uint64_t value = U64();
   if (has_listener()) TellNumber(offset() - sizeof value, field, value);

@@ -49,6 +49,7 @@ class FieldCursor : public Cursor {
 
   uint32_t Number32(const char* field) { return Below(uint64_t{1} << 32, field); }
   Location ReadLocation() { return {Number32("line offset"), Number32("discriminator")}; }
+  uint32_t Word(const char* field);
   uint64_t Fixed(const char* field);
   Bytes String(const char* field);
   Bytes Block(uint64_t size, const char* field);

@@ -27,9 +27,11 @@ Status ParseAnyEncoding(Bytes file, const ReadOptions& options, ParsedFile& into
     return finding;
   }
   if (HasBinaryMagic(file)) return ParseBinary(file, options, into);
-  if (HasGccMagic(file)) {
-    Finding finding(kUnsupported, "GCC's AutoFDO format (gcov) is not supported", 0);
-    finding.remedy = "Convert it with `llvm-profdata merge --sample`.";
+  if (HasGccMagic(file)) return ParseGcc(file, options, into);
+  if (absl::StartsWith(file, "adcg") && absl::StrContains(file.substr(0, 64), '\0')) {
+    Finding finding(kUnsupported, "GCC's format is read only as AutoFDO version *704, as by LLVM",
+                    4);
+    finding.remedy = "Convert the recording with create_llvm_prof or `profvet profgen`.";
     return finding;
   }
   if (!absl::StartsWith(file, "\xff\xfe") && !absl::StartsWith(file, "\xfe\xff") &&
@@ -39,6 +41,26 @@ Status ParseAnyEncoding(Bytes file, const ReadOptions& options, ParsedFile& into
     return finding;
   }
   return ParseText(file, options, into);
+}
+
+void KeepDiscriminatorBits(uint32_t kept, Samples& samples) {
+  for (Line& line : samples.lines) line.at.discriminator &= kept;
+  for (Target& call : samples.calls) call.at.discriminator &= kept;
+  for (Target& vtable : samples.vtables) vtable.at.discriminator &= kept;
+  for (Inlinee& inlinee : samples.inlinees) {
+    inlinee.at.discriminator &= kept;
+    KeepDiscriminatorBits(kept, inlinee.samples);
+  }
+}
+
+void ApplyDiscriminatorOptions(const DiscriminatorOptions& options, ParsedFile& file) {
+  bool& flow_sensitive = file.profile.traits.flow_sensitive;
+  flow_sensitive |= options.flow_sensitive && file.encoding != Encoding::kExtBinary;
+  if (!flow_sensitive || options.kept_bits == UINT32_MAX) return;
+  for (Record& record : file.profile.records) {
+    KeepDiscriminatorBits(options.kept_bits, record.samples);
+    Normalize(record.samples);
+  }
 }
 
 }  // namespace
@@ -61,6 +83,7 @@ Finding TooDeep() {
 Result<ParsedFile> Parse(Bytes file, const ReadOptions& options) {
   ParsedFile parsed{.size = file.size()};
   RETURN_IF_ERROR(ParseAnyEncoding(file, options, parsed));
+  ApplyDiscriminatorOptions(options.discriminators, parsed);
   Profile& profile = parsed.profile;
   profile.traits.unique_suffixes |= profile.names.AnyHasUniqueSuffix();
   if (!options.only.empty()) {

@@ -1,4 +1,4 @@
-// Reading sample profiles: text, raw binary and extbinary.
+// Reading sample profiles: text, raw binary, extbinary and GCC's format.
 
 #ifndef PROFVET_SAMPLE_IO_READER_H_
 #define PROFVET_SAMPLE_IO_READER_H_
@@ -25,6 +25,15 @@ bool HasMagic(Bytes file);
 // Text has no magic number.
 bool StartsWithHeaderLine(Bytes file);
 
+// With flow-sensitive discriminators, each of several late passes of the compiler adds bits to
+// them.
+struct DiscriminatorOptions {
+  // Whether a file that has no place for that mark is flow-sensitive. Extbinary says so itself.
+  bool flow_sensitive = false;
+  // In a flow-sensitive file, lines and inlinees that differ only in other bits are added up.
+  uint32_t kept_bits = UINT32_MAX;
+};
+
 struct ReadOptions {
   // If not empty, only the contexts with one of these functions in some frame are loaded: their
   // own, and those of their callees. Extbinary's offset table is used to skip the others.
@@ -36,6 +45,7 @@ struct ReadOptions {
   // If set, damage is reported here and reading goes on with the next section or line. The offset
   // table is then verified too.
   std::function<void(Finding)> on_damage;
+  DiscriminatorOptions discriminators;
 
   bool Wants(const Context& context) const;
 };
@@ -68,6 +78,7 @@ Result<Context> ParseContext(absl::string_view text, Names& names);
 // The parsers behind Parse.
 Status ParseText(Bytes file, const ReadOptions& options, ParsedFile& into);
 Status ParseBinary(Bytes file, const ReadOptions& options, ParsedFile& into);
+Status ParseGcc(Bytes file, const ReadOptions& options, ParsedFile& into);
 Finding TooDeep();
 
 }  // namespace profvet::sample

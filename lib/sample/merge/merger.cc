@@ -64,7 +64,9 @@ class Merger {
   // Reads one input, and applies the renaming and its weight. Its records may still repeat.
   Result<Profile> Load(size_t input, unsigned worker) {
     ASSIGN_OR_RETURN(const Bytes bytes, buffers_[worker].Read(inputs_[input].path));
-    ASSIGN_OR_RETURN(ParsedFile parsed, Parse(bytes).In(inputs_[input].path));
+    ASSIGN_OR_RETURN(
+        ParsedFile parsed,
+        Parse(bytes, {.discriminators = options_.discriminators}).In(inputs_[input].path));
     options_.remapping.Apply(parsed.profile);
     if (const uint64_t weight = inputs_[input].weight; weight != 1) {
       for (Record& record : parsed.profile.records) Scale(record.samples, weight);

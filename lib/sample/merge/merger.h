@@ -9,7 +9,7 @@
 
 #include "absl/types/span.h"
 #include "os/input_list.h"
-#include "sample/io/profile.h"
+#include "sample/io/reader.h"
 #include "sample/merge/remapping.h"
 
 namespace profvet::sample {
@@ -17,6 +17,7 @@ namespace profvet::sample {
 struct MergeOptions {
   unsigned threads = 1;
   Remapping remapping;
+  DiscriminatorOptions discriminators;
   std::function<void()> on_input_done;  // Called from any thread.
 };
 

@@ -35,6 +35,29 @@ TEST_F(StandIn, CorrelatesThroughDebugInfo) {
   ExpectSameMerge("--debug-info=old old.raw", "16");
 }
 
+TEST_F(StandIn, ShowsTheRecordsOfDebugInfoAsYaml) {
+  Write("sub/it's.h", "inline int Shared() { return 3; }\n");
+  Write("b.cc", "#include \"sub/it's.h\"\nint Größe() { return Shared(); }\n");
+  Write("a.cc", R"(#include "sub/it's.h"
+      namespace n { template <class T> T Or2(T x) { return x ? x : 2; } struct S { int Get(); }; }
+      int n::S::Get() { struct L { int In() { return 1; } }; return L().In(); }
+      static int Next(int x) { return x + 1; }
+      extern "C" int null() { return 0; }
+      int main(int c, char**) { return n::Or2(c) + Next(c) + Shared() + [&] { return c; }(); })");
+  const std::string build = kByDebugInfo + std::string(" a.cc $PWD/b.cc -o app");
+  const std::string show = "show --debug-info=app --show-format=yaml";
+  for (const char* flags : {" -gdwarf-4", " -O2 -flto -fuse-ld=lld", " -gdwarf-5"}) {
+    Must(build + flags);
+    ExpectSameOutput(show);
+  }
+  const std::string whole = Must("profvet " + show);
+  EXPECT_EQ(Must(build + " -gsplit-dwarf; profvet " + show), whole);
+  Write("counts", "f\n1\n1\n1\n");
+  for (const std::string tool : {"profvet", "llvm-profdata-22"}) {
+    EXPECT_EQ(Run(tool + " show --show-format=yaml counts").status, 1);
+  }
+}
+
 TEST_F(StandIn, CorrelatesHoweverTheProgramWasLinked) {
   const std::string collected = " -ffunction-sections -fdata-sections -Wl,--gc-sections";
   for (const std::string& flags :

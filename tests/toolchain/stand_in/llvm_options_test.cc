@@ -50,7 +50,7 @@ TEST_F(StandIn, WhatWouldChangeTheResultIsRefusedByName) {
            {"merge --sample", "--compbinary"},
            {"merge --sample", "--profile-summary-contextless"},
            {"show", "--profile-summary-hot-count"},
-           {"overlap --sample", "--fs-discriminator-pass"}}) {
+           {"overlap --sample", "--profile-symbol-list-cutoff"}}) {
     ExpectRefusal("profvet " + command + " " + option, option + " is not supported");
   }
   EXPECT_THAT(Run("profvet xray graph log").err, HasSubstr("`xray graph` is not supported"));

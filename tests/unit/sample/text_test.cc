@@ -61,7 +61,7 @@ TEST(SampleText, ErrorsNameTheLineAndTheCause) {
       {"\xff\xfe"
        "f",
        "UTF-16"},
-      {"adcg*704", "GCC's AutoFDO format"},
+      {"adcg*704", "the header"},
       {"", "the file is empty"}};
   for (const auto& [text, complaint] : cases) {
     EXPECT_THAT(Complaint(Parse(text)), HasSubstr(complaint));
