@@ -12,15 +12,17 @@
 
 #include "absl/strings/escaping.h"
 #include "audit/ledger/wording.h"
+#include "audit/trace/processor.h"
 #include "audit/trace/profile_files.h"
 
 namespace profvet::audit {
 namespace {
 
 std::optional<uint64_t> LoadBias(const Image& image, const CodeMapping& mapping) {
+  const uint64_t page = getpagesize();
   for (const program::Segment& segment : image.segments) {
-    if (segment.executable && segment.offset / kPageSize * kPageSize == mapping.offset) {
-      return mapping.start - segment.address / kPageSize * kPageSize;
+    if (segment.executable && segment.offset / page * page == mapping.offset) {
+      return mapping.start - segment.address / page * page;
     }
   }
   return std::nullopt;

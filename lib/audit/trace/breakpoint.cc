@@ -4,20 +4,25 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstring>
+
+#include "audit/trace/processor.h"
 
 namespace profvet::audit {
 namespace {
 
-constexpr uint8_t kTrapInstruction = 0xcc;
+// The part of an aligned `word` that a breakpoint at `address` replaces.
+uint32_t CodeAt(uint64_t word, uint64_t address) {
+  return word >> (address % 8 * 8) & ((uint64_t{1} << (kTraced.trap_size * 8)) - 1);
+}
 
-uint8_t ByteOf(uint64_t word, uint64_t address) { return word >> (address % 8 * 8); }
-
-bool ReplaceFirstByte(Tid tid, uint64_t address, const Hook& hook, uint8_t byte) {
+bool ReplaceCode(Tid tid, uint64_t address, const Hook& hook, uint32_t code) {
   const uint64_t aligned = address & ~uint64_t{7};
+  if (address % kTraced.trap_size != 0) return false;
   errno = 0;
   uint64_t word = ptrace(PTRACE_PEEKTEXT, tid, aligned, nullptr);
   if (errno != 0 || !hook.Matches(word)) return false;
-  reinterpret_cast<uint8_t*>(&word)[address - aligned] = byte;
+  memcpy(reinterpret_cast<char*>(&word) + (address - aligned), &code, kTraced.trap_size);
   return ptrace(PTRACE_POKETEXT, tid, aligned, word) == 0;
 }
 
@@ -25,20 +30,20 @@ bool ReplaceFirstByte(Tid tid, uint64_t address, const Hook& hook, uint8_t byte)
 
 bool Hook::Matches(uint64_t word) const {
   int breakpoints = 0;
-  for (uint64_t i = 0; i < 8; ++i) {
-    if (ByteOf(word, i) == ByteOf(code, i)) continue;
-    if (ByteOf(word, i) != kTrapInstruction) return false;
+  for (uint64_t i = 0; i < 8; i += kTraced.trap_size) {
+    if (CodeAt(word, i) == CodeAt(code, i)) continue;
+    if (CodeAt(word, i) != TrapFor(CodeAt(code, i))) return false;
     ++breakpoints;
   }
   return breakpoints <= 2;  // Two short functions can share a word. Any more is padding.
 }
 
 bool Plant(Tid tid, uint64_t address, const Hook& hook) {
-  return ReplaceFirstByte(tid, address, hook, kTrapInstruction);
+  return ReplaceCode(tid, address, hook, TrapFor(CodeAt(hook.code, address)));
 }
 
 bool Lift(Tid tid, uint64_t address, const Hook& hook) {
-  return ReplaceFirstByte(tid, address, hook, ByteOf(hook.code, address));
+  return ReplaceCode(tid, address, hook, CodeAt(hook.code, address));
 }
 
 uint64_t HoldSignals(Tid tid) {

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
+#include "audit/trace/processor.h"
 #include "base/cursor.h"
 #include "base/rules.h"
 #include "os/input_file.h"
@@ -64,7 +65,7 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   ASSIGN_OR_RETURN(const auto file, program::OpenObject(source));
   auto image = std::make_shared<Image>();
   image->segments = file->segments();
-  const bool native = file->processor() == program::Processor::kX86_64 && file->pointer_size() == 8;
+  const bool native = file->processor() == kTraced.kind && file->pointer_size() == 8;
   ASSIGN_OR_RETURN(std::optional<program::Module> module, program::Module::Read(*file));
   if (!module && !IsSystemLibrary(path)) return image;
   RETURN_IF_ERROR(ReadImageSymbols(*file, *image));
@@ -75,7 +76,7 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   }
 
   image->counter_map = std::make_shared<CounterMap>(*std::move(module));
-  if (!native) image->obstacle = "only x86-64 code can be traced";
+  if (!native) image->obstacle = absl::StrCat("only ", kTraced.name, " code can be traced");
   if (file->FindSection(format::kOwnRuntimeSection) != nullptr) {
     image->obstacle = "it has profvet's runtime; set PROFVET_LOG and use --from-log";
     image->hooks.clear();
@@ -138,7 +139,7 @@ bool ImageCache::LiftAny(Tid tid, uint64_t address) const {
   for (const auto& [key, image] : images_) {
     if (image == nullptr) continue;
     for (const Hook& hook : image->hooks) {
-      if ((address - hook.address) % kPageSize == 0 && Lift(tid, address, hook)) return true;
+      if ((address - hook.address) % getpagesize() == 0 && Lift(tid, address, hook)) return true;
     }
   }
   return false;

@@ -17,8 +17,6 @@
 
 namespace profvet::audit {
 
-inline constexpr uint64_t kPageSize = 4096;
-
 // Addresses are as linked.
 struct Image {
   std::vector<program::Segment> segments;

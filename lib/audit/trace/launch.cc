@@ -1,7 +1,6 @@
 #include "audit/trace/launch.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -18,15 +17,14 @@
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/rules.h"
 #include "audit/ledger/wording.h"
+#include "audit/trace/processor.h"
 #include "base/rules.h"
 
 namespace profvet::audit {
 namespace {
 
-// Empty where tracing is not supported.
 std::vector<sock_filter> StopFilter() {
   std::vector<sock_filter> code;
-#if defined(__x86_64__)
   const auto load = [&](uint32_t offset) {
     code.push_back({BPF_LD | BPF_W | BPF_ABS, 0, 0, offset});
   };
@@ -51,22 +49,23 @@ std::vector<sock_filter> StopFilter() {
   };
 
   load(offsetof(seccomp_data, arch));
-  code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 1, 0, AUDIT_ARCH_X86_64});
+  code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 1, 0, kTraced.seccomp_name});
   give(SECCOMP_RET_ALLOW);
   load(offsetof(seccomp_data, nr));
   stop_if(SYS_openat, 2, O_CREAT | O_EXCL, O_CREAT, Stop::kOpenAt);
-  stop_if(SYS_open, 1, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
+  if (kTraced.open_call) stop_if(*kTraced.open_call, 1, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_PDEATHSIG, Stop::kDeathSignal);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_DUMPABLE, Stop::kDumpable);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_SECCOMP, Stop::kAddFilter);
   stop_at({SYS_seccomp}, Stop::kAddFilter);
   stop_at({SYS_execve, SYS_execveat}, Stop::kExec);
-  stop_at({SYS_rename}, Stop::kRename);
+  if (kTraced.rename_call) stop_at({*kTraced.rename_call}, Stop::kRename);
+#ifdef SYS_renameat  // This file must also compile where nothing can be traced.
   stop_at({SYS_renameat, SYS_renameat2}, Stop::kRenameAt);
+#endif
   stop_at({SYS_setuid, SYS_setreuid, SYS_setresuid, SYS_setfsuid}, Stop::kChangeUser);
   stop_at({SYS_setgid, SYS_setregid, SYS_setresgid, SYS_setfsgid}, Stop::kChangeGroup);
   give(SECCOMP_RET_ALLOW);
-#endif
   return code;
 }
 
@@ -113,9 +112,8 @@ bool MayLockOutTracer(Stop why, const SystemCall& call) {
 }
 
 Result<Child> Launch(const std::vector<std::string>& command, const sigset_t& signal_mask) {
-  std::vector<sock_filter> filter = StopFilter();
-  if (filter.empty()) {
-    Finding finding(kUnsupported, "audit traces programs on x86-64 only");
+  if (kTraced.kind == program::Processor::kOther) {
+    Finding finding(kUnsupported, "audit traces programs on x86-64 and aarch64 only");
     finding.remedy = "Link profvet's runtime, set PROFVET_LOG and use --from-log.";
     return finding;
   }
@@ -128,6 +126,7 @@ Result<Child> Launch(const std::vector<std::string>& command, const sigset_t& si
   // LeakSanitizer stops threads with ptrace, and aborts the program if another tracer has them.
   const absl::string_view leaks = absl::NullSafeStringView(getenv("LSAN_OPTIONS"));
   const std::string no_leaks = absl::StrCat(leaks, leaks.empty() ? "" : ":", "detect_leaks=0");
+  std::vector<sock_filter> filter = StopFilter();
   return Child::Start(command, {.environment = {{"LSAN_OPTIONS", no_leaks}},
                                 .signal_mask = signal_mask,
                                 .after_fork = Seize,

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
 #include "audit/trace/launch.h"
+#include "audit/trace/processor.h"
 #include "base/rules.h"
 
 namespace profvet::audit {
@@ -81,16 +82,17 @@ void StopLoop::LetThrough(Tid tid, int status) {
   if (signal != 0) ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
   if (signal != 0 && tid == root_ && info.si_pid != getpid()) relay_.CommandGot(info);
   if (signal == SIGTRAP &&
-      (info.si_code == TRAP_TRACE || (info.si_code == SI_KERNEL && UndoBreakpoint(tid)))) {
+      (info.si_code == TRAP_TRACE || (info.si_code == kTraced.trap_code && UndoBreakpoint(tid)))) {
     signal = 0;
   }
   ptrace(PTRACE_CONT, tid, nullptr, static_cast<long>(signal));
 }
 
 bool StopLoop::UndoBreakpoint(Tid tid) const {
-  const uint64_t address = ReadRegisters(tid).value_or(Registers()).instruction - 1;
+  const uint64_t address =
+      ReadRegisters(tid).value_or(Registers()).instruction - kTraced.trap_advance;
   if (!images_.LiftAny(tid, address)) return false;
-  SetInstructionPointer(tid, address);
+  ReturnToBreakpoint(tid, address);
   return true;
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/user.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -122,29 +121,5 @@ uint64_t EventMessage(Tid tid) {
   ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
   return message;
 }
-
-#if defined(__x86_64__)
-
-std::optional<Registers> ReadRegisters(Tid tid) {
-  user_regs_struct registers{};
-  if (ptrace(PTRACE_GETREGS, tid, nullptr, &registers) != 0) return std::nullopt;
-  return Registers{registers.rip, registers.rsp, registers.rdi, registers.orig_rax};
-}
-
-void SetInstructionPointer(Tid tid, uint64_t address) {
-  ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rip), address);
-}
-
-void RefuseSystemCall(Tid tid) {
-  ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, orig_rax), -1L);
-}
-
-#else  // Launch refuses to start.
-
-std::optional<Registers> ReadRegisters(Tid) { return std::nullopt; }
-void SetInstructionPointer(Tid, uint64_t) {}
-void RefuseSystemCall(Tid) {}
-
-#endif
 
 }  // namespace profvet::audit

@@ -26,13 +26,6 @@ struct SystemCall {
   std::optional<int64_t> result;  // Set at the stop on the way out, which has no number.
 };
 
-struct Registers {
-  uint64_t instruction = 0;
-  uint64_t stack = 0;
-  uint64_t first_argument = 0;
-  uint64_t system_call = 0;
-};
-
 // Page-aligned, and valid until the next call. Large sections are read often, and a fresh buffer
 // would fault in every page each time.
 char* ScratchSpace(size_t size);
@@ -61,10 +54,6 @@ std::string EnvironmentValue(Tid tid, absl::string_view variable);
 // These need the thread to be stopped.
 std::optional<SystemCall> CurrentSystemCall(Tid tid);
 uint64_t EventMessage(Tid tid);
-std::optional<Registers> ReadRegisters(Tid tid);
-void SetInstructionPointer(Tid tid, uint64_t address);
-// At a seccomp stop: makes the call fail with ENOSYS.
-void RefuseSystemCall(Tid tid);
 
 }  // namespace profvet::audit
 

@@ -13,17 +13,12 @@
 
 #include "audit/trace/address_space.h"
 #include "audit/trace/launch.h"
+#include "audit/trace/processor.h"
 #include "audit/trace/stop_loop.h"
 #include "audit/trace/write_watch.h"
 
 namespace profvet::audit {
 namespace {
-
-#ifdef SYS_open  // Not every architecture has it.
-constexpr uint64_t kOpenCall = SYS_open;
-#else
-constexpr uint64_t kOpenCall = SYS_openat;
-#endif
 
 struct TracedProcess {
   std::shared_ptr<AddressSpace> space;
@@ -201,9 +196,7 @@ class Tracer : public StopLoop {
     if (registers->system_call == SYS_clone3) {
       space->Read(tid, registers->first_argument, reinterpret_cast<char*>(&flags), sizeof flags);
     }
-#ifdef SYS_vfork  // Not every architecture has it.
-    if (registers->system_call == SYS_vfork) flags = CLONE_VM;
-#endif
+    if (registers->system_call == kTraced.vfork_call) flags = CLONE_VM;
     if ((flags & CLONE_THREAD) != 0) return;
     Emit(child, events::Fork{static_cast<Pid>(thread.process)});
     const TracedProcess& parent = processes_.at(thread.process);
@@ -297,11 +290,13 @@ class Tracer : public StopLoop {
   void OnStopInStep(Tid tid, TracedThread& thread, const siginfo_t& info) {
     const bool trapped = info.si_signo == SIGTRAP;
     // A thread that was ahead of this one can have planted the breakpoint again.
-    const bool met_breakpoint = trapped && info.si_code == SI_KERNEL;
+    const bool met_breakpoint = trapped && info.si_code == kTraced.trap_code;
     const bool has_run = (trapped && info.si_code == TRAP_TRACE) ||
                          (!met_breakpoint && ReadRegisters(tid).value_or(Registers()).instruction !=
                                                  thread.step->address);
-    if (has_run && !trapped) return;  // The step's own trap is still to come.
+    // The step's own trap is still to come. On aarch64 another signal can overtake it, and then
+    // ending the step cancels it.
+    if (has_run && info.si_signo == 0) return;
     const SingleStep step = *std::exchange(thread.step, std::nullopt);
     if (step.signal_mask) SetSignalMask(tid, *step.signal_mask);
     thread.step_was_interrupted |= !has_run;
@@ -316,17 +311,13 @@ class Tracer : public StopLoop {
       relay_.CommandGot(info);
     }
     if (signal != SIGTRAP) return signal;
-    if (after_step && info.si_code != SI_KERNEL) return info.si_code > 0 ? 0 : signal;
+    if (after_step && info.si_code != kTraced.trap_code) return info.si_code > 0 ? 0 : signal;
     const Registers registers = ReadRegisters(tid).value_or(Registers());
-    const uint64_t address = registers.instruction - 1;
+    const uint64_t address = registers.instruction - kTraced.trap_advance;
     const auto breakpoint = SpaceOf(thread).BreakpointAt(address);
-    if (!breakpoint) return info.si_code == SI_KERNEL && UndoBreakpoint(tid) ? 0 : signal;
-    if (info.si_code != SI_KERNEL) {
-      // Either a SIGTRAP that was sent to the thread has swallowed the breakpoint's, or the thread
-      // has just stepped over a first instruction of one byte, which is a push. A function
-      // starts with the stack 8 bytes off alignment.
-      const bool has_pushed = registers.stack % 16 == 0;
-      if (!has_pushed) SetInstructionPointer(tid, address);
+    if (!breakpoint) return info.si_code == kTraced.trap_code && UndoBreakpoint(tid) ? 0 : signal;
+    if (info.si_code != kTraced.trap_code) {
+      if (SentTrapHidesBreakpoint(registers)) ReturnToBreakpoint(tid, address);
       return signal;
     }
     // These two are needed only once, which saves the stop to plant them again.
@@ -339,7 +330,7 @@ class Tracer : public StopLoop {
       if (thread.step_was_interrupted) thread.step->signal_mask = HoldSignals(tid);
     }
     Lift(tid, address, *breakpoint->hook);
-    SetInstructionPointer(tid, address);
+    ReturnToBreakpoint(tid, address);
     return 0;
   }
 
@@ -443,7 +434,7 @@ class Tracer : public StopLoop {
     thread.open_seen = false;
     if (!call->result && thread.watch == nullptr && AwaitsHiddenOpen(thread)) {
       const bool has_folder = call->number == SYS_openat;
-      if (!has_folder && call->number != kOpenCall) return;
+      if (!has_folder && call->number != kTraced.open_call) return;
       const uint64_t* arguments = &call->arguments[has_folder ? 1 : 0];
       OnOpen(tid, thread, has_folder ? static_cast<int>(call->arguments[0]) : AT_FDCWD,
              arguments[0], static_cast<int>(arguments[1]));
