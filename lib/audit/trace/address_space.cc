@@ -48,6 +48,7 @@ std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
   for (const auto& module : modules_)
     copy->modules_.push_back(std::make_shared<LoadedImage>(*module));
   for (const auto& module : copy->Audited()) {
+    module->write_under_way.reset();
     ReadMappedCounts(*module);
     Look look = copy->TryToLookAt(child, *module);
     const bool seen = look.memory.has_value();
@@ -169,7 +170,10 @@ void AddressSpace::OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind,
     Emit(module.id(), events::Dump{LookAt(tid, module)});
   } else if (kind == Hook::Kind::kReset) {
     module.dumped = false;
-    Emit(module.id(), events::Reset{LookAt(tid, module)});
+    if (!module.write_under_way.expired()) EmitOverlap(module);
+    Look look = LookAt(tid, module);
+    if (module.mapping == nullptr) module.before_reset = look.memory.value_or(Counts());
+    Emit(module.id(), events::Reset{std::move(look)});
     if (module.mapping == nullptr) module.merging = false;
   } else if (kind == Hook::Kind::kSetName) {
     module.pattern = ReadString(tid, argument);
@@ -179,6 +183,19 @@ void AddressSpace::OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind,
   } else if (kind == Hook::Kind::kOwnOutput) {
     EmitUnobserved(module, "it writes its profile to a buffer or a file of its own");
   }
+}
+
+bool AddressSpace::IsAsBeforeReset(Tid tid, const LoadedImage& module) const {
+  Counts before = std::exchange(module.before_reset, {});  // So that this look reports nothing.
+  const bool same = TryToLookAt(tid, module).memory == before;
+  module.before_reset = std::move(before);
+  return same;
+}
+
+void AddressSpace::EmitOverlap(const LoadedImage& module) const {
+  EmitUnobserved(BaseName(module.map().path) +
+                 " was written or reset in the middle of another write, by a thread or a signal "
+                 "handler");
 }
 
 void AddressSpace::BeforePossibleLockOut(Tid tid) {
@@ -263,6 +280,11 @@ Look AddressSpace::TryToLookAt(Tid tid, const LoadedImage& module) const {
   char* bytes = ScratchSpace(std::max(map.counters.size, map.bitmaps.size));
   if (!module.merging && Read(tid, module.id(), bytes, map.counters.size)) {
     look.memory = map.CountsOf({bytes, map.counters.size});
+    // These are either the old counts still, or as many new ones.
+    const Counts before_reset = std::exchange(module.before_reset, {});
+    if (!before_reset.empty() && Covers(*look.memory, before_reset)) {
+      EmitUnobserved(BaseName(map.path) + " was looked at while a reset may have been under way");
+    }
     if (map.bitmaps.size != 0 &&
         Read(tid, module.bias + map.bitmaps.address, bytes, map.bitmaps.size)) {
       look.bitmap = CountsOfBitmap({bytes, map.bitmaps.size});
@@ -292,8 +314,18 @@ void AddressSpace::SnapshotAll(Tid tid) const {
   for (const auto& module : Audited()) {
     ReadMappedCounts(*module);
     Look look = LookAt(tid, *module);
-    if (look.memory) Emit(module->id(), events::Snapshot{std::move(look)});
+    if (!look.memory) continue;
+    module->last_snapshot = Digest(*look.memory);
+    Emit(module->id(), events::Snapshot{std::move(look)});
   }
+}
+
+bool AddressSpace::HasChangedSinceSnapshot(Tid tid) const {
+  return std::ranges::any_of(Audited(), [&](const auto& module) {
+    const Look look = TryToLookAt(tid, *module);
+    return module->mapping != nullptr || !look.memory ||
+           Digest(*look.memory) != module->last_snapshot;
+  });
 }
 
 // This runs at every write, so it compares the few fields in place, and decodes no record.

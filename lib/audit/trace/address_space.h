@@ -40,6 +40,10 @@ struct LoadedImage {
       false;  // Its counters may include ones that it did not earn, so they are not read.
   bool damage_reported = false;
   std::shared_ptr<CounterMapping> mapping;
+  std::weak_ptr<void> write_under_way;  // Expires when the write ends.
+  // What a reset is about to clear, for as long as it may not have done so.
+  mutable Counts before_reset;
+  uint64_t last_snapshot = 0;  // Its digest.
 
   bool IsAudited() const {
     return image->counter_map != nullptr && image->obstacle.empty() && !code_differs;
@@ -73,6 +77,10 @@ class AddressSpace {
   void OnLoaderChange(Tid tid, const LoadedImage& loader);
   // At a hook in an audited module's runtime. `argument` is the function's first.
   void OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind, uint64_t argument) const;
+  // Whether the counters are just as the latest reset found them.
+  bool IsAsBeforeReset(Tid tid, const LoadedImage& module) const;
+  // The runtime has no lock, so what such a call does to a write cannot be worked out.
+  void EmitOverlap(const LoadedImage& module) const;
   // Around a call that may make the process unreadable. Breakpoints could not be lifted afterwards,
   // so they are lifted before, and planted again if the process can still be read.
   void BeforePossibleLockOut(Tid tid);
@@ -99,6 +107,8 @@ class AddressSpace {
   }
   void ReadMappedCounts(const LoadedImage& module) const;
   void SnapshotAll(Tid tid) const;
+  // For a vfork child that has outlived the owner's use of this memory.
+  bool HasChangedSinceSnapshot(Tid tid) const;
   // Reports overwritten records, and value nodes that have run out.
   void InspectForDamage(Tid tid, LoadedImage& module) const;
 

@@ -26,7 +26,8 @@ struct TracedProcess {
   Tid creator = 0;        // The thread whose death sends the parent-death signal.
   uint64_t death_signal = 0;
   bool last_look_taken = false;
-  bool has_own_filter = false;  // It can answer a call before the audit's filter stops it.
+  bool counts_during_exec = false;  // Other threads have run since the look at an exec.
+  bool has_own_filter = false;      // It can answer a call before the audit's filter stops it.
 };
 
 // A thread that runs the first instruction of a hooked function while the breakpoint is lifted.
@@ -45,9 +46,11 @@ struct TracedThread {
   std::optional<SingleStep> step;
   bool step_was_interrupted = false;
   bool needs_breakpoints = false;
-  bool may_lock_out = false;            // By the call that it is in.
-  bool open_seen = false;               // The call that it is in went to OnOpen already.
-  std::shared_ptr<LoadedImage> writer;  // The module whose write function it has entered.
+  bool may_lock_out = false;               // By the call that it is in.
+  bool open_seen = false;                  // The call that it is in went to OnOpen already.
+  std::shared_ptr<LoadedImage> writer;     // The module whose write function it has entered.
+  std::shared_ptr<LoadedImage> resetting;  // The module whose reset it may still be in.
+  int signal_in_reset = 0;                 // The one that may have interrupted that.
   std::unique_ptr<WriteWatch> watch;
   std::optional<events::Payload> if_it_works;  // A truncation or rename that is under way.
 };
@@ -111,6 +114,7 @@ class Tracer : public StopLoop {
     if (std::exchange(thread.needs_breakpoints, false)) SpaceOf(thread).Replant(tid);
     siginfo_t info{};
     if (event == 0 && signal != (SIGTRAP | 0x80)) ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
+    if (thread.resetting != nullptr) OnStopAfterReset(tid, thread, event, info.si_signo);
     const bool was_stepping = thread.step.has_value();
     if (was_stepping) OnStopInStep(tid, thread, info);
 
@@ -127,6 +131,7 @@ class Tracer : public StopLoop {
       OnSystemCall(tid, thread);
     } else if (event == 0) {
       deliver = OnSignal(tid, thread, info, was_stepping);
+      if (deliver != 0 && thread.watch != nullptr) thread.watch->OnSignal(deliver);
     }
     const bool follows_calls =
         (thread.watch != nullptr ? !thread.watch->skipping() : AwaitsHiddenOpen(thread)) ||
@@ -146,6 +151,10 @@ class Tracer : public StopLoop {
   }
 
   AddressSpace& SpaceOf(const TracedThread& thread) { return *processes_.at(thread.process).space; }
+
+  bool IsAlone(const TracedThread& thread) const {
+    return processes_.at(thread.process).running.size() == 1;
+  }
 
   TracedProcess& AddProcess(Tid pid, std::shared_ptr<AddressSpace> space) {
     threads_[pid] = {.process = pid};
@@ -213,6 +222,9 @@ class Tracer : public StopLoop {
     threads_.erase(static_cast<Tid>(EventMessage(pid)));
     threads_[pid] = {.process = pid};
     TracedProcess& process = processes_.at(pid);
+    if (std::exchange(process.counts_during_exec, false) && !process.space->Audited().empty()) {
+      process.space->EmitUnobserved("an exec ended its threads before their counts could be read");
+    }
     process.running = {pid};
     process.last_look_taken = false;
     process.space = std::make_shared<AddressSpace>(pid, images_, sink_);
@@ -227,13 +239,29 @@ class Tracer : public StopLoop {
     TracedProcess& process = processes_.at(thread.process);
     process.running.erase(tid);
     if (process.running.empty()) InspectFilesThatOnlyItSees(tid);
-    if (process.space->owner() != thread.process) return;
+    if (process.space->owner() != thread.process) return OnVforkChildLeaving(tid, thread);
+    if (process.counts_during_exec) {
+      process.space->SnapshotAll(tid);
+      process.counts_during_exec = process.running.size() > 1;
+    }
     // A thread that is killed as it exits does not stop, so do not count on the last one alone.
     const bool ends_all =
         signal != 0 || ReadRegisters(tid).value_or(Registers()).system_call == SYS_exit_group;
     if (process.running.empty() || (ends_all && !process.last_look_taken)) {
       process.space->SnapshotAll(tid);
       process.last_look_taken = true;
+    }
+  }
+
+  // It counts in its parent's memory, and goes on if another thread ends the parent.
+  void OnVforkChildLeaving(Tid tid, const TracedThread& thread) {
+    const AddressSpace& space = SpaceOf(thread);
+    const auto owner = processes_.find(space.owner());
+    if (owner != processes_.end() && owner->second.space.get() == &space) {
+      if (owner->second.last_look_taken) space.SnapshotAll(tid);
+    } else if (space.HasChangedSinceSnapshot(tid)) {
+      Emit(thread.process,
+           events::Unobserved{"it counted in the memory of a parent that had ended"});
     }
   }
 
@@ -304,6 +332,25 @@ class Tracer : public StopLoop {
     if (has_run) OnHook(tid, thread, step.breakpoint, step.argument);
   }
 
+  // A reset makes no system call, so it is over by the thread's next stop, unless a signal came
+  // first. Then it may last until the handler returns, which unblocks the signal.
+  void OnStopAfterReset(Tid tid, TracedThread& thread, int event, int signal) {
+    uint64_t blocked = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked);
+    if (thread.signal_in_reset != 0 && (blocked >> (thread.signal_in_reset - 1) & 1) != 0) return;
+    thread.signal_in_reset = signal != SIGTRAP ? signal : 0;
+    const bool was_killed =
+        event == PTRACE_EVENT_EXIT && (WIFSIGNALED(EventMessage(tid)) || !IsAlone(thread));
+    const bool interrupted =
+        thread.signal_in_reset != 0 || was_killed || event == PTRACE_EVENT_STOP;
+    if (interrupted &&
+        (!IsAlone(thread) || SpaceOf(thread).IsAsBeforeReset(tid, *thread.resetting))) {
+      return;
+    }
+    thread.signal_in_reset = 0;
+    std::exchange(thread.resetting, nullptr)->before_reset.clear();
+  }
+
   // Gives the signal to deliver.
   int OnSignal(Tid tid, TracedThread& thread, const siginfo_t& info, bool after_step) {
     const int signal = info.si_signo;
@@ -326,6 +373,8 @@ class Tracer : public StopLoop {
         (kind == Hook::Kind::kExit && SpaceOf(thread).owner() == thread.process)) {
       OnHook(tid, thread, *breakpoint, registers.first_argument);
     } else {
+      // Another thread's reset goes unseen while the breakpoint is lifted.
+      if (kind == Hook::Kind::kReset && !IsAlone(thread)) SpaceOf(thread).SnapshotAll(tid);
       thread.step = {*breakpoint, address, registers.first_argument};
       if (thread.step_was_interrupted) thread.step->signal_mask = HoldSignals(tid);
     }
@@ -343,10 +392,12 @@ class Tracer : public StopLoop {
     if (kind == Hook::Kind::kExit) return Emit(thread.process, events::Exit());
     if (kind == Hook::Kind::kClose && thread.watch != nullptr) return thread.watch->OnClosing();
     if (!module.IsAudited()) return;
-    if ((kind == Hook::Kind::kWrite || kind == Hook::Kind::kDump) && !module.dumped &&
-        module.mapping == nullptr) {
-      thread.writer = breakpoint.module;
+    if ((kind == Hook::Kind::kWrite || kind == Hook::Kind::kDump) && module.mapping == nullptr) {
+      // The calls of a signal handler's write are not followed.
+      if (thread.watch != nullptr && thread.watch->opened()) space.EmitOverlap(module);
+      if (!module.dumped) thread.writer = breakpoint.module;
     }
+    if (kind == Hook::Kind::kReset) thread.resetting = breakpoint.module;
     space.OnRuntimeCall(tid, module, kind, argument);
   }
 
@@ -361,7 +412,9 @@ class Tracer : public StopLoop {
     AddressSpace& space = *process.space;
     switch (why) {
       case Stop::kExec:
-        if (space.owner() == thread.process) space.SnapshotAll(tid);
+        if (space.owner() != thread.process) return OnVforkChildLeaving(tid, thread);
+        space.SnapshotAll(tid);
+        process.counts_during_exec = !IsAlone(thread);
         break;
       case Stop::kOpen:
         return OnOpen(tid, thread, AT_FDCWD, arguments[0], descriptor(1));
@@ -399,8 +452,7 @@ class Tracer : public StopLoop {
     }
     // A signal handler may open a file in the middle of a write.
     if (directory != AT_FDCWD || (thread.watch != nullptr && thread.watch->opened())) return;
-    thread.watch = WriteWatch::Begin({tid, std::move(name), flags, thread.writer,
-                                      processes_.at(thread.process).running.size() == 1},
+    thread.watch = WriteWatch::Begin({tid, std::move(name), flags, thread.writer, IsAlone(thread)},
                                      space, files_, expectation_);
   }
 

@@ -82,6 +82,8 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
     Look look = watch->space_->LookAt(open.tid, *module);
     watch->has_counts_ = look.memory && !look.memory->empty();
     if (watch->is_profile_) {
+      if (!module->write_under_way.expired()) watch->space_->EmitOverlap(*module);
+      module->write_under_way = watch->under_way_;
       watch->space_->Emit(module->id(), events::Open{watch->path_, std::move(look)});
     } else {
       watch->space_->Emit(module->id(), events::Snapshot{std::move(look)});
@@ -263,6 +265,12 @@ void WriteWatch::Emit(events::Write write) const {
 }
 
 void WriteWatch::OnDeath(int signal) {
+  signals_.erase(signal);
+  const bool others_ran = !opening_.alone || !signals_.empty();
+  if (others_ran && !concluded_ && before_ && before_->header) {
+    space_->EmitUnobserved("it ended while adding " + BaseName(path_) +
+                           " to its memory, which hides what was counted meanwhile");
+  }
   if (opened() || signal != 0) return Conclude(signal);
   error_ = EINTR;
   if (is_profile_) Emit(WriteEvent(WriteOutcome::kOpenFailed));
@@ -270,6 +278,7 @@ void WriteWatch::OnDeath(int signal) {
 
 void WriteWatch::Conclude(std::optional<int> fatal_signal) {
   if (std::exchange(concluded_, true)) return;
+  under_way_ = nullptr;
   // What a dying writer has in memory is no longer its own.
   for (const auto& module : candidates_) module->merging &= fatal_signal.has_value();
   const bool changed = written_ != 0 || truncated_;

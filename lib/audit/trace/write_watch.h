@@ -14,6 +14,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,7 @@ class WriteWatch {
   bool OnExit(const SystemCall& call, int64_t result);
   // `signal` is 0 if the thread is not dying of one.
   void OnDeath(int signal);
+  void OnSignal(int signal) { signals_.insert(signal); }
 
   // While it is skipping, it needs to see no system call, but only the call of fclose.
   bool skipping() const { return skipping_; }
@@ -86,6 +88,8 @@ class WriteWatch {
   bool is_profile_ = false;  // Known to be one: by its writer, its name or its first bytes.
   bool has_counts_ = false;  // In memory, at the open.
   int calls_seen_ = 0;
+  std::shared_ptr<void> under_way_ = std::make_shared<char>();
+  std::set<int> signals_;  // Delivered to the thread since the open.
 
   int fd_ = -1;  // The thread's.
   FileId id_;

@@ -80,6 +80,15 @@ TEST_F(CompilerFuzz, FindsNothingInOurRuntime) {
   ExpectNothing("--runs 200" + std::string(kOurRuntime));
 }
 
+TEST_F(CompilerFuzz, FindsNothingInTheAuditsRecovery) {
+  // The stock runtime hangs in a few programs, whose counts must be recovered all the same.
+  ExpectNothing("--check=recover --runs 60 --timeout 3");
+  // An audit that always pleaded "not audited" would pass too.
+  EXPECT_LT(std::stoi(Must("jq '[.activities | to_entries[] | select(.key | test(\"inexact\"))"
+                           ".value] | add // 0' found/findings.json")),
+            10);
+}
+
 TEST_F(CompilerFuzz, FindsNothingInCollect) {
   ExpectNothing("--check=collect --runs 40" + std::string(kOurRuntime));
 }

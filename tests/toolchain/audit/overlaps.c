@@ -1,0 +1,78 @@
+/* Counts and calls of the runtime that fall into the middle of something else. Link it with --wrap
+ * for fwrite and __llvm_profile_begin_counters, which a write and a reset call. */
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int __llvm_profile_write_file(void);
+void __llvm_profile_reset_counters(void);
+
+static const char* mode;
+static int interrupts;
+
+static int is(const char* name) { return strcmp(mode, name) == 0; }
+void work(void) {}
+
+static void handler(int signal) {
+  work();
+  if (is("write-in-write") || is("write-in-reset")) __llvm_profile_write_file();
+  if (is("reset-in-write")) __llvm_profile_reset_counters();
+  if (is("quit-in-write")) _exit(0);
+}
+
+/* These have no counters, which would change in the middle of every write. */
+#define UNCOUNTED __attribute__((no_profile_instrument_function))
+
+UNCOUNTED static void interrupt_once(void) {
+  if (interrupts-- > 0) raise(SIGUSR1);
+}
+
+size_t __real_fwrite(const void* data, size_t size, size_t count, FILE* file);
+UNCOUNTED size_t __wrap_fwrite(const void* data, size_t size, size_t count, FILE* file) {
+  interrupt_once();
+  return __real_fwrite(data, size, count, file);
+}
+
+char* __real___llvm_profile_begin_counters(void);
+UNCOUNTED char* __wrap___llvm_profile_begin_counters(void) {
+  if (interrupts > 0 && strcmp(mode, "write-in-reset") == 0) interrupt_once();
+  return __real___llvm_profile_begin_counters();
+}
+
+static void* count_for_ever(void* calls) {
+  for (;;) {
+    work();
+    __atomic_add_fetch((long*)calls, 1, __ATOMIC_SEQ_CST);
+  }
+}
+
+int main(int argc, char** argv) {
+  mode = argv[1];
+  if (is("exec-beside-thread")) {
+    const int fd = open("calls", O_RDWR | O_CREAT | O_TRUNC, 0600);
+    ftruncate(fd, sizeof(long));
+    volatile long* calls = mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    pthread_t thread;
+    pthread_create(&thread, NULL, count_for_ever, (void*)calls);
+    while (*calls == 0) usleep(100);
+    execlp("true", "true", (char*)NULL);
+  }
+  const pid_t parent = getpid();
+  if (is("orphaned-vfork") && vfork() == 0) {
+    kill(parent, SIGKILL);
+    while (getppid() == parent) usleep(100);
+    work();
+    _exit(0);
+  }
+  signal(SIGUSR1, handler);
+  work();
+  __llvm_profile_write_file();
+  interrupts = 1;
+  if (is("write-in-reset")) __llvm_profile_reset_counters();
+  return 0;
+}

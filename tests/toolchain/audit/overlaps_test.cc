@@ -1,0 +1,49 @@
+// Where threads and signal handlers get between two looks, the recovered counts are true, or the
+// audit says that they may not be.
+
+#include <gmock/gmock.h>
+
+#include "absl/strings/str_cat.h"
+#include "tests/toolchain/audit/audited.h"
+
+namespace profvet::audit {
+namespace {
+
+class OverlapsTest : public AuditedTest {
+ protected:
+  OverlapsTest() {
+    workspace_.Must(
+        "clang-22 -fprofile-instr-generate -fprofile-update=atomic -pthread -o overlaps "
+        "-Wl,--wrap=fwrite,--wrap=__llvm_profile_begin_counters "
+        "$SOURCE/tests/toolchain/audit/overlaps.c");
+  }
+
+  bool IsNotAudited(const std::string& mode) {
+    const std::string script = absl::StrCat("rm -f *.profraw\nLLVM_PROFILE_FILE=%m.profraw ",
+                                            kAudit, " ./overlaps ", mode);
+    return Findings(script).find("not-audited") != std::string::npos;
+  }
+};
+
+TEST_F(OverlapsTest, AHandlerInsideAWriteOrAResetIsNotPassedOver) {
+  for (const char* mode : {"write-in-write", "reset-in-write", "quit-in-write", "write-in-reset"}) {
+    EXPECT_TRUE(IsNotAudited(mode)) << mode << outcome_;
+  }
+  EXPECT_FALSE(IsNotAudited("count-in-write")) << outcome_;
+  EXPECT_EQ(Recovered(), 2);
+}
+
+TEST_F(OverlapsTest, ThreadsCountUntilAnExecEndsThem) {
+  for (int round = 0; round < 5; ++round) {
+    ASSERT_FALSE(IsNotAudited("exec-beside-thread")) << outcome_;
+    const int64_t calls = std::stoll(workspace_.Must("od -An -td8 calls"));
+    EXPECT_THAT(Recovered(), testing::AnyOf(calls, calls + 1));
+  }
+}
+
+TEST_F(OverlapsTest, AVforkChildMayOutliveItsParent) {
+  EXPECT_TRUE(IsNotAudited("orphaned-vfork") || Recovered() == 1) << outcome_;
+}
+
+}  // namespace
+}  // namespace profvet::audit
