@@ -7,7 +7,7 @@ add_executable(profvet ${sources})
 target_include_directories(profvet PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(profvet PRIVATE PROFVET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(profvet PRIVATE ${libraries})
-target_link_libraries(profvet PRIVATE profvet_fuzz_campaign profvet_fuzz_programs)
+target_link_libraries(profvet PRIVATE profvet_fuzz_programs profvet_fuzz_tools)
 set_target_properties(profvet PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The sanitizers bring an allocator of their own.

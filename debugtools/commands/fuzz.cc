@@ -18,6 +18,7 @@
 #include "debugtools/terminal.h"
 #include "fuzz/campaign/record.h"
 #include "fuzz/programs/subject.h"
+#include "fuzz/tools/tool.h"
 #include "os/output_file.h"
 #include "os/parallel.h"
 
@@ -26,6 +27,8 @@ namespace {
 
 constexpr char kDefaultFolder[] = "profvet-findings";
 
+constexpr Option kToolOption =
+    Reads({"tool", "PROGRAM", "Test this llvm-profdata, llvm-xray, llvm-cov or llvm-profgen"});
 constexpr Option kSecondsOption{"seconds", "N", "Search for this long (default: 60)"};
 constexpr Option kRunsOption{"runs", "N", "Try this many cases, however long that takes"};
 constexpr Option kSeedOption{"seed", "N", "Gives the same cases again (default: a random one)"};
@@ -71,11 +74,14 @@ Result<std::unique_ptr<fuzz::Subject>> MakeCompilerSubject(const Arguments& argu
 
 Result<std::unique_ptr<fuzz::Subject>> MakeSubject(const Arguments& arguments,
                                                    const RunLimits& limits) {
-  if (arguments.Has(kCompilerOption)) return MakeCompilerSubject(arguments, limits);
+  const std::optional<std::string> tool = arguments.Value(kToolOption);
+  const Finding one_thing(kUsage, "fuzz tests one thing: give --tool PROGRAM or --compiler CC");
+  if (arguments.Has(kCompilerOption))
+    return tool ? one_thing : MakeCompilerSubject(arguments, limits);
   for (const Option& option : {kLinkFlagsOption, kCheckOption, kNamespacesOption}) {
     if (arguments.Has(option)) return Finding(kUsage, Dashed(option.name) + " needs --compiler");
   }
-  return Finding(kUsage, "fuzz needs something to test");
+  return tool ? fuzz::ProbeTool(*tool, limits) : one_thing;
 }
 
 Result<fuzz::CampaignOptions> ParseCampaignOptions(const Arguments& arguments) {
@@ -181,20 +187,25 @@ Result<int> RunFuzz(const Arguments& arguments) {
 
 const Registration kFuzzCommand({
     .name = "fuzz",
-    .usage = "[options]",
+    .usage = "--tool PROGRAM | --compiler CC [options]",
     .summary = "Test an LLVM tool or a profile runtime on generated cases",
     .details =
         R"help(Findings are grouped by cause and minimised. Each new one gets a folder with its files,
 reproduce.sh, which needs no profvet, and report.txt. Ctrl-C keeps what has been found.
 The exit status is 1 if there is a new finding, and 2 if the search could not be completed.
 
+--tool feeds a tool of any release valid and damaged files, and compares it with profvet:
+  profvet fuzz --tool llvm-profdata-22 --seconds 20
+  profvet fuzz --tool build/bin/llvm-xray --allow errata --baseline known.json -o tonight
+
 --compiler plays random process trees, and compares their profiles with what really ran:
   profvet fuzz --compiler clang-22 --seconds 20
   profvet fuzz --compiler clang --link-flags="$(profvet flags runtime --compiler clang)"
 )help",
-    .options = {kCompilerOption, kLinkFlagsOption, kCheckOption, kNamespacesOption, kSecondsOption,
-                kRunsOption, kSeedOption, kThreadsOption, kFolderOption, kJsonOption,
-                kBaselineOption, kAllowOption, kShrinkOption, kTimeoutOption, kMemoryOption},
+    .options = {kToolOption, kCompilerOption, kLinkFlagsOption, kCheckOption, kNamespacesOption,
+                kSecondsOption, kRunsOption, kSeedOption, kThreadsOption, kFolderOption,
+                kJsonOption, kBaselineOption, kAllowOption, kShrinkOption, kTimeoutOption,
+                kMemoryOption},
     .operands = Operands::kWords,
     .run = RunFuzz,
 });

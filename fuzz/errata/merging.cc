@@ -89,20 +89,19 @@ std::vector<SitePlace> SpoiledSites(const MergingErratum& erratum, Contributions
 // Keyed by name ref and hash.
 using PartsByFunction = std::map<std::pair<uint64_t, uint64_t>, std::vector<Contribution>>;
 
-// Drops the spoiled functions of a merge, and empties the spoiled sites of the others.
-void RemoveSpoiled(instr::Profile& merged, const PartsByFunction& functions) {
+// Drops the functions of a merge that the erratum spoils, and empties the sites that it spoils.
+void RemoveSpoiled(instr::Profile& merged, const MergingErratum& erratum,
+                   const PartsByFunction& functions) {
   std::vector<instr::Record> kept;
   for (instr::Record& record : merged.records) {
-    const auto parts = functions.find({record.name.ref(), record.hash});
-    bool spoiled = false;
-    for (const MergingErratum& erratum : kMergingErrata) {
-      if (parts == functions.end()) break;
-      spoiled |= erratum.spoils_function != nullptr && erratum.spoils_function(parts->second);
+    if (const auto parts = functions.find({record.name.ref(), record.hash});
+        parts != functions.end()) {
+      if (erratum.spoils_function != nullptr && erratum.spoils_function(parts->second)) continue;
       for (const auto [kind, index] : SpoiledSites(erratum, parts->second)) {
         if (index < record.sites[kind].size()) record.sites[kind][index].clear();
       }
     }
-    if (!spoiled) kept.push_back(std::move(record));
+    kept.push_back(std::move(record));
   }
   merged.records = std::move(kept);
 }
@@ -115,16 +114,27 @@ bool MergingErratum::applies(Contributions parts) const {
 
 absl::Span<const MergingErratum> MergingErrata() { return kMergingErrata; }
 
-void RequireSameButErrata(instr::Profile ours, instr::Profile theirs,
-                          const std::vector<WeightedProfile>& inputs, absl::string_view property) {
+absl::string_view SetMergingErrataAside(instr::Profile& ours, instr::Profile& theirs,
+                                        const std::vector<WeightedProfile>& inputs) {
   PartsByFunction functions;
   for (const auto& [profile, weight] : inputs) {
     for (const instr::Record& record : profile.records) {
       functions[{record.name.ref(), record.hash}].push_back({&record, weight});
     }
   }
-  RemoveSpoiled(ours, functions);
-  RemoveSpoiled(theirs, functions);
+  absl::string_view last;
+  for (const MergingErratum& erratum : kMergingErrata) {
+    if (Dump(ours) == Dump(theirs)) break;
+    RemoveSpoiled(ours, erratum, functions);
+    RemoveSpoiled(theirs, erratum, functions);
+    last = erratum.name;
+  }
+  return last;
+}
+
+void RequireSameButErrata(instr::Profile ours, instr::Profile theirs,
+                          const std::vector<WeightedProfile>& inputs, absl::string_view property) {
+  SetMergingErrataAside(ours, theirs, inputs);
   if (Dump(ours) == Dump(theirs)) return;
   for (const auto& [profile, weight] : inputs) {
     absl::FPrintF(stderr, "--- input of version %d and weight %d\n%s", profile.origin.version,

@@ -37,6 +37,11 @@ struct MergingErratum {
 
 absl::Span<const MergingErratum> MergingErrata();
 
+// Removes from two merges of `inputs` what each erratum spoils, one erratum at a time, until they
+// are equal. Gives the name of the last, or nothing if they were equal already.
+absl::string_view SetMergingErrataAside(instr::Profile& ours, instr::Profile& theirs,
+                                        const std::vector<WeightedProfile>& inputs);
+
 // Compares two merges of `inputs`, without the functions and value sites that an erratum spoils.
 void RequireSameButErrata(instr::Profile ours, instr::Profile theirs,
                           const std::vector<WeightedProfile>& inputs, absl::string_view property);

@@ -71,7 +71,8 @@ bool PointerWraps(const RawSegment& segment) {
   for (uint64_t i = 0; i < segment.header().num_records; ++i) {
     const instr::RawRecord record = segment.RecordAt(i);
     const auto wraps = [&](uint64_t pointer, uint64_t delta) {
-      return pointer - delta + i * segment.record_fields().stride !=
+      // From version 8, a pointer counts from its own record, which the middle term adds.
+      return pointer - delta + segment.SectionOffset(record, 0, 0) !=
              segment.SectionOffset(record, pointer, delta);
     };
     if (wraps(record.counter_ptr, segment.header().counters_delta) ||
@@ -143,14 +144,6 @@ bool StartsWithNonAscii(Bytes file, const Profile&) {
       file.substr(0, 8), [](char c) { return absl::ascii_isprint(c) || absl::ascii_isspace(c); });
 }
 
-bool BitmapCanLeak(const Profile& ours) {
-  const auto leaks = [](const instr::Record& record, const instr::Record& next) {
-    return !record.bitmap.empty() && next.bitmap.empty();
-  };
-  return ours.origin.encoding == Encoding::kText &&
-         std::ranges::adjacent_find(ours.records, leaks) != ours.records.end();
-}
-
 constexpr ReadingErratum kReadingErrata[] = {
     {"other-raw-version", Encoding::kRaw,
      [](Bytes, const Profile& ours) { return ours.origin.version != 10; }},
@@ -182,6 +175,14 @@ std::optional<Profile> ExpectedOfLlvm(Bytes file, Profile ours) {
     erratum.predict(file, ours);
   }
   return ours;
+}
+
+bool BitmapCanLeak(const Profile& ours) {
+  const auto leaks = [](const instr::Record& record, const instr::Record& next) {
+    return !record.bitmap.empty() && next.bitmap.empty();
+  };
+  return ours.origin.encoding == Encoding::kText &&
+         std::ranges::adjacent_find(ours.records, leaks) != ours.records.end();
 }
 
 bool LlvmMergesAsRead(Bytes file) {

@@ -26,6 +26,9 @@ absl::Span<const ReadingErratum> ReadingErrata();
 // What LLVM must read from the file. Nothing if an erratum without a prediction applies.
 std::optional<instr::Profile> ExpectedOfLlvm(Bytes file, instr::Profile ours);
 
+// In text, LLVM gives a record without a bitmap that of the record before it.
+bool BitmapCanLeak(const instr::Profile& ours);
+
 // Whether the file is valid, and fit for comparing merges: no reading erratum applies to it, it
 // has no reserved hash, and it is not text in which a bitmap can leak to the next record.
 bool LlvmMergesAsRead(Bytes file);

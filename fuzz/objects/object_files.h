@@ -1,4 +1,4 @@
-// Object files of each format but ELF: writers for valid ones, and what must hold for any.
+// Object files: writers for valid ones, and what must hold for any of a format other than ELF.
 
 #ifndef PROFVET_FUZZ_OBJECTS_OBJECT_FILES_H_
 #define PROFVET_FUZZ_OBJECTS_OBJECT_FILES_H_
@@ -29,6 +29,11 @@ std::string WriteCoff(const MadeSections& sections, Random& random);
 std::string WriteWasm(const MadeSections& sections, Random& random);
 std::string WriteUniversal(const std::vector<std::string>& parts, Random& random);
 std::string WriteArchive(const std::vector<std::string>& members, Random& random);
+
+// For x86-64. A section .text must be the first, and is loaded at kElfCodeAddress. A section
+// .symtab must have its .strtab after it.
+inline constexpr uint64_t kElfCodeAddress = 0x1000;
+std::string WriteElf(const MadeSections& sections);
 
 // Gives `file` back, after requiring that it opens as `objects` objects, each with `sections`.
 std::string RequireSections(std::string file, size_t objects, const MadeSections& sections);

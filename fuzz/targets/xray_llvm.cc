@@ -11,7 +11,6 @@
 #include "fuzz/oracle/xray.h"
 #include "fuzz/xray/log_generator.h"
 #include "fuzz/xray/plain_reader.h"
-#include "xray/io/reader.h"
 
 namespace profvet::fuzz::xray_llvm {
 namespace {
@@ -26,19 +25,6 @@ std::string Comparable(std::vector<xray::Event> events, const xray::Log& log) {
   std::vector<std::string> lines = absl::StrSplit(DescribeEvents(events), '\n');
   if (log.buffers.size() > 1) std::ranges::sort(lines);
   return absl::StrJoin(lines, "\n");
-}
-
-// LLVM parses version 1 filler as records, and stays in step only over whole words of zeros.
-bool HasFillerThatLlvmMisreads(Bytes bytes, const xray::Log& log) {
-  Findings findings;
-  xray::BufferReader reader(log, findings);
-  return std::ranges::any_of(log.buffers, [&](const xray::Buffer& buffer) {
-    for (reader.Start(buffer); !reader.Next().empty();) {
-    }
-    const Bytes filler =
-        bytes.substr(buffer.records.offset, buffer.records.size).substr(reader.GoodBytes().size());
-    return filler.size() % 8 != 0 || filler.find_first_not_of('\0') != Bytes::npos;
-  });
 }
 
 void RequireAgreement(Bytes bytes, const std::vector<xray::Event>& ours) {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/names.h"
+#include "xray/io/reader.h"
 #include "xray/io/writer.h"
 
 namespace profvet::fuzz {
@@ -44,6 +45,18 @@ std::string DescribeFindings(const std::vector<Finding>& findings) {
     absl::StrAppend(&text, SeverityName(finding.severity), ": ", Describe(finding), "\n");
   }
   return text;
+}
+
+bool HasFillerThatLlvmMisreads(Bytes bytes, const xray::Log& log) {
+  Findings findings;
+  xray::BufferReader reader(log, findings);
+  return std::ranges::any_of(log.buffers, [&](const xray::Buffer& buffer) {
+    for (reader.Start(buffer); !reader.Next().empty();) {
+    }
+    const Bytes filler =
+        bytes.substr(buffer.records.offset, buffer.records.size).substr(reader.GoodBytes().size());
+    return filler.size() % 8 != 0 || filler.find_first_not_of('\0') != Bytes::npos;
+  });
 }
 
 std::string CollectText(absl::FunctionRef<void(xray::TextSink&)> write) {

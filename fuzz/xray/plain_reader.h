@@ -24,6 +24,9 @@ DecodedXrayLog DecodeXrayLog(Bytes bytes);
 std::string DescribeEvents(const std::vector<xray::Event>& events);
 std::string DescribeFindings(const std::vector<Finding>& findings);
 
+// LLVM parses version 1 filler as records, and stays in step only over whole words of zeros.
+bool HasFillerThatLlvmMisreads(Bytes bytes, const xray::Log& log);
+
 // All that `write` sends to its sink.
 std::string CollectText(absl::FunctionRef<void(xray::TextSink&)> write);
 // What `profvet salvage` writes.

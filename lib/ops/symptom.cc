@@ -8,21 +8,6 @@
 namespace profvet::reduce {
 namespace {
 
-// Writes N for each word that starts with a digit: 12, 0x7f3a.
-std::string MaskNumbers(absl::string_view text) {
-  std::string masked;
-  bool in_word = false;
-  bool in_number = false;
-  for (const char c : text) {
-    const bool word_character = absl::ascii_isalnum(c) || c == '_';
-    if (!in_word && absl::ascii_isdigit(c)) masked.push_back('N');
-    in_number = word_character && (in_word ? in_number : absl::ascii_isdigit(c));
-    in_word = word_character;
-    if (!in_number) masked.push_back(c);
-  }
-  return masked;
-}
-
 bool Complains(absl::string_view line) {
   const std::string lower = absl::AsciiStrToLower(line);
   for (const char* word : {"error:", "warning:", "fatal:", "assertion", "panicked"}) {
@@ -42,6 +27,20 @@ absl::string_view KeyLine(const Ending& ending) {
 }
 
 }  // namespace
+
+std::string MaskNumbers(absl::string_view text) {
+  std::string masked;
+  bool in_word = false;
+  bool in_number = false;
+  for (const char c : text) {
+    const bool word_character = absl::ascii_isalnum(c) || c == '_';
+    if (!in_word && absl::ascii_isdigit(c)) masked.push_back('N');
+    in_number = word_character && (in_word ? in_number : absl::ascii_isdigit(c));
+    in_word = word_character;
+    if (!in_number) masked.push_back(c);
+  }
+  return masked;
+}
 
 Symptom::Symptom(const Ending& first, std::optional<std::string> wanted)
     : kind_(first.kind),

@@ -10,6 +10,9 @@
 
 namespace profvet::reduce {
 
+// Writes N for each word that starts with a digit: 12, 0x7f3a.
+std::string MaskNumbers(absl::string_view text);
+
 // The way in which a command ended, and one message that it printed.
 class Symptom {
  public:

@@ -68,6 +68,7 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
                                               "--remapping-file",
                                               "--sibling",
                                               "--supplement-instr-with-sample",
+                                              "--tool",
                                               "--weighted-input",
                                               "--debug-binary",
                                               "--llvm-sample-profile",

@@ -1,0 +1,2 @@
+profvet_fuzz_library(tools profvet_fuzz_campaign profvet_fuzz_coverage profvet_fuzz_errata
+  profvet_fuzz_objects profvet_fuzz_profgen profvet_fuzz_sample profvet_fuzz_xray)

@@ -1,0 +1,150 @@
+// `profvet fuzz --tool` on profvet's own stand-ins, as they are and with a fault wrapped around
+// them.
+
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "tests/support/workspace.h"
+
+namespace profvet {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+// A sanitizer build of the stand-ins cannot run under a limit on its address space.
+constexpr char kFuzz[] = "profvet fuzz --max-memory=0 --timeout=600 --seed=1 -j2 ";
+
+class FuzzTool : public ::testing::Test, public Workspace {
+ protected:
+  using Workspace::Run;
+
+  // Makes ./llvm-xray: `before`, then profvet's xray command, then `after`. The probe's logs, which
+  // have at most 288 bytes, get a true answer.
+  void WriteXray(const std::string& before, const std::string& after = "") const {
+    Write("llvm-xray",
+          "#!/bin/sh\n"
+          "[ -f 1.xray ] && [ $(wc -c <1.xray) -gt 288 ] || exec profvet xray \"$@\"\n" +
+              before + "\nprofvet xray \"$@\" || exit\n" + after + "\n");
+    Must("chmod +x llvm-xray");
+  }
+
+  Outcome FuzzXray(const std::string& options) const {
+    return Run(kFuzz + ("--tool ./llvm-xray --runs 24 --shrink-seconds 0 " + options));
+  }
+};
+
+TEST_F(FuzzTool, FindsNothingInTheStandIns) {
+  Must("ln -s $BUILD/libexec/profvet own");
+  WriteXray("");
+  for (const std::string tool : {"own/llvm-profdata --runs 80", "own/llvm-cov --runs 20",
+                                 "own/llvm-profgen --runs 20", "./llvm-xray --runs 20"}) {
+    EXPECT_THAT(Must(kFuzz + ("--tool " + tool)), EndsWith(" runs from seed 1: 0 new findings\n"));
+  }
+}
+
+TEST_F(FuzzTool, ACrashGetsAFolderThatReproducesIt) {
+  WriteXray(R"(echo '4  lib.so 0x7f3a void llvm::Log<int>::read(char) + 12' >&2; kill -SEGV $$)");
+  const Outcome outcome =
+      Run(kFuzz + std::string("--tool ./llvm-xray --runs 1 --shrink-seconds 3000 -o 'a b' --json"));
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_EQ(outcome.out, Read("a b/findings.json"));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("\"cause\": \"SIGSEGV in llvm::Log::read, on a"),
+                                 HasSubstr("\"minimised\": true")));
+  EXPECT_EQ(Run("'a b'/crash-*/reproduce.sh").status, 139);
+  EXPECT_THAT(Must("cat 'a b'/crash-*/report.txt"),
+              AllOf(HasSubstr("1.xray (296 bytes)"), HasSubstr("Log<int>::read(char) + 12")));
+}
+
+TEST_F(FuzzTool, TellsEachKindOfDefect) {
+  const struct {
+    const char* before;
+    const char* after;
+    const char* line;
+  } faults[] = {
+      {"kill -XCPU $$", "", "new hang: `convert`, on an FDR log"},
+      {"echo '==1==ERROR: AddressSanitizer: heap-use-after-free on 0x12' >&2; exit 1", "",
+       "new crash: Sanitizer: heap-use-after-free in `convert`"},
+      {"echo \"no 'such' thing at 12\" >&2; exit 1", "",
+       "new valid-refused: an FDR log: no '...' thing at N ("},
+      {"", "[ ! -f out ] || sed -i 's/tsc: 1/tsc: 2/' out",
+       "new wrong-content: an FDR log: wrong events"},
+      {"profvet xray \"$@\" 2>/dev/null; exit 0", "", "new corrupt-accepted: an FDR log: "}};
+  for (const auto& [before, after, line] : faults) {
+    WriteXray(before, after);
+    const Outcome outcome = FuzzXray("");
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_THAT(outcome.out, HasSubstr(line));
+  }
+}
+
+TEST_F(FuzzTool, NoticesAnLlvmProfdataThatIgnoresWeights) {
+  Write("llvm-profdata", "#!/bin/bash\nexec profvet \"${@/#--weighted-input=*,/}\"\n");
+  Must("chmod +x llvm-profdata");
+  EXPECT_THAT(Run(kFuzz + std::string("--tool ./llvm-profdata --runs 60 --shrink-seconds 0")).out,
+              AllOf(HasSubstr("profile: wrong counters"), HasSubstr("sample profile: wrong ")));
+}
+
+TEST_F(FuzzTool, TheSameSeedGivesTheSameReportOnAnyNumberOfThreads) {
+  WriteXray("[ $1 != convert ] || kill -ABRT $$");
+  EXPECT_EQ(FuzzXray("--json -j1").out, FuzzXray("--json -j3").out);
+  EXPECT_NE(FuzzXray("").out, FuzzXray("--seed 2").out);
+}
+
+TEST_F(FuzzTool, ABaselineFailsOnlyOnWhatIsNewAndForgetsNothing) {
+  WriteXray("kill -ABRT $$");
+  ASSERT_EQ(FuzzXray("-o first").status, 1);
+  const Outcome same = FuzzXray("-o second --baseline first/findings.json");
+  EXPECT_EQ(same.status, 0) << same;
+  EXPECT_THAT(same.out, HasSubstr("known crash: SIGABRT in `convert`"));
+  EXPECT_EQ(Must("ls second"), "findings.json\n");
+
+  WriteXray("kill -BUS $$");
+  EXPECT_EQ(FuzzXray("-o third --baseline second/findings.json").status, 1);
+  WriteXray("kill -ABRT $$");
+  EXPECT_EQ(FuzzXray("-o fourth --baseline third/findings.json").status, 0);
+}
+
+TEST_F(FuzzTool, WhatWasOnlyAllowedDoesNotEnterTheBaseline) {
+  WriteXray("kill -ABRT $$");
+  const Outcome allowed = FuzzXray("-o first --allow hang,crash");
+  EXPECT_EQ(allowed.status, 0) << allowed;
+  EXPECT_THAT(allowed.out, HasSubstr("allowed crash: "));
+  EXPECT_EQ(FuzzXray("--allow errata --baseline first/findings.json").status, 1);
+}
+
+TEST_F(FuzzTool, AnInterruptedSearchIsNotClean) {
+  WriteXray("kill -TERM $PPID");
+  const Outcome outcome = Run("TMPDIR=$PWD " + (kFuzz + std::string("--tool ./llvm-xray")));
+  EXPECT_EQ(outcome.status, 2) << outcome;
+  EXPECT_THAT(outcome.out, EndsWith("0 new findings; interrupted\n"));
+  EXPECT_THAT(Must("ls"), Not(HasSubstr("profvet-fuzz.")));
+}
+
+TEST_F(FuzzTool, SaysWhyItCannotStart) {
+  WriteXray("");
+  Write("cut.json", R"({"version": 1, "findings": [)");
+  Write("later.json", R"({"version": 2, "findings": []})");
+  Write("odd.json", R"({"version": 1, "findings": [{"kind": 3}]})");
+  const std::pair<std::string, std::string> cases[] = {
+      {"", "give --tool PROGRAM"},
+      {"--tool true", "its name does not say which tool it is"},
+      {"--tool ./no-llvm-profdata", "takes none of the valid files that were tried: "},
+      {"--tool ./llvm-xray --runs 0", "must be at least 1"},
+      {"--tool ./llvm-xray --allow crashes", "Give one of: crash, hang,"},
+      {"--tool ./llvm-xray -o cut.json", "cut.json: cannot make a folder"},
+      {"--tool ./llvm-xray --baseline cut.json", "cut.json: the baseline is not valid JSON"},
+      {"--tool ./llvm-xray --baseline later.json", "\"version\" is not 1"},
+      {"--tool ./llvm-xray --baseline odd.json", "finding 1 lacks a \"kind\""}};
+  for (const auto& [options, message] : cases) {
+    const Outcome outcome = Run(kFuzz + options);
+    EXPECT_EQ(outcome.status, 2) << options;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+  }
+}
+
+}  // namespace
+}  // namespace profvet
