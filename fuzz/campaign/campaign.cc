@@ -21,6 +21,12 @@ Standing StandingOf(const Defect& defect, const CampaignOptions& options) {
   return options.baseline.contains({defect.kind, defect.cause}) ? Standing::kKnown : Standing::kNew;
 }
 
+size_t SizeOf(const Defect& defect) {
+  size_t size = 0;
+  for (const auto& [name, content] : defect.reproducer.files) size += content.size();
+  return size;
+}
+
 class Campaigner {
  public:
   Campaigner(const Subject& subject, const CampaignOptions& options)
@@ -74,7 +80,10 @@ class Campaigner {
       // Reports are JSON, which holds only valid text, and a baseline must match what it stored.
       defect.cause = Printable(defect.cause);
       DefectGroup& group = groups_[{defect.kind, defect.cause}];
-      if (group.count++ > 0 && group.run <= run) continue;
+      const bool first = group.count++ == 0;
+      group.first_run = first ? run : std::min(group.first_run, run);
+      if (!first && std::pair(SizeOf(group.defect), group.run) < std::pair(SizeOf(defect), run))
+        continue;
       group.standing = StandingOf(defect, options_);
       group.defect = std::move(defect);
       group.run = run;

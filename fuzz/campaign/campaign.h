@@ -41,8 +41,9 @@ struct CampaignOptions {
 enum class Standing { kNew, kKnown, kAllowed };
 
 struct DefectGroup {
-  Defect defect;  // Of the earliest run.
-  uint64_t run = 0;
+  Defect defect;     // The one with the smallest files, and of those the earliest.
+  uint64_t run = 0;  // That one's.
+  uint64_t first_run = 0;
   uint64_t count = 0;
   Standing standing = Standing::kNew;
   bool minimised = false;  // Minimising ran to its end.

@@ -66,7 +66,7 @@ std::string CampaignJson(const Subject& subject, const CampaignOptions& options,
                   {"cause", defect.cause},
                   {"standing", std::string(StandingName(group.standing))},
                   {"count", group.count},
-                  {"first_run", group.run}};
+                  {"first_run", group.first_run}};
     if (!defect.erratum.empty()) entry["erratum"] = defect.erratum;
     if (group.standing == Standing::kNew) {
       entry["folder"] = group.Id();

@@ -22,6 +22,10 @@ std::string LinesAround(const ListingLines& lines, size_t at) {
   return at < lines.size() ? text : text + "> (nothing more)\n";
 }
 
+bool IsOurOwnLimit(const Finding& refusal) {
+  return refusal.rule == &kUnsupported || refusal.rule == &kLimitExceeded;
+}
+
 }  // namespace
 
 bool ToolCase::Has(absl::string_view argument) const {
@@ -61,9 +65,7 @@ Verdict Refused(absl::string_view what, const ToolAnswer& answer) {
 }
 
 Verdict AcceptedDespite(const Finding& damage, absl::string_view what, const ToolAnswer& answer) {
-  if (answer.complained() || damage.rule == &kUnsupported || damage.rule == &kLimitExceeded) {
-    return {};
-  }
+  if (answer.complained() || IsOurOwnLimit(damage)) return {};
   Finding unplaced = damage;
   unplaced.file = unplaced.file.substr(unplaced.file.rfind('/') + 1);
   return {kCorruptAccepted, absl::StrCat(what, ": ", Generalise(damage.message)),
@@ -72,6 +74,7 @@ Verdict AcceptedDespite(const Finding& damage, absl::string_view what, const Too
 }
 
 Verdict Unreadable(const Finding& damage, absl::string_view what) {
+  if (IsOurOwnLimit(damage)) return {};
   return {kWrongContent,
           absl::StrCat(what, ": the output is invalid: ", Generalise(damage.message)),
           "A valid file in `out`.",

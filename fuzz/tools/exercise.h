@@ -102,7 +102,7 @@ std::string Generalise(absl::string_view message);
 
 // `what` is what Exercise::Describe gives.
 Verdict Refused(absl::string_view what, const ToolAnswer& answer);
-// Nothing is wrong if the tool complained, or if `damage` is a limit of profvet's own.
+// These two find nothing wrong if `damage` is a limit of profvet's own.
 Verdict AcceptedDespite(const Finding& damage, absl::string_view what, const ToolAnswer& answer);
 Verdict Unreadable(const Finding& damage, absl::string_view what);
 

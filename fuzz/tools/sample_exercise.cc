@@ -60,7 +60,11 @@ class SampleExercise final : public Exercise {
     shape.oddities.checksums = several && random.OneIn(8);
     const bool md5 = release_ >= kFirstWithOurExtbinary && random.OneIn(5);
     for (int left = several ? random.Between(2, 5) : 1; left > 0; --left) {
-      const sample::Profile profile = GenerateSampleProfile(random, shape);
+      sample::Profile profile = GenerateSampleProfile(random, shape);
+      // No compiler gives a function with probes the checksum 0, which LLVM takes for "no probes".
+      for (sample::Record& record : profile.records) {
+        if (shape.probes) Edit(record.samples, [](Samples& it) { ++it.checksum; });
+      }
       sample::WriteOptions options = GenerateWriteOptions(random, profile.traits);
       options.md5 = md5;
       if (md5) options.encoding = Encoding::kExtBinary;
