@@ -16,10 +16,10 @@
 #include "debugtools/command.h"
 #include "debugtools/merge_output.h"
 #include "debugtools/reports.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
 #include "instr/check/rules.h"
-#include "instr/io/rules.h"
 #include "os/descriptor.h"
 #include "os/output_file.h"
 #include "program/libraries.h"
@@ -102,7 +102,8 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   job.collector.binaries = arguments.Values(kBinaryOption);
   ASSIGN_OR_RETURN(job.collector.threads, ThreadCount(arguments));
   // Better to learn of these now than after hours of tests.
-  RETURN_IF_ERROR(program::LoadModules(job.collector.binaries).status());
+  ASSIGN_OR_RETURN(const auto modules, program::LoadModules(job.collector.binaries));
+  ASSIGN_OR_RETURN(job.collector.correlator, CorrelatorOf(arguments, modules));
   for (const std::string& path : {job.output.path(), job.report.value_or("-")}) {
     std::error_code error;
     if (!std::filesystem::is_fifo(path, error)) RETURN_IF_ERROR(OutputFile::Create(path).status());
@@ -219,14 +220,12 @@ Result<int> RunCollect(const Arguments& arguments) {
   }
   if (!written.ok()) PrintFindings({written.finding()});
   if (!folder.state().finished) {
-    const bool hopeless = !written.ok() && written.finding().rule == &instr::kNeedsCorrelation;
     const auto& inbox = folder.inbox();
     const bool elsewhere = inbox && !absl::StartsWith(inbox->Root(), folder.path() + "/");
     const char* retry = job.folder_is_temporary ? "; --resume with that --folder tries again"
                                                 : "; --resume tries again";
     Say(absl::StrCat("the counts are kept in ", folder.path(),
-                     elsewhere ? " and " + inbox->Root() : "",
-                     hopeless ? "; delete it once they are merged" : retry));
+                     elsewhere ? " and " + inbox->Root() : "", retry));
   }
   if (const int status = supervisor.status().value_or(0); status != 0) return status;
   if (!written.ok()) return kExitFailed;
@@ -244,13 +243,13 @@ const Registration kCollectCommand({
         "  profvet collect -o coverage.profdata --sparse -- ctest -j8\n"
         "  profvet collect -o coverage.profdata --max-loss=1 --unknown-loss=estimate -- make test\n"
         "  profvet collect -o coverage.profdata --resume\n",
-    .options = WithOutputOptions(
+    .options = WithCorrelatorOptions(WithOutputOptions(
         {kOutputOption.WithHelp("Write the merged profile here"), kResumeOption, kFolderOption,
          kInboxOption, kPatternOption, kWaitOption, kHoldOption,
          kMaxLossOption.WithHelp("Fail if more of the counts are or may be lost"),
          kUnknownLossOption,
          kMergeReportOption.WithHelp("Write the outcome as JSON, as `merge --report` does"),
-         kBinaryOption, kThreadsOption}),
+         kBinaryOption, kThreadsOption})),
     .operands = Operands::kCommand,
     .default_outputs = DefaultFolder,
     .run = RunCollect,

@@ -13,7 +13,6 @@
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
-#include "instr/correlate/restore.h"
 #include "instr/merge/remapping.h"
 #include "ops/supplement.h"
 #include "os/input_file.h"
@@ -74,11 +73,6 @@ Result<merge::Options> MergerOptions(const Arguments& arguments, FailureMode mod
   auto& [most_traces, longest_trace] = options.traces;
   ASSIGN_OR_RETURN(most_traces, arguments.Number(kMostTracesOption, most_traces));
   ASSIGN_OR_RETURN(longest_trace, arguments.Number(kTraceLengthOption, longest_trace));
-  ASSIGN_OR_RETURN(std::vector<correlate::Program> programs, CorrelatedPrograms(arguments));
-  if (programs.empty()) return options;
-  options.restore = [programs = std::move(programs)](Bytes file) {
-    return correlate::Restore(file, programs);
-  };
   return options;
 }
 
@@ -133,6 +127,7 @@ Result<int> RunMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const MergeOutput output, MergeOutput::Parse(arguments));
   request.output = output.shape();
   ASSIGN_OR_RETURN(request.options, MergerOptions(arguments, mode));
+  ASSIGN_OR_RETURN(request.correlator, CorrelatorOf(arguments));
   ASSIGN_OR_RETURN(const merge::Remapping remapping, InstrRemappingOf(arguments));
   ASSIGN_OR_RETURN(const std::optional<ops::Supplement> supplement, SupplementOf(arguments));
   request.adjust = [&](instr::Profile& sum, Findings& findings) {
@@ -169,7 +164,7 @@ std::vector<Option> InstrMergeOptions() {
                                  {"instr", "", "Merge instrumentation profiles (the default)"},
                                  {"binary", "", "Write an indexed profile (the default)"},
                                  {"extbinary", "", "The same"}});
-  return WithCorrelationOptions(std::move(options));
+  return WithCorrelatorOptions(std::move(options));
 }
 
 const Registration kMergeCommand({

@@ -6,9 +6,12 @@
 #include "debugtools/command.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/reports.h"
+#include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "ops/family.h"
+#include "ops/instrumentation.h"
 #include "os/input_file.h"
+#include "program/libraries.h"
 
 namespace profvet::salvage_command {
 namespace {
@@ -64,6 +67,10 @@ Result<int> RunSalvage(const Arguments& arguments) {
   ASSIGN_OR_RETURN(const ops::SortedFiles::Group group, ops::OnlyGroup(files));
   if (group.family->salvage == nullptr) return ops::DoesNotApply("salvage", *group.family);
   request.paths = group.paths;
+  if (group.family == &ops::kInstrFamily) {
+    ASSIGN_OR_RETURN(const auto modules, program::LoadModules(request.binaries));
+    ASSIGN_OR_RETURN(request.correlator, CorrelatorOf(arguments, modules));
+  }
 
   ASSIGN_OR_RETURN(SalvageReport report, SalvageWithProgress(*group.family, request));
   for (const Finding& finding : files.warnings.list()) report.findings.Add(finding);
@@ -92,8 +99,8 @@ Examples:
   profvet salvage -o one.profdata --binary ./tests cut.profraw
   profvet salvage -o one.profdata --sibling intact.profraw cut.profraw
 )",
-    .options = {kOutputOption.WithHelp("Write here"), kBinaryOption, kSiblingOption, kJsonOption,
-                kThreadsOption},
+    .options = WithCorrelatorOptions({kOutputOption.WithHelp("Write here"), kBinaryOption,
+                                      kSiblingOption, kJsonOption, kThreadsOption}),
     .run = RunSalvage,
 });
 

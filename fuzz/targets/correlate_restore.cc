@@ -1,15 +1,19 @@
 // Property: move a raw profile's records and names into a program, as -profile-correlate does, and
 // restoring gives its functions back. Damaged records give a profile or a finding, and a profile
-// that has its own records is left as it is.
+// that has its own records is left as it is. Salvage of a cut one invents no count.
 
+#include <algorithm>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/model.h"
 #include "fuzz/harness/target.h"
+#include "instr/correlate/correlator.h"
 #include "instr/correlate/restore.h"
 #include "instr/io/raw_header.h"
 #include "instr/io/raw_reader.h"
+#include "instr/salvage/raw_examine.h"
 
 namespace profvet::fuzz::correlate_restore {
 namespace {
@@ -76,6 +80,33 @@ std::vector<instr::Record> ExpectedRecords(const instr::RawSegment& segment,
   return records;
 }
 
+// `whole` is what the file holds before it is cut, if that can be read.
+void CheckSalvage(Bytes file, const correlate::Program& program,
+                  const Result<instr::Profile>& whole) {
+  const correlate::Correlator correlator({program});
+  const auto restore = [&](const instr::RawSegment& it) { return correlator.RestoreSegment(it); };
+  // Salvage takes a magic number among the counters for the start of another profile.
+  const bool is_one_part = !absl::StrContains(file.substr(8), "rforpl") &&
+                           !absl::StrContains(file.substr(8), "lprof") &&
+                           !absl::StrContains(file.substr(8), "Rforpl");
+  const auto require_true = [&](const instr::Profile& salvaged) {
+    if (!whole.ok() || !is_one_part) return;
+    for (const instr::Record& record : salvaged.records) {
+      Require(std::ranges::any_of(whole->records,
+                                  [&](const instr::Record& it) {
+                                    return it.name == record.name && it.hash == record.hash &&
+                                           it.counters == record.counters;
+                                  }),
+              "what is salvaged of a correlated profile was in it");
+    }
+  };
+  for (const size_t cut : {0, 3, 8, 40}) {
+    check::LayoutCache cache;
+    salvage::ExamineRaw(file.substr(0, file.size() - cut), cache, nullptr, require_true, {},
+                        restore);
+  }
+}
+
 void Check(Bytes file) {
   const Result<instr::RawSegment> segment = instr::RawSegment::Open(file);
   if (!segment.ok() || !segment->CheckComplete().ok()) return;
@@ -90,6 +121,7 @@ void Check(Bytes file) {
 
   const Result<std::string> restored = correlate::Restore(CountersOnly(*segment), programs);
   const Result<instr::Profile> read = restored.ok() ? instr::ReadRaw(*restored) : restored.status();
+  CheckSalvage(CountersOnly(*segment), programs[0], read);
   const Result<instr::RawTable> table = instr::ResolveRawTable(*segment);
   if (!table.ok() || table->functions.empty()) return;
   RequireSameContent({.records = RequireOk(read, "sound records can be restored").records},

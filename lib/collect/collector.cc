@@ -22,12 +22,9 @@ namespace {
 // Bounds the memory and the disk that one commit takes when there is a backlog.
 constexpr uint64_t kMostFilesInCommit = 64;
 
-Finding RefusalOfPart(Finding finding, const Folder& folder) {
+Finding RefusalOfPart(Finding finding) {
   if (finding.rule != &instr::kNeedsCorrelation) return finding;
-  finding.message += "; collect does not take correlated profiles";
-  finding.remedy =
-      absl::StrCat("Run `profvet merge ", ShellQuote(folder.Held("")),
-                   " -o FILE` with --binary-file or --debug-info. It holds all intact counts.");
+  finding.remedy = "Resume with --binary, --debug-info or --debug-file-directory.";
   return finding;
 }
 
@@ -127,7 +124,8 @@ Status Collector::CountAll(const std::vector<std::string>& names, bool is_last) 
 Status Collector::Count(const std::string& name, State& next) {
   ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(folder_.PathOfWaiting(name)));
   ASSIGN_OR_RETURN(const Bytes file, buffer_.Read(input));
-  const check::Examination examined = salvage::Examine(file, *layouts_, nullptr);
+  const check::Examination examined =
+      salvage::Examine(file, *layouts_, nullptr, {}, ops::RestorerOf(options_.correlator));
   if (examined.needs_salvage || check::HasError(examined.findings)) {
     RETURN_IF_ERROR(intake_.Reconcile(name, std::nullopt));
     return folder_.SetAside(name, file);
@@ -196,9 +194,10 @@ Result<ops::MergeResult> Collector::MergeParts(ops::MergeRequest request) {
     request.trusted.inputs.push_back({folder_.Held(name)});
   }
   request.options.threads = options_.threads;
+  request.correlator = options_.correlator;
   ops::MergeResult merged = ops::Merge(request);
   if (merged.failure.ok() || !merged.inputs.empty()) return merged;
-  return RefusalOfPart(merged.failure.finding(), folder_);
+  return RefusalOfPart(merged.failure.finding());
 }
 
 Status Collector::MergePartsIntoOne() {

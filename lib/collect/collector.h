@@ -28,6 +28,7 @@ struct CollectorOptions {
   uint64_t most_held_bytes = uint64_t{64} << 20;
   unsigned threads = 1;
   std::vector<std::string> binaries;  // They lend names and records to damaged files.
+  std::shared_ptr<const correlate::Correlator> correlator;  // See ops::MergeRequest.
 };
 
 struct Collected {

@@ -5,6 +5,7 @@
 #define PROFVET_OPS_FAMILY_H_
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,10 @@
 #include "base/diagnosis.h"
 #include "base/status.h"
 #include "ops/comparison.h"
+
+namespace profvet::correlate {
+class Correlator;
+}
 
 namespace profvet::ops {
 
@@ -49,6 +54,7 @@ struct SalvageRequest {
   std::vector<std::string> siblings;  // Intact files that lend their layout, but no counts.
   unsigned threads = 1;
   std::function<void()> on_file;  // May be called, from any thread, twice for each file.
+  std::shared_ptr<const correlate::Correlator> correlator;  // See MergeRequest.
 };
 
 // Gives what one file holds for the functions in question. Called from several threads.

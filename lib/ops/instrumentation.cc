@@ -109,6 +109,7 @@ Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
              .policy = {.failure_mode = FailureMode::kWarn, .salvage = true},
              .binaries = request.binaries,
              .siblings = request.siblings,
+             .correlator = request.correlator,
              .options = {.threads = request.threads, .on_input_done = request.on_file}});
   SalvageReport report = result.examined;
   report.findings = Findings();

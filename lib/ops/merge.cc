@@ -10,6 +10,7 @@
 #include "base/rules.h"
 #include "format/releases.h"
 #include "instr/check/rules.h"
+#include "instr/correlate/correlator.h"
 #include "ops/merge_plan.h"
 #include "os/input_file.h"
 
@@ -19,14 +20,15 @@ namespace {
 // Only if the policy has a use for it: a plain merge reads each file once.
 Result<std::optional<salvage::Survey>> Examine(const MergeRequest& request) {
   if (!request.policy.examines() || request.inputs.empty()) return std::optional<salvage::Survey>();
-  ASSIGN_OR_RETURN(salvage::Survey survey,
-                   salvage::Survey::Run(
-                       request.inputs,
-                       {.binaries = request.binaries,
-                        .siblings = request.siblings,
-                        .threads = request.options.threads,
-                        .on_file = request.options.on_input_done,
-                        .most_kept_bytes = request.policy.salvage ? request.most_kept_bytes : 0}));
+  ASSIGN_OR_RETURN(
+      salvage::Survey survey,
+      salvage::Survey::Run(request.inputs,
+                           {.binaries = request.binaries,
+                            .siblings = request.siblings,
+                            .threads = request.options.threads,
+                            .on_file = request.options.on_input_done,
+                            .most_kept_bytes = request.policy.salvage ? request.most_kept_bytes : 0,
+                            .restore = RestorerOf(request.correlator)}));
   return survey;
 }
 
@@ -81,7 +83,11 @@ Status RunPasses(const MergeRequest& request, MergeResult& result) {
   ASSIGN_OR_RETURN(const std::optional<salvage::Survey> examined, Examine(request));
   const salvage::Survey* survey = examined ? &*examined : nullptr;
   const MergePlan plan = PlanMerge(request, survey);
-  ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, request.options));
+  merge::Options options = request.options;
+  if (request.correlator != nullptr) {
+    options.restore = [&](Bytes file) { return request.correlator->Restore(file); };
+  }
+  ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, options));
   RETURN_IF_ERROR(Account(request, survey, plan, sum, result));
 
   if (MergeFails(request.policy.failure_mode, result.tally)) return {};
@@ -117,6 +123,14 @@ Result<uint32_t> IndexedVersionOfRelease(uint64_t llvm) {
   return Finding(kUsage,
                  absl::StrCat("--llvm-version takes a release from ", format::kOldestRelease.llvm,
                               " to ", format::kNewestRelease.llvm, ", not ", llvm));
+}
+
+salvage::SegmentRestorer RestorerOf(
+    const std::shared_ptr<const correlate::Correlator>& correlator) {
+  if (correlator == nullptr) return {};
+  return [correlator](const instr::RawSegment& segment) {
+    return correlator->RestoreSegment(segment);
+  };
 }
 
 std::vector<merge::Input> InputsAt(const std::vector<WeightedInput>& files) {

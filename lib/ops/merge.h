@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,10 @@
 #include "instr/salvage/survey.h"
 #include "ops/failure_mode.h"
 #include "os/input_list.h"
+
+namespace profvet::correlate {
+class Correlator;
+}
 
 namespace profvet::ops {
 
@@ -58,6 +63,7 @@ struct MergeRequest {
   MergePolicy policy;
   // These lend records and names to damaged inputs, but no counts. See SurveyOptions.
   std::vector<std::string> binaries, siblings;
+  std::shared_ptr<const correlate::Correlator> correlator;  // If there are correlated profiles.
   // Salvaged records wait in memory for their turn, up to this much. Beyond it, a damaged input is
   // examined once more when its turn comes.
   uint64_t most_kept_bytes = uint64_t{256} << 20;
@@ -72,6 +78,9 @@ Result<double> ParsePercent(absl::string_view option, absl::string_view percent)
 Result<double> ParseMostLoss(absl::string_view percent);
 Result<std::optional<Pattern>> ParseNameFilter(const std::string& text);
 Result<uint32_t> IndexedVersionOfRelease(uint64_t llvm);
+
+// Empty if `correlator` is null.
+salvage::SegmentRestorer RestorerOf(const std::shared_ptr<const correlate::Correlator>& correlator);
 
 std::vector<merge::Input> InputsAt(const std::vector<WeightedInput>& files);
 

@@ -20,9 +20,7 @@ void SortWithoutRepeats(ProgramFunctions& functions) {
 void AddCorrelatedFunctions(uint32_t index, ProgramModule& module) {
   const program::Module& file = *module.file;
   if (!file.record_bytes.empty() || !format::IsKnownRawVersion(file.raw_version())) return;
-  const Result<correlate::Program> correlated = (file.flags() & format::kDebugInfoCorrelated) != 0
-                                                    ? correlate::Program::FromDebugInfo(file.path)
-                                                    : correlate::Program::FromSections(file.path);
+  const Result<correlate::Program> correlated = correlate::Program::FromEither(file.path);
   if (!correlated.ok()) return;
   for (const program::FunctionRecord& record : correlated->Functions(file.raw_version())) {
     module.functions.push_back({record.name_ref, record.hash, index});

@@ -8,13 +8,15 @@
 
 namespace profvet::audit {
 
-CounterMap::CounterMap(program::Module module) : Module(std::move(module)) {
+CounterMap::CounterMap(program::Module module,
+                       const std::vector<program::FunctionRecord>& correlated)
+    : Module(std::move(module)) {
   for (const check::NameChunk& chunk : check::SplitNameChunks(name_bytes)) {
     unread_name_chunks_.push_back(chunk.extent);
   }
   std::ranges::reverse(unread_name_chunks_);
   const uint64_t timestamp = format::TimestampCounters(flags());
-  for (const auto& record : Functions().value_or(std::vector<program::FunctionRecord>())) {
+  for (const auto& record : correlated.empty() ? Functions().value_or(correlated) : correlated) {
     const uint64_t first = (record.counters_address - counters.address) / counter_size();
     functions.push_back({record.name_ref, record.hash, first + timestamp,
                          record.num_counters - timestamp, record.bitmap_address - bitmaps.address,

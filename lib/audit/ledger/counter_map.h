@@ -23,11 +23,15 @@ struct Function {
   uint64_t bitmap_offset = 0;
   uint64_t bitmap_bytes = 0;
   instr::SiteCounts sites{};
+
+  bool operator==(const Function&) const = default;
 };
 
 class CounterMap : public program::Module {
  public:
-  explicit CounterMap(program::Module module);
+  // `correlated` are the records of a module that has none of its own.
+  explicit CounterMap(program::Module module,
+                      const std::vector<program::FunctionRecord>& correlated = {});
 
   uint32_t counter_size() const { return format::CounterSize(flags()); }
   uint64_t num_counters() const { return counters.size / counter_size(); }
@@ -43,7 +47,7 @@ class CounterMap : public program::Module {
   instr::Name NameOf(const Function& function) const;
   std::vector<const Function*> Find(const std::vector<FunctionQuery>& queries) const;
 
-  // In order of their counters. Empty if the records were left out for correlation.
+  // In order of their counters. Empty if the records are gone.
   std::vector<Function> functions;
   bool has_value_sites = false;
 

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
+#include "audit/trace/correlated_map.h"
 #include "audit/trace/processor.h"
 #include "base/cursor.h"
 #include "base/rules.h"
@@ -75,7 +76,7 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
     return image;
   }
 
-  image->counter_map = std::make_shared<CounterMap>(*std::move(module));
+  ASSIGN_OR_RETURN(image->counter_map, CounterMapOf(*file, *std::move(module)));
   if (!native) image->obstacle = absl::StrCat("only ", kTraced.name, " code can be traced");
   if (file->FindSection(format::kOwnRuntimeSection) != nullptr) {
     image->obstacle = "it has profvet's runtime; set PROFVET_LOG and use --from-log";
@@ -129,7 +130,8 @@ std::string ImageCache::UniqueName(const std::string& name, const CounterMap& ma
     const auto [first, last] = named_.equal_range(candidate);
     const bool taken = std::any_of(first, last, [&](const auto& other) {
       return IsBuild(*other.second, absl::BytesToHexString(map.build_id), map.num_counters()) &&
-             other.second->record_bytes != map.record_bytes;
+             (other.second->record_bytes != map.record_bytes ||
+              other.second->functions != map.functions);
     });
     if (!taken) return candidate;
   }

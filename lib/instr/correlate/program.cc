@@ -24,6 +24,27 @@ Result<Program> WithoutRecords(const program::ObjectFile& file) {
   return Program{*std::move(module)};
 }
 
+Result<Program> ProgramInSections(const program::ObjectFile& file) {
+  ASSIGN_OR_RETURN(Program result, WithoutRecords(file));
+  ASSIGN_OR_RETURN(result.records, file.Read(file.FindSection(format::kCorrelatedRecordsSection)));
+  ASSIGN_OR_RETURN(result.names, file.Read(file.FindSection(format::kCorrelatedNamesSection)));
+  if (!result.records.empty() && !result.names.empty()) return result;
+  return Lacks(file.path(), absl::StrCat(file.NameOf(format::kCorrelatedRecordsSection), " or ",
+                                         file.NameOf(format::kCorrelatedNamesSection)));
+}
+
+Result<Program> ProgramInDebugInfo(const program::ObjectFile& file) {
+  ASSIGN_OR_RETURN(Program result, WithoutRecords(file));
+  ASSIGN_OR_RETURN(const std::vector<program::DebugRecord> found, DebugRecordsOf(file, false));
+  if (found.empty()) return Lacks(file.path(), "__profc_ variables in its DWARF");
+  std::vector<instr::Name> names;
+  for (const auto& [name, record, source] : found) {
+    result.debug_records.emplace_back(record).name_ref = names.emplace_back(name).ref();
+  }
+  ASSIGN_OR_RETURN(result.names, instr::EncodeNames(names, false).In(file.path()));
+  return result;
+}
+
 }  // namespace
 
 Result<std::vector<program::DebugRecord>> DebugRecordsOf(const program::ObjectFile& file,
@@ -42,26 +63,22 @@ Result<std::vector<program::DebugRecord>> DebugRecordsOf(const program::ObjectFi
 
 Result<Program> Program::FromSections(const std::string& path) {
   ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
-  ASSIGN_OR_RETURN(Program result, WithoutRecords(*file));
-  ASSIGN_OR_RETURN(result.records,
-                   file->Read(file->FindSection(format::kCorrelatedRecordsSection)));
-  ASSIGN_OR_RETURN(result.names, file->Read(file->FindSection(format::kCorrelatedNamesSection)));
-  if (!result.records.empty() && !result.names.empty()) return result;
-  return Lacks(path, absl::StrCat(file->NameOf(format::kCorrelatedRecordsSection), " or ",
-                                  file->NameOf(format::kCorrelatedNamesSection)));
+  return ProgramInSections(*file);
 }
 
 Result<Program> Program::FromDebugInfo(const std::string& path) {
   ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
-  ASSIGN_OR_RETURN(Program result, WithoutRecords(*file));
-  ASSIGN_OR_RETURN(const std::vector<program::DebugRecord> found, DebugRecordsOf(*file, false));
-  if (found.empty()) return Lacks(path, "__profc_ variables in its DWARF");
-  std::vector<instr::Name> names;
-  for (const auto& [name, record, source] : found) {
-    result.debug_records.emplace_back(record).name_ref = names.emplace_back(name).ref();
-  }
-  ASSIGN_OR_RETURN(result.names, instr::EncodeNames(names, false).In(path));
-  return result;
+  return ProgramInDebugInfo(*file);
+}
+
+Result<Program> Program::FromEither(const std::string& path) {
+  ASSIGN_OR_RETURN(const auto file, program::OpenObject(path));
+  return InFile(*file);
+}
+
+Result<Program> Program::InFile(const program::ObjectFile& file) {
+  return file.FindSection(format::kCorrelatedRecordsSection) != nullptr ? ProgramInSections(file)
+                                                                        : ProgramInDebugInfo(file);
 }
 
 std::vector<program::FunctionRecord> Program::Functions(uint32_t raw_version) const {

@@ -18,6 +18,9 @@ struct Program {
   static Result<Program> FromSections(const std::string& path);
   // From the DWARF of -profile-correlate=debug-info. `path` may be a separate debug file.
   static Result<Program> FromDebugInfo(const std::string& path);
+  // From whichever of the two the file has.
+  static Result<Program> FromEither(const std::string& path);
+  static Result<Program> InFile(const program::ObjectFile& file);
 
   // One for each function that the linker kept. `records` are decoded as that version has them.
   std::vector<program::FunctionRecord> Functions(uint32_t raw_version) const;

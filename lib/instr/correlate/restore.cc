@@ -9,45 +9,10 @@
 #include "instr/io/raw_table.h"
 #include "instr/io/raw_values.h"
 #include "instr/io/sections.h"
+#include "os/input_file.h"
 
 namespace profvet::correlate {
 namespace {
-
-Result<const Program*> WriterOf(const instr::RawSegment& segment,
-                                absl::Span<const Program> programs) {
-  Cursor section = segment.CursorOver(segment.sections().binary_ids);
-  const std::vector<std::string> ids = instr::ReadRawBinaryIds(section, segment.version());
-  RETURN_IF_ERROR(section.status());
-  const uint64_t start = segment.sections().header.offset;
-  const uint64_t size = segment.sections().counters.size;
-  const Program* found = nullptr;
-  for (const Program& program : programs) {
-    if (program.module.counters.size != size ||
-        program.module.pointer_size != segment.pointer_size() ||
-        program.module.order != segment.order()) {
-      continue;
-    }
-    if (std::ranges::count(ids, program.module.build_id) > 0) return &program;
-    if (!ids.empty() && !program.module.build_id.empty()) continue;
-    if (found != nullptr && found->module.path != program.module.path) {
-      Finding finding(kOtherProgram,
-                      absl::StrCat("fits both ", found->module.path, " and ", program.module.path),
-                      start);
-      finding.cause = "They have as many counters, and no build ID tells them apart.";
-      finding.remedy = "Link with --build-id, or merge each program's profiles by themselves.";
-      return finding;
-    }
-    found = &program;
-  }
-  if (found != nullptr) return found;
-  return Finding(
-      kOtherProgram,
-      absl::StrCat("was written by a program with ", size, " bytes of counters",
-                   ids.empty() ? "" : " and build ID " + absl::BytesToHexString(ids[0]),
-                   ", not by ",
-                   programs.size() == 1 ? programs[0].module.path : "any of those named"),
-      start);
-}
 
 // The header that goes with these records has 0 for each section's delta.
 void AppendRecords(const instr::RawSegment& segment, const program::Module& module,
@@ -91,20 +56,24 @@ Status AppendRestored(const instr::RawSegment& segment, const Program& program, 
   instr::AppendRawHeader(header, out);
   out.Append(segment.BytesOf(sections.binary_ids));
   AppendRecords(segment, program.module, functions, out);
-  for (const Bytes section : {segment.BytesOf(sections.counters), segment.BytesOf(sections.bitmaps),
-                              Bytes(program.names)}) {
-    out.Append(section);
-    out.Zeros(format::PaddingTo8(section.size()));
+  for (const Extent section : {sections.counters, sections.bitmaps}) {
+    const Bytes held = segment.BytesOf(section);
+    out.Append(held);
+    out.Zeros(section.size - held.size() + format::PaddingTo8(section.size));
   }
+  out.Append(program.names);
+  out.Zeros(format::PaddingTo8(program.names.size()));
   return {};
 }
 
 // Returns where the segment ends.
-Result<uint64_t> AppendProfile(const instr::RawSegment& segment, absl::Span<const Program> programs,
-                               ByteWriter& out) {
+Result<uint64_t> AppendProfile(
+    const instr::RawSegment& segment,
+    absl::FunctionRef<Result<const Program*>(const instr::RawSegment&)> writer_of,
+    ByteWriter& out) {
   RETURN_IF_ERROR(segment.CheckComplete());
   if (segment.IsCorrelated()) {
-    ASSIGN_OR_RETURN(const Program* program, WriterOf(segment, programs));
+    ASSIGN_OR_RETURN(const Program* program, writer_of(segment));
     RETURN_IF_ERROR(AppendRestored(segment, *program, out));
     return segment.sections().values_offset;
   }
@@ -118,14 +87,69 @@ Result<uint64_t> AppendProfile(const instr::RawSegment& segment, absl::Span<cons
 
 }  // namespace
 
+Result<const Program*> WriterAmong(absl::Span<const Program> programs,
+                                   const instr::RawSegment& segment) {
+  Cursor section = segment.CursorOver(segment.sections().binary_ids);
+  const std::vector<std::string> ids = instr::ReadRawBinaryIds(section, segment.version());
+  RETURN_IF_ERROR(section.status());
+  const uint64_t start = segment.sections().header.offset;
+  const uint64_t size = segment.sections().counters.size;
+  const Program* found = nullptr;
+  for (const Program& program : programs) {
+    if (program.module.counters.size != size ||
+        program.module.pointer_size != segment.pointer_size() ||
+        program.module.order != segment.order()) {
+      continue;
+    }
+    if (std::ranges::count(ids, program.module.build_id) > 0) return &program;
+    if (!ids.empty() && !program.module.build_id.empty()) continue;
+    if (found != nullptr && found->module.path != program.module.path) {
+      Finding finding(kOtherProgram,
+                      absl::StrCat("fits both ", found->module.path, " and ", program.module.path),
+                      start);
+      finding.cause = "They have as many counters, and no build ID tells them apart.";
+      finding.remedy = "Link with --build-id, or merge each program's profiles by themselves.";
+      return finding;
+    }
+    found = &program;
+  }
+  if (found != nullptr) return found;
+  return Finding(kOtherProgram,
+                 absl::StrCat("was written by a program with ", size, " bytes of counters",
+                              ids.empty() ? "" : " and build ID " + absl::BytesToHexString(ids[0]),
+                              programs.empty()       ? ", which was not found"
+                              : programs.size() == 1 ? ", not by " + programs[0].module.path
+                                                     : ", not by any of those named"),
+                 start);
+}
+
 Result<std::string> Restore(Bytes file, absl::Span<const Program> programs) {
+  return RestoreFile(
+      file, [&](const instr::RawSegment& segment) { return WriterAmong(programs, segment); });
+}
+
+Result<std::string> RestoreFile(
+    Bytes file, absl::FunctionRef<Result<const Program*>(const instr::RawSegment&)> writer_of) {
   if (!instr::HasRawMagic(file)) return std::string(file);
   ASSIGN_OR_RETURN(std::optional<instr::RawSegment> segment, instr::RawSegment::Open(file));
   ByteWriter out(segment->order());
   while (segment) {
-    ASSIGN_OR_RETURN(const uint64_t end, AppendProfile(*segment, programs, out));
+    ASSIGN_OR_RETURN(const uint64_t end, AppendProfile(*segment, writer_of, out));
     ASSIGN_OR_RETURN(segment, segment->Next(end));
   }
+  return out.Take();
+}
+
+Result<std::string> RestoreSegment(const instr::RawSegment& segment, const Program& program) {
+  // The sizes of a cut profile are only claims, and this much is about to be allocated.
+  const instr::RawSections& sections = segment.sections();
+  if (sections.bitmaps.size > program.module.bitmaps.size ||
+      sections.counters.size > kLargestInputFile / 4 ||
+      sections.bitmaps.size > kLargestInputFile / 4) {
+    return Finding(kOtherProgram, "its sections cannot be those of " + program.module.path);
+  }
+  ByteWriter out(segment.order());
+  RETURN_IF_ERROR(AppendRestored(segment, program, out));
   return out.Take();
 }
 

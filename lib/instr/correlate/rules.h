@@ -17,7 +17,8 @@ inline constexpr Rule kOtherProgram{
     "other-program", Severity::kError,
     "A profile without records was written by none of the programs that were named.",
     "The program was rebuilt, or the profile is that of one of its libraries.",
-    "Repeat --binary-file or --debug-info for each program and library."};
+    "Repeat --binary-file or --debug-info for each program and library, or give "
+    "--debug-file-directory."};
 
 inline constexpr const Rule* kCorrelateRules[] = {&kNoCorrelationData, &kOtherProgram};
 

@@ -39,7 +39,10 @@ bool IsLayoutField(const format::RawHeaderField& field, const format::RawHeader&
   if (field.member == &Header::counters_delta) {
     return format::RawHasRelativePointers(version) && header.num_records > 0;
   }
-  if (field.member == &Header::bitmap_delta) return header.num_bitmap_bytes > 0;
+  // Without records to be relative to, this is an address, and differs from run to run.
+  if (field.member == &Header::bitmap_delta) {
+    return header.num_bitmap_bytes > 0 && header.num_records > 0;
+  }
   if (field.member == &Header::uniform_delta) return header.num_uniform_counters > 0;
   return field.IsIn(version) && field.member != &Header::names_delta;
 }

@@ -211,8 +211,8 @@ class PartSalvager {
   }
 
   void Account() {
-    // A merge that is given the program takes every counter of a correlated profile.
-    std::vector<bool> kept(counts_.size(), segment_.IsCorrelated());
+    // A merge that is given the program takes every counter of an intact correlated profile.
+    std::vector<bool> kept(counts_.size(), segment_.IsCorrelated() && part_.IsWhole());
     uint64_t records = 0;
     for (size_t i = 0; i < keep_.size(); ++i) {
       if (!keep_[i]) continue;

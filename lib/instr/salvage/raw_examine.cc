@@ -68,8 +68,13 @@ bool CouldHoldCounts(Bytes junk) {
 class RawExaminer {
  public:
   RawExaminer(check::LayoutCache& cache, const check::Donors* donors,
-              const check::ProfileSink& recovered, const PartSink& parts_seen)
-      : cache_(cache), donors_(donors), recovered_(recovered), parts_seen_(parts_seen) {}
+              const check::ProfileSink& recovered, const PartSink& parts_seen,
+              const SegmentRestorer& restore)
+      : cache_(cache),
+        donors_(donors),
+        recovered_(recovered),
+        parts_seen_(parts_seen),
+        restore_(restore) {}
 
   check::Examination Run(Bytes file) {
     if (donors_ != nullptr) {
@@ -177,6 +182,19 @@ class RawExaminer {
     if (part.IsWhole() || part.layout->names_in_place) {
       result_.flags.push_back(part.segment->flags());
     }
+    if (!part.segment->IsCorrelated()) {
+      AssessCounts(part, repair, names);
+    } else if (!AssessCorrelated(part)) {
+      AssessCounts(part, repair, names);
+      retention.records_unknown = true;
+      retention.counts_unknown |= check::HasError(part.findings);
+    }
+    if (parts_seen_) parts_seen_(part, names());
+  }
+
+  void AssessCounts(check::RawPart& part, const RawRepair& repair,
+                    absl::FunctionRef<const check::NameMap&()> names) {
+    check::Retention& retention = result_.retention;
     const auto sum = part.IsWhole() && !recovered_ ? SumOfSmallCounters(part) : std::nullopt;
     if (sum) {
       retention.counts_kept += static_cast<double>(*sum);
@@ -184,17 +202,59 @@ class RawExaminer {
     } else {
       result_.needs_salvage |= !SalvagePart(part, repair, names, retention, recovered_);
     }
-    if (part.segment->IsCorrelated()) {
-      retention.records_unknown = true;
-      retention.counts_unknown |= check::HasError(part.findings);
+  }
+
+  // Assesses the profile that the program would have written with its records, cut at the same
+  // counter. Returns false, with nothing assessed, if the records cannot be had.
+  bool AssessCorrelated(check::RawPart& part) {
+    const auto give_up = [&](const std::string& why) {
+      result_.retention.Mention(why);
+      return false;
+    };
+    if (!restore_) return give_up("the records are in the program, which was not named");
+    const bool is_damaged = !part.IsWhole() || part.junk.size > 0;
+    // Padding that the header wrongly claims would shift the counters, and look like a cut.
+    if (is_damaged &&
+        (!part.zeroed.empty() || part.segment->header().padding_before_counters != 0)) {
+      return false;
     }
-    if (parts_seen_) parts_seen_(part, names());
+    const Result<std::string> file = restore_(*part.segment);
+    if (!file.ok()) {
+      if (file.finding().rule == &kOutOfResources) part.findings.Add(file.finding());
+      return give_up(file.finding().message);
+    }
+    check::RawPart twin = check::ExaminePart(*file, {0, file->size()}, cache_);
+    if (!twin.IsWhole() || !twin.doubted.empty()) {
+      return give_up("the program's records do not account for its counters");
+    }
+    const std::shared_ptr<const check::ExaminedLayout> layout = twin.layout;
+    const instr::RawSections from = part.segment->sections();
+    const instr::RawSections to = twin.segment->sections();
+    // The twin's names must not vouch for counters that may have been shifted, so it ends before
+    // them.
+    if (is_damaged) {
+      const uint64_t counters = part.segment->BytesOf(from.counters).size();
+      const uint64_t size = counters < from.counters.size
+                                ? to.counters.offset + counters
+                                : to.bitmaps.offset + part.segment->BytesOf(from.bitmaps).size();
+      twin = check::ExaminePart(Bytes(*file).substr(0, size), {0, size}, cache_);
+      twin.after_torn_write = part.after_torn_write;
+    }
+    const size_t structural = twin.findings.list().size();
+    AssessCounts(twin, {}, [&]() -> const check::NameMap& { return layout->Names(); });
+    for (size_t i = structural; i < twin.findings.list().size(); ++i) {
+      Finding finding = twin.findings.list()[i];
+      if (finding.offset) *finding.offset += from.counters.offset - to.counters.offset;
+      part.findings.Add(std::move(finding));
+    }
+    return true;
   }
 
   check::LayoutCache& cache_;
   const check::Donors* donors_;
   const check::ProfileSink& recovered_;
   const PartSink& parts_seen_;
+  const SegmentRestorer& restore_;
   std::string copy_;  // Repairs are made in this.
   absl::flat_hash_set<std::shared_ptr<const check::ExaminedLayout>> modules_seen_;
   check::Examination result_;
@@ -203,8 +263,9 @@ class RawExaminer {
 }  // namespace
 
 check::Examination ExamineRaw(Bytes file, check::LayoutCache& cache, const check::Donors* donors,
-                              const check::ProfileSink& recovered, const PartSink& parts_seen) {
-  return RawExaminer(cache, donors, recovered, parts_seen).Run(file);
+                              const check::ProfileSink& recovered, const PartSink& parts_seen,
+                              const SegmentRestorer& restore) {
+  return RawExaminer(cache, donors, recovered, parts_seen, restore).Run(file);
 }
 
 }  // namespace profvet::salvage

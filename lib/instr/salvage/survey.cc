@@ -78,10 +78,11 @@ instr::Encoding LikelyEncoding(Bytes file) {
 }
 
 check::Examination Examine(Bytes file, check::LayoutCache& cache, const check::Donors* donors,
-                           const check::ProfileSink& recovered) {
+                           const check::ProfileSink& recovered, const SegmentRestorer& restore) {
   if (file.empty()) return Unread({kEmptyFile, "the file is empty"});
   const instr::Encoding encoding = LikelyEncoding(file);
-  if (encoding == instr::Encoding::kRaw) return ExamineRaw(file, cache, donors, recovered);
+  if (encoding == instr::Encoding::kRaw)
+    return ExamineRaw(file, cache, donors, recovered, {}, restore);
   if (encoding == instr::Encoding::kIndexed) return check::ExamineIndexed(file, recovered);
   return check::ExamineText(file, recovered);
 }
@@ -90,6 +91,7 @@ Result<Survey> Survey::Run(std::vector<merge::Input> inputs, const SurveyOptions
   Survey survey;
   ASSIGN_OR_RETURN(survey.modules_, program::LoadModules(options.binaries));
   survey.inputs_ = std::move(inputs);
+  survey.restore_ = options.restore;
   for (const merge::Input& input : survey.inputs_) survey.paths_.push_back(input.path);
   std::atomic<int64_t> room = std::min<uint64_t>(options.most_kept_bytes, INT64_MAX);
   RETURN_IF_ERROR(survey.ExamineAlone(options, room));
@@ -114,8 +116,8 @@ void Survey::ExamineInput(size_t index, const check::Donors* donors, ReadBuffer&
   const bool last_look = donors != nullptr || LikelyEncoding(*file) != instr::Encoding::kRaw;
   const bool keep = last_look && room > 0;
   std::vector<instr::Profile> profiles;
-  files_[index] =
-      Examine(*file, *cache_, donors, keep ? CollectInto(profiles) : check::ProfileSink());
+  files_[index] = Examine(*file, *cache_, donors,
+                          keep ? CollectInto(profiles) : check::ProfileSink(), restore_);
   if (!keep || !files_[index].needs_salvage) return;
   const int64_t size = RoughMemoryOf(profiles);
   if (room.fetch_sub(size) >= size) {
@@ -208,7 +210,7 @@ Result<merge::SharedProfiles> Survey::Salvaged(size_t index) const {
 Status Survey::Recover(size_t index, const check::ProfileSink& recovered) const {
   ReadBuffer buffer;
   ASSIGN_OR_RETURN(const Bytes file, ReadInto(inputs_[index], buffer));
-  const check::Examination again = Examine(file, *cache_, &donors_, recovered);
+  const check::Examination again = Examine(file, *cache_, &donors_, recovered, restore_);
   if (again.retention.records_kept == files_[index].retention.records_kept) return {};
   return Status(Finding(kIoError, "changed while it was being read")).In(paths_[index]);
 }

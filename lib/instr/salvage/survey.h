@@ -22,6 +22,7 @@ struct SurveyOptions {
   std::function<void()> on_file;  // Called from any thread, once for each input.
   // What is recovered of damaged files is kept for Salvaged, until it takes this much memory.
   uint64_t most_kept_bytes = 0;
+  SegmentRestorer restore;
 };
 
 // How to read a file, also one whose magic number is damaged.
@@ -29,7 +30,8 @@ instr::Encoding LikelyEncoding(Bytes file);
 
 // A file of any encoding. Findings do not name it.
 check::Examination Examine(Bytes file, check::LayoutCache& cache, const check::Donors* donors,
-                           const check::ProfileSink& recovered = {});
+                           const check::ProfileSink& recovered = {},
+                           const SegmentRestorer& restore = {});
 
 class Survey {
  public:
@@ -74,6 +76,7 @@ class Survey {
   std::vector<merge::SharedProfiles> kept_;  // For each file; null if nothing is kept of it.
   std::unique_ptr<check::LayoutCache> cache_ = std::make_unique<check::LayoutCache>();
   check::Donors donors_;
+  SegmentRestorer restore_;
   std::vector<program::Module> modules_;
 };
 

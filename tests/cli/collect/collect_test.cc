@@ -102,26 +102,21 @@ TEST_F(Collect, TooMuchLossKeepsTheCountsForAnotherTry) {
             "8\n");
 }
 
-TEST_F(Collect, RefusesCorrelatedProfilesAndKeepsEveryCountForMerge) {
+TEST_F(Collect, TakesCorrelatedProfilesOnceTheirProgramIsNamed) {
   Do("mv worker plain; build -fprofile-instr-generate -mllvm -profile-correlate=binary");
   for (const std::string hold : {"0", "64"}) {
-    const Outcome outcome =
-        Try("rm -rf out.collect report; profvet collect --hold=" + hold + R"sh( \
-      -o out --report=report -- bash -ec '
-        ./worker 1; await "counted 1"; ./plain 2; ./plain 4; ./worker 8')sh");
+    const std::string collect = "rm -f out report; profvet collect -o out --hold=" + hold;
+    const std::string command = R"sh( -- bash -ec '
+        ./worker 1; await "counted 1"; ./plain 2; ./plain 4; ./worker 8')sh";
+    const Outcome outcome = Try(collect + " --report=report" + command);
     EXPECT_EQ(outcome.status, 2) << outcome;
-    EXPECT_THAT(outcome.err, HasSubstr("collect does not take correlated profiles"));
-    EXPECT_THAT(outcome.err, ::testing::ContainsRegex("profvet merge [^ ]*/out.collect/held/"));
-    EXPECT_THAT(outcome.err, ::testing::Not(HasSubstr("--resume")));
+    EXPECT_THAT(outcome.err, HasSubstr("Resume with --binary"));
     // With --hold=0 the refusal first comes while the command runs.
     EXPECT_EQ(absl::StrContains(outcome.err, "keeping every file"), hold == "0");
     EXPECT_FALSE(Exists("out"));
-    EXPECT_EQ(Do(R"sh(
-      jq -c '[.ok, .findings[].rule]' report
-      profvet merge out.collect/held/ -o out --binary-file=worker
-      calls
-      rm out)sh"),
-              "[false,\"needs-correlation\"]\n15\n");
+    EXPECT_EQ(Do("jq -c '[.ok, .findings[].rule]' report"), "[false,\"needs-correlation\"]\n");
+    EXPECT_EQ(Do(collect + " --resume --binary=worker; calls"), "15\n");
+    EXPECT_EQ(Do(collect + " --binary-file=worker" + command + "; calls"), "15\n");
   }
 }
 

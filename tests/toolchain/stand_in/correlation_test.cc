@@ -118,6 +118,81 @@ TEST_F(StandIn, CorrelationKeepsMcdcBitmaps) {
   EXPECT_THAT(Content("theirs"), ::testing::Not(HasSubstr("Bitmap")));
 }
 
+TEST_F(StandIn, FindsProgramsByBuildId) {
+  for (const auto& [compiler, how] :
+       {std::pair(kBySections, "binary"), std::pair(kByDebugInfo, "debug-info")}) {
+    Record("app", std::string(compiler) + " -Wl,--build-id=0xab000001");
+    Record("next", std::string(compiler) + " -O1 -Wl,--build-id=0xab000002");
+    Must(R"(mkdir -p one/.build-id/ab two/.build-id/ab
+        cp app one/.build-id/ab/000001.debug; cp next two/.build-id/ab/000002.debug)");
+    const std::string in_one = " --debug-file-directory=one --correlate=" + std::string(how);
+    ExpectSameMerge("app.raw next.raw --debug-file-directory=two" + in_one);
+    Must(R"(profvet merge app.raw next.raw --debug-file-directory={one,two} -o either
+        cmp either ours)");
+    ExpectRefusal("llvm-profdata-22 merge app.raw --debug-file-directory=one -o out",
+                  "--correlate");
+    ExpectRefusal("profvet merge next.raw -o out" + in_one, "at one/.build-id/ab/000002.debug");
+    ExpectRefusal("cp app one/.build-id/ab/000002.debug; profvet merge next.raw -o out" + in_one,
+                  "not by one/.build-id/ab/000002.debug");
+    Must("rm one/.build-id/ab/000002.debug");
+  }
+  ExpectRefusal("profvet merge app.raw -o out --debug-file-directory=one --correlate=binary",
+                "its program one/.build-id/ab/000001.debug: has no __llvm_covdata");
+  ExpectRefusal("profvet merge app.raw -o out --correlate=binary", "needs --debug-file-directory");
+  Record("bare", std::string(kBySections) + " -Wl,--build-id=none");
+  ExpectRefusal("profvet merge bare.raw -o out --debug-file-directory=one", "Link with --build-id");
+}
+
+// At each cut, and with a counter overwritten, the same is kept as of an ordinary profile.
+TEST_F(StandIn, SalvagesCorrelatedProfiles) {
+  Record("plain", "clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc");
+  Record("app", std::string(kBySections) + " -fcoverage-mcdc");
+  Must("profvet check --fail-on=warning --binary app app.raw");
+  const std::string prelude = R"sh(
+    at() { profvet explain --json $1.raw/60.profraw | jq '.map[] | select(.field == "counters").offset'; }
+    plain=$(at plain) app=$(at app)
+    cut() { head -c $((${!1} + $2)) $1.raw/60.profraw >$1.bad; }
+    kept() { profvet salvage --binary $1 $1.bad -o out --json >$1.json; profvet merge --text out; jq .lost $1.json; }
+    same() { kept plain >expected; kept app | diff expected -; }
+  )sh";
+  EXPECT_EQ(Must(prelude + R"sh(
+    for bytes in 44 76 999; do cut plain $bytes; cut app $bytes; same; jq .lost app.json; done | uniq | wc -l)sh"),
+            "3\n");
+  EXPECT_EQ(Must(prelude + R"sh(
+    for name in plain app; do
+      cut $name 999; printf overwrit | dd of=$name.bad bs=1 seek=${!name} conv=notrunc status=none
+    done
+    same
+    jq -c --argjson at $app '[.lost, (.findings[] | select(.offset == $at).function)]' app.json)sh"),
+            "[1,\"Even\"]\n");
+  Must(prelude +
+       "cut app 64; kept app; profvet merge --salvage --binary-file=app app.bad -o merged");
+  EXPECT_EQ(Read("merged"), Read("out"));
+  Must(prelude + R"sh(
+    cut app 999; printf '\30' | dd of=app.bad bs=1 seek=32 conv=notrunc status=none
+    ! profvet salvage --binary-file=app app.bad -o shifted; cut app 64)sh");
+  EXPECT_FALSE(Exists("shifted"));
+  const Outcome unnamed = Run("profvet salvage app.bad -o none");
+  EXPECT_EQ(unnamed.status, 1);
+  EXPECT_THAT(unnamed.out, HasSubstr("the records are in the program"));
+  ExpectRefusal("profvet merge --salvage --max-loss=1 --binary-file=app app.bad -o none",
+                "[too-much-loss]");
+}
+
+TEST_F(StandIn, TheAuditRecoversCorrelatedModules) {
+  for (const auto& [compiler, option] : {std::pair(kBySections, " --binary-file=app"),
+                                         std::pair(kByDebugInfo, " --debug-info=app")}) {
+    Record("app", compiler);
+    Must(std::string("llvm-profdata-22 merge app.raw/60.profraw -o theirs") + option);
+    // The program cannot write its profile, and is gone by the end of the run.
+    const Outcome audit =
+        Run("LLVM_PROFILE_FILE=app/raw profvet audit --recover=ours -- sh -c './app 60; rm app'");
+    EXPECT_EQ(audit.status, 1) << audit;
+    EXPECT_EQ(Content("ours"), Content("theirs"));
+    Must("rm ours");
+  }
+}
+
 TEST_F(StandIn, ACorrelatedProfileNeedsItsOwnProgram) {
   Record("app", std::string(kBySections) + " -Wl,--build-id=0x00000001");
   Record("rebuilt", std::string(kBySections) + " -Wl,--build-id=0x00000002");
