@@ -19,8 +19,10 @@ namespace {
 
 void PutHeapOnHugePages() {
   mi_option_enable(mi_option_large_os_pages);
-  // Otherwise each further thread starts on small pages.
+#if MI_MALLOC_VERSION < 300
+  // Otherwise each further thread starts on small pages. Release 3 has no such delay.
   mi_option_set(mi_option_eager_commit_delay, 0);
+#endif
 }
 
 // A constructor would be too late: the C++ library's own allocates first.

@@ -17,3 +17,29 @@ quietly() {
     return 2
   }
 }
+
+# Debian 12 is the reference system: it must have every package and every oracle.
+is_debian_12() { grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; }
+
+# Prints those of the packages that apt can install, or has installed. Without apt, prints nothing.
+offered_packages() {
+  command -v apt-cache >/dev/null || return 0
+  LC_ALL=C apt-cache policy "$@" 2>/dev/null |
+    awk '/^[^ ]/ { name = $1; sub(/:.*/, "", name) } $1 == "Candidate:" && $2 != "(none)" { print name }'
+}
+
+# Prints the address from which apt gets a suite of Debian's, such as bookworm, if it knows one.
+# shellcheck disable=SC2016 # apt fills in the format.
+mirror_of() {
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $1" | sed -n '1s,/$,,p'
+}
+
+# Configures the release preset; arguments go to cmake. Warnings are errors only on Debian 12, so
+# that a newer compiler's new warning does not stop a user.
+configure_release() {
+  local strict=OFF
+  if is_debian_12; then strict=ON; fi
+  cmake --preset release -DPROFVET_WERROR=$strict "$@"
+}
+
+project_version() { sed -n 's/^project(profvet VERSION \([0-9.]*\) .*/\1/p' CMakeLists.txt; }

@@ -9,6 +9,17 @@ add_library(profvet_test_support STATIC ${support_sources})
 target_include_directories(profvet_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(profvet_test_support PUBLIC profvet_os GTest::gmock GTest::gtest_main)
 
+# Which releases of LLVM this system can have, for tests/support/llvm_releases.h.
+set(llvm_releases ${PROJECT_SOURCE_DIR}/scripts/llvm-releases)
+execute_process(COMMAND ${llvm_releases} OUTPUT_VARIABLE offered
+  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${llvm_releases} --lacking OUTPUT_VARIABLE lacking
+  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE " " "," offered "${offered}")
+string(REPLACE " " "," lacking "${lacking}")
+target_compile_definitions(profvet_test_support PRIVATE PROFVET_OFFERED_LLVM=${offered}
+  PROFVET_LACKING_LLVM=${lacking})
+
 # Builds the current folder, tests/TIER/AREA, as TIER_AREA_test. The tier says what a test needs:
 #   unit       the libraries alone
 #   cli        the profvet program

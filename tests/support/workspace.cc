@@ -8,10 +8,12 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "os/input_file.h"
 #include "os/output_file.h"
+#include "tests/support/llvm_releases.h"
 
 namespace profvet {
 namespace {
@@ -61,6 +63,7 @@ bool Workspace::Exists(const std::string& name) const {
 }
 
 Outcome Workspace::Run(const std::string& script) const {
+  SkipIfLlvmIsLacking(script);
   const std::string whole = absl::StrCat(
       "cd ", ShellQuote(Path("")),
       "\nexec </dev/null >../stdout 2>../stderr\nexport SOURCE=", ShellQuote(SourceRoot()),
@@ -72,6 +75,8 @@ Outcome Workspace::Run(const std::string& script) const {
   EXPECT_EQ(waitpid(pid, &status, 0), pid);
   Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
                   ContentOf(root_ + "/stdout"), ContentOf(root_ + "/stderr")};
+  // The script may have put the tool's name together.
+  if (absl::StrContains(outcome.err, ": command not found")) SkipIfLlvmIsLacking(outcome.err);
   EXPECT_EQ(outcome.err.find(": command not found"), std::string::npos)
       << outcome.err << "Run scripts/setup.";
   // A sanitizer's exit status of 1 could pass for an expected finding.

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tests/support/llvm_releases.h"
 #include "tests/support/peer_profiles.h"
 #include "tests/support/workspace.h"
 
@@ -70,7 +71,7 @@ TEST_P(EachClangTest, HealthyRunsAreCleanAndTheBinaryRestoresLostNames) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Releases, EachClangTest, testing::Values(13, 14, 16, 19, 22));
+INSTANTIATE_TEST_SUITE_P(Releases, EachClangTest, testing::ValuesIn(LlvmReleases()));
 
 // That runtime pads the program's counters to whole pages, and in continuous mode the file's too.
 TEST_F(ProgramsTest, ProgramsWithProfvetsRuntimeServeAsBinaries) {
@@ -84,7 +85,8 @@ TEST_F(ProgramsTest, ProgramsWithProfvetsRuntimeServeAsBinaries) {
         profvet salvage --binary main cut -o salvaged
         profvet diff salvaged whole
       done)sh");
-  space_.Must("source try 14 ''; source try 22 '-s -fcoverage-mcdc'");
+  if (!NeedsLackingLlvm("clang-14")) space_.Must("source try 14 ''");
+  space_.Must("source try 22 '-s -fcoverage-mcdc'");
   space_.Must("sed -i 's/x > 1 && //' lib.c; cp whole stale; source try 22 ''");
   EXPECT_THAT(Complaints("profvet check --binary main stale"), HasSubstr("[binary-mismatch]"));
 }
@@ -173,6 +175,7 @@ int main(void) {
     return 0;
 })");
   for (const std::string release : {"14", "22"}) {
+    if (NeedsLackingLlvm("clang-" + release)) continue;
     EXPECT_THAT(space_.Must("N=" + release +
                             R"(; clang-$N -fprofile-instr-generate -fcoverage-mapping main.c -o main
         LLVM_PROFILE_FILE=one ./main; llvm-profdata-$N merge one -o merged

@@ -1,5 +1,6 @@
 // Every output is llvm-cov's, byte for byte.
 
+#include "tests/support/llvm_releases.h"
 #include "tests/toolchain/coverage/fixture.h"
 
 namespace profvet {
@@ -19,6 +20,7 @@ class SameCov : public Cov {
 
 TEST_F(SameCov, ForCFromEachCompiler) {
   for (const std::string release : {"14", "19", "22"}) {
+    if (NeedsLackingLlvm("clang-" + release)) continue;
     BuildAndRun("c", release == "14" ? "decisions.c" : "-fcoverage-mcdc decisions.c", release);
     ExpectAllSame("c -instr-profile c.profdata");
   }
@@ -26,6 +28,7 @@ TEST_F(SameCov, ForCFromEachCompiler) {
 
 TEST_F(SameCov, ForTemplatesFromEachCompiler) {
   for (const std::string release : {"14", "19", "22"}) {
+    if (NeedsLackingLlvm("clang-" + release)) continue;
     BuildAndRun("cxx", "-std=c++17 templates.cxx other.cxx", release);
     ExpectAllSame("cxx -instr-profile cxx.profdata");
   }

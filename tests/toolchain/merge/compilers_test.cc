@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/support/workspace.h"
 
 namespace profvet {
@@ -61,7 +62,7 @@ TEST_P(EachClang, IrMergeIsLlvmsAndIsAccepted) {
               HasSubstr("twice,         84 ]"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Releases, EachClang, testing::Values(13, 14, 16, 19, 22),
+INSTANTIATE_TEST_SUITE_P(Releases, EachClang, testing::ValuesIn(LlvmReleases()),
                          testing::PrintToStringParamName());
 
 class Clang22 : public testing::Test {

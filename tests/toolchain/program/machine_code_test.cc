@@ -13,6 +13,7 @@
 #include "base/md5.h"
 #include "program/function_map.h"
 #include "program/pseudo_probes.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
@@ -181,6 +182,7 @@ TEST_F(MachineCodeTest, InstructionsAndProbesAreThoseOfLlvmProfgen) {
        {"clang-14", "clang-16 -fbasic-block-sections=all", "clang-19 -ffunction-sections",
         "clang-22 -mllvm -enable-fs-discriminator",
         "clang-22 --target=aarch64-linux-gnu -mbranch-protection=standard"}) {
+    if (NeedsLackingLlvm(compile)) continue;
     SCOPED_TRACE(compile);
     Build(compile + " -fpseudo-probe-for-profiling");
     ExpectSameCodeAndProbes();
@@ -204,6 +206,7 @@ TEST_F(MachineCodeTest, InlineStacksAreThoseOfLlvmSymbolizer) {
         "clang-22 -gdwarf-4 -gsplit-dwarf", "clang-22 -gdwarf-5 -gsplit-dwarf",
         "clang-22 -gdwarf-4 -gsplit-dwarf -ffunction-sections",
         "clang-22 -gdwarf-5 -gsplit-dwarf -fbasic-block-sections=all", "g++"}) {
+    if (NeedsLackingLlvm(compile)) continue;
     SCOPED_TRACE(compile);
     Build(compile);
     ExpectSameInlineStacks();
@@ -263,6 +266,7 @@ TEST_F(MachineCodeTest, SymbolsFillTheGapsOnlyWhenAsked) {
 
 TEST_F(MachineCodeTest, AFunctionsProbesAreTheSameWithoutItsNeighbours) {
   for (const std::string compiler : {"clang-14", "clang-22"}) {
+    if (NeedsLackingLlvm(compiler)) continue;
     Build(compiler + " -fpseudo-probe-for-profiling");
     const auto probes = profvet::Must(PseudoProbes::Read(*Open()));
     const uint64_t guid = Md5Hash("_start");

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "program/libraries.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
@@ -38,6 +39,7 @@ TEST_F(ModuleTest, HasTheVersionWordOfItsProfilesAlsoWhenStripped) {
         "clang-16 -fprofile-instr-generate -fuse-ld=gold -Wl,--gc-sections",
         "clang-19 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc",
         "clang-22 -fprofile-generate -static-pie -mllvm -pgo-function-entry-coverage"}) {
+    if (NeedsLackingLlvm(compiler)) continue;
     space_.Must(compiler + " a.c -o a; strip a -o stripped; LLVM_PROFILE_FILE=raw ./a");
     const uint64_t expected = Cursor(space_.Read("raw").substr(8)).U64();
     for (const std::string name : {"a", "stripped"}) {

@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/md5.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/toolchain/runtime/harness.h"
 
 namespace profvet {
@@ -28,6 +29,7 @@ TEST_F(InterfaceTest, VersionMismatchIsReportedAndNothingIsWritten) {
       {"clang-22 -fprofile-instr-generate", "11"},
   };
   for (const auto& [compile, version] : cases) {
+    if (NeedsLackingLlvm(compile)) continue;
     const Outcome outcome = Run(
         absl::StrCat(compile, " $PROGRAMS/parity.c -o app ${RUNTIME/_v10/_v", version, "}; ./app"));
     EXPECT_EQ(outcome.status, 0) << compile << outcome;

@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "format/releases.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/toolchain/runtime/harness.h"
 
 namespace profvet {
@@ -10,10 +11,8 @@ namespace {
 
 using LinkTest = RuntimeTest;
 
-constexpr int kInstalledReleases[] = {13, 14, 16, 19, 22};
-
 TEST_F(LinkTest, HasEveryPublicSymbolOfTheStockArchives) {
-  for (const int release : kInstalledReleases) {
+  for (const int release : LlvmReleases()) {
     llvm_ = release;
     // The compiler defines the biases. The last function is for GPU offloading.
     EXPECT_EQ(Must(R"sh(
@@ -28,7 +27,7 @@ TEST_F(LinkTest, HasEveryPublicSymbolOfTheStockArchives) {
 }
 
 TEST_F(LinkTest, QueriesAnswerAsTheStockRuntimesDo) {
-  for (const int release : kInstalledReleases) {
+  for (const int release : LlvmReleases()) {
     llvm_ = release;
     // With the archive first, the linker must still find the queries.
     Must(absl::StrCat("$CC -w -fprofile-instr-generate -c $PROGRAMS/queries.c -DRAW=",

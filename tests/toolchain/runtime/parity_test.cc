@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "instr/io/read.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/support/results.h"
 #include "tests/toolchain/runtime/harness.h"
 
@@ -25,8 +26,8 @@ const std::string kCoverage = "-fprofile-instr-generate -fcoverage-mapping ";
 const std::string kCorrelated = kIr + "-g -mllvm -disable-vp -mllvm ";
 
 const Mode kModes[] = {
-    {"Coverage", {13, 14, 16, 19, 22}, kCoverage, "\n500\n"},
-    {"Values", {13, 14, 16, 19, 22}, kIr, "IPVK_MemOPSize"},
+    {"Coverage", LlvmReleases(), kCoverage, "\n500\n"},
+    {"Values", LlvmReleases(), kIr, "IPVK_MemOPSize"},
     {"DynamicValues", {22}, kIr + "-mllvm -vp-static-alloc=false", "IPVK_MemOPSize"},
     {"Bitmaps", {19, 22}, kCoverage + "-fcoverage-mcdc", "Bitmap Byte Values"},
     {"OneByte", {22}, kIr + "-mllvm -pgo-block-coverage", ":single_byte_coverage"},

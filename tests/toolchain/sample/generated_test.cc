@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "fuzz/sample/generator.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/toolchain/sample/llvm_tools.h"
 #include "tests/unit/sample/profiles.h"
 
@@ -46,7 +47,8 @@ TEST_F(SampleAgainstLlvm, NamedFilesAreLlvmsByteForByte) {
 TEST_F(SampleAgainstLlvm, EveryReleaseReadsOursAndIsRead) {
   for (const bool contexts : {false, true}) {
     Write("in", Generated(7, {.contexts = contexts, .probes = contexts, .most_records = 30}));
-    for (const std::string release : {"13", "14", "16", "19", "22"}) {
+    for (const int number : LlvmReleases()) {
+      const std::string release = std::to_string(number);
       const std::string merge = "llvm-profdata-" + release + " merge --sample ";
       Must(merge + "--extbinary --compress-all-sections in -o theirs; profvet diff in theirs");
       EXPECT_EQ(Ours("check --json theirs | jq -c .findings"), "[]\n") << release;

@@ -1,5 +1,6 @@
 // Each option of LLVM's tools works, is ignored where LLVM ignores it, or is refused by name.
 
+#include "tests/support/llvm_releases.h"
 #include "tests/toolchain/stand_in/fixture.h"
 
 namespace profvet {
@@ -13,7 +14,8 @@ constexpr char kSamples[] = "[main:1 @ f]:10:1\n 1: 10\n[main]:7:1\n 1: 7\n";
 
 // scripts/test-clients tries the releases that Debian lacks.
 TEST_F(StandIn, NoOptionOfAnyReleaseIsUnknown) {
-  for (const std::string release : {"13", "14", "16", "19", "22"}) {
+  for (const int number : LlvmReleases()) {
+    const std::string release = std::to_string(number);
     const std::string tried =
         Must("\"$SOURCE/tests/toolchain/stand_in/try-options\" llvm-profdata-" + release +
              " llvm-xray-" + release);
