@@ -48,9 +48,10 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 # Only its headers: lib/program/zydis.cc loads the library when there is x86 code to decode.
 find_path(ZYDIS_INCLUDE_DIR Zydis/Zydis.h REQUIRED)
-file(STRINGS ${ZYDIS_INCLUDE_DIR}/Zydis/Zydis.h old_zydis REGEX "define ZYDIS_VERSION .*0x000[0-3]0")
-if(old_zydis)
-  message(FATAL_ERROR "The Zydis in ${ZYDIS_INCLUDE_DIR} is too old: profvet needs 4. ${remedy}")
+file(STRINGS ${ZYDIS_INCLUDE_DIR}/Zydis/Zydis.h definition REGEX "define ZYDIS_VERSION .*0x")
+string(REGEX REPLACE ".*0x000(.)000(.).*" "\\1.\\2" ZYDIS_RELEASE "${definition}")
+if(ZYDIS_RELEASE VERSION_LESS 4)
+  message(FATAL_ERROR "Zydis ${ZYDIS_RELEASE} is too old: profvet needs 4.0. ${remedy}")
 endif()
 
 # Abseil's many shared objects would add about 4 ms to every start, so link its archives.

@@ -42,7 +42,7 @@ install(FILES cmake/profvet-config.cmake ${PROJECT_BINARY_DIR}/profvet-config-ve
   DESTINATION lib/cmake/profvet)
 
 # Making these two runs the program.
-if(NOT CMAKE_CROSSCOMPILING)
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   add_custom_command(OUTPUT profvet.1 profvet.bash DEPENDS profvet
     COMMAND profvet generate man -o profvet.1
     COMMAND profvet generate bash -o profvet.bash)
@@ -51,23 +51,31 @@ if(NOT CMAKE_CROSSCOMPILING)
   install(FILES ${PROJECT_BINARY_DIR}/profvet.bash RENAME profvet
     DESTINATION share/bash-completion/completions)
 endif()
+
+# All that is installed, without the tests.
+add_custom_target(profvet_installed)
+foreach(target profvet profvet_api profvet_fdr profvet_manual profvet_rt profvet_shared)
+  if(TARGET ${target})
+    add_dependencies(profvet_installed ${target})
+  endif()
+endforeach()
+
 include(cmake/Notices.cmake)
 install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION share/doc/profvet)
 install(DIRECTORY docs DESTINATION share/doc/profvet)
 
 if(PROJECT_IS_TOP_LEVEL)
-  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The profvet maintainers")
   set(CPACK_PACKAGE_DESCRIPTION "Merges, checks and salvages instrumentation profiles, sample \
 profiles\nand XRay logs, and finds the process that is to blame for a wrong count.")
-  set(CPACK_PACKAGE_FILE_NAME profvet-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # This also has ldconfig run when the package is installed.
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   # The program loads Zydis only when it needs it, so the search above does not find it.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS libzydis4.0)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libzydis${ZYDIS_RELEASE})
   # Only programs that link profvet::library need these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "pkg-config, libabsl-dev, libdeflate-dev, libmd-dev, \
 libiberty-dev, nlohmann-json3-dev, libelf-dev, libdw-dev, libzstd-dev, zlib1g-dev")

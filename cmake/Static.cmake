@@ -20,14 +20,15 @@ endif()
 add_library(profvet_mimalloc OBJECT EXCLUDE_FROM_ALL ${mimalloc}/src/static.c)
 target_include_directories(profvet_mimalloc PRIVATE ${mimalloc}/include)
 target_compile_options(profvet_mimalloc PRIVATE -O2 -w -DNDEBUG -DMI_MALLOC_OVERRIDE
-  -fno-builtin-malloc -ftls-model=initial-exec)
+  -fno-builtin-malloc -ftls-model=initial-exec -Denviron=profvet_heap_settings)
 add_library(profvet_zydis STATIC EXCLUDE_FROM_ALL ${zydis}/src/Decoder.c ${zydis}/src/DecoderData.c
   ${zydis}/src/Register.c ${zydis}/src/SharedData.c)
 target_include_directories(profvet_zydis PRIVATE ${zydis}/include ${zydis}/src)
 target_compile_options(profvet_zydis PRIVATE -O2 -w -DNDEBUG -DZYDIS_STATIC_BUILD
   -DZYCORE_STATIC_BUILD)
 
-add_executable(profvet_static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:profvet> debugtools/static/zydis.cc)
+add_executable(profvet_static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:profvet>
+  debugtools/static/heap_settings.cc debugtools/static/zydis.cc)
 set_target_properties(profvet_mimalloc profvet_zydis profvet_static PROPERTIES UNITY_BUILD OFF
   POSITION_INDEPENDENT_CODE ON)
 set_target_properties(profvet_static PROPERTIES OUTPUT_NAME profvet PROFVET_IS_STATIC ON
