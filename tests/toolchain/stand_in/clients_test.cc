@@ -80,11 +80,11 @@ TEST_F(StandIn, TheDocumentedMatrixWorkflowWorks) {
     cp "$SOURCE/tests/toolchain/stand_in/program.c" .
     step() {
       sed -n "/name: $1\$/,/^ *- /{/^          /p}" "$SOURCE/docs/ci.md" | sed 's/^ *//' >step
-      test -s step && bash -e step >&2
+      test -s step && sh -e step >&2
     }
-    step Build
-    mkdir shards
-    for SHARD in 1 2 3 4; do export SHARD; step Test; mv shard-$SHARD.profdata shards; done
+    mkdir bin; ln -s "$(command -v clang-22)" bin/clang
+    PATH=$PWD/bin:$PATH step Build
+    for SHARD in 1 2 3 4; do export SHARD; step Test; step Annotate; done
     step Merge
     cat coverage.lcov)sh"),
               ::testing::HasSubstr("FNDA:21,Even"));
