@@ -13,9 +13,11 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/index_options.h"
 #include "debugtools/reports.h"
 #include "debugtools/rule_tables.h"
 #include "debugtools/terminal.h"
+#include "os/input_file.h"
 #include "os/output_file.h"
 
 namespace profvet::audit_command {
@@ -26,7 +28,14 @@ constexpr Option kFunctionOption{"function", "NAME",
 constexpr Option kAllowOption{"allow", "RULE", "Make the rule's findings notes (repeatable)"};
 constexpr Option kRecoverOption =
     Writes({"recover", "OUT", "Write an indexed profile of what the run really earned"});
-constexpr Option kAllOption{"all", "", "Print every finding, also notes about single branches"};
+constexpr Option kAllOption{"all", "", "Print every site and finding, and healthy processes"};
+constexpr Option kQuietOption{"quiet", "", "Print no report"};
+constexpr Option kMaxLostLinesOption{"max-lost-lines", "N",
+                                     "Accept losses, unless more lines ran and show as uncovered"};
+constexpr Option kBaselineOption =
+    Reads({"baseline", "FILE", "Accept what is lost or doubled at the sites in this file"});
+constexpr Option kWriteBaselineOption =
+    Writes({"write-baseline", "FILE", "Write this run's sites as such a file"});
 constexpr Option kReportOption = Writes({"report", "FILE", "Write that JSON to a file"});
 constexpr Option kLogOption =
     Writes({"log", "FILE", "Write each event as a line of JSON, as it happens"});
@@ -39,11 +48,15 @@ struct AuditOutputs {
   std::optional<audit::JsonReport> json;
   std::optional<OutputFile> report;
   std::optional<OutputFile> recovered;
+  std::optional<OutputFile> baseline;
+  std::optional<OutputFile> index;
 };
 
 Status OpenAuditOutputs(const Arguments& arguments, AuditOutputs& outputs) {
   for (const auto& [option, file] :
-       {std::pair{kReportOption, &outputs.report}, std::pair{kRecoverOption, &outputs.recovered}}) {
+       {std::pair{kReportOption, &outputs.report}, std::pair{kRecoverOption, &outputs.recovered},
+        std::pair{kWriteBaselineOption, &outputs.baseline},
+        std::pair{kIndexOption, &outputs.index}}) {
     if (!arguments.Has(option)) continue;
     ASSIGN_OR_RETURN(OutputFile created, OutputFile::Create(*arguments.Value(option)));
     file->emplace(std::move(created));
@@ -70,6 +83,15 @@ Result<audit::AuditOptions> AuditOptionsOf(const Arguments& arguments) {
       return unknown;
     }
   }
+  if (const std::optional<std::string> path = arguments.Value(kBaselineOption)) {
+    ASSIGN_OR_RETURN(const std::string file, ReadFile(*path));
+    ASSIGN_OR_RETURN(options.baseline, audit::ParseBaseline(file).In(*path));
+  }
+  if (arguments.Has(kMaxLostLinesOption)) {
+    ASSIGN_OR_RETURN(options.most_lost_lines, arguments.Number(kMaxLostLinesOption, 0));
+  }
+  options.show_healthy = arguments.Flag(kAllOption);
+  options.make_index = arguments.Has(kIndexOption);
   return options;
 }
 
@@ -80,22 +102,27 @@ void SayWaiting(const std::vector<audit::Pid>& pids) {
                    " (Ctrl-C kills them and reports)"));
 }
 
+Status WriteWhole(OutputFile& file, Bytes content) {
+  RETURN_IF_ERROR(file.Write(content));
+  return file.Commit();
+}
+
 Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
                          audit::AuditResult& result, std::optional<int> status) {
   Status recovery;
   if (outputs.recovered) {
     const Result<std::string> profile = audit::RecoverProfile(result);
-    recovery = profile.ok() ? outputs.recovered->Write(*profile) : profile.status();
-    if (recovery.ok()) recovery = outputs.recovered->Commit();
+    recovery = profile.ok() ? WriteWhole(*outputs.recovered, *profile) : profile.status();
   }
   if (arguments.Flag(kJsonOption)) {
     RETURN_IF_ERROR(outputs.json->Write(result, status, [](Bytes text) {
       Print(text);
       return Status();
     }));
-  } else {
+  } else if (!arguments.Flag(kQuietOption)) {
     // Standard output belongs to the command, if there is one.
     FILE* stream = status ? stderr : stdout;
+    fputs(audit::CostOfLosses(result, arguments.Flag(kAllOption)).c_str(), stream);
     fputs(audit::ProcessTree(result).c_str(), stream);
     PrintFindings(audit::FindingsForPeople(result, arguments.Flag(kAllOption)), stream);
     fputs(audit::VerdictLine(result, CountFindings(result.findings)).c_str(), stream);
@@ -105,6 +132,10 @@ Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
                                         [&](Bytes text) { return outputs.report->Write(text); }));
     RETURN_IF_ERROR(outputs.report->Commit());
   }
+  if (outputs.baseline) {
+    RETURN_IF_ERROR(WriteWhole(*outputs.baseline, audit::EncodeBaseline(result.sites)));
+  }
+  if (outputs.index) RETURN_IF_ERROR(WriteWhole(*outputs.index, result.index.Encode()));
   RETURN_IF_ERROR(recovery);
   return outputs.log ? outputs.log->status() : Status();
 }
@@ -117,6 +148,7 @@ Result<int> RunAudit(const Arguments& arguments) {
   }
   if (from_log && arguments.Has(kLogOption)) return Finding(kUsage, "--log needs a command to run");
   ASSIGN_OR_RETURN(audit::AuditOptions options, AuditOptionsOf(arguments));
+  ASSIGN_OR_RETURN(const std::string label, LabelVariable(arguments));
   AuditOutputs outputs;
   RETURN_IF_ERROR(OpenAuditOutputs(arguments, outputs));
   if (outputs.log) options.log = [&](const audit::Event& event) { outputs.log->Write(event); };
@@ -129,7 +161,7 @@ Result<int> RunAudit(const Arguments& arguments) {
     RETURN_IF_ERROR(audit::ReadEventLog(*from_log, sink));
   } else {
     const Result<int> traced =
-        audit::Trace({arguments.after_dashes(), sink, SayWaiting}, run.images());
+        audit::Trace({arguments.after_dashes(), sink, SayWaiting, label}, run.images());
     // The log must not pass for that of a whole run.
     if (!traced.ok() && outputs.log) {
       outputs.log->Write({audit::events::Unobserved{traced.finding().message}});
@@ -138,6 +170,7 @@ Result<int> RunAudit(const Arguments& arguments) {
     status = *traced;
   }
   audit::AuditResult result = run.Finish();
+  RETURN_IF_ERROR(result.shortage);
   RETURN_IF_ERROR(WriteAuditOutputs(arguments, outputs, result, status));
   return result.verdict == audit::Verdict::kFaulty ? kExitFindings : status.value_or(kExitClean);
 }
@@ -154,9 +187,12 @@ Examples:
   profvet audit -- ./tests
   profvet audit --allow lost-to-signal --recover true.profdata -- cargo test
   profvet audit --function parse_header --log events.jsonl -- make -j8 check
+  profvet audit --baseline accepted.txt --max-lost-lines=100 -- ctest
   profvet audit --from-log events.jsonl
 )",
-    .options = {kFunctionOption, kAllowOption, kRecoverOption, kAllOption,
+    .options = {kFunctionOption, kAllowOption, kBaselineOption, kWriteBaselineOption,
+                kMaxLostLinesOption, kRecoverOption, kIndexOption, kLabelOption, kAllOption,
+                kQuietOption,
                 kJsonOption.WithHelp("Print the whole ledger as JSON, on standard output"),
                 kReportOption, kLogOption, kFromLogOption},
     .operands = Operands::kCommand,

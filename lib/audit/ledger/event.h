@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "audit/ledger/counts.h"
 #include "format/event_log.h"
@@ -26,6 +27,13 @@ struct Look {
   std::optional<Counts> memory, bitmap;
   bool operator==(const Look&) const = default;
 };
+
+// A call in a module: the module as events name it, and the linked address of the instruction.
+struct Frame {
+  uint64_t module = 0, address = 0;
+  bool operator==(const Frame&) const = default;
+};
+using Stack = std::vector<Frame>;  // Innermost first.
 
 namespace events {
 
@@ -93,11 +101,13 @@ struct Unobserved {
   bool operator==(const Unobserved&) const = default;
 };
 struct Start {
-  std::string command;
+  std::string command, label;
+  Stack stack;
   bool operator==(const Start&) const = default;
 };
 struct Fork {
   Pid parent = 0;
+  Stack stack;
   bool operator==(const Fork&) const = default;
 };
 struct DeathSignal {
@@ -110,6 +120,7 @@ struct Exit {
 struct End {
   uint64_t status = 0, signal = 0;
   bool parent_death = false, exit_unseen = false;
+  Stack stack;
   bool operator==(const End&) const = default;
 };
 struct Truncate {

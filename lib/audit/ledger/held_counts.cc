@@ -16,7 +16,10 @@ namespace {
 constexpr size_t kBatchesKeptApart = 128;
 
 void AddTo(Earnings& into, const Earnings& more) {
-  if (into.counts.empty()) into.earner = more.earner;
+  if (into.counts.empty()) {
+    into.earner = more.earner;
+    into.actor = more.actor;
+  }
   into.counts = Sum(into.counts, more.counts);
   into.with_others |= more.with_others || into.earner != more.earner;
   into.from_start |= more.from_start;
@@ -71,8 +74,13 @@ void FileContent::Destroy(const LossCause& cause) {
   }
 }
 
-HeldCounts::HeldCounts(ModuleBook& module, Pid pid, uint64_t serial, bool inherits)
-    : module_(module), pid_(pid), key_(Md5Hash(absl::StrCat(serial))), from_start_(!inherits) {
+HeldCounts::HeldCounts(ModuleBook& module, Pid pid, uint64_t serial, bool inherits,
+                       std::shared_ptr<const Actor> actor)
+    : module_(module),
+      pid_(pid),
+      actor_(std::move(actor)),
+      key_(Md5Hash(absl::StrCat(serial))),
+      from_start_(!inherits) {
   module_.holders.insert(this);
 }
 
@@ -82,10 +90,13 @@ void HeldCounts::Hold(std::shared_ptr<Batch> batch, bool written) {
 }
 
 Earnings HeldCounts::Credit(Counts counts) {
-  module_.Credit(pid_, counts);
   earned_ = SaturatingAdd(earned_, Total(counts));
-  return {
-      .counts = std::move(counts), .earner = pid_, .from_start = std::exchange(from_start_, false)};
+  Earnings earnings{.counts = std::move(counts),
+                    .earner = pid_,
+                    .from_start = std::exchange(from_start_, false),
+                    .actor = actor_};
+  module_.Credit(earnings);
+  return earnings;
 }
 
 void HeldCounts::Earn(Counts counts) {
@@ -135,7 +146,8 @@ void HeldCounts::Commit(const Counts& counts, const std::shared_ptr<FileContent>
                         const std::string& path) {
   Earn(Excess(counts, memory_));
   if (module_.IsCoverageOnly()) module_.reached_on_file = Greatest(module_.reached_on_file, counts);
-  std::vector<std::pair<std::pair<const Rule*, Pid>, Earnings>> doubled;
+  std::vector<std::pair<std::tuple<const Rule*, Pid, std::shared_ptr<const Actor>>, Earnings>>
+      doubled;
   for (const size_t i : HoldingsThatMakeUp(counts)) {
     Holding& holding = holdings_[i];
     Batch& batch = *holding.batch;
@@ -143,30 +155,35 @@ void HeldCounts::Commit(const Counts& counts, const std::shared_ptr<FileContent>
     if (!batch.merged_in && (batch.content == nullptr || batch.content->destroyed)) {
       batch.content = content;
       batch.first_writer = pid_;
+      batch.first_actor = actor_;
     } else if (holding.written) {
-      AddTo(EntryFor(doubled, {&kDoubledByRewrite, pid_}), batch);
+      AddTo(EntryFor(doubled, {&kDoubledByRewrite, pid_, actor_}), batch);
     } else {
       // The process that inherited the batch is to blame, even if it happened to write first.
-      const Pid child = batch.earner == pid_ ? batch.first_writer : pid_;
-      AddTo(EntryFor(doubled, {&kDoubledByFork, child}), batch);
+      const bool is_parent = batch.earner == pid_;
+      AddTo(EntryFor(doubled, {&kDoubledByFork, is_parent ? batch.first_writer : pid_,
+                               is_parent ? batch.first_actor : actor_}),
+            batch);
     }
     holding.written = true;
   }
   if (module_.IsCoverageOnly()) return;
   for (const auto& [blame, earnings] : doubled) {
-    const auto [rule, pid] = blame;
+    const auto& [rule, pid, actor] = blame;
+    Charge charge{module_, earnings.counts, true, actor->command};
     module_.doubled = Sum(module_.doubled, earnings.counts);
     content->Keep(module_, earnings);
     Finding finding = FindingFor(*rule, pid, absl::StrCat("pid ", pid, " doubled "), path);
     std::string how = ": written again with no reset in between";
     if (rule == &kDoubledByFork) {
+      charge.calls = actor->forked_at;
       how = absl::StrCat(": inherited from pid ", earnings.earner, " at fork, and written twice");
       // Both sides of a fork do finish main, and llvm-cov needs two entries to make sense of that.
       if (IsOnePassOfMain(module_.counter_map.get(), earnings.counts))
         finding.severity = Severity::kWarning;
     }
     if (stripped) how += ", unless the stripped module reset them unseen";
-    module_.Report(std::move(finding), earnings, how);
+    module_.Report(std::move(finding), earnings, how, &charge);
   }
 }
 
@@ -174,6 +191,7 @@ void HeldCounts::Absorb(const Counts& counts, const std::shared_ptr<FileContent>
   auto batch = std::make_shared<Batch>();
   batch->counts = module_.IsCoverageOnly() ? Excess(counts, memory_) : counts;
   batch->earner = batch->first_writer = pid_;
+  batch->actor = batch->first_actor = actor_;
   batch->merged_in = true;
   batch->content = content;
   memory_ = Sum(memory_, batch->counts);

@@ -22,6 +22,7 @@ struct Batch : Earnings {
   bool excused = false;    // It may have been written unseen, so it is never called lost.
   std::shared_ptr<FileContent> content;  // Where it was written.
   Pid first_writer = 0;
+  std::shared_ptr<const Actor> first_actor;  // The first writer's.
   std::optional<LossCause> cause;  // Why the process that earned it dropped it, once it has.
   uint64_t holders = 0;  // The sum of its holders' random keys. Equal sums mean equal sets.
 };
@@ -34,7 +35,8 @@ struct Holding {
 class HeldCounts {
  public:
   // No two may have the same `serial`.
-  HeldCounts(ModuleBook& module, Pid pid, uint64_t serial, bool inherits);
+  HeldCounts(ModuleBook& module, Pid pid, uint64_t serial, bool inherits,
+             std::shared_ptr<const Actor> actor);
   HeldCounts(const HeldCounts&) = delete;
   ~HeldCounts() { module_.holders.erase(this); }
 
@@ -67,6 +69,7 @@ class HeldCounts {
 
   ModuleBook& module_;
   const Pid pid_;
+  const std::shared_ptr<const Actor> actor_;
   const uint64_t key_;
   Counts memory_;
   std::vector<Holding> holdings_;

@@ -30,6 +30,7 @@ struct LoadedModule : Writer {
 struct ProcessBook {
   ProcessAccount account;
   std::map<uint64_t, std::unique_ptr<LoadedModule>> modules;
+  std::shared_ptr<const Actor> actor;
   bool traced = false;  // An `end` will come.
   bool exiting = false;
 };
@@ -42,6 +43,16 @@ std::string EndingOf(const events::End& end, const ProcessBook& process) {
   }
   const bool skipped_exit = !process.exiting && !end.exit_unseen && !process.modules.empty();
   return absl::StrCat(skipped_exit ? "_exit " : "exit ", end.status);
+}
+
+std::vector<Call> CallsOf(const Stack& stack, const ProcessBook& process) {
+  std::vector<Call> calls;
+  for (const Frame& frame : stack) {
+    const auto loaded = process.modules.find(frame.module);
+    if (loaded == process.modules.end() || loaded->second->module.counter_map == nullptr) continue;
+    calls.push_back({loaded->second->module.counter_map.get(), frame.address});
+  }
+  return calls;
 }
 
 // `ending` is the process's `end`, the `start` of its next program, or the module's `unload`.
@@ -63,8 +74,15 @@ LossCause CauseOfLoss(const LoadedModule& loaded, const ProcessBook& process,
   if (loaded.dumped) return {&kEarnedAfterDump, "earned after __llvm_profile_dump"};
   if (loaded.wrote_at_exit) return {&kEarnedAfterExitWrite, "earned after the write at exit"};
   if (const auto* start = std::get_if<events::Start>(&ending))
-    return {&kLostToExec, "exec of " + start->command};
-  if (killed) return {&kLostToSignal, "killed by " + EndingOf(*end, process)};
+    return {.rule = &kLostToExec,
+            .how = "exec of " + start->command,
+            .calls = CallsOf(start->stack, process)};
+  if (killed) {
+    return {.rule = &kLostToSignal,
+            .how = "killed by " + EndingOf(*end, process),
+            .calls = CallsOf(end->stack, process),
+            .signal = end->signal};
+  }
   if (end == nullptr) {
     if (!loaded.wrote) return {&kLostToExit, "the module was unloaded without a write"};
     return {&kEarnedAfterExitWrite, "earned after the module's last write"};
@@ -73,7 +91,9 @@ LossCause CauseOfLoss(const LoadedModule& loaded, const ProcessBook& process,
     if (!loaded.wrote) return {&kLostToExit, "it ended without a write"};
     return {&kEarnedAfterExitWrite, "earned after its last write, which may have been a dump"};
   }
-  if (!process.exiting) return {&kLostToExit, "it called _exit"};
+  if (!process.exiting) {
+    return {.rule = &kLostToExit, .how = "it called _exit", .calls = CallsOf(end->stack, process)};
+  }
   if (loaded.held.stripped && loaded.wrote) {
     return {&kEarnedAfterDump, "exit wrote nothing, so the earlier write was a dump"};
   }
@@ -140,7 +160,7 @@ class Ledger::Processes {
   void On(const events::File& file, const Event&) { files_.Add(file); }
   void On(const events::HandOver& file, const Event&) { files_.Take(file.path); }
   void On(const events::Fork& fork, const Event& event) {
-    ProcessOf(event.pid, fork.parent).traced = true;
+    ProcessOf(event.pid, fork.parent, fork.stack).traced = true;
   }
   void On(const events::Load& load, const Event& event) { AddModule(load, event); }
 
@@ -150,6 +170,8 @@ class Ledger::Processes {
     process.traced = true;
     process.exiting = false;
     process.account.command = start.command;
+    process.actor = std::make_shared<Actor>(
+        Actor{start.command, start.label.empty() ? process.actor->label : start.label});
   }
 
   void On(const events::End& end, const Event& event) {
@@ -304,12 +326,17 @@ class Ledger::Processes {
     return processes_.at(loaded.pid).account.modules[loaded.account];
   }
 
-  ProcessBook& ProcessOf(Pid pid, Pid parent_pid = 0) {
+  ProcessBook& ProcessOf(Pid pid, Pid parent_pid = 0, const Stack& fork = {}) {
     const auto [found, is_new] = processes_.try_emplace(pid);
     if (!is_new) return found->second;
     ProcessAccount& account = found->second.account;
     account = {.sequence = ++serial_, .pid = pid, .parent = parent_pid};
+    const auto actor = std::make_shared<Actor>();
+    found->second.actor = actor;
     if (const auto parent = processes_.find(parent_pid); parent != processes_.end()) {
+      *actor = {parent->second.actor->command, parent->second.actor->label,
+                CallsOf(fork, parent->second)};
+      account.inherited_command = actor->command;
       const ProcessAccount& above = parent->second.account;
       account.instrumented_ancestor =
           above.modules.empty() ? above.instrumented_ancestor : above.pid;
@@ -326,7 +353,8 @@ class Ledger::Processes {
             .first->second;
     const bool inherited = event.kind() == EventKind::kInherit;
     // NOLINTNEXTLINE(modernize-make-unique): HeldCounts cannot be moved.
-    loaded.reset(new LoadedModule{{module, event.pid, {module, event.pid, ++serial_, inherited}}});
+    loaded.reset(new LoadedModule{
+        {module, event.pid, {module, event.pid, ++serial_, inherited, process.actor}}});
     loaded->address = event.module;
     loaded->inherited = inherited;
     loaded->held.stripped = load.stripped;

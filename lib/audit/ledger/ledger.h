@@ -39,8 +39,44 @@ struct ModuleTotals {
   Counts bitmap;
   Counts lost;
   Counts doubled;
+  bool lost_more = false;  // Than `lost` says, since only the largest counts of old files are kept.
 
   bool IsCoverageOnly() const { return (flags & format::kOneByteCounters) != 0; }
+};
+
+// A frame of a stack, with its module resolved. That lives as long as the module's totals.
+struct Call {
+  const CounterMap* module = nullptr;
+  uint64_t address = 0;
+
+  auto operator<=>(const Call&) const = default;
+};
+
+// A process between two execs. Where it has no command or label, it has its nearest ancestor's.
+struct Actor {
+  std::string command;
+  std::string label;
+  std::vector<Call> forked_at;
+};
+
+// Counts, and who earned them.
+struct Earnings {
+  Counts counts;
+  Pid earner = 0;
+  bool with_others = false;
+  bool from_start = false;  // They begin with the module's first instruction.
+  bool abridged = false;    // Only the largest are kept.
+  std::shared_ptr<const Actor> actor;
+};
+
+// What stands behind a finding about lost or doubled counts.
+struct Charge {
+  const ModuleTotals& module;
+  const Counts& counts;
+  bool doubled = false;
+  std::string command;      // Of the process that lost or doubled them.
+  std::vector<Call> calls;  // That led to the _exit, exec, crash or fork.
+  uint64_t signal = 0;
 };
 
 // A write, dump or reset; if functions are selected, also an `inherit` or `end`. The numbers are
@@ -72,7 +108,8 @@ struct ProcessAccount {
   Pid pid = 0;
   Pid parent = 0;
   Pid instrumented_ancestor = 0;
-  std::string command;  // The last one. Empty for a fork that ran none.
+  std::string command;            // The last one. Empty for a fork that ran none.
+  std::string inherited_command;  // That of its nearest ancestor that ran one.
   uint64_t death_signal = 0;
   std::string ending;  // "exit 0", "_exit 0", "SIGKILL"; empty if it was not seen.
   std::vector<ModuleAccount> modules;
@@ -86,6 +123,9 @@ struct LedgerOptions {
   // Steps list the counters of these functions, and a finding speaks of them if it can.
   std::vector<FunctionQuery> functions;
   EventSink counter_listed;
+  // If it is set, it gets the findings about lost or doubled counts in place of `report`.
+  std::function<void(Finding, const Charge&)> charge;
+  std::function<void(const ModuleTotals&, const Earnings&)> earned;  // Optional.
 };
 
 class Ledger {

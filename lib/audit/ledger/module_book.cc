@@ -45,10 +45,12 @@ ModuleBook::ModuleBook(const events::Load& load, const LedgerOptions& options)
                                       : std::vector<const Function*>()),
       options_(options) {}
 
-void ModuleBook::Report(Finding start, const Earnings& earnings, const std::string& end) const {
+void ModuleBook::Report(Finding start, const Earnings& earnings, const std::string& end,
+                        const Charge* charge) const {
   CountsPhrase phrase = PhraseCounts(counter_map.get(), earnings.counts, selected);
   start.function = std::move(phrase.function);
   absl::StrAppend(&start.message, earnings.abridged ? "at least " : "", phrase.text, end);
+  if (charge != nullptr && options_.charge) return options_.charge(std::move(start), *charge);
   Report(std::move(start));
 }
 
@@ -71,8 +73,10 @@ std::vector<events::Counter> ModuleBook::SelectedCounters(uint64_t address, cons
   return counters;
 }
 
-void ModuleBook::Credit(Pid earner, const Counts& counts) {
-  ReportImplausibleGains(*this, earner, counts);
+void ModuleBook::Credit(const Earnings& earnings) {
+  const Counts& counts = earnings.counts;
+  ReportImplausibleGains(*this, earnings.earner, counts);
+  if (options_.earned && !counts.empty()) options_.earned(*this, earnings);
   earned = IsCoverageOnly() ? Greatest(earned, counts) : Sum(earned, counts);
 }
 
@@ -88,6 +92,12 @@ void ModuleBook::Lose(Earnings earnings, const LossCause& cause) {
 
 void ModuleBook::ReportLoss(const Earnings& earnings, const LossCause& cause) {
   lost = Sum(lost, earnings.counts);
+  lost_more |= earnings.abridged;
+  const Charge charge{.module = *this,
+                      .counts = earnings.counts,
+                      .command = earnings.actor != nullptr ? earnings.actor->command : "",
+                      .calls = cause.calls,
+                      .signal = cause.signal};
   const bool only_branches = !earnings.from_start && !earnings.abridged &&
                              !IncludesCall(counter_map.get(), earnings.counts);
   Report(WithAdvice(FindingFor(*cause.rule, cause.culprit != 0 ? cause.culprit : earnings.earner,
@@ -95,7 +105,7 @@ void ModuleBook::ReportLoss(const Earnings& earnings, const LossCause& cause) {
                                             earnings.with_others ? " and others" : "", " lost "),
                                cause.file, only_branches ? Severity::kNote : cause.rule->severity),
                     cause.advice),
-         earnings, ": " + cause.how);
+         earnings, ": " + cause.how, &charge);
 }
 
 ModuleTotals ModuleBook::Finish() {

@@ -23,17 +23,10 @@ struct LossCause {
   std::string file;
   Pid culprit = 0;  // If it is not the process that earned them.
   const Advice* advice = nullptr;
+  std::vector<Call> calls;
+  uint64_t signal = 0;
 
   bool operator==(const LossCause&) const = default;
-};
-
-// Counts, and who earned them.
-struct Earnings {
-  Counts counts;
-  Pid earner = 0;
-  bool with_others = false;
-  bool from_start = false;  // They begin with the module's first instruction.
-  bool abridged = false;    // Only the largest are kept.
 };
 
 class ModuleBook : public ModuleTotals {
@@ -42,13 +35,14 @@ class ModuleBook : public ModuleTotals {
 
   void Report(Finding finding) const { options_.report(std::move(finding)); }
   // The message is `start`, a phrase like "10 calls of work", and `end`.
-  void Report(Finding start, const Earnings& earnings, const std::string& end) const;
+  void Report(Finding start, const Earnings& earnings, const std::string& end,
+              const Charge* charge = nullptr) const;
 
   // Each counter of the selected functions. `address` is that of the counters in the process.
   std::vector<events::Counter> SelectedCounters(uint64_t address, const Counts& memory,
                                                 const events::Write& write) const;
 
-  void Credit(Pid earner, const Counts& counts);
+  void Credit(const Earnings& earnings);
   void Lose(Earnings earnings, const LossCause& cause);
   ModuleTotals Finish();
 

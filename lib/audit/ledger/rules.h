@@ -133,6 +133,12 @@ inline constexpr Rule kValueNodesExhausted{
     "The value-profile nodes ran out, so call targets and sizes were dropped.",
     "Their number is fixed at compile time.",
     "Compile with a larger -mllvm -vp-counters-per-site=N."};
+inline constexpr Rule kTooManyLostLines{
+    "too-many-lost-lines", Severity::kError,
+    "More lines ran and show as uncovered than `audit --max-lost-lines` allows, or may have.",
+    "Processes lost their counts, at the sites that the report lists.",
+    "Follow the advice that --all gives for the largest sites, or raise --max-lost-lines. With no "
+    "rebuild, `profvet audit --recover OUT` writes the true counts."};
 inline constexpr Rule kNotAudited{
     "not-audited", Severity::kWarning, "Part of the run could not be observed.", "",
     "Nothing is known about that part. docs/audit.md lists what the audit needs."};
@@ -175,7 +181,7 @@ inline constexpr const Rule* kAuditRules[] = {
     &kOpenFailed,       &kIncompatiblePool,   &kChangedOnFile,       &kWriteMismatch,
     &kMisplaced,        &kStaleFile,          &kEarlierCounts,       &kContinuousModeOff,
     &kCounterDecreased, &kRecordsOverwritten, &kValueNodesExhausted, &kNotAudited,
-    &kCannotTrace,
+    &kCannotTrace,      &kTooManyLostLines,
 };
 
 }  // namespace profvet::audit

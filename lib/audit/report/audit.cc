@@ -2,8 +2,13 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "audit/ledger/rules.h"
+#include "audit/ledger/wording.h"
 #include "base/lines.h"
+#include "base/names.h"
+#include "base/saturating.h"
 
 namespace profvet::audit {
 namespace {
@@ -12,13 +17,25 @@ constexpr size_t kProcessesShown = 8;
 constexpr size_t kProcessesShownWithCounters = 200;
 constexpr size_t kCulpritsShown = 4;
 
+bool ListsCounters(const ProcessAccount& process) {
+  return std::ranges::any_of(process.modules, [](const ModuleAccount& module) {
+    return !module.steps.empty() && !module.steps[0].counters.empty();
+  });
+}
+
+void Soften(Finding& finding, absl::string_view why) {
+  finding.severity = Severity::kNote;
+  absl::StrAppend(&finding.message, " (", why, ")");
+}
+
 }  // namespace
 
-void AuditResult::Add(Finding finding) {
+void AuditResult::Add(Finding finding, bool has_site) {
   if (finding.rule == &kNotAudited && finding.severity != Severity::kNote) {
     verdict = std::max(verdict, Verdict::kNotAudited);
   }
   if (finding.severity == Severity::kError) verdict = Verdict::kFaulty;
+  if (!has_site) without_site.Add(finding);
   findings.Add(std::move(finding));
 }
 
@@ -32,30 +49,85 @@ Audit::Audit(AuditOptions options)
                .counter_listed =
                    [this](const Event& counter) {
                      if (options_.log) options_.log(counter);
+                   },
+               .charge = [this](Finding finding,
+                                const Charge& it) { OnCharge(std::move(finding), it); },
+               .earned =
+                   [this](const ModuleTotals& module, const Earnings& earnings) {
+                     if (options_.make_index) indexer_.Earn(module, earnings);
                    }}) {}
 
 void Audit::Add(const Event& event) {
   if (options_.log) options_.log(event);
   ledger_.Add(event);
+  if (const auto* inherit = std::get_if<events::Inherit>(&event.payload))
+    indexer_.Inherit(inherit->load.parent, event.pid);
 }
 
-void Audit::OnFinding(Finding finding) {
-  if (std::ranges::count(options_.allowed, finding.rule) != 0) {
-    // Allowing the warning does not make the run observed.
-    if (finding.rule == &kNotAudited && finding.severity != Severity::kNote) {
-      result_.verdict = std::max(result_.verdict, Verdict::kNotAudited);
-    }
-    finding.severity = Severity::kNote;
-    finding.message += " (allowed)";
-  }
+bool Audit::Allows(const Finding& finding) const {
+  return std::ranges::count(options_.allowed, finding.rule) != 0;
+}
+
+void Audit::Blame(const Finding& finding) {
   if (finding.severity == Severity::kError && finding.pid && blamed_.size() < kCulpritsShown) {
     blamed_.insert(*finding.pid);
   }
+}
+
+void Audit::OnFinding(Finding finding) {
+  // Allowing the warning does not make the run observed.
+  if (finding.rule == &kNotAudited && finding.severity != Severity::kNote) {
+    unobserved_ = true;
+    result_.verdict = std::max(result_.verdict, Verdict::kNotAudited);
+  }
+  if (Allows(finding)) Soften(finding, "allowed");
+  Blame(finding);
   result_.Add(std::move(finding));
+}
+
+void Audit::OnCharge(Finding finding, const Charge& charge) {
+  Site found{.example = finding,
+             .module = BaseName(charge.module.path),
+             .signal = charge.signal,
+             .doubled = charge.doubled};
+  Result<std::optional<Place>> place = places_.Find(charge.calls);
+  NoteShortage(place.status());
+  if (place.ok()) found.place = *std::move(place);
+  found.key = KeyOf(found);
+  found.accepted = options_.baseline && options_.baseline->contains(found.key);
+  const auto [number, is_new] =
+      site_numbers_.try_emplace({found.key, found.Describe()}, result_.sites.size());
+  if (is_new) result_.sites.push_back(std::move(found));
+  Site& site = result_.sites[number->second];
+
+  if (Allows(finding)) {
+    Soften(finding, "allowed");
+  } else if (site.accepted) {
+    Soften(finding, "accepted");
+  } else if (options_.most_lost_lines && !options_.baseline && !charge.doubled) {
+    Soften(finding, "left to --max-lost-lines");
+  }
+  const uint64_t total = Total(charge.counts);
+  // One process of each site is enough to show.
+  if (is_new || finding.severity > site.example.severity) Blame(finding);
+  if (is_new ||
+      std::pair(finding.severity, total) > std::pair(site.example.severity, site.example_counts)) {
+    site.example = finding;
+    site.example_counts = total;
+    site.command = charge.command;
+  }
+  site.processes.insert(finding.pid.value_or(0));
+  site.total = SaturatingAdd(site.total, total);
+  if (!charge.doubled) {
+    Counts& lost = site.lost[charge.module.counter_map.get()];
+    lost = Sum(lost, charge.counts);
+  }
+  result_.Add(std::move(finding), /*has_site=*/true);
 }
 
 void Audit::OnProcessEnded(ProcessAccount account) {
   if (options_.process_ended) options_.process_ended(account);
+  NoteShortage(indexer_.EndProcess(account.pid));
   if (account.modules.empty()) return;
   ++result_.instrumented_processes;
   std::vector<ProcessAccount>& shown = result_.shown;
@@ -82,7 +154,49 @@ AuditResult Audit::Finish() {
       result_.Add(std::move(finding));
     }
   }
+  if (!options_.show_healthy) {
+    std::erase_if(result_.shown, [&](const ProcessAccount& it) {
+      return !blamed_.contains(it.pid) && !ListsCounters(it);
+    });
+  }
+  RankSites();
+  if (options_.most_lost_lines) JudgeLostLines();
+  result_.index = std::move(indexer_.index);
+  if (unobserved_) result_.index.AddGap("part of the run could not be observed");
   return std::move(result_);
+}
+
+void Audit::RankSites() {
+  Result<LineCost> cost = MeasureLines(result_.modules, result_.sites);
+  NoteShortage(cost.status());
+  if (cost.ok()) result_.lines = *std::move(cost);
+  std::ranges::stable_sort(result_.sites, std::greater(), [](const Site& site) {
+    return std::pair(CountLines(site.lines), site.total);
+  });
+}
+
+void Audit::JudgeLostLines() {
+  const uint64_t lost = CountLines(result_.lines.lost);
+  const std::string limit = absl::StrCat("--max-lost-lines=", *options_.most_lost_lines);
+  Finding finding(kTooManyLostLines, absl::StrCat(Plural(lost, "line"), " lost, above ", limit));
+  if (lost <= *options_.most_lost_lines) {
+    if (!result_.lines.unknown.empty()) {
+      finding.cause = result_.lines.unknown.front() + ".";
+      finding.cause[0] = absl::ascii_toupper(finding.cause[0]);
+      finding.remedy = "Build with -fcoverage-mapping, and keep programs and profiles to the end.";
+    } else if (unobserved_ && std::ranges::count(options_.allowed, &kNotAudited) == 0) {
+      finding.cause = std::string(kNotAudited.meaning);
+      finding.remedy = "To hold only the rest to the limit, add --allow not-audited.";
+    } else {
+      return;
+    }
+    finding.message = absl::StrCat("more lines may be lost, so ", limit, " cannot be promised");
+  }
+  OnFinding(std::move(finding));
+}
+
+void Audit::NoteShortage(const Status& status) {
+  if (result_.shortage.ok()) result_.shortage = status;
 }
 
 }  // namespace profvet::audit

@@ -24,6 +24,7 @@ void VisitFields(auto& it, auto visit) {
   if constexpr (requires { it.load; }) VisitFields(it.load, visit);
   if constexpr (requires { it.parent; }) visit("parent", it.parent);
   if constexpr (requires { it.command; }) visit("command", it.command);
+  if constexpr (requires { it.label; }) visit("label", it.label);
   if constexpr (requires { it.function; }) visit("function", it.function);
   if constexpr (requires { it.hash; }) visit("hash", it.hash);
   if constexpr (requires { it.index; }) visit("index", it.index);
@@ -50,6 +51,7 @@ void VisitFields(auto& it, auto visit) {
   if constexpr (requires { it.signal; }) visit("signal", it.signal);
   if constexpr (requires { it.parent_death; }) visit("parent_death", it.parent_death);
   if constexpr (requires { it.exit_unseen; }) visit("exit_unseen", it.exit_unseen);
+  if constexpr (requires { it.stack; }) visit("stack", it.stack);
   if constexpr (requires { it.look.memory; }) visit("memory", it.look.memory);
   if constexpr (requires { it.look.bitmap; }) visit("bitmap", it.look.bitmap);
   if constexpr (requires { it.before; }) visit("before", it.before);
@@ -76,6 +78,12 @@ Json FieldToJson(const T& value) {
 Json FieldToJson(const std::optional<Counts>& counts) {
   Json pairs = Json::array();
   for (const Count& count : *counts) pairs.push_back(Json::array({count.index, count.value}));
+  return pairs;
+}
+
+Json FieldToJson(const Stack& stack) {
+  Json pairs = Json::array();
+  for (const Frame& frame : stack) pairs.push_back(Json::array({frame.module, frame.address}));
   return pairs;
 }
 
@@ -107,6 +115,14 @@ bool FieldFromJson(const Json& json, std::optional<Counts>& counts) {
     if (count.value != 0) counts->push_back(count);
   }
   return true;
+}
+
+bool FieldFromJson(const Json& json, Stack& stack) {
+  return json.is_array() && std::all_of(json.begin(), json.end(), [&](const Json& pair) {
+           Frame& frame = stack.emplace_back();
+           return pair.is_array() && pair.size() == 2 && FieldFromJson(pair[0], frame.module) &&
+                  FieldFromJson(pair[1], frame.address);
+         });
 }
 
 template <typename Enum, size_t kSize>

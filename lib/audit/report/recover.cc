@@ -6,6 +6,7 @@
 
 #include "audit/ledger/rules.h"
 #include "audit/ledger/wording.h"
+#include "audit/report/module_files.h"
 #include "instr/io/sections.h"
 #include "instr/merge/rules.h"
 #include "ops/merge.h"
@@ -15,10 +16,7 @@ namespace profvet::audit {
 namespace {
 
 instr::Record EarnedRecord(const ModuleTotals& module, const Function& function) {
-  instr::Record record{.name = module.counter_map->NameOf(function), .hash = function.hash};
-  for (uint64_t i = 0; i < function.counters; ++i) {
-    record.counters.push_back(ValueAt(module.earned, function.first + i));
-  }
+  instr::Record record = RecordOf(*module.counter_map, function, module.earned);
   for (uint64_t i = 0; i < function.bitmap_bytes; ++i) {
     record.bitmap.push_back(ValueAt(module.bitmap, function.bitmap_offset + i));
   }
@@ -56,10 +54,8 @@ void NoteNegativeRegions(const instr::Profile& recovered, AuditResult& result) {
   std::deque<coverage::CoverageMap> maps;
   std::vector<const coverage::CoverageMap*> mapped;
   for (const ModuleTotals& module : result.modules) {
-    if (module.counter_map == nullptr || (module.flags & format::kIrLevel) != 0) continue;
-    const auto file = program::OpenObject(module.counter_map->path);
-    if (!file.ok() || (*file)->build_id() != module.counter_map->build_id) continue;
-    Result<coverage::CoverageMap> map = coverage::ReadCoverageMap(**file);
+    if (module.counter_map == nullptr) continue;
+    Result<coverage::CoverageMap> map = MappingOf(*module.counter_map);
     if (map.ok() && !map->functions.empty()) mapped.push_back(&maps.emplace_back(*std::move(map)));
   }
   Findings negatives;
@@ -98,7 +94,7 @@ Result<std::string> RecoverProfile(AuditResult& result) {
                    ": another has the same hash but other counters",
                result);
     } else {
-      result.findings.Add(finding);
+      result.Add(finding);
     }
   }
   NoteNegativeRegions(merged.profile, result);

@@ -15,12 +15,15 @@
 
 namespace profvet::audit {
 
-// Both are safe for a terminal, and end in a newline unless empty. `tally` is like "2 errors".
+// All three are safe for a terminal, and end in a newline unless empty. `tally` is like "2 errors".
+// The lost lines, and the largest sites or else `all`.
+std::string CostOfLosses(const AuditResult& result, bool all);
 std::string ProcessTree(const AuditResult& result);
 std::string VerdictLine(const AuditResult& result, absl::string_view tally);
 
-// A few of each kind, worst first. Their messages already name the function and the file. Faults
-// that were allowed, or concern mere branches, are left out unless `all`.
+// One for each site, and a few of each other kind, worst first. Their messages already name the
+// function and the file. Faults that were allowed, or concern mere branches, are left out unless
+// `all`.
 std::vector<Finding> FindingsForPeople(const AuditResult& result, bool all);
 
 // The accounts of finished processes wait in a temporary file, so they take no memory.

@@ -39,6 +39,42 @@ Json StepJson(const Step& step) {
   return json;
 }
 
+Json LinesByFile(const coverage::LineSet& lines) {
+  Json files = Json::array();
+  for (const coverage::FileLines& file : lines)
+    files.push_back({{"file", file.path}, {"lines", file.lines}});
+  return files;
+}
+
+Json LineCostJson(const LineCost& cost) {
+  const auto measured = [&](uint64_t number) { return cost.mapped != 0 ? Json(number) : Json(); };
+  return {{"lost", CountLines(cost.lost)},
+          {"only_on_file", cost.only_on_file},
+          {"unknown", cost.unknown},
+          {"mapped", measured(cost.mapped)},
+          {"covered_on_file", measured(cost.covered_on_file)},
+          {"covered_recovered", measured(cost.covered_recovered)},
+          {"files", LinesByFile(cost.lost)}};
+}
+
+Json SiteJson(const Site& site) {
+  const Place place = site.place.value_or(Place());
+  const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  return {{"key", site.key},
+          {"rule", std::string(site.example.rule->name)},
+          {"severity", std::string(SeverityName(site.example.severity))},
+          {"accepted", site.accepted},
+          {"function", known(place.function)},
+          {"file", known(place.call.line != 0 ? place.call.file : place.function_file)},
+          {"line", place.call.line != 0 ? Json(place.call.line) : Json()},
+          {"processes", site.processes.size()},
+          {"pid", site.example.pid.value_or(0)},
+          {"command", site.command},
+          {"counts", site.total},
+          {"lost_lines", CountLines(site.lines)},
+          {"files", LinesByFile(site.lines)}};
+}
+
 Json ProcessJson(const ProcessAccount& process) {
   Json modules = Json::array();
   for (const ModuleAccount& module : process.modules) {
@@ -56,6 +92,7 @@ Json ProcessJson(const ProcessAccount& process) {
           {"parent_death_signal",
            process.death_signal != 0 ? Json(SignalName(process.death_signal)) : Json()},
           {"ending", process.ending.empty() ? Json() : Json(process.ending)},
+          {"inherited_command", process.inherited_command},
           {"modules", std::move(modules)}};
 }
 
@@ -90,10 +127,14 @@ Status JsonReport::Write(const AuditResult& result, std::optional<int> status,
                         {"lost", Total(module.lost)},
                         {"doubled", Total(module.doubled)}});
   }
+  Json sites = Json::array();
+  for (const Site& site : result.sites) sites.push_back(SiteJson(site));
   constexpr const char* kVerdicts[] = {"clean", "not-audited", "faulty"};
   const std::string head = JsonDocument({{"version", 1},
                                          {"verdict", kVerdicts[static_cast<int>(result.verdict)]},
                                          {"command_status", status ? Json(*status) : Json()},
+                                         {"lines", LineCostJson(result.lines)},
+                                         {"sites", std::move(sites)},
                                          {"findings", ToJson(result.findings)},
                                          {"binaries", std::move(binaries)}});
   RETURN_IF_ERROR(out(absl::StrCat(absl::StripSuffix(head, "\n}\n"), ",\n  \"processes\": [")));

@@ -12,6 +12,54 @@ namespace {
 
 constexpr size_t kStepsShown = 6;
 constexpr size_t kModulesShown = 6;
+constexpr size_t kSitesShown = 10;
+
+std::string CutTo(size_t longest, const std::string& text) {
+  return text.size() <= longest ? text : text.substr(0, longest - 3) + "...";
+}
+
+std::string LostLinesText(const LineCost& cost) {
+  const uint64_t lost = CountLines(cost.lost);
+  const std::string unknown = cost.unknown.empty() ? "" : cost.unknown.front();
+  if (cost.mapped == 0) return unknown.empty() ? "" : "the lost lines are unknown: " + unknown;
+  const auto share = [&](uint64_t covered) {
+    // Rounded down, so that 100% means all.
+    const uint64_t tenths = 1000 * covered / cost.mapped;
+    return absl::StrCat(tenths / 10, ".", tenths % 10, "%");
+  };
+  const uint64_t others = cost.only_on_file;
+  return absl::StrCat(Plural(lost, "line"), lost == 1 ? " ran but shows" : " ran but show",
+                      " as uncovered; line coverage is ", share(cost.covered_on_file),
+                      " on file and ", share(cost.covered_recovered), " with --recover",
+                      others == 0 ? "" : ", which in turn lacks " + Plural(others, "line"),
+                      unknown.empty() ? "" : "; more may be lost: ", unknown);
+}
+
+std::string SiteText(const Site& site) {
+  constexpr size_t kWidth = 100;
+  std::string text;
+  const auto add = [&](const std::string& left, const std::string& right) {
+    absl::StrAppendFormat(&text, "%16s  %s\n", left, Printable(right));
+  };
+  add(site.lines.empty() ? Plural(site.total, "count") : Plural(CountLines(site.lines), "line"),
+      site.Describe() + (site.accepted ? " (accepted)" : ""));
+  const size_t processes = site.processes.size();
+  add("", absl::StrCat(processes > 1 ? absl::StrCat(processes, " processes, such as ") : "", "pid ",
+                       site.example.pid.value_or(0), site.command.empty() ? "" : ": ",
+                       CutTo(kWidth, site.command)));
+  std::vector<const coverage::FileLines*> files;
+  files.reserve(site.lines.size());
+  for (const coverage::FileLines& file : site.lines) files.push_back(&file);
+  std::ranges::stable_sort(files, std::greater(), [](auto* file) { return file->lines.size(); });
+  std::string lines;
+  for (const coverage::FileLines* file : files) {
+    absl::StrAppend(&lines, lines.empty() ? "" : " ", BaseName(file->path), ":",
+                    coverage::DescribeLines(file->lines));
+  }
+  if (lines.size() > kWidth) lines = lines.substr(0, lines.find_last_of(", ", kWidth) + 1) + "...";
+  if (!lines.empty()) add("", lines);
+  return text;
+}
 
 std::string StepText(const Step& step) {
   const std::string memory = absl::StrCat(step.memory, " in memory");
@@ -68,7 +116,11 @@ class TreeWriter {
   void WriteProcess(size_t index, size_t indent) {
     const ProcessAccount& process = processes_[index];
     std::string line = absl::StrCat("pid ", process.pid);
-    if (!process.command.empty()) absl::StrAppend(&line, "  ", process.command);
+    if (!process.command.empty()) {
+      absl::StrAppend(&line, "  ", process.command);
+    } else if (indent == 0 && !process.inherited_command.empty()) {
+      absl::StrAppend(&line, "  a fork of ", process.inherited_command);
+    }
     if (!process.ending.empty()) absl::StrAppend(&line, "  [", process.ending, "]");
     if (process.death_signal != 0) {
       absl::StrAppend(&line, "  parent-death signal ", SignalName(process.death_signal));
@@ -112,7 +164,29 @@ class TreeWriter {
 
 }  // namespace
 
+std::string CostOfLosses(const AuditResult& result, bool all) {
+  std::string sites;
+  size_t errors = 0, others = 0, left_out = 0;
+  for (const Site& site : result.sites) {
+    if (!all && site.lines.empty() && site.example.severity == Severity::kNote) continue;
+    // Larger sites that were accepted must not hide an error.
+    const bool is_error = site.example.severity == Severity::kError;
+    if (all || (is_error ? errors++ : others++) < kSitesShown) {
+      sites += SiteText(site);
+    } else {
+      ++left_out;
+    }
+  }
+  if (sites.empty() && result.lines.lost.empty()) return "";
+  const std::string head = LostLinesText(result.lines);
+  if (left_out > 0) {
+    absl::StrAppend(&sites, "and ", Plural(left_out, "more site"), "; --all lists them\n");
+  }
+  return absl::StrCat(Printable(head), head.empty() ? "" : "\n", sites);
+}
+
 std::string ProcessTree(const AuditResult& result) {
+  if (result.shown.empty()) return "";
   std::string text = TreeWriter(result.shown).Write();
   if (const uint64_t more = result.instrumented_processes - result.shown.size(); more != 0) {
     absl::StrAppend(&text, "and ", more, " more; --json lists every process\n");
@@ -132,8 +206,11 @@ std::string VerdictLine(const AuditResult& result, absl::string_view tally) {
 
 std::vector<Finding> FindingsForPeople(const AuditResult& result, bool all) {
   Findings few(all ? Findings::kUnlimited : 5);
+  std::vector<Finding> chosen;
+  for (const Site& site : result.sites) chosen.push_back(site.example);
+  chosen.insert(chosen.end(), result.without_site.list().begin(), result.without_site.list().end());
   for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
-    for (Finding finding : result.findings.list()) {
+    for (Finding finding : all ? result.findings.list() : chosen) {
       if (finding.severity != severity) continue;
       const bool softened = severity == Severity::kNote && finding.rule->severity != severity;
       if (!all && softened && finding.rule != &check::kNegativeRegion) continue;

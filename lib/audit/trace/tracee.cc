@@ -84,13 +84,12 @@ std::optional<uint64_t> ReadProcNumber(Tid tid, absl::string_view name, absl::st
   return strtoull(text.c_str() + at + label.size(), nullptr, base);
 }
 
-std::string CommandOf(Tid tid) {
-  constexpr size_t kLongest = 200;
+std::string CommandOf(Tid tid, size_t longest) {
   const std::string words = ReadProcFile(tid, "cmdline");
   std::string command;
   for (const Bytes word : absl::StrSplit(absl::StripSuffix(words, Bytes("\0", 1)), '\0')) {
     absl::StrAppend(&command, command.empty() ? "" : " ", ShellQuote(word));
-    if (command.size() > kLongest) return command.substr(0, kLongest) + "...";
+    if (command.size() > longest) return command.substr(0, longest) + "...";
   }
   return command;
 }

@@ -46,8 +46,8 @@ std::string ReadProcLink(Tid tid, absl::string_view name);
 std::optional<uint64_t> ReadProcNumber(Tid tid, absl::string_view name, absl::string_view key,
                                        int base = 10);
 
-// The command line, quoted for a shell, and cut short if it is long.
-std::string CommandOf(Tid tid);
+// The command line, quoted for a shell, and cut short past `longest` bytes.
+std::string CommandOf(Tid tid, size_t longest);
 // As it was when the program started.
 std::string EnvironmentValue(Tid tid, absl::string_view variable);
 

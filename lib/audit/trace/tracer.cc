@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "audit/trace/address_space.h"
+#include "audit/trace/call_stack.h"
 #include "audit/trace/launch.h"
 #include "audit/trace/processor.h"
 #include "audit/trace/stop_loop.h"
@@ -28,6 +29,9 @@ struct TracedProcess {
   bool last_look_taken = false;
   bool counts_during_exec = false;  // Other threads have run since the look at an exec.
   bool has_own_filter = false;      // It can answer a call before the audit's filter stops it.
+  bool called_exit = false;
+  Tid crashed = 0;  // The thread that last got the signal of a crash.
+  Stack at_exec, at_end;
 };
 
 // A thread that runs the first instruction of a hooked function while the breakpoint is lifted.
@@ -132,6 +136,7 @@ class Tracer : public StopLoop {
     } else if (event == 0) {
       deliver = OnSignal(tid, thread, info, was_stepping);
       if (deliver != 0 && thread.watch != nullptr) thread.watch->OnSignal(deliver);
+      if (IsCrash(deliver)) processes_.at(thread.process).crashed = tid;
     }
     const bool follows_calls =
         (thread.watch != nullptr ? !thread.watch->skipping() : AwaitsHiddenOpen(thread)) ||
@@ -207,9 +212,10 @@ class Tracer : public StopLoop {
     }
     if (registers->system_call == kTraced.vfork_call) flags = CLONE_VM;
     if ((flags & CLONE_THREAD) != 0) return;
-    Emit(child, events::Fork{static_cast<Pid>(thread.process)});
     const TracedProcess& parent = processes_.at(thread.process);
     const bool shares_memory = (flags & CLONE_VM) != 0;
+    Emit(child, events::Fork{static_cast<Pid>(thread.process),
+                             shares_memory ? Stack() : unwinder_.StackOf(tid, *space)});
     TracedProcess& process = AddProcess(child, shares_memory ? space : space->ForkedInto(child));
     process.creator = tid;
     process.has_own_filter = parent.has_own_filter;
@@ -228,7 +234,11 @@ class Tracer : public StopLoop {
     process.running = {pid};
     process.last_look_taken = false;
     process.space = std::make_shared<AddressSpace>(pid, images_, sink_);
-    Emit(pid, events::Start{CommandOf(pid)});
+    process.called_exit = false;
+    const std::string& label = options_.label_variable;
+    Emit(pid, events::Start{CommandOf(pid, label.empty() ? 200 : 4096),
+                            label.empty() ? "" : EnvironmentValue(pid, label),
+                            std::exchange(process.at_exec, {})});
     process.space->Rescan(pid);
   }
 
@@ -247,6 +257,10 @@ class Tracer : public StopLoop {
     // A thread that is killed as it exits does not stop, so do not count on the last one alone.
     const bool ends_all =
         signal != 0 || ReadRegisters(tid).value_or(Registers()).system_call == SYS_exit_group;
+    if (signal != 0 ? IsCrash(signal) && tid == process.crashed
+                    : ends_all && !process.called_exit) {
+      process.at_end = unwinder_.StackOf(tid, *process.space);
+    }
     if (process.running.empty() || (ends_all && !process.last_look_taken)) {
       process.space->SnapshotAll(tid);
       process.last_look_taken = true;
@@ -299,7 +313,8 @@ class Tracer : public StopLoop {
                      .parent_death = signal != 0 &&
                                      static_cast<uint64_t>(signal) == process.death_signal &&
                                      tid != root_ && !IsRunning(process.creator),
-                     .exit_unseen = !process.space->SeesExit()});
+                     .exit_unseen = !process.space->SeesExit(),
+                     .stack = std::move(process.at_end)});
     processes_.erase(found);
     NoteEnd(tid, status);
     for (const auto& [child, newcomer] : std::map(newcomers_)) {
@@ -389,7 +404,10 @@ class Tracer : public StopLoop {
     LoadedImage& module = *breakpoint.module;
     const Hook::Kind kind = breakpoint.hook->kind;
     if (kind == Hook::Kind::kLoader) return space.OnLoaderChange(tid, module);
-    if (kind == Hook::Kind::kExit) return Emit(thread.process, events::Exit());
+    if (kind == Hook::Kind::kExit) {
+      processes_.at(thread.process).called_exit = true;
+      return Emit(thread.process, events::Exit());
+    }
     if (kind == Hook::Kind::kClose && thread.watch != nullptr) return thread.watch->OnClosing();
     if (!module.IsAudited()) return;
     if ((kind == Hook::Kind::kWrite || kind == Hook::Kind::kDump) && module.mapping == nullptr) {
@@ -415,6 +433,7 @@ class Tracer : public StopLoop {
         if (space.owner() != thread.process) return OnVforkChildLeaving(tid, thread);
         space.SnapshotAll(tid);
         process.counts_during_exec = !IsAlone(thread);
+        process.at_exec = unwinder_.StackOf(tid, space);
         break;
       case Stop::kOpen:
         return OnOpen(tid, thread, AT_FDCWD, arguments[0], descriptor(1));
@@ -511,6 +530,7 @@ class Tracer : public StopLoop {
   const TraceOptions& options_;
   const EventSink& sink_;
   ProfileFiles files_;
+  Unwinder unwinder_;
   const Expectation expectation_;
   std::map<Tid, TracedProcess> processes_;
   std::map<Tid, TracedThread> threads_;

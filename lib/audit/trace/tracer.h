@@ -18,6 +18,8 @@ struct TraceOptions {
   EventSink sink;
   // Called once, if these processes still run a second after the command has ended.
   std::function<void(const std::vector<Pid>&)> waiting;
+  // If it is not empty, each `start` has the value of this variable, and more of its command.
+  std::string label_variable;
 };
 
 // Returns when every descendant has ended, with the command's status as a shell gives it. The

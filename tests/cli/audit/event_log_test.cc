@@ -28,6 +28,7 @@ class EventLogTest : public testing::Test {
 TEST_F(EventLogTest, EventsComeBackAsTheyWereWritten) {
   std::vector<Event> written = {
       {events::Write{.path = "/a \"b\"\n", .before = Counts(), .after = Counts{{3, UINT64_MAX}}}}};
+  written.push_back({events::Start{"./a", "a test", {{9, 7}, {3, 1}}}});
   for (uint64_t seed = 0; seed < 10; ++seed) {
     fuzz::Random random(seed);
     for (const Event& event : fuzz::SimulateRun(random).events) written.push_back(event);
@@ -77,6 +78,7 @@ TEST_F(EventLogTest, RefusalsNameTheLineAndTheCause) {
   EXPECT_THAT(Read(first + R"({"version":1,"event":"fork","pid":-1})"), HasSubstr("\"pid\""));
   EXPECT_THAT(Read(first + R"({"version":1,"event":"open","memory":[[2,1],[1,1]]})"),
               HasSubstr("\"memory\""));
+  EXPECT_THAT(Read(first + R"({"version":1,"event":"end","stack":[[1]]})"), HasSubstr("\"stack\""));
   EXPECT_THAT(Read(first + R"({"version":1,"event":"write","effect":"x"})"),
               HasSubstr("\"effect\""));
   EXPECT_THAT(Read(std::string("\xff\xfe{\0", 4)), HasSubstr("UTF-16"));

@@ -50,8 +50,8 @@ TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
   // The last two only say how the paths in a program are spelled.
   const std::set<std::string> name_no_file = {"--detailed-summary-cutoffs", "--compilation-dir",
                                               "--path-equivalence"};
-  const std::set<std::string> written = {"--output", "--report", "--recover", "--log",
-                                         "--output-dir"};
+  const std::set<std::string> written = {"--output", "--report",         "--recover",   "--log",
+                                         "--index",  "--write-baseline", "--output-dir"};
   const std::set<std::string> not_replaced = {"--baseline",
                                               "--binary",
                                               "--binary-file",
