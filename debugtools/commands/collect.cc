@@ -13,7 +13,9 @@
 #include "collect/collector.h"
 #include "collect/rules.h"
 #include "collect/supervisor.h"
+#include "debugtools/collect_audit.h"
 #include "debugtools/command.h"
+#include "debugtools/index_options.h"
 #include "debugtools/merge_output.h"
 #include "debugtools/reports.h"
 #include "debugtools/stand_in.h"
@@ -29,6 +31,8 @@ namespace {
 
 constexpr Option kResumeOption{"resume", "",
                                "Keep the counts of an interrupted run; COMMAND is then optional"};
+constexpr Option kAuditOption{
+    "audit", "", "Trace the command, and keep the counts of processes that write no profile"};
 constexpr Option kFolderOption = Writes(
     {"folder", "DIR", "The folder for the raw files (default: FILE.collect)"}, PathUse::kFilled);
 constexpr Option kInboxOption = Writes(
@@ -44,6 +48,8 @@ struct CollectJob {
   static Result<CollectJob> Parse(const Arguments& arguments);
 
   std::vector<std::string> command;
+  std::optional<std::vector<std::string>> audit_options;  // Set if the command is audited.
+  std::optional<CollectAudit> audit;                      // Set once that has reported.
   bool resume = false;
   std::string folder;
   bool folder_is_temporary = false;
@@ -86,6 +92,16 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   if (arguments.Value(kOutputOption).value_or("-") == "-") {
     return Finding(kUsage, "collect needs -o FILE");
   }
+  ASSIGN_OR_RETURN(const std::string label, LabelVariable(arguments));
+  if (arguments.Flag(kAuditOption)) job.audit_options.emplace();
+  if (const std::optional<std::string> index = arguments.Value(kIndexOption)) {
+    job.audit_options = std::vector{"--index=" + *index, "--label=" + label};
+  }
+  if (job.audit_options && (job.resume || arguments.Has(kWaitOption))) {
+    return Finding(kUsage,
+                   "--audit and --index follow one whole run to its last process, so they take "
+                   "neither --resume nor --wait");
+  }
   std::string& pattern = job.collector.pattern;
   pattern = arguments.Value(kPatternOption).value_or(pattern);
   if (!absl::StartsWith(pattern, "%p") || absl::StrContains(pattern, '/') ||
@@ -104,7 +120,8 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   // Better to learn of these now than after hours of tests.
   ASSIGN_OR_RETURN(const auto modules, program::LoadModules(job.collector.binaries));
   ASSIGN_OR_RETURN(job.collector.correlator, CorrelatorOf(arguments, modules));
-  for (const std::string& path : {job.output.path(), job.report.value_or("-")}) {
+  for (const std::string& path :
+       {job.output.path(), job.report.value_or("-"), arguments.Value(kIndexOption).value_or("-")}) {
     std::error_code error;
     if (!std::filesystem::is_fifo(path, error)) RETURN_IF_ERROR(OutputFile::Create(path).status());
   }
@@ -117,9 +134,12 @@ Result<CollectJob> CollectJob::Parse(const Arguments& arguments) {
   return job;
 }
 
+bool IsRestored(const CollectJob& job) { return job.audit && job.audit->run; }
+
 Status WriteCollected(const CollectJob& job, collect::Collected& collected) {
   PrintExamination(collected.merged, job.policy);
-  if (collected.files == 0) return Finding(collect::kNoProfiles, "no process wrote a profile");
+  if (collected.files == 0 && !IsRestored(job))
+    return Finding(collect::kNoProfiles, "no process wrote a profile");
   return job.output.Write(collected.merged);
 }
 
@@ -127,7 +147,9 @@ Status WriteCollectReport(const CollectJob& job, const collect::Collected& colle
                           const Status& written) {
   if (!job.report) return {};
   const auto output = written.ok() ? std::optional(job.output.path()) : std::nullopt;
-  return WriteFile(*job.report, MergeReport(collected.merged, output, written));
+  const std::string report = MergeReport(collected.merged, output, written);
+  return WriteFile(*job.report,
+                   IsRestored(job) ? job.audit->AddTo(report, collected.measured) : report);
 }
 
 Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder, bool all_ended) {
@@ -158,12 +180,19 @@ Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
   const bool bears_unknown_loss =
       policy.most_loss >= 100 || (policy.guess_unknown_loss && policy.most_loss > 0);
   if (!all_ended && !bears_unknown_loss) return LeaveForResuming(job);
-  Result<collect::Collected> total = collector.Finish(policy, job.output.shape(), all_ended);
+  Result<collect::Collected> total =
+      IsRestored(job) ? collect::FinishAudited(collector, folder, *job.audit->run, policy,
+                                               job.output.shape(), all_ended)
+                      : collector.Finish(policy, job.output.shape(), all_ended);
   if (!total.ok()) {
     RETURN_IF_ERROR(WriteCollectReport(job, collect::Collected(), total.status()));
     return total.status();
   }
   collect::Collected& collected = *total;
+  if (job.audit) {
+    for (const Finding& finding : job.audit->unrepaired.list())
+      collected.merged.examined.findings.Add(finding);
+  }
   const Status written = WriteCollected(job, collected);
   RETURN_IF_ERROR(WriteCollectReport(job, collected, written));
   const Rule* failure = written.ok() ? nullptr : written.finding().rule;
@@ -172,10 +201,13 @@ Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
     const uint64_t damaged = collected.files - folder.state().files;
     Say(absl::StrCat("collected ", Plural(collected.files, "profile"), " in ", job.output.path(),
                      damaged > 0 ? absl::StrCat("; ", damaged, " damaged or empty") : ""));
+    if (IsRestored(job)) Say(job.audit->Describe());
   } else {
     PrintFindings({written.finding()});
+    if (failure == &check::kTooMuchLoss && !job.audit)
+      Say("--audit keeps the counts of processes that crash or are killed");
   }
-  if (!written.ok() && collected.files > 0) return false;
+  if (!written.ok() && (collected.files > 0 || IsRestored(job))) return false;
   if (const Status removed = RemoveCollectFolder(job, folder, all_ended); !removed.ok()) {
     Say("the folder could not be removed: " + Describe(removed.finding()));
   }
@@ -183,7 +215,7 @@ Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
 }
 
 Result<int> RunCollect(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(const CollectJob job, CollectJob::Parse(arguments));
+  ASSIGN_OR_RETURN(CollectJob job, CollectJob::Parse(arguments));
   ASSIGN_OR_RETURN(collect::Folder folder, job.resume ? collect::Folder::Resume(job.folder)
                                                       : collect::Folder::Create(job.folder));
   if (folder.state().finished) {
@@ -197,7 +229,9 @@ Result<int> RunCollect(const Arguments& arguments) {
   Status started = job.command.empty() ? Status() : folder.OpenInbox(job.inbox_parent);
   collect::Collector collector(folder, job.collector);
   if (started.ok() && !job.command.empty()) {
-    started = supervisor.Start(job.command, job.collector.pattern);
+    started = supervisor.Start(
+        job.audit_options ? UnderAudit(folder, *job.audit_options, job.command) : job.command,
+        job.collector.pattern);
   }
   if (!started.ok()) {
     if (!job.resume) RETURN_IF_ERROR(RemoveCollectFolder(job, folder, true));
@@ -215,7 +249,12 @@ Result<int> RunCollect(const Arguments& arguments) {
     Finding finding(collect::kCollectFolder, "the command of the earlier run is still running");
     finding.remedy = "Resume once it has ended, or raise --wait.";
     written = finding;
+  } else if (Result<std::optional<CollectAudit>> audit = CollectAudit::Read(folder); !audit.ok()) {
+    written = audit.status();
   } else {
+    job.audit = *std::move(audit);
+    // The audit of the interrupted run has not seen the command that went on with it.
+    if (IsRestored(job) && job.resume && !job.command.empty()) job.audit->run->observed = false;
     written = FinishCollecting(job, folder, collector, all_ended);
   }
   if (!written.ok()) PrintFindings({written.finding()});
@@ -227,7 +266,11 @@ Result<int> RunCollect(const Arguments& arguments) {
     Say(absl::StrCat("the counts are kept in ", folder.path(),
                      elsewhere ? " and " + inbox->Root() : "", retry));
   }
-  if (const int status = supervisor.status().value_or(0); status != 0) return status;
+  int status = supervisor.status().value_or(0);
+  // The audit exits with 1 for the very losses that have been made good.
+  if (job.audit_options && job.audit && (job.audit->command_status != 0 || status == kExitFindings))
+    status = job.audit->command_status;
+  if (status != 0) return status;
   if (!written.ok()) return kExitFailed;
   return *written ? kExitClean : kExitFindings;
 }
@@ -241,12 +284,13 @@ const Registration kCollectCommand({
         "Damaged files are salvaged. The exit status is the command's, unless that is 0.\n\n"
         "Examples:\n"
         "  profvet collect -o coverage.profdata --sparse -- ctest -j8\n"
-        "  profvet collect -o coverage.profdata --max-loss=1 --unknown-loss=estimate -- make test\n"
+        "  profvet collect -o coverage.profdata --audit --max-loss=1 -- make test\n"
+        "  profvet collect -o coverage.profdata --index tests.index -- ctest\n"
         "  profvet collect -o coverage.profdata --resume\n",
     .options = WithCorrelatorOptions(WithOutputOptions(
-        {kOutputOption.WithHelp("Write the merged profile here"), kResumeOption, kFolderOption,
-         kInboxOption, kPatternOption, kWaitOption, kHoldOption,
-         kMaxLossOption.WithHelp("Fail if more of the counts are or may be lost"),
+        {kOutputOption.WithHelp("Write the merged profile here"), kAuditOption, kIndexOption,
+         kLabelOption, kResumeOption, kFolderOption, kInboxOption, kPatternOption, kWaitOption,
+         kHoldOption, kMaxLossOption.WithHelp("Fail if more of the counts are or may be lost"),
          kUnknownLossOption,
          kMergeReportOption.WithHelp("Write the outcome as JSON, as `merge --report` does"),
          kBinaryOption, kThreadsOption})),

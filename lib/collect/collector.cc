@@ -223,6 +223,11 @@ Status Collector::MergePartsIntoOne() {
 
 Result<Collected> Collector::Finish(const ops::MergePolicy& policy, const ops::OutputShape& output,
                                     bool command_has_ended) {
+  RETURN_IF_ERROR(TakeRest(command_has_ended));
+  return Total(policy, output);
+}
+
+Status Collector::TakeRest(bool command_has_ended) {
   // After a step that failed, the sums in memory may hold files that were never committed.
   sums_.clear();
   if (!command_has_ended) RETURN_IF_ERROR(folder_.Note({&kStillRunning, kWholeInbox}));
@@ -233,7 +238,10 @@ Result<Collected> Collector::Finish(const ops::MergePolicy& policy, const ops::O
   RETURN_IF_ERROR(intake_.ReconcileStarts());
   if (command_has_ended) RETURN_IF_ERROR(folder_.CloseInbox(true));
   sums_.clear();
+  return {};
+}
 
+Result<Collected> Collector::Total(const ops::MergePolicy& policy, const ops::OutputShape& output) {
   const State& state = folder_.state();
   ASSIGN_OR_RETURN(const std::vector<std::string> damaged, ListFiles(folder_.Damaged()));
   Collected collected;

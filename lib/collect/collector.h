@@ -35,6 +35,7 @@ struct Collected {
   // Its first input, if there were intact files, stands for all of those; each other is damaged.
   ops::MergeResult merged;
   uint64_t files = 0;
+  bool measured = false;  // An audit accounts for all counts: see restore.h.
 };
 
 class Collector {
@@ -50,6 +51,9 @@ class Collector {
   // Unless the command has ended, an unknown loss is charged, now and at every later try.
   Result<Collected> Finish(const ops::MergePolicy& policy = {.salvage = true},
                            const ops::OutputShape& output = {}, bool command_has_ended = true);
+  // The two halves of Finish, for a caller whose policy depends on the files.
+  Status TakeRest(bool command_has_ended);
+  Result<Collected> Total(const ops::MergePolicy& policy, const ops::OutputShape& output);
 
  private:
   // The layout of each module in a file. The cache gives equal layouts the same address.

@@ -7,6 +7,7 @@
 //   damaged/, samples/     files to salvage at the end, and their siblings, which lend them names
 //   notes/inbox            a link to the inbox
 //   notes/RULE.SUBJECT     an empty file for each loss that left no damaged file behind
+//   notes/audit.*          the report and the profile of an audit of the command
 //   state                  which held files are parts of the total, and which are spent
 //
 // A taken file that the state does not mention is waiting to be counted, and a sum that it does not
@@ -46,6 +47,7 @@ class Folder {
   std::string Incoming() const { return path_ + "/incoming"; }
   std::string Damaged() const { return path_ + "/damaged"; }
   std::string Siblings() const { return path_ + "/samples"; }
+  std::string Notes(const std::string& name) const { return path_ + "/notes/" + name; }
   std::string Held(const std::string& name) const { return path_ + "/held/" + name; }
 
   const State& state() const { return state_; }
@@ -85,7 +87,6 @@ class Folder {
 
  private:
   static Result<Folder> Lock(const std::string& path);
-  std::string Notes(const std::string& name) const { return path_ + "/notes/" + name; }
   std::string InInbox(const std::string& name) const { return inbox_->Taken() + "/" + name; }
   Status MakeSubfolders() const;
   Status FindInbox();
