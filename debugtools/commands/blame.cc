@@ -1,6 +1,8 @@
-// profvet blame: which inputs gave a function its counts.
+// profvet blame: which inputs gave a function its counts, and which tests reached a line.
 
 #include "instr/check/blame.h"
+
+#include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -12,6 +14,7 @@
 #include "debugtools/reports.h"
 #include "debugtools/terminal.h"
 #include "ops/family.h"
+#include "ops/line_blame.h"
 #include "os/input_file.h"
 #include "os/parallel.h"
 
@@ -19,8 +22,10 @@ namespace profvet::blame_command {
 namespace {
 
 constexpr Option kFunctionOption{"function", "NAME", "Name, demangled name or hash"};
+constexpr Option kLineOption{"line", "TEXT",
+                             "FILE:N: list the tests that reached this source line"};
 constexpr Option kTopOption{"top", "N",
-                            "Inputs to list for each counter; 0 is all (default: 5; JSON: all)"};
+                            "How many to list; 0 is all (default: 5; JSON and --line: all)"};
 
 double PercentOfCounter(uint64_t value, const check::BlamedCounter& counter) {
   return 100.0 * static_cast<double>(value) / static_cast<double>(counter.total);
@@ -92,8 +97,45 @@ std::vector<std::vector<Share>> ReadShares(const std::vector<std::string>& paths
   return shares;
 }
 
+Result<int> RunLineBlame(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(const ops::LineQuery query,
+                   ops::LineQuery::Parse(*arguments.Value(kLineOption)));
+  ASSIGN_OR_RETURN(const uint64_t top, arguments.Number(kTopOption, 0));
+  ASSIGN_OR_RETURN(const unsigned threads, ThreadCount(arguments));
+  ASSIGN_OR_RETURN(
+      const ops::LineBlame blame,
+      ops::BlameLine(query, arguments.Paths(), arguments.Values(kBinaryOption), threads));
+  std::vector<std::pair<std::string, std::optional<uint64_t>>> tests(blame.tests.begin(),
+                                                                     blame.tests.end());
+  std::ranges::stable_sort(tests, std::greater(), [](const auto& test) { return test.second; });
+  if (top != 0 && top < tests.size()) tests.resize(top);
+  if (arguments.Flag(kJsonOption)) {
+    JsonListPrinter list("tests");
+    for (const auto& [name, count] : tests)
+      list.Add({{"name", name}, {"count", count ? Json(*count) : Json()}});
+    list.Finish({{"file", blame.file},
+                 {"line", query.line},
+                 {"reached_by", blame.tests.size()},
+                 {"all_tests", blame.all_tests},
+                 {"findings", ToJson(blame.findings)}});
+  } else {
+    PrintFindings(blame.findings.list());
+    Print(absl::StrCat(Printable(blame.file), ":", query.line, ": reached by ", blame.tests.size(),
+                       " of ", Plural(blame.all_tests, "test"), "\n"));
+    for (const auto& [name, count] : tests) {
+      Print(absl::StrCat("  ", Printable(name), count ? " (" + Plural(*count, "time") + ")" : "",
+                         "\n"));
+    }
+  }
+  return blame.findings.Count(Severity::kError) > 0 ? kExitFindings : kExitClean;
+}
+
 Result<int> RunBlame(const Arguments& arguments) {
-  if (!arguments.Has(kFunctionOption)) return Finding(kUsage, "blame needs --function NAME");
+  if (arguments.Has(kFunctionOption) == arguments.Has(kLineOption)) {
+    return Finding(kUsage, "blame needs --function NAME or else --line FILE:N");
+  }
+  if (arguments.Has(kLineOption)) return RunLineBlame(arguments);
+  if (arguments.Has(kBinaryOption)) return Finding(kUsage, "--binary needs --line");
   const FunctionQuery query(*arguments.Value(kFunctionOption));
   const bool json = arguments.Flag(kJsonOption);
   ASSIGN_OR_RETURN(uint64_t top, arguments.Number(kTopOption, json ? 0 : 5));
@@ -125,16 +167,20 @@ Result<int> RunBlame(const Arguments& arguments) {
 
 const Registration kBlameCommand({
     .name = "blame",
-    .usage = "--function NAME [options] PATH...",
-    .summary = "Show which inputs gave a function its counts",
+    .usage = "--function NAME | --line FILE:N [options] PATH...",
+    .summary = "Show which inputs gave a function its counts, or which tests reached a line",
     .details = R"(Outliers come first: counts that are implausible or over 100 times the median.
 An input that cannot be read is reported and left out, and the exit status is then 1.
+--line takes the indexes of `collect --index`, or with --binary one profile for each test.
 
 Examples:
   profvet blame --function parse_header profiles/
   profvet blame --function 'ns::Parser::Next' --top 0 --json profiles/
+  profvet blame --line src/parser.c:120 tests.index
+  profvet blame --line parser.c:120 --binary app profiles/
 )",
-    .options = {kFunctionOption, kTopOption, kJsonOption, kThreadsOption},
+    .options = {kFunctionOption, kLineOption, kBinaryOption, kTopOption, kJsonOption,
+                kThreadsOption},
     .run = RunBlame,
 });
 

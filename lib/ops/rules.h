@@ -1,4 +1,5 @@
-// Rules about how well profiles fit the programs that `check --binary` names.
+// Rules about how well profiles fit the programs that `check --binary` names, and indexes their
+// runs.
 
 #ifndef PROFVET_OPS_RULES_H_
 #define PROFVET_OPS_RULES_H_
@@ -33,9 +34,14 @@ inline constexpr Rule kNotCompared{
     "not-compared", Severity::kNote, "Part of a profile could not be compared with the programs.",
     "The program's file no longer lists all of its functions.",
     "Name the linked program as it was before stripping. For sample profiles, build it with -g."};
+inline constexpr Rule kIndexGap{
+    "index-gap", Severity::kWarning, "A test index lacks part of its run, so tests may be missing.",
+    "The audit could not follow a process, or a program had no coverage mapping.",
+    "Build every program with -fcoverage-mapping, and collect again. `profvet audit` tells what it "
+    "cannot observe."};
 
-inline constexpr const Rule* kFitRules[] = {&kTooStale, &kStaleSamples, &kSilentModule,
-                                            &kSharedCounters, &kNotCompared};
+inline constexpr const Rule* kFitRules[] = {&kTooStale,       &kStaleSamples, &kSilentModule,
+                                            &kSharedCounters, &kNotCompared,  &kIndexGap};
 
 }  // namespace profvet::ops
 

@@ -149,6 +149,12 @@ std::vector<RemedyCase> AuditRemedies() {
           {{"-vp-counters-per-site=N", "cured -mllvm -vp-counters-per-site=24"}}),
       row("negative-region", "branch_underflow",
           {{"--allow negative-region", "profvet check --allow $rule --binary $name recovered"}}),
+      {"too-many-lost-lines",
+       "exit_immediate",
+       "scenario; audited; src/run exec $name profvet audit --max-lost-lines=0 --report found -- "
+       "|| :",
+       {recover,
+        {"raise --max-lost-lines", "src/run exec $name profvet audit --max-lost-lines=99 --"}}},
       {"earlier-counts",
        "ok_single",
        "scenario; audited; audited",
@@ -280,6 +286,13 @@ std::vector<RemedyCase> CheckRemedies() {
        "two_mains",
        two_programs + "LLVM_PROFILE_FILE=new ./b; checked --binary a --binary b good new",
        {{"by themselves", "profvet merge new -o out; " + rest}}},
+      {"index-gap",
+       "no_mapping",
+       "profiles; $CC -fprofile-instr-generate a.c -o b; profvet collect -o out --index i -- sh -c "
+       "'./a; ./b'; profvet blame --json --line a.c:1 i > found",
+       {{"-fcoverage-mapping",
+         "program a.c -o b; profvet collect -o out --index i -- ./b; profvet blame --json --line "
+         "a.c:1 i | jq -e '.findings == []'"}}},
       {"no-coverage-map",
        "stripped",
        "profiles; llvm-strip-22 a -o stripped; checked --binary stripped good",
