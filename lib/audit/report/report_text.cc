@@ -207,6 +207,7 @@ std::string VerdictLine(const AuditResult& result, absl::string_view tally) {
 std::vector<Finding> FindingsForPeople(const AuditResult& result, bool all) {
   Findings few(all ? Findings::kUnlimited : 5);
   std::vector<Finding> chosen;
+  chosen.reserve(result.sites.size() + result.without_site.list().size());
   for (const Site& site : result.sites) chosen.push_back(site.example);
   chosen.insert(chosen.end(), result.without_site.list().begin(), result.without_site.list().end());
   for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
