@@ -24,7 +24,9 @@ namespace {
 constexpr char kArguments[] = "--format=text --binary=app --perfscript=perf.txt --output=out";
 constexpr char kFlat[] = "--ignore-stack-samples";
 constexpr char kAsUnwound[] = "--csspgo-preinliner=0 --gen-cs-nested-profile=0";
-constexpr char kPromotingRecursion[] = "promoting-recursion";  // See docs/sample-profiles.md.
+// LLVM loses samples when it promotes a recursive context, and breaks ties in a cycle by name.
+constexpr char kPreInliningRecursion[] = "pre-inlining-recursion";
+constexpr char kOneBranch[] = "one-branch-samples";  // See docs/llvm-defects.md.
 constexpr Facet kFacets[] = {
     {" total ", "functions or totals"}, {" call ", "call targets"}, {": ", "line counts"}};
 
@@ -130,7 +132,10 @@ class ProfgenExercise final : public Exercise {
     // Where nothing is counted, LLVM writes an empty profile and profvet fails.
     if (!ours.ok()) return Verdict();
     const std::string what = Describe(tool_case);
-    if (!answer.ending.succeeded()) return Refused(what, answer);
+    if (!answer.ending.succeeded()) {
+      const bool has_two_branches = absl::StrContains(tool_case.inputs[1].content, "/0  0x");
+      return Labelled(Refused(what, answer), has_two_branches ? "" : kOneBranch);
+    }
     Findings ignored;
     const Result<sample::ParsedFile> theirs = sample::Read(answer.output, ignored);
     if (!theirs.ok()) return Unreadable(theirs.finding(), what);
@@ -140,7 +145,7 @@ class ProfgenExercise final : public Exercise {
     job.finish = {.preinline = false, .merge_cold = false, .nest = false};
     ASSIGN_OR_RETURN(const sample::Profile unwound, sample::profgen::MakeProfile(job, remarks));
     return Labelled(verdict,
-                    std::ranges::any_of(unwound.records, IsRecursive) ? kPromotingRecursion : "");
+                    std::ranges::any_of(unwound.records, IsRecursive) ? kPreInliningRecursion : "");
   }
 
   // The program stays as it is, and a valid script loses only whole samples.
@@ -177,7 +182,7 @@ Status AddProfgenExercise(Probe probe, bool comparable, Curriculum& curriculum) 
     works = answer.ending.succeeded();
   }
   if (!works) return {};
-  curriculum.errata = {kPromotingRecursion};
+  curriculum.errata = {kPreInliningRecursion, kOneBranch};
   if (!comparable) {
     curriculum.notes.emplace_back("it is older than LLVM 22, so its profiles are not compared");
   }

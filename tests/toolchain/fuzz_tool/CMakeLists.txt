@@ -1,0 +1,1 @@
+profvet_test()
