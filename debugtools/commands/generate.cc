@@ -59,7 +59,7 @@ Options take one dash or two, and a value after = or as the next word.
 @FILE reads more arguments from FILE.
 .SH EXIT STATUS
 0 means clean, 1 an error\-level finding, and 2 that the job could not be done.
-merge, show and overlap stand in for llvm\-profdata, and give 1 for every failure.
+merge, show, overlap and order stand in for llvm\-profdata, and give 1 for every failure.
 .SH COMMANDS
 )";
   for (const Command& command : Commands()) text += ManualSection(command);

@@ -61,8 +61,8 @@ void SortByHeat(FunctionGroup group) {
 class Bisector {
  public:
   // Runs that were not traced skip other functions than these did, but call the rest at about the
-  // usual time. So the usual lead counts as well, three times as much as all traces together.
-  explicit Bisector(size_t traces) : axis_(traces), usual_weight_(3.0 * traces) {}
+  // usual time. So the usual lead counts as well, `weight` times as much as all traces together.
+  Bisector(size_t traces, double weight) : axis_(traces), usual_weight_(weight * traces) {}
 
   void Arrange(FunctionGroup group) {
     constexpr int kMostRounds = 8;
@@ -215,21 +215,38 @@ void SwapBetweenNearbyPages(FunctionGroup all, size_t traces) {
   }
 }
 
-}  // namespace
-
-std::vector<uint64_t> OrderFunctions(absl::Span<const Trace> traces) {
-  const std::vector<TracedFunction> functions = FunctionsIn(traces);
+std::vector<uint64_t> OrderWith(const std::vector<TracedFunction>& functions, size_t traces,
+                                double usual_weight) {
   std::vector<const TracedFunction*> order(functions.size());
   for (size_t i = 0; i < order.size(); ++i) order[i] = &functions[i];
   const FunctionGroup all = absl::MakeSpan(order);
-  Bisector(traces.size()).Arrange(all);
-  SwapBetweenNearbyPages(all, traces.size());
+  Bisector(traces, usual_weight).Arrange(all);
+  SwapBetweenNearbyPages(all, traces);
   for (size_t i = 0; i < all.size(); i += kFunctionsPerPage) {
     SortByHeat(all.subspan(i, kFunctionsPerPage));
   }
   std::vector<uint64_t> refs(order.size());
   std::ranges::transform(order, refs.begin(), &TracedFunction::name_ref);
   return refs;
+}
+
+}  // namespace
+
+std::vector<uint64_t> OrderFunctions(absl::Span<const Trace> traces) {
+  // With more calls than this, further tries take long and gain little.
+  constexpr size_t kMostCallsToTryAgain = 300000;
+  size_t calls = 0;
+  for (const Trace& trace : traces) calls += trace.name_refs.size();
+  const std::vector<TracedFunction> functions = FunctionsIn(traces);
+  std::pair<uint64_t, std::vector<uint64_t>> best(UINT64_MAX, std::vector<uint64_t>());
+  // The usual lead says much if runs do things in one order, and misleads if they do not.
+  for (const double usual_weight : {0.25, 3.0, 0.0}) {
+    std::vector<uint64_t> order = OrderWith(functions, traces.size(), usual_weight);
+    const uint64_t area = PageFaultArea(order, traces);
+    if (area < best.first) best = {area, std::move(order)};
+    if (calls > kMostCallsToTryAgain) break;
+  }
+  return std::move(best.second);
 }
 
 uint64_t PageFaultArea(absl::Span<const uint64_t> order, absl::Span<const Trace> traces) {

@@ -27,7 +27,7 @@ inline constexpr Rule kNeedsCorrelation{
     "needs-correlation", Severity::kError,
     "The profile holds only counters; its records and names stayed in the binary.",
     "The program was built with -profile-correlate or -debug-info-correlate.",
-    "Name the program with `merge --binary-file` or `merge --debug-info`."};
+    "Give the program to `merge` or `salvage`, with --binary-file or --debug-info."};
 inline constexpr Rule kCannotHold{"cannot-hold", Severity::kError,
                                   "The chosen output format has no room for some of the data.", "",
                                   "Choose a newer --llvm-version or another format."};

@@ -65,9 +65,11 @@ TEST_F(StandIn, FlowSensitiveCornersDifferFromLlvm) {
 }
 
 TEST_F(StandIn, GccsFormatIsReadAsByLlvm) {
-  std::mt19937_64 random(1);
-  const auto below = [&](uint64_t limit) { return random() % limit; };
-  for (int i = 0; i < 40; ++i) Write(absl::StrCat("gcc/", i), fuzz::GenerateGccFile(below));
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    std::mt19937_64 random(seed);
+    const auto below = [&](uint64_t limit) { return random() % limit; };
+    Write(absl::StrCat("gcc/", seed), fuzz::GenerateGccFile(below));
+  }
   ExpectSameOutput("merge --sample --text gcc");
   for (int i = 0; i < 4; ++i) {
     ExpectSameOutput(absl::StrCat("show --sample --detailed-summary gcc/", i));
