@@ -156,6 +156,16 @@ Result<fuzz::Campaign> RunWithProgress(const fuzz::Subject& subject,
   return fuzz::RunCampaign(subject, options);
 }
 
+std::string ReportPath(const Arguments& arguments) {
+  return absl::StrCat(arguments.Value(kFolderOption).value_or(kDefaultFolder), "/",
+                      fuzz::kCampaignReportName);
+}
+
+// A report that replaced its own baseline would accept each new finding unseen.
+std::vector<GivenOption> ReportAsOutput(const Arguments& arguments) {
+  return {{Writes({"output's report", "FILE"}), ReportPath(arguments)}};
+}
+
 Result<int> RunFuzz(const Arguments& arguments) {
   const std::string folder = arguments.Value(kFolderOption).value_or(kDefaultFolder);
   if (folder == "-") return Finding(kUsage, "-o takes a folder; --json prints the report");
@@ -179,7 +189,7 @@ Result<int> RunFuzz(const Arguments& arguments) {
     RETURN_IF_ERROR(fuzz::WriteDefectFolder(folder, *subject, group));
   }
   const std::string json = fuzz::CampaignJson(*subject, options, campaign);
-  RETURN_IF_ERROR(WriteFile(absl::StrCat(folder, "/", fuzz::kCampaignReportName), json));
+  RETURN_IF_ERROR(WriteFile(ReportPath(arguments), json));
   Print(arguments.Flag(kJsonOption) ? json : Summary(campaign, options.seed, folder));
   if (campaign.Count(fuzz::Standing::kNew) > 0) return kExitFindings;
   return campaign.interrupted ? kExitFailed : kExitClean;
@@ -207,6 +217,7 @@ The exit status is 1 if there is a new finding, and 2 if the search could not be
                 kJsonOption, kBaselineOption, kAllowOption, kShrinkOption, kTimeoutOption,
                 kMemoryOption},
     .operands = Operands::kWords,
+    .default_outputs = ReportAsOutput,
     .run = RunFuzz,
 });
 

@@ -195,13 +195,13 @@ Status AddCovExercise(Probe probe, Curriculum& curriculum) {
   constexpr Versions kOldest{format::kNewestMapping - 3, 5};
   // Rises from the oldest version to the last that is taken.
   Versions taken = kOldest;
-  ASSIGN_OR_RETURN(const ToolAnswer first, probe(SmallestCase(taken)));
-  if (!first.ending.succeeded()) return {};
+  ASSIGN_OR_RETURN(const bool takes_any, probe(SmallestCase(taken)));
+  if (!takes_any) return {};
   for (const auto& [member, newest] : {std::pair(&Versions::mapping, format::kNewestMapping),
                                        {&Versions::indexed, format::kNewestIndexedVersion}}) {
     for (Versions next = taken; ++(next.*member) <= newest; taken = next) {
-      ASSIGN_OR_RETURN(const ToolAnswer answer, probe(SmallestCase(next)));
-      if (!answer.ending.succeeded()) break;
+      ASSIGN_OR_RETURN(const bool takes_next, probe(SmallestCase(next)));
+      if (!takes_next) break;
     }
   }
   curriculum.notes.push_back(absl::StrCat("it takes coverage mappings up to version ",

@@ -66,18 +66,22 @@ std::string LastWords(absl::string_view err) {
   return "";
 }
 
+// Not above 0 if there was none. A wrapper script exits with 128 + N after signal N.
+int SignalOf(const Ending& ending) {
+  return ending.kind == Ending::Kind::kSignalled ? ending.code : ending.code - 128;
+}
+
 }  // namespace
 
 bool HasHung(const Ending& ending) {
-  return ending.kind == Ending::Kind::kTimedOut ||
-         (ending.kind == Ending::Kind::kSignalled &&
-          (ending.code == SIGXCPU || ending.code == SIGXFSZ));
+  return ending.kind == Ending::Kind::kTimedOut || SignalOf(ending) == SIGXCPU ||
+         SignalOf(ending) == SIGXFSZ;
 }
 
 std::optional<std::string> CrashCause(const Ending& ending, absl::string_view otherwise) {
-  // A wrapper script gives 128 + N after signal N, and a sanitizer exits with 1.
-  const int signal = ending.kind == Ending::Kind::kSignalled ? ending.code : ending.code - 128;
+  const int signal = SignalOf(ending);
   const char* name = signal > 0 ? sigabbrev_np(signal) : nullptr;
+  // A sanitizer reports a crash and exits with 1.
   if (ending.kind != Ending::Kind::kSignalled && name == nullptr &&
       !absl::StrContains(ending.err, "Sanitizer: ")) {
     return std::nullopt;

@@ -32,6 +32,12 @@ bool ToolCase::Has(absl::string_view argument) const {
   return absl::StrContains(absl::StrCat(" ", arguments, " "), absl::StrCat(" ", argument, " "));
 }
 
+bool ToolAnswer::complained() const {
+  const std::string said = absl::AsciiStrToLower(ending.err);
+  return !ending.succeeded() || absl::StrContains(said, "warning") ||
+         absl::StrContains(said, "error");
+}
+
 std::string Damage(std::string file, Random& random, std::string (*mutate)(Bytes, Random&)) {
   for (int left = random.Pick({1, 1, 1, 2, 3}); left > 0 && !file.empty(); --left) {
     const uint64_t at = random.Below(file.size());
@@ -70,7 +76,7 @@ Verdict AcceptedDespite(const Finding& damage, absl::string_view what, const Too
   unplaced.file = unplaced.file.substr(unplaced.file.rfind('/') + 1);
   return {kCorruptAccepted, absl::StrCat(what, ": ", Generalise(damage.message)),
           "An error or a warning. `profvet check` says:\n" + profvet::Describe(unplaced),
-          "Exit status 0, and no message."};
+          "Exit status 0, and no warning."};
 }
 
 Verdict Unreadable(const Finding& damage, absl::string_view what) {

@@ -45,7 +45,7 @@ struct ToolAnswer {
   std::string output;  // What "out" holds.
 
   // It failed, or at least warned.
-  bool complained() const { return !ending.succeeded() || !ending.err.empty(); }
+  bool complained() const;
 };
 
 // The fields are those of a Defect. Without a kind, nothing is wrong.
@@ -80,8 +80,9 @@ struct Curriculum {
   std::vector<std::string> errata;
 };
 
-// Runs the tool on a case that a working tool may refuse, but must survive.
-using Probe = absl::FunctionRef<Result<ToolAnswer>(const ToolCase&)>;
+// Whether the tool takes a small valid case. A crash counts as taking it, so that the search meets
+// that crash again and reports it.
+using Probe = absl::FunctionRef<Result<bool>(const ToolCase&)>;
 
 // Each of these adds to `curriculum`, or adds nothing if the tool takes no such file at all.
 // The first returns the oldest LLVM release that has the versions which the tool takes.

@@ -293,9 +293,7 @@ Result<uint32_t> AddInstrExercise(Probe probe, Curriculum& curriculum) {
   const auto takes = [&](Encoding encoding, uint32_t version) -> Result<bool> {
     const Profile profile{.records = {{instr::Name("main"), 1, {2, 3}}}};
     const ToolInput input{InputName(1, encoding), Encode(profile, {encoding, version}, 0)};
-    ASSIGN_OR_RETURN(const ToolAnswer answer,
-                     probe({.arguments = "merge -o out", .inputs = {input}}));
-    return answer.ending.succeeded();
+    return probe({.arguments = "merge -o out", .inputs = {input}});
   };
   for (uint32_t version = 1; version <= format::kNewestIndexedVersion; ++version) {
     ASSIGN_OR_RETURN(const bool indexed, takes(Encoding::kIndexed, version));

@@ -178,8 +178,7 @@ Status AddProfgenExercise(Probe probe, bool comparable, Curriculum& curriculum) 
   // A tool may refuse a script in which it finds no sample to use.
   bool works = false;
   for (int attempt = 0; attempt < 5 && !works; ++attempt) {
-    ASSIGN_OR_RETURN(const ToolAnswer answer, probe(CaseOf(random, true)));
-    works = answer.ending.succeeded();
+    ASSIGN_OR_RETURN(works, probe(CaseOf(random, true)));
   }
   if (!works) return {};
   curriculum.errata = {kPreInliningRecursion, kOneBranch};

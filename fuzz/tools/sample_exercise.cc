@@ -182,9 +182,9 @@ namespace profvet::fuzz {
 
 Status AddSampleExercise(Probe probe, uint32_t release, Curriculum& curriculum) {
   using namespace sample_exercise;
-  ASSIGN_OR_RETURN(const ToolAnswer answer, probe({.arguments = "merge --sample --extbinary -o out",
-                                                   .inputs = {{"1.prof", "main:5:1\n 1: 5\n"}}}));
-  if (!answer.ending.succeeded()) {
+  ASSIGN_OR_RETURN(const bool taken, probe({.arguments = "merge --sample --extbinary -o out",
+                                            .inputs = {{"1.prof", "main:5:1\n 1: 5\n"}}}));
+  if (!taken) {
     curriculum.notes.emplace_back("it writes no extbinary sample profile, so none is tested");
     return {};
   }

@@ -47,10 +47,10 @@ Result<ToolAnswer> Ask(const std::string& tool, const ToolCase& tool_case, const
     RETURN_IF_ERROR(scratch.Write(input.name, input.content));
   }
   // Starting llvm-symbolizer would take longer than ten runs do.
-  const std::string command =
-      absl::StrCat("ulimit -S -t ", ProcessorSeconds(scratch.limits()),
-                   "; ulimit -S -f 131072; export LLVM_DISABLE_SYMBOLIZATION=1; exec ",
-                   CommandFor(tool, tool_case));
+  const std::string command = absl::StrCat(
+      "{ ulimit -S -t ", ProcessorSeconds(scratch.limits()),
+      "; ulimit -S -f 131072; } 2>/dev/null; export LLVM_DISABLE_SYMBOLIZATION=1; exec ",
+      CommandFor(tool, tool_case));
   ToolAnswer answer;
   ASSIGN_OR_RETURN(answer.ending, scratch.Run(command));
   // The machine may have stood still, and not the tool.
@@ -85,7 +85,8 @@ class ToolTrial {
     ASSIGN_OR_RETURN(verdict_, Try(case_, scratch));
     // A cause describes the inputs, so those that have no part in it must go first.
     if (!verdict_.kind.empty() && verdict_.erratum.empty()) {
-      DropInputs(scratch, [&](const Verdict& it) { return it.erratum.empty(); });
+      DropInputs(
+          scratch, [&](const Verdict& it) { return it.erratum.empty(); }, reduce::NeverGiveUp);
     }
     return {};
   }
@@ -98,7 +99,7 @@ class ToolTrial {
       verdict_.observed += "\nA second run did not end in the same way.";
       return Reproduce(scratch.limits());
     }
-    DropInputs(scratch, same_cause);
+    DropInputs(scratch, same_cause, give_up);
     for (size_t i = 0; i < case_.inputs.size() && !give_up(); ++i) {
       ToolCase candidate = case_;
       if (std::exchange(candidate.inputs[i].weight, 1) > 1) Adopt(candidate, scratch, same_cause);
@@ -163,12 +164,12 @@ class ToolTrial {
     return true;
   }
 
-  void DropInputs(const Scratch& scratch, Wanted wanted) {
+  void DropInputs(const Scratch& scratch, Wanted wanted, reduce::GiveUp give_up) {
     ToolCase candidate = case_;
     if (!candidate.lists_inputs) return;
-    reduce::DropItems(candidate.inputs, [&] {
-      return !candidate.inputs.empty() && Adopt(candidate, scratch, wanted);
-    });
+    reduce::DropItems(
+        candidate.inputs,
+        [&] { return !candidate.inputs.empty() && Adopt(candidate, scratch, wanted); }, give_up);
   }
 
   // `input` is a copy, since `still_fails` replaces the case.
@@ -253,15 +254,17 @@ Result<std::unique_ptr<Subject>> ProbeTool(const std::string& program, const Run
   const std::string file_name = program.substr(program.rfind('/') + 1);
   ASSIGN_OR_RETURN(const Scratch scratch, Scratch::Make(limits));
   std::string first_complaint;
-  const auto probe = [&](const ToolCase& tool_case) -> Result<ToolAnswer> {
-    ASSIGN_OR_RETURN(ToolAnswer answer, Ask(word, tool_case, scratch));
+  bool ever_succeeded = false;
+  const auto probe = [&](const ToolCase& tool_case) -> Result<bool> {
+    ASSIGN_OR_RETURN(const ToolAnswer answer, Ask(word, tool_case, scratch));
     const Ending& ending = answer.ending;
     if (ending.kind == Ending::Kind::kInterrupted) return Finding(kUsage, "interrupted");
     if (HasHung(ending)) {
       return UnfitTool(program, "it does not finish with a small valid file", "Raise --timeout.");
     }
     if (first_complaint.empty()) first_complaint = ending.err.substr(0, ending.err.find('\n'));
-    return answer;
+    ever_succeeded |= ending.succeeded();
+    return ending.succeeded() || CrashCause(ending, "").has_value();
   };
   ASSIGN_OR_RETURN(const std::string version, VersionOf(word, scratch));
   Curriculum curriculum;
@@ -281,7 +284,7 @@ Result<std::unique_ptr<Subject>> ProbeTool(const std::string& program, const Run
         program, "its name does not say which tool it is",
         "Give a program, or a link to it, whose name holds profdata, xray, cov or profgen.");
   }
-  if (curriculum.exercises.empty()) {
+  if (!ever_succeeded) {
     return UnfitTool(program,
                      "it takes none of the valid files that were tried: " + first_complaint,
                      "Check that it runs. A build with a sanitizer needs --max-memory=0.");

@@ -133,9 +133,9 @@ Status AddXrayExercise(Probe probe, Curriculum& curriculum) {
       const std::string log =
           basic ? BasicLog(version, {{.id = 1, .thread = 1, .tsc = 9}})
                 : FdrBuilder(version, 256, '\0').Buffer(1, 9).Enter(1).Exit(1).Finish();
-      ASSIGN_OR_RETURN(const ToolAnswer answer,
+      ASSIGN_OR_RETURN(const bool taken,
                        probe({.arguments = kConvert, .inputs = {{"1.xray", log}}}));
-      if (!answer.ending.succeeded()) continue;
+      if (!taken) continue;
       formats.emplace(basic, version);
       versions[basic ? 1 : 0].push_back(version);
     }

@@ -81,6 +81,16 @@ TEST_F(FuzzTool, TellsEachKindOfDefect) {
   }
 }
 
+TEST_F(FuzzTool, AVersionThatAlwaysCrashesIsNotTakenForAnUnsupportedOne) {
+  Write("llvm-xray", R"sh(#!/bin/sh
+    [ "$(od -An -N1 -tu1 1.xray)" -ne 5 ] || kill -SEGV $$
+    exec profvet xray "$@")sh");
+  Must("chmod +x llvm-xray");
+  const Outcome outcome = FuzzXray("");
+  EXPECT_THAT(outcome.err, HasSubstr("FDR logs of versions {1 2 3 4 5}"));
+  EXPECT_THAT(outcome.out, HasSubstr("new crash: SIGSEGV in `convert`, on an FDR log"));
+}
+
 TEST_F(FuzzTool, NoticesAnLlvmProfdataThatIgnoresWeights) {
   Write("llvm-profdata", "#!/bin/bash\nexec profvet \"${@/#--weighted-input=*,/}\"\n");
   Must("chmod +x llvm-profdata");
@@ -101,6 +111,9 @@ TEST_F(FuzzTool, ABaselineFailsOnlyOnWhatIsNewAndForgetsNothing) {
   EXPECT_EQ(same.status, 0) << same;
   EXPECT_THAT(same.out, HasSubstr("known crash: SIGABRT in `convert`"));
   EXPECT_EQ(Must("ls second"), "findings.json\n");
+
+  EXPECT_THAT(FuzzXray("-o second --baseline second/findings.json").err,
+              HasSubstr("need different files"));
 
   WriteXray("kill -BUS $$");
   EXPECT_EQ(FuzzXray("-o third --baseline second/findings.json").status, 1);

@@ -44,9 +44,9 @@ class OutputGuard : public ::testing::Test, public Workspace {
 // new option fails the test until it is listed, unless its value has the name of what is no path.
 TEST_F(OutputGuard, CoversEveryPathOfEveryCommand) {
   const std::set<std::string> no_paths = {
-      "BYTES", "CC",      "COLUMN", "FORMAT", "FRAMES", "K",        "LAYOUT", "LEVEL",
-      "MIB",   "MODE",    "N",      "NAME",   "ORDER",  "PERCENT",  "PPM",    "REGEX",
-      "RULE",  "SECONDS", "TEXT",   "TRIPLE", "WEIGHT", "HIGH,LOW", "HOW",    "RATIO"};
+      "BYTES", "CC",     "COLUMN", "FORMAT",   "FRAMES",  "K",    "LAYOUT", "LEVEL", "MIB",
+      "MODE",  "N",      "NAME",   "ORDER",    "PERCENT", "PPM",  "REGEX",  "RULE",  "SECONDS",
+      "TEXT",  "TRIPLE", "WEIGHT", "HIGH,LOW", "HOW",     "WHAT", "FLAGS",  "RATIO"};
   // The last two only say how the paths in a program are spelled.
   const std::set<std::string> name_no_file = {"--detailed-summary-cutoffs", "--compilation-dir",
                                               "--path-equivalence"};
