@@ -202,7 +202,7 @@ const Registration kAnnotateCommand({
     .summary = "Print the findings of JSON reports as GitHub annotations or SARIF",
     .details =
         R"(Each FILE is a JSON document of profvet's that has findings, or - for standard input.
-Exits with 1 if a report tells of a failure, so a pipe keeps the verdict.
+Exits with 1 if a report says that it is not ok, or does not say and has an error.
 
 Examples:
   profvet check --json profiles/ | profvet annotate -
