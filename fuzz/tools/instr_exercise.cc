@@ -131,6 +131,7 @@ class InstrExercise final : public Exercise {
                         const Scratch&) const override {
     const std::string what = Describe(tool_case);
     std::vector<merge::Input> inputs;
+    inputs.reserve(tool_case.inputs.size());
     for (const ToolInput& it : tool_case.inputs) inputs.push_back({it.name, it.weight, it.content});
     merge::Merged ours = merge::Merge(inputs);
     std::vector<WeightedProfile> decoded;
@@ -228,7 +229,7 @@ class InstrExercise final : public Exercise {
     Result<Profile> expected = written(std::move(ours));
     if (!expected.ok()) return {};
     if (!theirs.ok()) return Unreadable(theirs.finding(), what);
-    const Verdict verdict = Compare(Dump(*expected), Dump(*theirs), what, kFacets);
+    Verdict verdict = Compare(Dump(*expected), Dump(*theirs), what, kFacets);
     if (verdict.kind.empty()) return {};
 
     // The errata that apply are taken out one by one. Only if nothing is left are they the cause.

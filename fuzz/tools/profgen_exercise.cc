@@ -139,7 +139,7 @@ class ProfgenExercise final : public Exercise {
     Findings ignored;
     const Result<sample::ParsedFile> theirs = sample::Read(answer.output, ignored);
     if (!theirs.ok()) return Unreadable(theirs.finding(), what);
-    const Verdict verdict =
+    Verdict verdict =
         Compare(SampleFacts(ours->records), SampleFacts(theirs->profile.records), what, kFacets);
     if (verdict.kind.empty() || !job.finish.preinline) return verdict;
     job.finish = {.preinline = false, .merge_cold = false, .nest = false};

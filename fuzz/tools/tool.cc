@@ -274,8 +274,8 @@ Result<std::unique_ptr<Subject>> ProbeTool(const std::string& program, const Run
   } else if (absl::StrContains(file_name, "xray")) {
     RETURN_IF_ERROR(AddXrayExercise(probe, curriculum));
   } else if (absl::StrContains(file_name, "profgen")) {
-    const int release =
-        std::atoi(version.c_str() + version.find("version") + std::strlen("version"));
+    const char* number = version.c_str() + version.find("version") + std::strlen("version");
+    const int64_t release = std::strtol(number, nullptr, 10);
     RETURN_IF_ERROR(AddProfgenExercise(probe, release >= 22, curriculum));
   } else if (absl::StrContains(file_name, "cov")) {
     RETURN_IF_ERROR(AddCovExercise(probe, curriculum));

@@ -129,7 +129,8 @@ Status AddXrayExercise(Probe probe, Curriculum& curriculum) {
   Formats formats;
   std::vector<uint16_t> versions[2];
   for (const bool basic : {false, true}) {
-    for (uint16_t version = 1; version <= (basic ? 3 : 5); ++version) {
+    const uint16_t newest = basic ? 3 : 5;
+    for (uint16_t version = 1; version <= newest; ++version) {
       const std::string log =
           basic ? BasicLog(version, {{.id = 1, .thread = 1, .tsc = 9}})
                 : FdrBuilder(version, 256, '\0').Buffer(1, 9).Enter(1).Exit(1).Finish();
