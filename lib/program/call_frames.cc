@@ -3,12 +3,20 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include <cerrno>
 #include <cstdlib>
+#include <new>
 
 #include "program/elf_file.h"
 
 namespace profvet::program {
 namespace {
+
+// Running out of memory must not pass for the end of a stack. libdw does not always name it as the
+// reason of a failure, but errno does.
+void ThrowIfOutOfMemory() {
+  if (errno == ENOMEM) throw std::bad_alloc();
+}
 
 // The caller's value of a register that now holds `now`. DWARF gives places on the stack relative
 // to `base`, the caller's stack pointer.
@@ -29,6 +37,7 @@ std::optional<uint64_t> SavedRegister(Dwarf_Frame* frame, int number, uint64_t n
 
 CallFrames::CallFrames(int descriptor) {
   StartLibelf();
+  errno = 0;
   elf_ = elf_begin(descriptor, ELF_C_READ, nullptr);
   const Elf64_Ehdr* header = elf64_getehdr(elf_);
   if (header != nullptr) {
@@ -41,6 +50,7 @@ CallFrames::CallFrames(int descriptor) {
     code_.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz, true});
   }
   elf_cntl(elf_, ELF_C_FDDONE);
+  if (tables_ == nullptr || code_.empty()) ThrowIfOutOfMemory();
 }
 
 CallFrames::~CallFrames() {
@@ -61,7 +71,11 @@ std::optional<FrameRegisters> CallFrames::CallerOf(uint64_t address, const Frame
   const uint64_t frame_number = is_aarch64_ ? 29 : 6;
   const uint64_t stack_number = is_aarch64_ ? 31 : 7;
   Dwarf_Frame* frame = nullptr;
-  if (dwarf_cfi_addrframe(tables_, address, &frame) != 0) return std::nullopt;
+  errno = 0;
+  if (dwarf_cfi_addrframe(tables_, address, &frame) != 0) {
+    ThrowIfOutOfMemory();
+    return std::nullopt;
+  }
   const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owner(frame, free);
   Dwarf_Op* rule = nullptr;
   size_t count = 0;

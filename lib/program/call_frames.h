@@ -24,6 +24,7 @@ struct FrameRegisters {
   uint64_t link = 0;  // Only on aarch64.
 };
 
+// Throws std::bad_alloc if libdw runs out of memory.
 class CallFrames {
  public:
   using WordReader = absl::FunctionRef<std::optional<uint64_t>(uint64_t address)>;

@@ -8,7 +8,6 @@
 #include "audit/ledger/wording.h"
 #include "base/lines.h"
 #include "base/names.h"
-#include "base/saturating.h"
 
 namespace profvet::audit {
 namespace {
@@ -86,19 +85,20 @@ void Audit::OnFinding(Finding finding) {
 }
 
 void Audit::OnCharge(Finding finding, const Charge& charge) {
-  Site found{.example = finding,
-             .module = BaseName(charge.module.path),
-             .signal = charge.signal,
-             .doubled = charge.doubled};
+  const uint64_t total = Total(charge.counts);
+  Site site{.example = finding,
+            .example_counts = total,
+            .command = charge.command,
+            .module = BaseName(charge.module.path),
+            .signal = charge.signal,
+            .processes = {finding.pid.value_or(0)},
+            .total = total};
+  if (!charge.doubled) site.lost[charge.module.counter_map.get()] = charge.counts;
   Result<std::optional<Place>> place = places_.Find(charge.calls);
   NoteShortage(place.status());
-  if (place.ok()) found.place = *std::move(place);
-  found.key = KeyOf(found);
-  found.accepted = options_.baseline && options_.baseline->contains(found.key);
-  const auto [number, is_new] =
-      site_numbers_.try_emplace({found.key, found.Describe()}, result_.sites.size());
-  if (is_new) result_.sites.push_back(std::move(found));
-  Site& site = result_.sites[number->second];
+  if (place.ok()) site.place = *std::move(place);
+  site.key = KeyOf(site);
+  site.accepted = options_.baseline && options_.baseline->contains(site.key);
 
   if (Allows(finding)) {
     Soften(finding, "allowed");
@@ -107,21 +107,13 @@ void Audit::OnCharge(Finding finding, const Charge& charge) {
   } else if (options_.most_lost_lines && !options_.baseline && !charge.doubled) {
     Soften(finding, "left to --max-lost-lines");
   }
-  const uint64_t total = Total(charge.counts);
+  site.example = finding;
+  std::vector<Site>& sites = result_.sites;
+  const auto [number, is_new] =
+      site_numbers_.try_emplace({site.key, site.place ? site.place->call : Call()}, sites.size());
   // One process of each site is enough to show.
-  if (is_new || finding.severity > site.example.severity) Blame(finding);
-  if (is_new ||
-      std::pair(finding.severity, total) > std::pair(site.example.severity, site.example_counts)) {
-    site.example = finding;
-    site.example_counts = total;
-    site.command = charge.command;
-  }
-  site.processes.insert(finding.pid.value_or(0));
-  site.total = SaturatingAdd(site.total, total);
-  if (!charge.doubled) {
-    Counts& lost = site.lost[charge.module.counter_map.get()];
-    lost = Sum(lost, charge.counts);
-  }
+  if (is_new || finding.severity > sites[number->second].example.severity) Blame(finding);
+  is_new ? sites.push_back(std::move(site)) : sites[number->second].Absorb(std::move(site));
   result_.Add(std::move(finding), /*has_site=*/true);
 }
 
@@ -167,6 +159,7 @@ AuditResult Audit::Finish() {
 }
 
 void Audit::RankSites() {
+  NoteShortage(GroupByLine(result_.sites));
   Result<LineCost> cost = MeasureLines(result_.modules, result_.sites);
   NoteShortage(cost.status());
   if (cost.ok()) result_.lines = *std::move(cost);

@@ -77,7 +77,7 @@ class Audit {
   AuditResult result_;
   std::set<Pid> blamed_;
   PlaceFinder places_;
-  std::map<std::pair<std::string, std::string>, size_t> site_numbers_;  // By key and description.
+  std::map<std::pair<std::string, Call>, size_t> site_numbers_;  // By key and call.
   Indexer indexer_;
   bool unobserved_ = false;
 };

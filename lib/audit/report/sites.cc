@@ -8,6 +8,7 @@
 #include "audit/report/module_files.h"
 #include "base/names.h"
 #include "base/rules.h"
+#include "base/saturating.h"
 #include "program/code_symbols.h"
 
 namespace profvet::audit {
@@ -18,17 +19,39 @@ Status OnlyShortage(const Status& status) {
   return !status.ok() && status.finding().rule == &kOutOfResources ? status : Status();
 }
 
+Status FindLines(const CounterMap& module, const std::vector<Place*>& places) {
+  ASSIGN_OR_RETURN(const auto file, ReopenModule(module));
+  if (file == nullptr) return {};
+  ASSIGN_OR_RETURN(const program::SourceLines lines, program::SourceLines::Read(*file));
+  for (Place* place : places) {
+    ASSIGN_OR_RETURN(place->source, lines.At(place->call.address));
+  }
+  return {};
+}
+
 }  // namespace
+
+void Site::Absorb(Site other) {
+  if (std::pair(other.example.severity, other.example_counts) >
+      std::pair(example.severity, example_counts)) {
+    example = std::move(other.example);
+    example_counts = other.example_counts;
+    command = std::move(other.command);
+  }
+  processes.insert(other.processes.begin(), other.processes.end());
+  total = SaturatingAdd(total, other.total);
+  for (const auto& [module, counts] : other.lost) lost[module] = Sum(lost[module], counts);
+}
 
 std::string Site::Describe() const {
   std::string text(example.rule->name);
   if (signal != 0) absl::StrAppend(&text, " (", SignalName(signal), ")");
   if (!place) return absl::StrCat(text, " in ", module);
-  if (place->call.line != 0) {
-    absl::StrAppend(&text, " at ", BaseName(place->call.file), ":", place->call.line);
+  if (place->source.line != 0) {
+    absl::StrAppend(&text, " at ", BaseName(place->source.file), ":", place->source.line);
   }
   absl::StrAppend(&text, " in ", ShortName(place->function));
-  if (place->call.line != 0) return text;
+  if (place->source.line != 0) return text;
   return absl::StrCat(text, " of ",
                       place->function_file.empty() ? module : BaseName(place->function_file));
 }
@@ -69,31 +92,35 @@ Result<std::vector<PlaceFinder::Code>> PlaceFinder::InstrumentedCode(const Count
   return code;
 }
 
-Result<program::SourceLine> PlaceFinder::LineOf(const Call& call) {
-  if (std::exchange(lines_module_, call.module) != call.module) {
-    lines_ = {};
-    ASSIGN_OR_RETURN(const auto file, ReopenModule(*call.module));
-    if (file == nullptr) return program::SourceLine();
-    ASSIGN_OR_RETURN(lines_, program::SourceLines::Read(*file));
-  }
-  return lines_.At(call.address);
-}
-
 Result<std::optional<Place>> PlaceFinder::Find(const std::vector<Call>& calls) {
   for (const Call& call : calls) {
-    if (const auto known = places_.find(call); known != places_.end()) return known->second;
     if (!code_.contains(call.module)) {
       ASSIGN_OR_RETURN(code_[call.module], InstrumentedCode(*call.module));
     }
     const std::vector<Code>& code = code_[call.module];
     const auto next = std::ranges::upper_bound(code, call.address, {}, &Code::address);
     if (next == code.begin() || call.address - next[-1].address >= next[-1].size) continue;
-    const Result<program::SourceLine> line = LineOf(call);
-    RETURN_IF_ERROR(OnlyShortage(line.status()));
-    return places_[call] = {Demangle(next[-1].symbol), next[-1].file,
-                            line.ok() ? *line : program::SourceLine()};
+    return Place{Demangle(next[-1].symbol), next[-1].file, call};
   }
   return std::optional<Place>();
+}
+
+Status GroupByLine(std::vector<Site>& sites) {
+  std::map<const CounterMap*, std::vector<Place*>> places;
+  for (Site& site : sites) {
+    if (site.place) places[site.place->call.module].push_back(&*site.place);
+  }
+  for (const auto& [module, its_places] : places) {
+    RETURN_IF_ERROR(OnlyShortage(FindLines(*module, its_places)));
+  }
+  std::vector<Site> joined;
+  std::map<std::pair<std::string, std::string>, size_t> numbers;
+  for (Site& site : sites) {
+    const auto [number, is_new] = numbers.try_emplace({site.key, site.Describe()}, joined.size());
+    is_new ? joined.push_back(std::move(site)) : joined[number->second].Absorb(std::move(site));
+  }
+  sites = std::move(joined);
+  return {};
 }
 
 }  // namespace profvet::audit

@@ -19,13 +19,15 @@ namespace profvet::audit {
 struct Place {
   std::string function;       // Demangled.
   std::string function_file;  // Where it is defined. Empty if that is not known.
-  program::SourceLine call;
+  Call call;
+  program::SourceLine source;  // Of the call. Set by GroupByLine.
 };
 
 // All that one rule has to say of one place.
 struct Site {
   // "lost-to-exit at a.c:12 in spawn"
   std::string Describe() const;
+  void Absorb(Site other);
 
   // The worst finding, and of those the one with the most counts.
   Finding example;
@@ -36,7 +38,6 @@ struct Site {
   std::optional<Place> place;
   std::string module;  // The name of a module's file, which stands in for a missing place.
   uint64_t signal = 0;
-  bool doubled = false;
   bool accepted = false;
   absl::flat_hash_set<int64_t> processes;
   uint64_t total = 0;
@@ -58,14 +59,13 @@ class PlaceFinder {
   };
 
   static Result<std::vector<Code>> InstrumentedCode(const CounterMap& module);
-  Result<program::SourceLine> LineOf(const Call& call);
 
   std::map<const CounterMap*, std::vector<Code>> code_;  // By address.
-  std::map<Call, Place> places_;
-  // DWARF is large, so only that of the latest module is kept.
-  const CounterMap* lines_module_ = nullptr;
-  program::SourceLines lines_;
 };
+
+// Finds the line of each site's call, and joins the sites that share one. Call it once the command
+// has ended: reading DWARF would hold that up, and libdw can crash when memory is short.
+Status GroupByLine(std::vector<Site>& sites);
 
 }  // namespace profvet::audit
 

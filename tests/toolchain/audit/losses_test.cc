@@ -66,6 +66,12 @@ TEST_F(Losses, SitesAreFoundInEveryKindOfBuild) {
   EXPECT_THAT(Do("rm -r raw; build -s" + sites), HasSubstr("lost-to-exit a null\n"));
 }
 
+TEST_F(Losses, ProgramsThatShareASourceLineShareItsSite) {
+  EXPECT_EQ(Do(R"(cp a b; build -g -O1
+      profvet audit --report r -- sh -c './a quit; ./b quit quit' || jq -c '[.sites[].processes]' r)"),
+            "[3]\n");
+}
+
 TEST_F(Losses, ABaselineAcceptsItsSitesAfterAnEditAndNoOthers) {
   Do(R"(profvet audit --write-baseline accepted -- ./a quit crash || :
         sed -i '1i // One more line.' a.c; build; rm -r raw

@@ -40,6 +40,7 @@ constexpr Job kJobs[] = {
     {"check", "check -j2 --binary a runs a.prof", 2},
     {"collect", "collect -o out/result --inbox=out -- ./a", 2},
     {"audit", "audit --recover out/result -- ./a", 2},
+    {"audit_sites", "audit --max-lost-lines=9 --write-baseline out/result -- ./quits", 2},
 };
 
 struct Trial {
@@ -56,6 +57,8 @@ class Sweep : public testing::TestWithParam<std::tuple<Job, Resource>> {
       clang-22 -shared -fPIC -O1 "$SOURCE/tests/toolchain/resources/fail_nth.c" -o fail_nth.so
       echo 'int main(void) { return 0; }' >a.c
       clang-22 -fprofile-instr-generate a.c -o a
+      echo 'void _exit(int); int main(void) { _exit(0); }' >quits.c
+      clang-22 -fprofile-instr-generate -fcoverage-mapping quits.c -o quits
       LLVM_PROFILE_FILE=runs/1.profraw ./a
       cp runs/1.profraw runs/2.profraw
       head -c -8 runs/1.profraw >cut.profraw
