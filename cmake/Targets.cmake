@@ -25,6 +25,16 @@ if(PROFVET_SANITIZERS)
   target_link_options(profvet_options INTERFACE -fsanitize=${PROFVET_SANITIZERS})
 endif()
 
+# What the processor asks of the libraries that are linked into users' programs.
+set(PROFVET_LINKED_IN_OPTIONS "")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  set(PROFVET_LINKED_IN_OPTIONS
+    # Otherwise atomics are calls into a libgcc that the program's toolchain may lack.
+    -mno-outline-atomics
+    # One object without it would take branch protection away from the whole program.
+    -mbranch-protection=standard)
+endif()
+
 # Adds each folder directly below `parent` that has a CMakeLists.txt.
 function(profvet_add_subdirectories parent)
   file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)

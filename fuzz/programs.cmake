@@ -4,7 +4,7 @@ get_property(product GLOBAL PROPERTY PROFVET_LIBRARIES)
 get_property(helpers GLOBAL PROPERTY PROFVET_FUZZ_LIBRARIES)
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cc)
 
-# The logger is built for x86-64 only.
+# The logger is built for x86-64 and aarch64 only.
 if(TARGET profvet_fdr_core)
   list(APPEND product profvet_fdr_core)
 else()

@@ -4,6 +4,9 @@
 // preempted or took a signal, holds nobody up. A cell holds a buffer number in its low bits and, in
 // the rest, the lap of the position at which it was pushed. So one compare-and-swap both claims a
 // position and fills it. There are at least as many cells as buffers, so the queue is never full.
+//
+// Every access is sequentially consistent, so the order holds on weakly ordered processors too, and
+// whoever pops a buffer sees all that its last holder wrote.
 
 #ifndef PROFVET_FDR_BUFFER_QUEUE_H_
 #define PROFVET_FDR_BUFFER_QUEUE_H_

@@ -1,6 +1,5 @@
 #include "fdr/clock.h"
 
-#include <cpuid.h>
 #include <stddef.h>
 #include <time.h>
 
@@ -58,13 +57,7 @@ uint64_t TscTicksPerSecond() {
 }
 
 uint32_t TscFlags() {
-  constexpr unsigned kPowerManagementLeaf = 0x80000007;
-  constexpr unsigned kInvariantTsc = 1U << 8;
-  unsigned unused = 0;
-  unsigned features = 0;
-  __get_cpuid(kPowerManagementLeaf, &unused, &unused, &unused, &features);
-  return (features & kInvariantTsc) != 0 ? format::xray::kConstantTsc | format::xray::kNonstopTsc
-                                         : 0;
+  return TscIsInvariant() ? format::xray::kConstantTsc | format::xray::kNonstopTsc : 0;
 }
 
 const volatile uint32_t* CpuNumberWord() {

@@ -5,9 +5,9 @@
 
 #include <stdint.h>
 
-namespace profvet::fdr {
+#include "fdr/processor.h"
 
-inline uint64_t ReadTsc() { return __builtin_ia32_rdtsc(); }
+namespace profvet::fdr {
 
 // Measured against the kernel's clock on the first call, which takes 2 ms.
 uint64_t TscTicksPerSecond();

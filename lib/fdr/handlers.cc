@@ -8,10 +8,8 @@
 #include <unistd.h>
 
 #include "fdr/clock.h"
+#include "fdr/processor.h"
 #include "fdr/thread_log.h"
-
-// Event sleds do not align the stack, and neither do some releases' function trampolines.
-#define PROFVET_FROM_SLED [[gnu::force_align_arg_pointer, gnu::noinline]]
 
 namespace profvet::fdr {
 namespace {

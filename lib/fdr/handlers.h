@@ -17,10 +17,12 @@ void WatchThreadExits();
 // For the child of a fork, whose one thread has a new process and thread id.
 void ForgetThreadIdentity();
 
-void HandleFunction(int32_t id, int kind);
-void HandleEntryWithArgument(int32_t id, int kind, uint64_t argument);
-void HandleCustomEvent(void* data, size_t size);
-void HandleTypedEvent(size_t type, const void* data, size_t size);
+// sleds.cc calls these by their names in assembly.
+void HandleFunction(int32_t id, int kind) asm("profvet_fdr_function");
+void HandleEntryWithArgument(int32_t id, int kind,
+                             uint64_t argument) asm("profvet_fdr_entry_with_argument");
+void HandleCustomEvent(void* data, size_t size) asm("profvet_fdr_custom_event");
+void HandleTypedEvent(size_t type, const void* data, size_t size) asm("profvet_fdr_typed_event");
 
 }  // namespace profvet::fdr
 

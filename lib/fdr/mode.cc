@@ -10,6 +10,7 @@
 #include "fdr/handlers.h"
 #include "fdr/log_file.h"
 #include "fdr/options.h"
+#include "fdr/sleds.h"
 #include "fdr/xray_abi.h"
 
 namespace profvet::fdr {
@@ -90,9 +91,9 @@ InitStatus Initialize(size_t buffer_size, size_t buffer_max, void* config, size_
     return mode_state = InitStatus::kUninitialized;
   }
   ring_settings = SettingsFor(mode_options);
-  __xray_set_handler_arg1(HandleEntryWithArgument);
-  __xray_set_customevent_handler(HandleCustomEvent);
-  __xray_set_typedevent_handler(HandleTypedEvent);
+  __xray_set_handler_arg1(kSledTargets.entry_with_argument);
+  __xray_set_customevent_handler(kSledTargets.custom_event);
+  __xray_set_typedevent_handler(kSledTargets.typed_event);
   return mode_state = StartGeneration();
 }
 
@@ -165,7 +166,7 @@ void FlushAtExit() {
 [[gnu::constructor(101)]] void RegisterMode() {
   WatchThreadExits();
   pthread_atfork(nullptr, nullptr, RestartInChild);
-  __xray_log_register_mode(PROFVET_FDR_MODE, {Initialize, Finalize, HandleFunction, Flush});
+  __xray_log_register_mode(PROFVET_FDR_MODE, {Initialize, Finalize, kSledTargets.function, Flush});
   if (FindSetting(Environment("XRAY_OPTIONS"), "xray_mode") != PROFVET_FDR_MODE) return;
   __xray_log_select_mode(PROFVET_FDR_MODE);
   if (Initialize(0, 0, nullptr, 0) == InitStatus::kInitialized) atexit(FlushAtExit);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "fdr/processor.h"
 #include "format/xray.h"
 
 namespace profvet::fdr {
@@ -53,9 +54,8 @@ class RecordWriter {
   void Event(wire::MetadataTag tag, uint16_t type, uint64_t delta, const void* data,
              uint64_t size) {
     Metadata(tag, size | delta << 32, type);
-    // Code around an event sled expects every register to survive, and XRay's trampoline does not
-    // save all the vector registers that memcpy uses.
-    asm volatile("rep movsb" : "+D"(next_), "+S"(data), "+c"(size) : : "memory");
+    CopyPayload(next_, data, size);
+    next_ += size;
   }
 
   // These two require that the last record is a function record.

@@ -250,12 +250,14 @@ static void WithFakeClock() {
 
 // Calls the custom event trampoline with the stack in both alignments, and once with no payload.
 static void Alignments() {
+#ifdef __x86_64__
   asm volatile(
       "sub $128, %%rsp; call __xray_CustomEvent; sub $8, %%rsp; call __xray_CustomEvent;"
       "push %%rsi; xor %%esi, %%esi; call __xray_CustomEvent; pop %%rsi; add $136, %%rsp"
       :
       : "D"("a payload that fills most of a small buffer"), "S"(43L)
       : "memory", "cc");
+#endif
 }
 
 // Prints the stack that a thread's first event takes, and the stack that a flush takes.
