@@ -15,7 +15,7 @@ target_compile_options(profvet_rt_options INTERFACE -O2 -fPIC -fvisibility=hidde
   # Other C libraries lack glibc's checking functions.
   -U_FORTIFY_SOURCE
   # Binding a function at its first call takes up to 3 KiB of what may be a signal handler's stack.
-  -fno-plt
+  -fno-plt ${PROFVET_LINKED_IN_OPTIONS}
   $<$<CXX_COMPILER_ID:Clang>:-fno-profile-instr-generate -fno-coverage-mapping>)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc core/*.cc)

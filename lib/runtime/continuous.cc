@@ -17,9 +17,10 @@ uint64_t mapped_bitmap_distance = 0;
 char* MapRange(int fd, uint64_t offset, uint64_t size, char* place) {
   // A count that lands in a hole on a full disk would raise SIGBUS.
   if (!Reserve(fd, offset, size) && IsDiskFull(errno)) return nullptr;
+  // A kernel rounds the size up itself, but an emulator with larger pages than its host's does not.
   void* pages =
-      mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | (place == nullptr ? 0 : MAP_FIXED), fd,
-           static_cast<off_t>(offset));
+      mmap(place, RoundUp(size, PageSize()), PROT_READ | PROT_WRITE,
+           MAP_SHARED | (place == nullptr ? 0 : MAP_FIXED), fd, static_cast<off_t>(offset));
   return pages == MAP_FAILED ? nullptr : static_cast<char*>(pages);
 }
 

@@ -15,9 +15,10 @@
 
 #include "runtime/core/sandbox.h"
 #include "runtime/core/text.h"
+#include "runtime/pages.h"
 #include "runtime/self.h"
 
-#if defined(__x86_64__) && defined(__GLIBC__)
+#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__GLIBC__)
 
 // Weak, since the archive is also linked with musl, which never unmaps a library.
 // NOLINTBEGIN(bugprone-reserved-identifier)
@@ -33,6 +34,7 @@ extern "C" {
 // NOLINTEND(bugprone-reserved-identifier)
 
 // The offsets are those of RelayState and ListedHandlers, below.
+#if defined(__x86_64__)
 asm(R"(
   .pushsection .rodata
 profvet_relay_before:
@@ -68,6 +70,48 @@ profvet_relay_in_child:
 profvet_relay_end:
   .popsection
 )");
+#else
+asm(R"(
+  .pushsection .rodata
+  .balign 4
+profvet_relay_before:
+  .set .Lrelay_state, profvet_relay_before + 65536
+  stp x29, x30, [sp, -32]!
+  stp x19, x20, [sp, 16]
+  adr x20, .Lrelay_state
+  mov x0, x20
+  ldr x16, [x20, 96]
+  blr x16                           // lock(&mutex)
+  ldr x19, [x20, 112]
+  b 2f
+1:ldr x16, [x19, 8]
+  blr x16                           // before()
+  ldr x19, [x19]
+2:cbnz x19, 1b
+  mov x0, x20
+  ldr x16, [x20, 104]
+  ldp x19, x20, [sp, 16]
+  ldp x29, x30, [sp], 32
+  br x16                            // unlock(&mutex)
+profvet_relay_in_child:
+  stp x19, x30, [sp, -16]!
+  adr x0, .Lrelay_state
+  ldp q0, q1, [x0, 48]
+  ldr q2, [x0, 80]
+  stp q0, q1, [x0]
+  str q2, [x0, 32]                  // mutex = unlocked_mutex
+  ldr x19, [x0, 112]
+  b 2f
+1:ldr x16, [x19, 16]
+  blr x16                           // in_child()
+  ldr x19, [x19]
+2:cbnz x19, 1b
+  ldp x19, x30, [sp], 16
+  ret
+profvet_relay_end:
+  .popsection
+)");
+#endif
 
 namespace profvet::runtime {
 namespace {
@@ -87,13 +131,17 @@ struct RelayState {
   int (*unlock)(pthread_mutex_t*) = pthread_mutex_unlock;
   ListedHandlers* first = nullptr;
 };
+#if defined(__x86_64__)
 static_assert(offsetof(RelayState, lock) == 80 && offsetof(RelayState, first) == 96);
+#else
+static_assert(offsetof(RelayState, lock) == 96 && offsetof(RelayState, first) == 112);
+#endif
 
 // Later libraries find the relay by this name, as the folder of a message catalogue that nobody
 // opens. That table of libc's outlives any library. Unlike the environment, it is safe to change
 // while other threads run, and is not passed on through exec.
 constexpr char kRelayName[] = "profvet-fork-relay-1";
-constexpr size_t kRelayPage = 4096;
+constexpr size_t kRelayPage = PROFVET_LARGEST_PAGE;
 
 RelayState* relay = nullptr;
 ListedHandlers own_handlers;
@@ -115,6 +163,7 @@ RelayState* MakeRelay() {
   const auto copy_of = [&](const char* label) {
     return reinterpret_cast<void (*)()>(&pages[AddressOf(label) - start]);
   };
+  // Linux brings the instruction cache up to date when a page first becomes executable.
   if (mprotect(pages.data(), kRelayPage, PROT_READ | PROT_EXEC) != 0 ||
       __register_atfork(copy_of(profvet_relay_before), nullptr, copy_of(profvet_relay_in_child),
                         nullptr) != 0) {
