@@ -68,6 +68,26 @@ bool EqualBaseline(Bytes a, Bytes b, Bytes mask) { return EqualLoop(a, b, mask);
 }
 #endif
 
+#ifdef __aarch64__
+// Every aarch64 processor has NEON, so the baseline uses it already. But no compiler finds its
+// saturating addition.
+void AddNeon(absl::Span<uint64_t> sums, Bytes counters) {
+  typedef uint64_t Pair __attribute__((vector_size(16), aligned(1), may_alias));
+  const size_t whole = sums.size() / kLanes * kLanes;
+  Pair* target = reinterpret_cast<Pair*>(sums.data());
+  const Pair* source = reinterpret_cast<const Pair*>(counters.data());
+  for (size_t i = 0; i < whole / 2; i += 2) {
+    Pair low = target[i];
+    Pair high = target[i + 1];
+    asm("uqadd %0.2d, %0.2d, %1.2d" : "+w"(low) : "w"(source[i]));
+    asm("uqadd %0.2d, %0.2d, %1.2d" : "+w"(high) : "w"(source[i + 1]));
+    target[i] = low;
+    target[i + 1] = high;
+  }
+  AddLoop(sums.subspan(whole), counters.substr(whole * 8));
+}
+#endif
+
 }  // namespace
 
 const std::vector<Kernels>& AvailableKernels() {
@@ -75,6 +95,9 @@ const std::vector<Kernels>& AvailableKernels() {
     std::vector<Kernels> kernels;
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) kernels.push_back({"avx2", AddAvx2, OrAvx2, EqualAvx2});
+#endif
+#ifdef __aarch64__
+    kernels.push_back({"neon", AddNeon, OrBaseline, EqualBaseline});
 #endif
     kernels.push_back({"baseline", AddBaseline, OrBaseline, EqualBaseline});
     return kernels;
