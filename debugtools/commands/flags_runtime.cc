@@ -2,24 +2,20 @@
 // tell which one: snapshots and vendors' builds have the format of another. So the compiler is
 // asked to instrument an empty file, and the result states its raw version and its target.
 
-#include <unistd.h>
-
 #include <cstdlib>
 #include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/compiler.h"
 #include "debugtools/library_path.h"
 #include "debugtools/terminal.h"
 #include "format/releases.h"
 #include "format/sections.h"
-#include "os/child.h"
 #include "os/input_file.h"
 
 namespace profvet::flags_runtime {
@@ -30,48 +26,20 @@ constexpr Option kCompilerOption{"compiler", "CC",
 
 constexpr format::Release kOldestWithRuntime = *format::FindRelease(13);
 
-// The archives are built for the processor that this program is built for.
-#if defined(__x86_64__)
-constexpr absl::string_view kProcessor = "x86_64";
-#elif defined(__aarch64__)
-constexpr absl::string_view kProcessor = "aarch64";
-#elif defined(__riscv)
-constexpr absl::string_view kProcessor = "riscv64";
-#elif defined(__s390x__)
-constexpr absl::string_view kProcessor = "s390x";
-#else
-constexpr absl::string_view kProcessor = "unknown";
-#endif
-
-// `compiler` is a program's path, or words such as "ccache clang" and "rustc +nightly".
-Result<std::string> Ask(const std::string& compiler, const std::vector<std::string>& options) {
-  std::vector<std::string> words = {compiler};
-  if (access(compiler.c_str(), X_OK) != 0) {
-    words = absl::StrSplit(compiler, absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
-  }
-  words.insert(words.end(), options.begin(), options.end());
-  const Result<Ending> ending = RunProgram(words);
-  if (ending.ok() && ending->succeeded()) return ending->out + ending->err;
-  const std::string reason =
-      ending.ok() ? ending->err + ending->out : ending.status().finding().message;
-  return Finding(kUsage, absl::StrCat("`", absl::StrJoin(words, " "),
-                                      "` failed: ", reason.substr(0, reason.find('\n'))));
-}
-
 // Returns the LLVM assembly.
 Result<std::string> InstrumentEmptyFile(const std::string& compiler, bool is_rust) {
   if (!is_rust) {
-    return Ask(compiler,
-               {"-fno-profile-instr-generate", "-fno-coverage-mapping", "-fprofile-generate",
-                "-Qunused-arguments", "-S", "-emit-llvm", "-x", "c", "/dev/null", "-o", "-"});
+    return AskCompiler(
+        compiler, {"-fno-profile-instr-generate", "-fno-coverage-mapping", "-fprofile-generate",
+                   "-Qunused-arguments", "-S", "-emit-llvm", "-x", "c", "/dev/null", "-o", "-"});
   }
   // rustc makes files even for standard output, and the working folder may be read-only.
   const char* parent = getenv("TMPDIR");
   std::string folder = absl::StrCat(parent != nullptr ? parent : "/tmp", "/profvet-XXXXXX");
   if (mkdtemp(folder.data()) == nullptr) return ErrnoFinding(folder, "create");
   const Result<std::string> said =
-      Ask(compiler, {"-", "--crate-name=empty", "--crate-type=lib", "--emit=llvm-ir",
-                     "-Cprofile-generate", "--out-dir", folder});
+      AskCompiler(compiler, {"-", "--crate-name=empty", "--crate-type=lib", "--emit=llvm-ir",
+                             "-Cprofile-generate", "--out-dir", folder});
   Result<std::string> assembly = said.ok() ? ReadFile(folder + "/empty.ll") : said;
   std::error_code ignored;
   std::filesystem::remove_all(folder, ignored);
@@ -96,20 +64,13 @@ Finding Unsupported(std::string message) {
   return finding;
 }
 
-Status CheckTarget(absl::string_view triple) {
-  const absl::string_view libc = TextAfter(triple, "-linux");
-  if (absl::StartsWith(triple, absl::StrCat(kProcessor, "-")) &&
-      absl::StrContains(triple, "-linux") && (libc.empty() || libc == "-gnu" || libc == "-musl")) {
-    return {};
-  }
-  Finding finding(kUnsupported, absl::StrCat("the compiler's target is ", Quoted(triple),
-                                             ", and this runtime is for 64-bit ", kProcessor,
-                                             " Linux with glibc or musl"));
-  finding.remedy = "Link the compiler's own runtime. profvet reads its profiles from any target.";
-  return finding;
-}
+struct Instrumentation {
+  uint32_t raw_version;
+  std::string triple;
+};
 
-Result<uint32_t> RawVersionOf(const std::string& compiler, absl::string_view banner, bool is_rust) {
+Result<Instrumentation> InstrumentationOf(const std::string& compiler, absl::string_view banner,
+                                          bool is_rust) {
   const Result<std::string> answer = InstrumentEmptyFile(compiler, is_rust);
   const absl::string_view assembly = answer.ok() ? *answer : absl::string_view();
   const std::optional<uint64_t> version =
@@ -124,9 +85,10 @@ Result<uint32_t> RawVersionOf(const std::string& compiler, absl::string_view ban
     return Unsupported(Quoted(compiler) + " does not state its raw version in instrumented code");
   }
   const absl::string_view triple = TextAfter(assembly, "target triple = \"");
-  RETURN_IF_ERROR(CheckTarget(triple.substr(0, triple.find('"'))));
   const auto raw = static_cast<uint32_t>(*version);
-  if (raw >= kOldestWithRuntime.raw && format::IsKnownRawVersion(raw)) return raw;
+  if (raw >= kOldestWithRuntime.raw && format::IsKnownRawVersion(raw)) {
+    return Instrumentation{raw, std::string(triple.substr(0, triple.find('"')))};
+  }
   return Unsupported(absl::StrCat("there is no runtime for raw version ", raw, ", which ",
                                   Quoted(compiler), " writes"));
 }
@@ -136,13 +98,14 @@ Result<int> Run(const Arguments& arguments) {
   if (compiler.empty() || !arguments.Paths().empty()) {
     return Finding(kUsage, "name the compiler, and nothing else: --compiler clang");
   }
-  ASSIGN_OR_RETURN(const std::string banner, Ask(compiler, {"--version"}));
+  ASSIGN_OR_RETURN(const std::string banner, AskCompiler(compiler, {"--version"}));
   const bool is_rust = absl::StartsWith(banner, "rustc ") || absl::StrContains(banner, "\nrustc ");
-  ASSIGN_OR_RETURN(const uint32_t raw_version, RawVersionOf(compiler, banner, is_rust));
+  ASSIGN_OR_RETURN(const Instrumentation code, InstrumentationOf(compiler, banner, is_rust));
 
-  const std::string name = absl::StrCat("profvet_rt_v", raw_version);
-  ASSIGN_OR_RETURN(const std::string runtime, LibraryPath(absl::StrCat("lib", name, ".a")));
-  ASSIGN_OR_RETURN(const std::string pages, LibraryPath("libprofvet_rt_pages.a"));
+  const std::string name = absl::StrCat("profvet_rt_v", code.raw_version);
+  ASSIGN_OR_RETURN(const std::string runtime,
+                   LibraryPath(absl::StrCat("lib", name, ".a"), code.triple));
+  ASSIGN_OR_RETURN(const std::string pages, LibraryPath("libprofvet_rt_pages.a", code.triple));
   constexpr absl::string_view kWanted = "-Wl,-u,__llvm_profile_runtime,-u,profvet_counters_fence";
   if (is_rust) {
     // Only a native library comes before rustc's own runtime, and only a link argument comes after
@@ -166,6 +129,7 @@ const Registration kCommand({
     .details = R"help(The runtime takes the place of LLVM's. Add the flags to each link of an
 executable or shared object, before or after all the objects and libraries.
 For a cross-compiler, put its target into CC: --compiler 'clang --target=TRIPLE'.
+Another processor's archives must be in lib/profvet/PROCESSOR.
 
 Examples:
   clang -fprofile-instr-generate app.c $(profvet flags runtime --compiler clang)

@@ -99,6 +99,22 @@ TEST_F(LinkTest, OtherTargetsAreRefusedByName) {
   }
 }
 
+TEST_F(LinkTest, AnotherProcessorIsServedOnceItsArchivesAreThere) {
+  Must("mkdir -p own/bin; cp $BUILD/bin/profvet own/bin");
+  const std::string other = Must("uname -m") == "aarch64\n" ? "x86_64" : "aarch64";
+  const std::string folder = "own/lib/profvet/" + other;
+  for (const std::string library : {"runtime", "fdr"}) {
+    const std::string ask = absl::StrCat("own/bin/profvet flags ", library,
+                                         " --compiler 'clang-22 --target=", other, "-linux-gnu'");
+    const Outcome refusal = Run("rm -rf own/lib; " + ask);
+    EXPECT_EQ(refusal.status, 2);
+    EXPECT_TRUE(absl::StrContains(refusal.err, "release of profvet for " + other)) << refusal;
+    Must(absl::StrCat("mkdir -p ", folder, "; touch ", folder,
+                      "/libprofvet_{rt_v10,rt_pages,fdr}.a"));
+    EXPECT_TRUE(absl::StrContains(Must(ask), folder + "/libprofvet_"));
+  }
+}
+
 TEST_F(LinkTest, RustDoctestsLinkAndCount) {
   folder_.Write("Cargo.toml", "[package]\nname='d'\nversion='0.1.0'\nedition='2021'\n");
   folder_.Write("src/lib.rs", "/// ```\n/// d::work();\n/// ```\n#[no_mangle] pub fn work() {}\n");
