@@ -171,15 +171,21 @@ static int writes_in_reach(const Step* count, int forked) {
   return found;
 }
 
-/* A process that dies in a write cannot tell whoever else holds the counts, a relative or a ring
- * file, how far it got. So each such write may leave one more copy. */
+static int has_relatives(const Step* write) {
+  EACH_STEP(step) {
+    if (step->action == kFork && maybe_before(step, write)) return 1;
+  }
+  return 0;
+}
+
+/* A process that dies in a write cannot tell whoever stands in for it, a relative or a ring file,
+ * how far it got. So each such write may leave one more copy. */
 static int most_kept(const Step* count) {
   if (journal->keeper == kFiles && is_discarded(count)) return 0;
-  const int is_shared =
-      journal->keeper == kXrayRings || (journal->keeper == kFiles && writes_in_reach(count, 1) > 0);
   int copies = 1;
   EACH_STEP(step) {
-    copies += is_shared && writes(step, count) && !is_finished(step) && maybe_before(count, step);
+    if (!writes(step, count) || is_finished(step) || !maybe_before(count, step)) continue;
+    copies += journal->keeper == kXrayRings || (journal->keeper == kFiles && has_relatives(step));
   }
   return copies * count->calls_begun;
 }

@@ -40,6 +40,7 @@ constexpr Case kCases[] = {
      "5-5"},
     {"files", "count module=1 calls=5", "0-0"},
     {"files", "# As saved on Windows.\r;\r;count calls=5  \r;quit\r", "0-5"},
+    {"files", "count calls=5;fork; kill signal=9;wait", "5-5"},
     {"mapped-files", "count calls=5;kill signal=9", "5-5"},
     {"mapped-files", "count calls=5;reset", "0-5"},
     {"audit", "count calls=5;reset;count function=1 calls=2;kill signal=9", "5-5 2-2"},
