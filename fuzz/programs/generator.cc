@@ -97,7 +97,8 @@ class ProgramGenerator {
     } else if (action == "open") {
       modules.push_back(step.module = random_.Between(1, kModules - 1));
     } else if (action == "close") {
-      if ((step.module = random_.Pick(modules)) == 0) return;
+      step.module = random_.Pick(modules);
+      if (step.module == 0) return;
       std::erase(modules, step.module);
     }
     if (action == "count") {
