@@ -92,8 +92,15 @@ Result<std::set<DefectKey>> ReadBaseline(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
   ASSIGN_OR_RETURN(const Bytes text, TextContent(file).In(path));
   const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth <= 3; };
-  Json report = Json::parse(text.begin(), text.end(), shallow, /*allow_exceptions=*/false);
-  if (report.is_discarded()) return BadBaseline(path, "the baseline is not valid JSON");
+  Json report;
+  try {
+    report = Json::parse(text.begin(), text.end(), shallow);
+  } catch (const Json::exception& error) {
+    // The library's message has the line and the column, after a code in brackets.
+    const absl::string_view what = error.what();
+    return BadBaseline(
+        path, absl::StrCat("the baseline is not valid JSON:", what.substr(what.find(']') + 1)));
+  }
   if (!report.is_object() || !report["findings"].is_array()) {
     return BadBaseline(path, "the baseline has no list \"findings\"");
   }

@@ -149,7 +149,8 @@ TEST_F(FuzzTool, SaysWhyItCannotStart) {
       {"--tool ./llvm-xray --runs 0", "must be at least 1"},
       {"--tool ./llvm-xray --allow crashes", "Give one of: crash, hang,"},
       {"--tool ./llvm-xray -o cut.json", "cut.json: cannot make a folder"},
-      {"--tool ./llvm-xray --baseline cut.json", "cut.json: the baseline is not valid JSON"},
+      {"--tool ./llvm-xray --baseline cut.json",
+       "cut.json: the baseline is not valid JSON: parse error at line 1"},
       {"--tool ./llvm-xray --baseline later.json", "\"version\" is not 1"},
       {"--tool ./llvm-xray --baseline odd.json", "finding 1 lacks a \"kind\""}};
   for (const auto& [options, message] : cases) {
