@@ -7,6 +7,7 @@
 #include "base/lines.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/leave_to_exit.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/merge_output.h"
 #include "debugtools/sample_options.h"
@@ -143,8 +144,7 @@ Result<int> RunMerge(const Arguments& arguments) {
         *report,
         MergeReport(result, ok ? std::optional(output.path()) : std::nullopt, written.status())));
   }
-  // The process is about to end, and freeing each record would take a tenth of a short merge.
-  [[maybe_unused]] static auto* volatile kept = new instr::Profile(std::move(result.profile));
+  LeaveToExit(std::move(result.profile));
   RETURN_IF_ERROR(written.status());
   return ok ? kExitClean : kExitFindings;
 }

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/leave_to_exit.h"
 #include "debugtools/merge_inputs.h"
 #include "debugtools/sample_options.h"
 #include "debugtools/terminal.h"
@@ -93,6 +94,7 @@ Result<std::set<std::string>> ReadSampleSymbolList(const std::string& path) {
 Result<SampleMergePlan> PlanSampleMerge(const Arguments& arguments) {
   SampleMergePlan plan;
   plan.write = SampleWriteOptions(arguments);
+  ASSIGN_OR_RETURN(plan.write.threads, ThreadCount(arguments));
   RETURN_IF_ERROR(CheckSampleOutput(arguments, plan.write.encoding));
   plan.cold.merge = arguments.Flag(kMergeColdOption);
   plan.cold.trim = arguments.Flag(kTrimColdOption);
@@ -242,6 +244,7 @@ Result<int> RunSampleMerge(const Arguments& arguments) {
   RETURN_IF_ERROR(file.status());
   RETURN_IF_ERROR(WriteSampleOutput(arguments, plan.write.encoding, *file));
   SayOutcome(mode, tally);
+  LeaveToExit(std::move(profile));
   return kExitClean;
 }
 

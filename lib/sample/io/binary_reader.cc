@@ -221,6 +221,8 @@ class BinaryParser {
     }
     symbols_.assign(in_.Count("number of names", fixed ? sizeof(Guid) : 1), 0);
     ResetKeys(symbols_.size());
+    std::vector<Bytes> names;
+    std::vector<size_t> places;
     for (size_t i = 0; i < symbols_.size() && in_.ok(); ++i) {
       if (parsed_.md5) {
         symbols_[i] = fixed ? in_.Fixed("GUID") : in_.Number("GUID");
@@ -230,9 +232,12 @@ class BinaryParser {
       if (before_llvm14_ && absl::StartsWith(name, "[") && absl::EndsWith(name, "]")) {
         ReadBracketedContext(name.substr(1, name.size() - 2), i);
       } else {
-        symbols_[i] = profile_.names.Add(name);
+        names.push_back(name);
+        places.push_back(i);
       }
     }
+    const std::vector<Guid> guids = profile_.names.AddEach(names);
+    for (size_t i = 0; i < guids.size(); ++i) symbols_[places[i]] = guids[i];
   }
 
   void ReadBracketedContext(Bytes text, size_t index) {
@@ -370,7 +375,10 @@ class BinaryParser {
       ReadTargets(line.at, targets_);
     }
     samples.calls = targets_;
-    for (uint64_t left = in_.Count("number of inlinees", 6); left > 0 && in_.ok(); --left) {
+    const uint64_t inlinees = in_.Count("number of inlinees", 6);
+    // Each level of inlining may claim all of the bytes that are left, so the claim is capped.
+    samples.inlinees.reserve(std::min<uint64_t>(inlinees, 32));
+    for (uint64_t left = inlinees; left > 0 && in_.ok(); --left) {
       Inlinee& inlinee = samples.inlinees.emplace_back();
       inlinee.at = in_.ReadLocation();
       inlinee.callee = Symbol("name index");

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/compression.h"
 #include "format/sample.h"
+#include "os/parallel.h"
 #include "sample/io/output_order.h"
 #include "sample/io/summary.h"
 #include "sample/io/writer.h"
@@ -16,14 +17,73 @@ namespace layout = format::sample;
 
 uint64_t FlagIf(bool condition, uint64_t flag) { return condition ? flag : 0; }
 
+// Encodes the samples of functions. Each thread has one of its own.
+class BodyEncoder {
+ public:
+  BodyEncoder(const OutputOrder& order, bool with_vtables, ByteWriter& out)
+      : order_(order), with_vtables_(with_vtables), out_(out) {}
+
+  void PutLocation(Location at) {
+    out_.Uleb(at.offset);
+    out_.Uleb(at.discriminator);
+  }
+
+  void PutTargets(absl::Span<const Target> targets) {
+    out_.Uleb(targets.size());
+    for (const Target& target : targets) {
+      out_.Uleb(order_.Rank(target.symbol));
+      out_.Uleb(target.count);
+    }
+  }
+
+  void PutInlinees(const Samples& samples, absl::FunctionRef<void(const Samples&)> put) {
+    out_.Uleb(samples.inlinees.size());
+    for (const Inlinee* inlinee : order_.Inlinees(samples)) {
+      PutLocation(inlinee->at);
+      out_.Uleb(order_.Rank(inlinee->callee));
+      put(inlinee->samples);
+    }
+  }
+
+  void PutBody(const Samples& samples) {
+    out_.Uleb(samples.total);
+    out_.Uleb(samples.lines.size());
+    absl::Span<const Target> calls = samples.calls;
+    for (const Line& line : samples.lines) {
+      PutLocation(line.at);
+      out_.Uleb(line.count);
+      PutTargets(order_.HottestFirst(TakeTargetsAt(calls, line.at), scratch_));
+    }
+    PutInlinees(samples, [this](const Samples& inlinee) { PutBody(inlinee); });
+    if (with_vtables_) PutVtables(samples.vtables);
+  }
+
+  void PutVtables(absl::Span<const Target> vtables) {
+    std::vector<absl::Span<const Target>> sites;
+    while (!vtables.empty()) sites.push_back(TakeTargetsAt(vtables, vtables[0].at));
+    out_.Uleb(sites.size());
+    for (const auto& site : sites) {
+      PutLocation(site[0].at);
+      PutTargets(order_.ByName(site, scratch_));
+    }
+  }
+
+ private:
+  const OutputOrder& order_;
+  const bool with_vtables_;
+  ByteWriter& out_;
+  std::vector<Target> scratch_;
+};
+
 class BinaryEncoder {
  public:
   BinaryEncoder(const Profile& profile, const Names& names, const OutputOrder& order,
-                const WriteOptions& options)
+                const Overview& overview, const WriteOptions& options)
       : profile_(profile),
         traits_(profile.traits),
         names_(names),
         order_(order),
+        overview_(overview),
         options_(options),
         keys_(profile.records.size()),
         offsets_(profile.records.size()) {
@@ -130,16 +190,13 @@ class BinaryEncoder {
   }
 
   uint64_t MetadataFlags() const {
-    bool attributes = traits_.contexts || traits_.pre_inlined;
-    for (size_t i = 0; i < keys_.size() && !attributes; ++i) {
-      Walk(SamplesOf(i), [&](const Samples& samples) { attributes |= samples.attributes != 0; });
-    }
+    const bool attributes = traits_.contexts || traits_.pre_inlined || overview_.attributes;
     return FlagIf(traits_.probes, layout::kMetadataChecksums) |
            FlagIf(attributes, layout::kMetadataAttributes);
   }
 
   void PutSummary() {
-    const Summary summary = Summarize(profile_);
+    const Summary& summary = overview_.summary;
     for (const uint64_t field : {summary.total, summary.largest_count, summary.largest_head,
                                  summary.counts, summary.functions, summary.cutoffs.size()}) {
       out_.Uleb(field);
@@ -167,11 +224,6 @@ class BinaryEncoder {
     for (const std::string& symbol : profile_.symbol_list) PutString(symbol);
   }
 
-  void PutLocation(Location at) {
-    out_.Uleb(at.offset);
-    out_.Uleb(at.discriminator);
-  }
-
   void PutContexts() {
     out_.Uleb(traits_.contexts ? keys_.size() : 0);
     if (!traits_.contexts) return;
@@ -180,18 +232,32 @@ class BinaryEncoder {
       out_.Uleb(context.size());
       for (const Frame& frame : context) {
         out_.Uleb(order_.Rank(frame.function));
-        PutLocation(frame.site);
+        bodies_.PutLocation(frame.site);
       }
     }
   }
 
-  void PutFunctions(const std::vector<uint32_t>& indices) {
+  void PutFunctions(absl::Span<const uint32_t> indices) {
+    constexpr size_t kFunctionsInPiece = 256;
+    const auto indices_of = [&](size_t piece) {
+      return indices.subspan(piece * kFunctionsInPiece, kFunctionsInPiece);
+    };
+    std::vector<std::string> pieces(indices.size() / kFunctionsInPiece + 1);
+    ParallelFor(pieces.size(), options_.threads, [&](size_t piece, unsigned) {
+      ByteWriter out;
+      BodyEncoder bodies(order_, options_.vtables, out);
+      for (const uint32_t index : indices_of(piece)) {
+        offsets_[index] = out.size();
+        out.Uleb(SamplesOf(index).head);
+        out.Uleb(keys_[index]);
+        bodies.PutBody(SamplesOf(index));
+      }
+      pieces[piece] = out.Take();
+    });
     const size_t start = out_.size();
-    for (const uint32_t index : indices) {
-      offsets_[index] = out_.size() - start;
-      out_.Uleb(SamplesOf(index).head);
-      out_.Uleb(keys_[index]);
-      PutBody(SamplesOf(index));
+    for (size_t piece = 0; piece < pieces.size(); ++piece) {
+      for (const uint32_t index : indices_of(piece)) offsets_[index] += out_.size() - start;
+      out_.Append(std::exchange(pieces[piece], {}));
     }
   }
 
@@ -200,46 +266,6 @@ class BinaryEncoder {
     for (const uint32_t index : indices) {
       out_.Uleb(keys_[index]);
       out_.Uleb(offsets_[index]);
-    }
-  }
-
-  void PutTargets(absl::Span<const Target> targets) {
-    out_.Uleb(targets.size());
-    for (const Target& target : targets) {
-      out_.Uleb(order_.Rank(target.symbol));
-      out_.Uleb(target.count);
-    }
-  }
-
-  void PutInlinees(const Samples& samples, absl::FunctionRef<void(const Samples&)> put) {
-    out_.Uleb(samples.inlinees.size());
-    for (const Inlinee* inlinee : order_.Inlinees(samples)) {
-      PutLocation(inlinee->at);
-      out_.Uleb(order_.Rank(inlinee->callee));
-      put(inlinee->samples);
-    }
-  }
-
-  void PutBody(const Samples& samples) {
-    out_.Uleb(samples.total);
-    out_.Uleb(samples.lines.size());
-    absl::Span<const Target> calls = samples.calls;
-    for (const Line& line : samples.lines) {
-      PutLocation(line.at);
-      out_.Uleb(line.count);
-      PutTargets(order_.HottestFirst(TakeTargetsAt(calls, line.at), scratch_));
-    }
-    PutInlinees(samples, [this](const Samples& inlinee) { PutBody(inlinee); });
-    if (options_.vtables) PutVtables(samples.vtables);
-  }
-
-  void PutVtables(absl::Span<const Target> vtables) {
-    std::vector<absl::Span<const Target>> sites;
-    while (!vtables.empty()) sites.push_back(TakeTargetsAt(vtables, vtables[0].at));
-    out_.Uleb(sites.size());
-    for (const auto& site : sites) {
-      PutLocation(site[0].at);
-      PutTargets(order_.ByName(site, scratch_));
     }
   }
 
@@ -255,25 +281,26 @@ class BinaryEncoder {
     if ((flags & layout::kMetadataChecksums) != 0) out_.Uleb(samples.checksum);
     if ((flags & layout::kMetadataAttributes) != 0) out_.Uleb(samples.attributes);
     if (traits_.contexts) return;
-    PutInlinees(samples, [&](const Samples& inlinee) { PutMetadataOf(inlinee, flags); });
+    bodies_.PutInlinees(samples, [&](const Samples& inlinee) { PutMetadataOf(inlinee, flags); });
   }
 
   const Profile& profile_;
   const Traits& traits_;
   const Names& names_;
   const OutputOrder& order_;
+  const Overview& overview_;
   const WriteOptions& options_;
   std::vector<uint32_t> keys_;  // For each record, as are the offsets.
   std::vector<uint64_t> offsets_;
-  std::vector<Target> scratch_;
   ByteWriter out_;
+  BodyEncoder bodies_{order_, options_.vtables, out_};
 };
 
 }  // namespace
 
 std::string EncodeBinary(const Profile& profile, const Names& names, const OutputOrder& order,
-                         const WriteOptions& options) {
-  BinaryEncoder encoder(profile, names, order, options);
+                         const Overview& overview, const WriteOptions& options) {
+  BinaryEncoder encoder(profile, names, order, overview, options);
   return options.encoding == Encoding::kRawBinary ? std::move(encoder).Raw()
                                                   : std::move(encoder).Extensible();
 }

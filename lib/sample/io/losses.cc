@@ -40,8 +40,10 @@ std::string ListOfFiles(const std::vector<std::string>& paths) {
   return text;
 }
 
-LossReport::LossReport(const Profile& profile, const Conflicts& conflicts) : names_(profile.names) {
+LossReport::LossReport(const Profile& profile, const Conflicts& conflicts, unsigned threads)
+    : names_(profile.names) {
   for (const Conflict& conflict : conflicts) losses_.push_back({conflict.path, conflict});
+  if (!AnySamples(profile.records, threads, [](const Samples& it) { return it.saturated; })) return;
   for (const Record& record : profile.records) {
     Walk(record.context, record.samples, [this](const Context& path, const Samples& samples) {
       if (!samples.saturated) return;

@@ -18,7 +18,7 @@ std::string ListOfFiles(const std::vector<std::string>& paths);
 class LossReport {
  public:
   // The profile must outlive this.
-  LossReport(const Profile& profile, const Conflicts& conflicts);
+  LossReport(const Profile& profile, const Conflicts& conflicts, unsigned threads = 1);
 
   bool empty() const { return losses_.empty(); }
 

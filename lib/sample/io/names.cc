@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/lines.h"
 #include "base/md5.h"
+#include "base/md5_lanes.h"
 
 namespace profvet::sample {
 namespace {
@@ -51,6 +52,24 @@ Guid Names::Add(absl::string_view text) {
   const Guid guid = Md5Hash(text);
   Remember(guid, text);
   return guid;
+}
+
+std::vector<Guid> Names::AddEach(absl::Span<const absl::string_view> texts) {
+  std::vector<Guid> guids = Md5Hashes(texts);
+  if (names_.empty()) names_.reserve(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (const std::optional<Guid> guid = ParseGuid(texts[i])) {
+      guids[i] = *guid;
+    } else {
+      Remember(guids[i], texts[i]);
+    }
+  }
+  return guids;
+}
+
+void Names::Add(Names&& other) {
+  names_.merge(other.names_);  // That leaves the GUIDs which both have.
+  Add(other);
 }
 
 void Names::Add(const Names& other) {

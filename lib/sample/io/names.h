@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 
 namespace profvet::sample {
 
@@ -41,7 +42,10 @@ class Names {
  public:
   // GuidOf(text). Remembers `text` if it is a name.
   Guid Add(absl::string_view text);
+  // The same for many, which is faster.
+  std::vector<Guid> AddEach(absl::Span<const absl::string_view> texts);
   void Add(const Names& other);
+  void Add(Names&& other);
 
   const std::string* Find(Guid guid) const;
   // The name, or else a numeral that ParseGuid reads back.

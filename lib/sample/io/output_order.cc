@@ -64,8 +64,9 @@ std::vector<const Inlinee*> OutputOrder::Inlinees(const Samples& samples) const 
   std::vector<const Inlinee*> sorted;
   sorted.reserve(samples.inlinees.size());
   for (const Inlinee& inlinee : samples.inlinees) sorted.push_back(&inlinee);
-  std::ranges::sort(sorted, {},
-                    [this](const Inlinee* i) { return std::pair(i->at, Rank(i->callee)); });
+  std::ranges::sort(sorted, [this](const Inlinee* a, const Inlinee* b) {
+    return a->at != b->at ? a->at < b->at : Rank(a->callee) < Rank(b->callee);
+  });
   return sorted;
 }
 

@@ -1,10 +1,12 @@
 #include "sample/io/profile.h"
 
 #include <algorithm>
+#include <atomic>
 #include <iterator>
 
 #include "absl/strings/str_cat.h"
 #include "base/saturating.h"
+#include "os/parallel.h"
 
 namespace profvet::sample {
 namespace {
@@ -69,6 +71,12 @@ void WalkPath(Context& path, const Samples& samples,
     WalkPath(path, inlinee.samples, visit);
     path.pop_back();
   }
+}
+
+bool AnyWithin(const Samples& samples, absl::FunctionRef<bool(const Samples&)> holds) {
+  return holds(samples) || std::ranges::any_of(samples.inlinees, [&](const Inlinee& inlinee) {
+           return AnyWithin(inlinee.samples, holds);
+         });
 }
 
 }  // namespace
@@ -171,6 +179,18 @@ void Walk(const Context& context, const Samples& samples,
 void Walk(const Samples& samples, absl::FunctionRef<void(const Samples&)> visit) {
   visit(samples);
   for (const Inlinee& inlinee : samples.inlinees) Walk(inlinee.samples, visit);
+}
+
+bool AnySamples(absl::Span<const Record> records, unsigned threads,
+                absl::FunctionRef<bool(const Samples&)> holds) {
+  constexpr size_t kRecordsInPiece = 1024;
+  std::atomic<bool> found = false;
+  ParallelFor(records.size() / kRecordsInPiece + 1, threads, [&](size_t piece, unsigned) {
+    for (const Record& record : records.subspan(piece * kRecordsInPiece, kRecordsInPiece)) {
+      if (found || AnyWithin(record.samples, holds)) return found.store(true);
+    }
+  });
+  return found;
 }
 
 std::string Spell(Location location) {

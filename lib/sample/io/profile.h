@@ -145,6 +145,9 @@ void Walk(const Context& context, const Samples& samples,
           absl::FunctionRef<void(const Context& path, const Samples&)> visit);
 // The same without paths.
 void Walk(const Samples& samples, absl::FunctionRef<void(const Samples&)> visit);
+// Whether `holds` is true of a record's samples, or of any that are inlined into them.
+bool AnySamples(absl::Span<const Record> records, unsigned threads,
+                absl::FunctionRef<bool(const Samples&)> holds);
 
 // "3" or "3.1".
 std::string Spell(Location location);

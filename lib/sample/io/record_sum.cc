@@ -74,18 +74,19 @@ void KeepOneOfEachRun(std::vector<T>& items, Same same, SettleRun settle) {
   items.resize(kept);
 }
 
+bool AreVersions(const Inlinee& a, const Inlinee& b) {
+  return a.at == b.at && a.callee == b.callee;
+}
+
 void SettleInlinees(Samples& samples, Context& path, Conflicts& conflicts) {
-  KeepOneOfEachRun(
-      samples.inlinees,
-      [](const Inlinee& a, const Inlinee& b) { return a.at == b.at && a.callee == b.callee; },
-      [&](absl::Span<Inlinee> versions) {
-        path.back().site = versions[0].at;
-        path.push_back({versions[0].callee});
-        if (versions.size() > 1) ChooseVersion(versions, path, conflicts);
-        SettleInlinees(versions[0].samples, path, conflicts);
-        path.pop_back();
-        path.back().site = {};
-      });
+  KeepOneOfEachRun(samples.inlinees, AreVersions, [&](absl::Span<Inlinee> versions) {
+    path.back().site = versions[0].at;
+    path.push_back({versions[0].callee});
+    if (versions.size() > 1) ChooseVersion(versions, path, conflicts);
+    SettleInlinees(versions[0].samples, path, conflicts);
+    path.pop_back();
+    path.back().site = {};
+  });
 }
 
 // Records are large, so their indices are sorted, and each record then moves once.
@@ -109,13 +110,18 @@ bool Outweighs(const Samples& a, const Samples& b) {
   return a.total != b.total ? a.total > b.total : a.checksum < b.checksum;
 }
 
-void Settle(std::vector<Record>& records, Conflicts& conflicts) {
+void Settle(std::vector<Record>& records, Conflicts& conflicts, unsigned threads) {
+  const bool rival_inlinees = AnySamples(records, threads, [](const Samples& samples) {
+    return std::ranges::adjacent_find(samples.inlinees, AreVersions) != samples.inlinees.end();
+  });
   SortRecords(records);
   KeepOneOfEachRun(
       records, [](const Record& a, const Record& b) { return a.context == b.context; },
       [&](absl::Span<Record> versions) {
         if (versions.size() > 1) ChooseVersion(versions, versions[0].context, conflicts);
-        SettleInlinees(versions[0].samples, versions[0].context, conflicts);
+        if (versions.size() > 1 || rival_inlinees) {
+          SettleInlinees(versions[0].samples, versions[0].context, conflicts);
+        }
       });
 }
 
@@ -174,7 +180,8 @@ void RecordSum::AddOne(const Term& term) {
     sample::Add(sum.samples, samples);
     return;
   }
-  records_.push_back({{term.context.begin(), term.context.end()}, samples});
+  records_.push_back({{term.context.begin(), term.context.end()},
+                      term.spare != nullptr ? std::move(*term.spare) : Samples(samples)});
   slots_[at] = {key, static_cast<uint32_t>(records_.size())};
 }
 

@@ -28,7 +28,7 @@ bool Outweighs(const Samples& a, const Samples& b);
 
 // Makes records in any order, with repeats, into those of a Profile. Their samples must be in
 // normal form. What is dropped is added to `conflicts`.
-void Settle(std::vector<Record>& records, Conflicts& conflicts);
+void Settle(std::vector<Record>& records, Conflicts& conflicts, unsigned threads = 1);
 
 // One settled record for each function, with the sum of its contexts.
 std::vector<Record> SumByFunction(const std::vector<Record>& records, Conflicts& conflicts);
@@ -39,9 +39,14 @@ class RecordSum {
   // Something to add. It points into a record, which must outlive it.
   struct Term {
     Term(absl::Span<const Frame> frames, const Samples& counts);
+    // If the sum has nothing like `record` yet, it takes the samples away instead of copying them.
+    explicit Term(Record& record) : Term(record.context, record.samples) {
+      spare = &record.samples;
+    }
 
     absl::Span<const Frame> context;
     const Samples* samples;
+    Samples* spare = nullptr;
     uint64_t hash;  // The sum uses only the lower half.
   };
 

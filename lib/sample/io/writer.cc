@@ -2,27 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "base/rules.h"
+#include "os/parallel.h"
 #include "sample/io/output_order.h"
 #include "sample/io/rules.h"
 
 namespace profvet::sample {
 namespace {
 
-void WarnOfLosses(const Profile& profile, const WriteOptions& options, Findings& warnings) {
-  bool vtables = false;
-  bool metadata = false;
-  bool inlinee_metadata = false;
+Overview OverviewOf(const Profile& profile, Encoding encoding) {
+  Overview overview;
   for (const Record& record : profile.records) {
     Walk(record.samples, [&](const Samples& samples) {
-      vtables |= !samples.vtables.empty();
-      (&samples == &record.samples ? metadata : inlinee_metadata) |=
+      overview.vtables |= !samples.vtables.empty();
+      overview.attributes |= samples.attributes != 0;
+      (&samples == &record.samples ? overview.metadata : overview.inlinee_metadata) |=
           samples.checksum != 0 || samples.attributes != 0;
     });
   }
+  if (encoding != Encoding::kText) overview.summary = Summarize(profile);
+  return overview;
+}
+
+void WarnOfLosses(const Profile& profile, const Overview& overview, const WriteOptions& options,
+                  Findings& warnings) {
   const bool ext = options.encoding == Encoding::kExtBinary;
   const bool raw = options.encoding == Encoding::kRawBinary;
   const auto warn = [&](bool lost, absl::string_view what, absl::string_view remedy = "") {
@@ -30,10 +37,10 @@ void WarnOfLosses(const Profile& profile, const WriteOptions& options, Findings&
     finding.remedy = std::string(remedy);
     if (lost) warnings.Add(std::move(finding));
   };
-  warn(vtables && (raw || (ext && !options.vtables)), "the vtable counts",
+  warn(overview.vtables && (raw || (ext && !options.vtables)), "the vtable counts",
        "Write --text, or for LLVM 22 and later --extbinary --extbinary-write-vtable-type-prof.");
-  warn(raw && (metadata || inlinee_metadata), "the attributes");
-  warn(ext && profile.traits.contexts && inlinee_metadata,
+  warn(raw && (overview.metadata || overview.inlinee_metadata), "the attributes");
+  warn(ext && profile.traits.contexts && overview.inlinee_metadata,
        "the checksums and attributes of inlinees inside contexts", "Write --text.");
   warn(!ext && !profile.symbol_list.empty(), "the symbol list");
   warn(!ext && profile.traits.flow_sensitive, "the mark of flow-sensitive discriminators");
@@ -66,12 +73,18 @@ Result<std::string> Write(const Profile& profile, const WriteOptions& options, F
     finding.remedy = "Leave it out, or add --convert-sample-profile-layout=nest.";
     return finding;
   }
-  WarnOfLosses(profile, options, warnings);
 
   const Names no_names;
   const bool hex = options.md5 && text && profile.traits.contexts;
   const Names& names = hex || (options.md5 && ext) ? no_names : profile.names;
-  const OutputOrder order(profile.records, names, text || (ext && options.vtables));
+  std::optional<OutputOrder> ordered;
+  Overview overview;
+  ParallelFor(2, options.threads, [&](size_t piece, unsigned) {
+    if (piece == 0) ordered.emplace(profile.records, names, text || (ext && options.vtables));
+    if (piece == 1) overview = OverviewOf(profile, options.encoding);
+  });
+  const OutputOrder& order = *ordered;
+  WarnOfLosses(profile, overview, options, warnings);
   const auto nameless =
       std::ranges::count(order.symbols(), nullptr, [&](Guid guid) { return names.Find(guid); });
   if (nameless > 0 && !(ext && options.md5)) warnings.Add(GuidNotice(options, hex, nameless));
@@ -80,9 +93,10 @@ Result<std::string> Write(const Profile& profile, const WriteOptions& options, F
   WriteOptions effective = options;
   effective.md5 = ext && (options.md5 || nameless > 0);
   effective.vtables = ext && options.vtables;
-  if (!effective.md5 || options.md5) return EncodeBinary(profile, names, order, effective);
+  if (!effective.md5 || options.md5)
+    return EncodeBinary(profile, names, order, overview, effective);
   return EncodeBinary(profile, no_names, OutputOrder(profile.records, no_names, options.vtables),
-                      effective);
+                      overview, effective);
 }
 
 Result<std::string> WriteWithin(uint64_t size_limit, Profile profile, const WriteOptions& options,

@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "sample/io/profile.h"
+#include "sample/io/summary.h"
 
 namespace profvet::sample {
 
@@ -19,6 +20,7 @@ struct WriteOptions {
   bool compress = false;
   bool split_layout = false;
   bool vtables = false;  // Off by default, since releases before LLVM 22 cannot read them.
+  unsigned threads = 1;
 };
 
 // What the encoding has no place for, and GUIDs that no compiler will match, are warned of.
@@ -30,10 +32,18 @@ Result<std::string> WriteWithin(uint64_t size_limit, Profile profile, const Writ
 
 // The encoders behind Write.
 class OutputOrder;
+// What it takes a walk over the whole profile to learn.
+struct Overview {
+  bool vtables = false;
+  bool attributes = false;
+  bool metadata = false;  // A checksum or attributes, outside inlinees.
+  bool inlinee_metadata = false;
+  Summary summary;  // Not for text.
+};
 Result<std::string> EncodeText(const Profile& profile, const Names& names, const OutputOrder& order,
                                Radix radix);
 std::string EncodeBinary(const Profile& profile, const Names& names, const OutputOrder& order,
-                         const WriteOptions& options);
+                         const Overview& overview, const WriteOptions& options);
 
 }  // namespace profvet::sample
 

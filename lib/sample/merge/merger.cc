@@ -41,9 +41,10 @@ class Merger {
     }
     if (merged_.status.ok()) merged_.status = JoinTraits();
     if (!merged_.status.ok()) return std::move(merged_);
+    buffers_ = std::vector<ReadBuffer>(options_.threads);  // Their memory can now serve again.
     Conflicts conflicts;
     CollectSums();
-    Settle(merged_.profile.records, conflicts);
+    Settle(merged_.profile.records, conflicts, options_.threads);
     ReportLosses(conflicts);
     return std::move(merged_);
   }
@@ -74,11 +75,11 @@ class Merger {
     return std::move(parsed.profile);
   }
 
-  void AddRecords(const std::vector<Record>& records, size_t first_shard) {
+  void AddRecords(std::vector<Record>& records, size_t first_shard) {
     std::array<std::vector<RecordSum::Term>, kShards> terms;
     for (size_t i = 0; i < records.size(); ++i) {
       if (i + 8 < records.size()) Prefetch(records[i + 8].context.data());
-      const RecordSum::Term term(records[i].context, records[i].samples);
+      const RecordSum::Term term(records[i]);
       terms[(term.hash >> 32) % kShards].push_back(term);
     }
     for (size_t i = 0; i < kShards; ++i) {
@@ -95,7 +96,7 @@ class Merger {
     if (!profile->records.empty()) states_[input].traits = profile->traits;
     AddRecords(profile->records, input);
     const std::scoped_lock lock(names_mutex_);
-    merged_.profile.names.Add(profile->names);
+    merged_.profile.names.Add(std::move(profile->names));
     merged_.profile.symbol_list.merge(profile->symbol_list);
   }
 
@@ -134,7 +135,7 @@ class Merger {
   // Noting each record's sources would slow every merge. Reading the inputs again slows only those
   // that have something to report.
   void ReportLosses(const Conflicts& conflicts) {
-    LossReport report(merged_.profile, conflicts);
+    LossReport report(merged_.profile, conflicts, options_.threads);
     if (!report.empty()) {
       std::mutex mutex;
       ParallelFor(inputs_.size(), options_.threads, [&](size_t input, unsigned worker) {

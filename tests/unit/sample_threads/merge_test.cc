@@ -36,6 +36,24 @@ TEST(SampleMerge, AgreesWithThePlainMergerInAnyOrderOnAnyThreads) {
   }
 }
 
+TEST(SampleMerge, ThousandsOfFunctionsAreWrittenAndFoundAgainOnAnyThreads) {
+  std::string text;
+  for (int i = 1; i <= 2100; ++i)
+    absl::StrAppend(&text, "f", i, ":", i, ":0\n 1: g:", i, "\n  2: ", i, "\n");
+  const Profile profile = ProfileOf(text);
+  const std::string file = FileOf(profile, {.threads = 3});
+  EXPECT_EQ(file, FileOf(profile));
+  // With a listener for damage, the reader also verifies the offset of each function.
+  Findings findings;
+  const ReadOptions verifying{
+      .on_damage = [&](Finding damage) { findings.Add(std::move(damage)); }};
+  EXPECT_TRUE(Must(Read(file, findings, verifying)).profile.records == profile.records);
+  EXPECT_EQ(Lines(findings.list()), "");
+  EXPECT_TRUE(AnySamples(profile.records, 3, [&](const Samples& samples) {
+    return &samples == &profile.records.back().samples.inlinees[0].samples;
+  }));
+}
+
 TEST(SampleMerge, ManySmallAdditionsToOneLargeFunctionAddUp) {
   std::string text;
   for (int line = 5000; line > 0; --line) absl::StrAppend(&text, "f:1:0\n ", line, ": 1\n");
