@@ -1,6 +1,7 @@
 #include "instr/merge/indexed_merger.h"
 
 #include <cstring>
+#include <utility>
 
 #include "os/parallel.h"
 
@@ -13,8 +14,7 @@ constexpr size_t kLongestRepeatedName = 1024;
 
 bool IsPlain(const instr::IndexedRecord& record, bool first_of_item) {
   return (first_of_item || record.name.size() <= kLongestRepeatedName) && record.bitmap.empty() &&
-         record.uniformity.empty() && record.values.kinds[0].site_sizes.empty() &&
-         record.values.kinds[1].site_sizes.empty() && record.values.kinds[2].site_sizes.empty() &&
+         record.uniformity.empty() &&
          Load<uint64_t>(record.counters.data()) <= instr::kLargestCount;
 }
 
@@ -34,11 +34,12 @@ Status IndexedMerger::Add(Bytes file, uint32_t input, uint64_t weight) {
   }
   EndSeries();
   series_start_.clear();
-  if (AddPlain(file, input, weight) && others_.empty()) {
+  if (AddPlain(file, input, weight) && with_values_.empty() && others_.empty()) {
     series_start_.append(file.data(), file.size());
     series_buckets_offset_ = indexed.buckets_offset();
     series_clues_ = clues;
   }
+  AddWithValues(file, input, weight);
   AddOthers(input, weight);
   return {};
 }
@@ -88,16 +89,33 @@ void IndexedMerger::EndSeries() {
 
 Status IndexedMerger::Parse(const instr::IndexedFile& indexed, Clues& clues) {
   plain_.clear();
+  with_values_.clear();
   others_.clear();
   uint64_t item = 0;
   return indexed.ForEachRecord([&](const instr::IndexedRecord& stored) {
     clues.Add(stored.name, stored.hash, !stored.bitmap.empty());
-    if (IsPlain(stored, std::exchange(item, stored.item_offset) != stored.item_offset)) {
-      plain_.push_back({stored.stored_name_ref, stored.hash, stored.name, stored.counters});
-    } else {
+    PlainRecord plain{stored.stored_name_ref, stored.hash, stored.name, stored.counters};
+    for (uint32_t kind = 0; kind < format::kValueKinds; ++kind)
+      plain.sites[kind] = stored.values.kinds[kind].site_sizes.size();
+    if (!IsPlain(stored, std::exchange(item, stored.item_offset) != stored.item_offset)) {
       others_.push_back(stored);
+    } else if (plain.sites == SiteCounts()) {
+      plain_.push_back(plain);
+    } else {
+      with_values_.emplace_back(plain, stored.values);
     }
   });
+}
+
+size_t IndexedMerger::AddCounters(const PlainRecord& record, const Sources& source, uint64_t weight,
+                                  IndexedSums& sums) {
+  counts_.resize(record.counters.size() / 8);
+  for (size_t i = 0; i < counts_.size(); ++i) {
+    counts_[i] = SaturatingMultiply(Load<uint64_t>(&record.counters[8 * i]), weight);
+  }
+  const size_t sum = sums.Find(record);
+  sums.Add(sum, counts_.data(), source);
+  return sum;
 }
 
 bool IndexedMerger::AddPlain(Bytes file, uint32_t input, uint64_t weight) {
@@ -108,15 +126,20 @@ bool IndexedMerger::AddPlain(Bytes file, uint32_t input, uint64_t weight) {
       sums_.MoveTo(totals_.records);
       slots_.clear();
     }
-    counts_.clear();
-    for (size_t at = 0; at < record.counters.size(); at += 8) {
-      counts_.push_back(SaturatingMultiply(Load<uint64_t>(&record.counters[at]), weight));
-    }
     const uint64_t offset = record.counters.data() - file.data();
-    slots_.push_back({{offset, record.counters.size()}, sums_.Find(record)});
-    sums_.Add(slots_.back().sum, counts_.data(), Sources(input, weight));
+    slots_.push_back({{offset, record.counters.size()},
+                      AddCounters(record, Sources(input, weight), weight, sums_)});
   }
   return slots_.size() == plain_.size();
+}
+
+void IndexedMerger::AddWithValues(Bytes file, uint32_t input, uint64_t weight) {
+  if (!with_values_.empty()) sums_with_values_.Expect(with_values_.size(), file.size() / 4);
+  for (const auto& [record, values] : with_values_) {
+    if (sums_with_values_.IsFull()) sums_with_values_.MoveTo(totals_.records);
+    const size_t sum = AddCounters(record, Sources(input, weight), weight, sums_with_values_);
+    sums_with_values_.AddValues(sum, values, weight);
+  }
 }
 
 void IndexedMerger::AddOthers(uint32_t input, uint64_t weight) {
@@ -134,10 +157,15 @@ void IndexedMerger::AddOthers(uint32_t input, uint64_t weight) {
 RecordTable::LastSums IndexedMerger::Finish(std::vector<IndexedMerger> mergers, RecordTable& table,
                                             unsigned threads) {
   size_t slots = 0;
-  for (const IndexedMerger& merger : mergers) slots += merger.slots_.size();
+  for (const IndexedMerger& merger : mergers)
+    slots += merger.slots_.size() + merger.with_values_.size();
   std::vector<IndexedSums> sums(mergers.size());
   ParallelFor(mergers.size(), ThreadsFor(slots, threads), [&](size_t i, unsigned) {
     mergers[i].EndSeries();
+    // The table grows next, and can use this memory.
+    mergers[i].plain_ = decltype(plain_)();
+    mergers[i].with_values_ = decltype(with_values_)();
+    std::exchange(mergers[i].sums_with_values_, {}).MoveTo(table);
     sums[i] = std::move(mergers[i].sums_);
   });
   mergers.clear();

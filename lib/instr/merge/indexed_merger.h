@@ -38,12 +38,17 @@ class IndexedMerger {
   void EndSeries();
 
   Status Parse(const instr::IndexedFile& indexed, Clues& clues);
+  // Returns the number of the sum.
+  size_t AddCounters(const PlainRecord& record, const Sources& source, uint64_t weight,
+                     IndexedSums& sums);
   // Returns whether a series can start with this file.
   bool AddPlain(Bytes file, uint32_t input, uint64_t weight);
+  void AddWithValues(Bytes file, uint32_t input, uint64_t weight);
   void AddOthers(uint32_t input, uint64_t weight);
 
   Totals& totals_;
   IndexedSums sums_;
+  IndexedSums sums_with_values_;
 
   std::string series_start_;  // A copy of the parsed file, or empty if it cannot start a series.
   uint64_t series_buckets_offset_ = 0;
@@ -55,6 +60,7 @@ class IndexedMerger {
   // Kept from file to file, for their memory.
   std::vector<uint64_t> counts_;
   std::vector<PlainRecord> plain_;
+  std::vector<std::pair<PlainRecord, instr::ValueBlock>> with_values_;
   std::vector<instr::IndexedRecord> others_;
 };
 

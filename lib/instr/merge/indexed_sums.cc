@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/md5_lanes.h"
 #include "base/prefetch.h"
 #include "os/parallel.h"
 
@@ -46,7 +47,8 @@ size_t IndexedSums::Find(const PlainRecord& record) {
     if (index >= sums_.size()) return false;
     const Sum& sum = sums_[index];
     return sum.name_ref == record.name_ref && sum.hash == record.hash &&
-           sum.num_counters == num_counters && NameOf(sum) == record.name;
+           sum.num_counters == num_counters && sum.sites == record.sites &&
+           NameOf(sum) == record.name;
   };
   if (previous_ < sums_.size() && fits(sums_[previous_].successor)) {
     previous_ = sums_[previous_].successor;
@@ -57,8 +59,8 @@ size_t IndexedSums::Find(const PlainRecord& record) {
   size_t& index = index_.try_emplace({record.name_ref, record.hash}, sums_.size()).first->second;
   if (!fits(index)) {
     index = sums_.size();
-    sums_.push_back(
-        {record.name_ref, record.hash, record.name.size(), num_counters, words_.size()});
+    sums_.push_back({record.name_ref, record.hash, record.name.size(), num_counters, record.sites,
+                     words_.size()});
     const size_t name_start = words_.size() + num_counters;
     words_.resize(name_start + (record.name.size() + 7) / 8);
     std::memcpy(words_.data() + name_start, record.name.data(), record.name.size());
@@ -72,15 +74,41 @@ void IndexedSums::Add(size_t sum, const uint64_t* counts, const Sources& sources
   sums_[sum].sources.Add(sources);
 }
 
+void IndexedSums::AddValues(size_t sum, const instr::ValueBlock& block, uint64_t weight) {
+  for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
+    Cursor values(block.kinds[kind].values, block.order);
+    for (uint32_t site = 0; !values.AtEnd(); ++site) {
+      site_.resize(static_cast<uint8_t>(block.kinds[kind].site_sizes[site]));
+      for (instr::ValueCount& entry : site_) entry = {values.U64(), values.U64()};
+      values_.AddSite(sum, kind, site, site_, weight);
+    }
+  }
+}
+
 IndexedSums::Combined IndexedSums::Copy(const Sum& sum, instr::Name name) const {
   const uint64_t* counters = &words_[sum.words];
   return {std::move(name), sum.hash, {counters, counters + sum.num_counters}, sum.sources};
 }
 
 void IndexedSums::MoveTo(RecordTable& table) {
-  for (const Sum& sum : sums_) {
-    Copy(sum, instr::Name::Borrow(NameOf(sum), sum.name_ref)).MoveTo(table);
+  std::vector<Bytes> names;
+  names.reserve(sums_.size());
+  for (const Sum& sum : sums_) names.push_back(NameOf(sum));
+  const std::vector<uint64_t> refs = Md5Hashes(names);
+  std::vector<RecordTable::Handle> handles(sums_.size());
+  for (size_t i = 0; i < sums_.size(); ++i) {
+    const Sum& sum = sums_[i];
+    const uint64_t* counters = &words_[sum.words];
+    const auto text = std::make_shared<const std::string>(names[i]);
+    instr::Record record{.name = {text, *text, refs[i]},
+                         .hash = sum.hash,
+                         .counters = {counters, counters + sum.num_counters}};
+    for (uint32_t kind = 0; kind < format::kValueKinds; ++kind)
+      record.sites[kind].resize(sum.sites[kind]);
+    handles[i] = table.AddSum(std::move(record), sum.sources);
   }
+  for (const auto& [key, value] : values_) table.AddValue(handles[key.owner], key, value);
+  values_ = {};
   sums_.clear();
   words_.clear();
   index_.clear();

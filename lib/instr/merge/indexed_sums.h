@@ -7,20 +7,25 @@
 #ifndef PROFVET_INSTR_MERGE_INDEXED_SUMS_H_
 #define PROFVET_INSTR_MERGE_INDEXED_SUMS_H_
 
+#include <array>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/bytes.h"
+#include "instr/io/sections.h"
 #include "instr/merge/record_table.h"
 
 namespace profvet::merge {
 
-// A record that has nothing but real counts, as views into its file.
+using SiteCounts = std::array<uint32_t, format::kValueKinds>;
+
+// A record that has nothing but real counts and value sites, as views into its file.
 struct PlainRecord {
   uint64_t name_ref;  // As the file has it; it may not be the hash of `name`.
   uint64_t hash;
   Bytes name;
   Bytes counters;
+  SiteCounts sites;
 };
 
 class IndexedSums {
@@ -32,19 +37,21 @@ class IndexedSums {
   size_t Find(const PlainRecord& record);
   // `counts` has one for each counter of the sum.
   void Add(size_t sum, const uint64_t* counts, const Sources& sources);
+  void AddValues(size_t sum, const instr::ValueBlock& block, uint64_t weight);
 
   // Whether the sums should move to the shared table, so that each thread does not hold its own
   // copy of a large profile.
-  bool IsFull() const { return words_.size() > kMostWords; }
+  bool IsFull() const { return words_.size() + kWordsOfValue * values_.size() > kMostWords; }
   // Forgets all sums, and their numbers.
   void MoveTo(RecordTable& table);
 
-  // Adds up the sums of all threads, and hashes each name once.
+  // Adds up the sums of all threads, and hashes each name once. No sum may have value sites.
   static RecordTable::LastSums Combine(std::vector<IndexedSums> all, RecordTable& table,
                                        unsigned threads);
 
  private:
   static constexpr size_t kMostWords = (size_t{32} << 20) / 8;
+  static constexpr size_t kWordsOfValue = 7;
 
   using Index = absl::flat_hash_map<std::pair<uint64_t, uint64_t>, size_t>;  // By ref and hash.
 
@@ -53,6 +60,7 @@ class IndexedSums {
     uint64_t hash;
     size_t name_size;
     size_t num_counters;
+    SiteCounts sites;
     size_t words;  // Where its counters, and then its name, start in words_.
     Sources sources;
     size_t successor = 0;
@@ -68,6 +76,8 @@ class IndexedSums {
   std::vector<Sum> sums_;
   std::vector<uint64_t> words_;
   Index index_;
+  ValueSums values_;       // Their owners are the numbers of sums.
+  instr::ValueSite site_;  // Kept for its memory.
   size_t previous_ = 0;
   std::vector<std::vector<const Sum*>> by_shard_;  // Only during Combine.
 };

@@ -6,6 +6,7 @@
 #include <list>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "instr/merge/layout_sums.h"
 #include "instr/merge/totals.h"
 

@@ -1,5 +1,6 @@
 #include "instr/merge/totals.h"
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "instr/merge/rules.h"

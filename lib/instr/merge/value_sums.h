@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
 #include "absl/types/span.h"
 #include "base/saturating.h"
 #include "instr/io/profile.h"
@@ -42,13 +42,14 @@ struct ValueSum {
 class ValueSums {
  public:
   void Add(const ValueKey& key, ValueSum more) {
-    ValueSum& sum = sums_[key];
+    ValueSum& sum = sums_[Find(key)].second;
     sum = {SaturatingAdd(sum.count, more.count), more.position};
   }
 
   // Adds all values of one site.
   void AddSite(uint64_t owner, uint32_t kind, uint32_t site,
                absl::Span<const instr::ValueCount> values, uint64_t weight) {
+    if (values.empty()) return;
     order_.resize(values.size());
     std::iota(order_.begin(), order_.end(), 0);
     std::sort(order_.begin(), order_.end(), [&](uint32_t a, uint32_t b) {
@@ -66,9 +67,41 @@ class ValueSums {
   // In no particular order.
   auto begin() const { return sums_.begin(); }
   auto end() const { return sums_.end(); }
+  size_t size() const { return sums_.size(); }
 
  private:
-  absl::flat_hash_map<ValueKey, ValueSum> sums_;
+  // Files of one program have mostly the same values, which come in the same order. So the sum that
+  // followed the previous one last time is tried before the hash table.
+  uint32_t Find(const ValueKey& key) {
+    if (!sums_.empty() && sums_[successors_[previous_]].first == key)
+      return previous_ = successors_[previous_];
+    if (2 * sums_.size() >= slots_.size()) {
+      slots_.assign(std::max<size_t>(16, 2 * slots_.size()), kFree);
+      for (uint32_t i = 0; i < sums_.size(); ++i) SlotOf(sums_[i].first) = i;
+    }
+    uint32_t& slot = SlotOf(key);
+    if (slot == kFree) {
+      slot = sums_.size();
+      sums_.push_back({key, {}});
+      successors_.push_back(0);
+    }
+    successors_[previous_] = slot;
+    return previous_ = slot;
+  }
+
+  uint32_t& SlotOf(const ValueKey& key) {
+    for (size_t at = absl::HashOf(key);; ++at) {
+      uint32_t& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == kFree || sums_[slot].first == key) return slot;
+    }
+  }
+
+  static constexpr uint32_t kFree = UINT32_MAX;
+
+  std::vector<std::pair<ValueKey, ValueSum>> sums_;
+  std::vector<uint32_t> successors_;
+  uint32_t previous_ = 0;
+  std::vector<uint32_t> slots_;  // Indexes into `sums_`. A map would hold each key a second time.
   std::vector<uint32_t> order_;  // Kept for its memory.
 };
 
