@@ -75,7 +75,8 @@ Progress::~Progress() {
 void Progress::Advance() {
   if (!on_terminal_) return;
   const std::scoped_lock lock(mutex_);
-  Draw(absl::StrCat(verb_, " ", ++done_, "/", total_));
+  done_ = std::min(done_ + 1, total_);  // A merge may have to start its sum again.
+  Draw(absl::StrCat(verb_, " ", done_, "/", total_));
 }
 
 void Progress::Show(absl::string_view line) {

@@ -18,7 +18,8 @@ namespace profvet::ops {
 namespace {
 
 // Only if the policy has a use for it: a plain merge reads each file once.
-Result<std::optional<salvage::Survey>> Examine(const MergeRequest& request) {
+Result<std::optional<salvage::Survey>> Examine(const MergeRequest& request,
+                                               merge::Summation& early_sum) {
   if (!request.policy.examines() || request.inputs.empty()) return std::optional<salvage::Survey>();
   ASSIGN_OR_RETURN(
       salvage::Survey survey,
@@ -28,12 +29,23 @@ Result<std::optional<salvage::Survey>> Examine(const MergeRequest& request) {
                             .threads = request.options.threads,
                             .on_file = request.options.on_input_done,
                             .most_kept_bytes = request.policy.salvage ? request.most_kept_bytes : 0,
-                            .restore = RestorerOf(request.correlator)}));
+                            .restore = RestorerOf(request.correlator),
+                            .early_sum = &early_sum,
+                            .first_in_sum = request.trusted.inputs.size()}));
   return survey;
 }
 
-Result<merge::Merged> Sum(const MergePlan& plan, const merge::Options& options) {
-  merge::Merged sum = merge::Merge(plan.summands, options);
+// A file that looked sound by itself may have been outvoted since. Nothing can be taken out of a
+// sum, so that one is then of no use.
+bool FollowsPlan(const merge::Summation& early_sum, const MergePlan& plan) {
+  const size_t first = plan.summands.size() - plan.steps.size();
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (early_sum.Has(first + i) && plan.steps[i].treatment != Treatment::kAsItIs) return false;
+  }
+  return true;
+}
+
+Result<merge::Merged> UnlessShortOfResources(merge::Merged sum) {
   if (!sum.status.ok() && sum.status.finding().rule == &kOutOfResources) return sum.status;
   return sum;
 }
@@ -67,11 +79,12 @@ void Filter(const OutputShape& output, instr::Profile& profile) {
   if (output.sparse) instr::MakeSparse(profile);
 }
 
-Status EncodeSum(const OutputShape& shape, merge::Merged sum, MergeResult& result) {
+Status EncodeSum(const OutputShape& shape, unsigned threads, merge::Merged sum,
+                 MergeResult& result) {
   merge::Merged output{
       .profile = std::move(sum.profile), .findings = Findings(), .versions = sum.versions};
   Filter(shape, output.profile);
-  Result<std::string> file = merge::Encode(output, shape.format);
+  Result<std::string> file = merge::Encode(output, shape.format, threads);
   for (const Finding& note : output.findings.list()) result.findings.Add(note);
   result.profile = std::move(output.profile);
   ASSIGN_OR_RETURN(result.file, std::move(file));
@@ -80,21 +93,25 @@ Status EncodeSum(const OutputShape& shape, merge::Merged sum, MergeResult& resul
 
 Status RunPasses(const MergeRequest& request, MergeResult& result) {
   const KeepPipedInputs keep_pipes;
-  ASSIGN_OR_RETURN(const std::optional<salvage::Survey> examined, Examine(request));
-  const salvage::Survey* survey = examined ? &*examined : nullptr;
-  const MergePlan plan = PlanMerge(request, survey);
   merge::Options options = request.options;
   if (request.correlator != nullptr) {
     options.restore = [&](Bytes file) { return request.correlator->Restore(file); };
   }
-  ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, options));
+  const size_t summands = request.trusted.inputs.size() + request.inputs.size();
+  std::optional<merge::Summation> summation(std::in_place, summands, options);
+  ASSIGN_OR_RETURN(const std::optional<salvage::Survey> examined, Examine(request, *summation));
+  const salvage::Survey* survey = examined ? &*examined : nullptr;
+  const MergePlan plan = PlanMerge(request, survey);
+  if (!FollowsPlan(*summation, plan)) summation.emplace(summands, options);
+  ASSIGN_OR_RETURN(merge::Merged sum,
+                   UnlessShortOfResources(std::move(*summation).Finish(plan.summands)));
   RETURN_IF_ERROR(Account(request, survey, plan, sum, result));
 
   if (MergeFails(request.policy.failure_mode, result.tally)) return {};
   RETURN_IF_ERROR(JudgeLoss(request.policy, result));
   RETURN_IF_ERROR(sum.status);
   if (request.adjust) request.adjust(sum.profile, result.findings);
-  return EncodeSum(request.output, std::move(sum), result);
+  return EncodeSum(request.output, options.threads, std::move(sum), result);
 }
 
 }  // namespace
@@ -158,7 +175,8 @@ MergeResult Merge(const MergeRequest& request) {
 Result<instr::Profile> SalvagedSum(const salvage::Survey& survey, unsigned threads) {
   const MergePlan plan =
       PlanMerge({.inputs = survey.inputs(), .policy = {.salvage = true}}, &survey);
-  ASSIGN_OR_RETURN(merge::Merged sum, Sum(plan, {.threads = threads}));
+  ASSIGN_OR_RETURN(merge::Merged sum,
+                   UnlessShortOfResources(merge::Merge(plan.summands, {.threads = threads})));
   return std::move(sum.profile);
 }
 

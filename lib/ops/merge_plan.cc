@@ -134,6 +134,8 @@ MergePlan PlanMerge(const MergeRequest& request, const salvage::Survey* survey) 
     const bool salvaged = step.treatment == Treatment::kSalvage;
     if (step.treatment == Treatment::kRefuse ||
         (salvaged && survey->files()[i].retention.records_kept == 0)) {
+      plan.summands.push_back(
+          {.decode = [] { return std::make_shared<const std::vector<instr::Profile>>(); }});
       continue;
     }
     step.summand = plan.summands.size();

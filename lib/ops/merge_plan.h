@@ -19,8 +19,10 @@ struct MergePlan {
     std::optional<size_t> summand;  // An index into `summands`, unless the input is left out.
   };
 
-  std::vector<Step> steps;             // One for each of the request's inputs.
-  std::vector<merge::Input> summands;  // What the merger gets. The trusted inputs come first.
+  std::vector<Step> steps;  // One for each of the request's inputs.
+  // What the merger gets: the trusted inputs, then one for each step, which is empty if the input
+  // is left out.
+  std::vector<merge::Input> summands;
 };
 
 // `survey` is null if the inputs were not examined. Otherwise it must outlive the plan.

@@ -9,6 +9,7 @@
 #include "format/releases.h"
 #include "instr/io/sections.h"
 #include "instr/io/summary.h"
+#include "os/parallel.h"
 
 namespace profvet::instr {
 namespace {
@@ -52,6 +53,9 @@ Status CheckVersion(const Profile& profile, uint32_t version) {
       need.record);
 }
 
+constexpr size_t kWrittenSummarySize =
+    8 * (2 + std::size(kSummaryFields) + 3 * std::size(kDefaultCutoffs));
+
 void WriteSummary(const Summary& summary, ByteWriter& out) {
   out.U64(std::size(kSummaryFields));
   out.U64(summary.cutoffs.size());
@@ -92,6 +96,9 @@ class HashTableWriter {
     for (const Record& record : records) {
       slots_.push_back({record.name.ref(), &record});
       estimated_size_ += 96 + record.counters.size() * 8;
+      for (const auto& sites : record.sites) {
+        for (const ValueSite& site : sites) estimated_size_ += 16 + 16 * site.size();
+      }
     }
     const auto before = [](const Slot& a, const Slot& b) {
       if (a.ref != b.ref) return a.ref < b.ref;
@@ -145,7 +152,7 @@ class HashTableWriter {
     return directory;
   }
 
-  // Enough for all but value data and bitmaps, so that the output is rarely moved.
+  // Enough for all but bitmaps, so that the output is rarely moved.
   size_t estimated_size() const { return estimated_size_; }
 
  private:
@@ -213,17 +220,30 @@ uint64_t WriteTraces(const Profile& profile, ByteWriter& out) {
 
 uint32_t OldestIndexedVersionFor(const Profile& profile) { return NewestNeed(profile).version; }
 
-Result<std::string> WriteIndexed(const Profile& profile, uint32_t version) {
+Result<std::string> WriteIndexed(const Profile& profile, uint32_t version, unsigned threads) {
   RETURN_IF_ERROR(CheckVersion(profile, version));
-  HashTableWriter table(profile.records);
+  size_t header_size = 0;
+  for (const auto& field : format::kIndexedHeaderFields)
+    header_size += field.since <= version ? 8 : 0;
+  // The summaries come first in the file. Their size is fixed, so they are made beside the table.
+  const size_t summary_count = (profile.flags & format::kContextSensitive) != 0 ? 2 : 1;
+  ByteWriter summaries;
   ByteWriter out;
-  out.Reserve(table.estimated_size() + 4096);
-  for (const auto& field : format::kIndexedHeaderFields) out.Zeros(field.since <= version ? 8 : 0);
-  WriteSummary(Summarize(profile, false), out);
-  if ((profile.flags & format::kContextSensitive) != 0) WriteSummary(Summarize(profile, true), out);
+  Result<uint64_t> directory = uint64_t{0};
+  ParallelFor(2, threads, [&](size_t piece, unsigned) {
+    if (piece == 0) {
+      HashTableWriter table(profile.records);
+      out.Reserve(table.estimated_size() + 4096);
+      out.Zeros(header_size + summary_count * kWrittenSummarySize);
+      directory = table.Write(version, out);
+    } else {
+      for (size_t i = 0; i < summary_count; ++i)
+        WriteSummary(Summarize(profile, i == 1), summaries);
+    }
+  });
 
   format::IndexedHeader header{.magic = format::kIndexedMagic, .version = version | profile.flags};
-  ASSIGN_OR_RETURN(header.directory_offset, table.Write(version, out));
+  ASSIGN_OR_RETURN(header.directory_offset, directory);
   if (version >= format::kIndexedBinaryIds) {
     header.binary_ids_offset = WriteSized(EncodeBinaryIds(profile.binary_ids), out);
   }
@@ -236,7 +256,9 @@ Result<std::string> WriteIndexed(const Profile& profile, uint32_t version) {
   for (size_t offset = 0; const auto& field : format::kIndexedHeaderFields) {
     if (field.since <= version) out.Patch(std::exchange(offset, offset + 8), header.*field.member);
   }
-  return out.Take();
+  std::string file = out.Take();
+  summaries.bytes().copy(&file[header_size], summaries.size());
+  return file;
 }
 
 }  // namespace profvet::instr

@@ -16,7 +16,7 @@ uint32_t OldestIndexedVersionFor(const Profile& profile);
 // The bytes do not depend on the order of the records, as long as no two have the same name and
 // hash. Fails with `cannot-hold` if `version` is too old for the profile. Binary IDs alone are left
 // out before version 9, because compilers whose tools cannot store them already write them.
-Result<std::string> WriteIndexed(const Profile& profile, uint32_t version);
+Result<std::string> WriteIndexed(const Profile& profile, uint32_t version, unsigned threads = 1);
 
 }  // namespace profvet::instr
 

@@ -4,6 +4,7 @@
 #include "format/indexed.h"
 #include "instr/io/indexed_writer.h"
 #include "instr/io/text_writer.h"
+#include "instr/merge/record_table.h"
 #include "instr/merge/rules.h"
 
 namespace profvet::merge {
@@ -22,12 +23,14 @@ Result<std::string> EncodeText(const instr::Profile& profile, Findings& findings
 
 }  // namespace
 
-Result<std::string> Encode(Merged& merged, const OutputFormat& output) {
+Result<std::string> Encode(Merged& merged, const OutputFormat& output, unsigned threads) {
   if (output.text) return EncodeText(merged.profile, merged.findings);
   const uint32_t version = output.indexed_version
                                ? *output.indexed_version
                                : merged.versions.Choose(merged.profile, merged.findings);
-  ASSIGN_OR_RETURN(std::string file, instr::WriteIndexed(merged.profile, version));
+  ASSIGN_OR_RETURN(std::string file,
+                   instr::WriteIndexed(merged.profile, version,
+                                       ThreadsFor(merged.profile.records.size(), threads)));
   merged.versions.CheckBitmaps(version, merged.findings);
   if (!format::IndexedHasBinaryIds(version) && !merged.profile.binary_ids.empty()) {
     merged.findings.Add(

@@ -16,7 +16,7 @@ struct OutputFormat {
 };
 
 // Adds notes to `merged.findings` about the choice of version and about what the format leaves out.
-Result<std::string> Encode(Merged& merged, const OutputFormat& output = {});
+Result<std::string> Encode(Merged& merged, const OutputFormat& output = {}, unsigned threads = 1);
 
 }  // namespace profvet::merge
 

@@ -31,73 +31,80 @@ void ForEachInStretches(size_t items, unsigned threads,
   });
 }
 
-class Merger {
- public:
-  Merger(absl::Span<const Input> inputs, const Options& options)
-      : inputs_(inputs),
-        options_(options),
-        threads_(std::max(options.threads, 1U)),
-        totals_(options.traces) {}
+}  // namespace
 
-  Merged Run() {
-    const auto path_of = [this](uint32_t input) { return inputs_[input].path; };
-    RecordTable::Finished finished = SumInputs(path_of);
+class Summation::Merger {
+ public:
+  Merger(size_t inputs, const Options& options)
+      : options_(options),
+        threads_(std::max(options.threads, 1U)),
+        totals_(options.traces),
+        raw_mergers_(Workers(inputs),
+                     RawMerger(totals_, {options.kernels != nullptr ? options.kernels
+                                                                    : &AvailableKernels().front(),
+                                         threads_, options.keep_huge_counters})),
+        indexed_mergers_(Workers(inputs), IndexedMerger(totals_)),
+        buffers_(Workers(inputs)),
+        added_(inputs) {
+    merged_.inputs.resize(inputs);
+  }
+
+  bool Has(size_t index) const { return added_[index] != 0; }
+
+  void Add(size_t index, const Input& input, unsigned worker) {
+    if (stopped_) return;
+    added_[index] = 1;
+    InputOutcome& outcome = merged_.inputs[index];
+    const Status status = AddInput(index, input, worker, outcome.findings);
+    if (!status.ok() && status.finding().rule == &kOutOfResources) {
+      if (!stopped_.exchange(true)) shortage_ = status;
+    } else if (!status.ok()) {
+      const bool empty = status.finding().rule == &kEmptyFile;
+      outcome = {empty ? InputOutcome::kEmpty : InputOutcome::kInvalid, {status.finding()}};
+    }
+    for (Finding& finding : outcome.findings) finding.file = input.path;
+    if (options_.on_input_done) options_.on_input_done();
+  }
+
+  Merged Finish(absl::Span<const Input> inputs) {
+    const auto path_of = [inputs](uint32_t input) { return inputs[input].path; };
+    RecordTable::Finished finished = SumInputs(inputs, path_of);
     if (stopped_) return {.findings = Findings(), .status = shortage_};
     merged_.profile.records = std::move(finished.records);
     merged_.status = totals_.metadata.Finish(path_of, merged_.profile, merged_.findings);
     merged_.versions = totals_.metadata.votes();
-    if (!finished.overflows.empty()) ReportOverflows(std::move(finished.overflows), path_of);
+    if (!finished.overflows.empty())
+      ReportOverflows(inputs, std::move(finished.overflows), path_of);
     for (Finding& finding : finished.findings) merged_.findings.Add(std::move(finding));
     return std::move(merged_);
   }
 
  private:
-  size_t Workers() const { return std::min<size_t>(threads_, inputs_.size()); }
+  size_t Workers(size_t inputs) const { return std::min<size_t>(threads_, inputs); }
 
-  Result<Bytes> ContentOf(size_t index, ReadBuffer& buffer, std::string& restored) {
-    ASSIGN_OR_RETURN(const Bytes stored, StoredContentOf(index, buffer));
+  Result<Bytes> ContentOf(const Input& input, ReadBuffer& buffer, std::string& restored) {
+    ASSIGN_OR_RETURN(const Bytes stored,
+                     input.content ? Result<Bytes>(*input.content) : buffer.Read(input.path));
     if (!options_.restore) return stored;
     ASSIGN_OR_RETURN(restored, options_.restore(stored));
     return Bytes(restored);
   }
 
-  Result<Bytes> StoredContentOf(size_t index, ReadBuffer& buffer) {
-    if (inputs_[index].content) return *inputs_[index].content;
-    return buffer.Read(inputs_[index].path);
-  }
-
-  RecordTable::Finished SumInputs(PathOf path_of) {
-    const RawMerger::Settings settings{
-        options_.kernels != nullptr ? options_.kernels : &AvailableKernels().front(), threads_,
-        options_.keep_huge_counters};
-    std::vector<RawMerger> raw_mergers(Workers(), RawMerger(totals_, settings));
-    std::vector<IndexedMerger> indexed_mergers(Workers(), IndexedMerger(totals_));
-    std::vector<ReadBuffer> buffers(Workers());
-    merged_.inputs.resize(inputs_.size());
-    ForEachInStretches(inputs_.size(), threads_, [&](size_t input, unsigned worker) {
-      if (stopped_) return;
-      InputOutcome& outcome = merged_.inputs[input];
-      const Status status = AddInput(input, buffers[worker], raw_mergers[worker],
-                                     indexed_mergers[worker], outcome.findings);
-      if (!status.ok() && status.finding().rule == &kOutOfResources) {
-        if (!stopped_.exchange(true)) shortage_ = status;
-      } else if (!status.ok()) {
-        const bool empty = status.finding().rule == &kEmptyFile;
-        outcome = {empty ? InputOutcome::kEmpty : InputOutcome::kInvalid, {status.finding()}};
-      }
-      for (Finding& finding : outcome.findings) finding.file = inputs_[input].path;
-      if (options_.on_input_done) options_.on_input_done();
+  RecordTable::Finished SumInputs(absl::Span<const Input> inputs, PathOf path_of) {
+    ForEachInStretches(inputs.size(), threads_, [&](size_t index, unsigned worker) {
+      if (!Has(index)) Add(index, inputs[index], worker);
     });
     if (stopped_) return {};
-    buffers.clear();
-    std::vector<RecordTable::LastSums> last = RawMerger::Finish(raw_mergers);
-    last.push_back(IndexedMerger::Finish(std::move(indexed_mergers), totals_.records, threads_));
-    return totals_.records.Finish(last, threads_, path_of);
+    buffers_.clear();
+    std::vector<RecordTable::LastSums> last = RawMerger::Finish(raw_mergers_);
+    last.push_back(IndexedMerger::Finish(std::move(indexed_mergers_), totals_.records, threads_));
+    RecordTable::Finished finished = totals_.records.Finish(last, threads_, path_of);
+    raw_mergers_.clear();
+    return finished;
   }
 
-  Status AddInput(uint32_t index, ReadBuffer& buffer, RawMerger& raw_merger,
-                  IndexedMerger& indexed_merger, std::vector<Finding>& warnings) {
-    const Input& input = inputs_[index];
+  Status AddInput(uint32_t index, const Input& input, unsigned worker,
+                  std::vector<Finding>& warnings) {
     if (input.decode) {
       ASSIGN_OR_RETURN(const SharedProfiles profiles, input.decode());
       for (const auto& profile : *profiles) {
@@ -106,22 +113,24 @@ class Merger {
       return {};
     }
     std::string restored;
-    ASSIGN_OR_RETURN(const Bytes file, ContentOf(index, buffer, restored));
+    ASSIGN_OR_RETURN(const Bytes file, ContentOf(input, buffers_[worker], restored));
     ASSIGN_OR_RETURN(const instr::Encoding encoding, instr::DetectEncoding(file));
     if (encoding == instr::Encoding::kRaw) {
-      return raw_merger.Add(file, index, input.weight, warnings);
+      return raw_mergers_[worker].Add(file, index, input.weight, warnings);
     }
-    if (encoding == instr::Encoding::kIndexed) return indexed_merger.Add(file, index, input.weight);
+    if (encoding == instr::Encoding::kIndexed)
+      return indexed_mergers_[worker].Add(file, index, input.weight);
     ASSIGN_OR_RETURN(const instr::Profile profile, instr::ReadText(file));
     totals_.AddProfile(profile, index, input.weight, warnings);
     return {};
   }
 
-  void ReportOverflows(std::vector<Overflow> overflows, PathOf path_of) {
+  void ReportOverflows(absl::Span<const Input> inputs, std::vector<Overflow> overflows,
+                       PathOf path_of) {
     OverflowTracer tracer(std::move(overflows));
-    std::vector<ReadBuffer> buffers(Workers());
-    ParallelFor(inputs_.size(), threads_, [&](size_t index, unsigned worker) {
-      const Input& input = inputs_[index];
+    std::vector<ReadBuffer> buffers(Workers(inputs.size()));
+    ParallelFor(inputs.size(), threads_, [&](size_t index, unsigned worker) {
+      const Input& input = inputs[index];
       if (merged_.inputs[index].state != InputOutcome::kMerged) return;
       // A file that has changed since it was merged can only be missing from the message.
       if (input.decode) {
@@ -131,7 +140,7 @@ class Merger {
         return;
       }
       std::string restored;
-      const Result<Bytes> file = ContentOf(index, buffers[worker], restored);
+      const Result<Bytes> file = ContentOf(input, buffers[worker], restored);
       if (!file.ok()) return;
       const Result<instr::Profile> profile = instr::ReadProfile(*file);
       if (profile.ok()) tracer.Add(*profile, index, input.weight);
@@ -139,10 +148,14 @@ class Merger {
     tracer.Report(path_of, merged_.findings);
   }
 
-  const absl::Span<const Input> inputs_;
   const Options& options_;
   const unsigned threads_;
   Totals totals_;
+  // One of each for each thread.
+  std::vector<RawMerger> raw_mergers_;
+  std::vector<IndexedMerger> indexed_mergers_;
+  std::vector<ReadBuffer> buffers_;
+  std::vector<char> added_;  // For each input. Threads cannot share a vector<bool>.
   const KeepPipedInputs keep_pipes_;
   Merged merged_;
   // A shortage says nothing about the input that met it, so the merge stops instead of skipping it.
@@ -150,7 +163,20 @@ class Merger {
   Status shortage_;
 };
 
-}  // namespace
+Summation::Summation(size_t inputs, const Options& options)
+    : merger_(std::make_unique<Merger>(inputs, options)) {}
+
+Summation::~Summation() = default;
+
+void Summation::AddEarly(size_t index, const Input& input, unsigned worker) {
+  merger_->Add(index, input, worker);
+}
+
+bool Summation::Has(size_t index) const { return merger_->Has(index); }
+
+Merged Summation::Finish(absl::Span<const Input> inputs) && {
+  return std::exchange(merger_, nullptr)->Finish(inputs);
+}
 
 std::vector<Input> InputsAt(const std::vector<std::string>& paths) {
   std::vector<Input> inputs;
@@ -166,7 +192,7 @@ Input InputOf(std::string name, instr::Profile profile) {
 }
 
 Merged Merge(absl::Span<const Input> inputs, const Options& options) {
-  return Merger(inputs, options).Run();
+  return Summation(inputs.size(), options).Finish(inputs);
 }
 
 }  // namespace profvet::merge

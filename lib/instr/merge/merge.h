@@ -61,6 +61,24 @@ struct Merged {
   VersionVotes versions;
 };
 
+// A merge that can take some inputs early, while the caller has their bytes at hand.
+class Summation {
+ public:
+  // `options` must outlive it.
+  Summation(size_t inputs, const Options& options);
+  ~Summation();
+
+  // `worker` is below the number of threads, and no two calls run at once with the same one.
+  void AddEarly(size_t index, const Input& input, unsigned worker);
+  bool Has(size_t index) const;
+  // Adds those of `inputs` that it lacks.
+  Merged Finish(absl::Span<const Input> inputs) &&;
+
+ private:
+  class Merger;
+  std::unique_ptr<Merger> merger_;
+};
+
 Merged Merge(absl::Span<const Input> inputs, const Options& options = {});
 
 }  // namespace profvet::merge

@@ -30,6 +30,10 @@ check::Examination Unread(const Finding& why) {
   return result;
 }
 
+bool IsFaulty(const check::Examination& file) {
+  return check::HasError(file.findings) || file.findings.Count(Severity::kWarning) > 0;
+}
+
 // A file that could not be read for want of a descriptor or of memory may be perfectly sound.
 Status FirstShortage(const std::vector<check::Examination>& files) {
   for (const check::Examination& file : files) {
@@ -105,12 +109,12 @@ Result<Survey> Survey::Run(const std::vector<std::string>& paths, const SurveyOp
   return Run(merge::InputsAt(paths), options);
 }
 
-void Survey::ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
-                          std::atomic<int64_t>& room) {
+Bytes Survey::ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
+                           std::atomic<int64_t>& room) {
   const Result<Bytes> file = ReadInto(inputs_[index], buffer);
   if (!file.ok()) {
     files_[index] = Unread(file.finding());
-    return;
+    return {};
   }
   // Only raw files have donors, and a raw file is decoded only once they are known.
   const bool last_look = donors != nullptr || LikelyEncoding(*file) != instr::Encoding::kRaw;
@@ -118,11 +122,12 @@ void Survey::ExamineInput(size_t index, const check::Donors* donors, ReadBuffer&
   std::vector<instr::Profile> profiles;
   files_[index] = Examine(*file, *cache_, donors,
                           keep ? CollectInto(profiles) : check::ProfileSink(), restore_);
-  if (!keep || !files_[index].needs_salvage) return;
+  if (!keep || !files_[index].needs_salvage) return *file;
   const int64_t size = RoughMemoryOf(profiles);
   if (room.fetch_sub(size) >= size) {
     kept_[index] = std::make_shared<std::vector<instr::Profile>>(std::move(profiles));
   }
+  return *file;
 }
 
 Status Survey::ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& room) {
@@ -130,7 +135,11 @@ Status Survey::ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& 
   kept_.resize(inputs_.size());
   std::vector<ReadBuffer> buffers(options.threads);
   ParallelFor(inputs_.size(), options.threads, [&](size_t index, unsigned worker) {
-    ExamineInput(index, nullptr, buffers[worker], room);
+    const Bytes file = ExamineInput(index, nullptr, buffers[worker], room);
+    if (options.early_sum != nullptr && !files_[index].needs_salvage && !IsFaulty(files_[index])) {
+      options.early_sum->AddEarly(options.first_in_sum + index,
+                                  {paths_[index], inputs_[index].weight, file}, worker);
+    }
     if (options.on_file) options.on_file();
   });
   return FirstShortage(files_);
@@ -189,9 +198,7 @@ Status Survey::ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room) {
     const check::Examination& file = files_[i];
     const bool outvoted = std::ranges::any_of(
         file.layouts, [&](const auto& layout) { return contested.contains(layout.get()); });
-    const bool faulty =
-        check::HasError(file.findings) || file.findings.Count(Severity::kWarning) > 0;
-    if (file.is_raw && (outvoted || faulty)) doubtful.push_back(i);
+    if (file.is_raw && (outvoted || IsFaulty(file))) doubtful.push_back(i);
   }
   std::vector<ReadBuffer> buffers(threads);
   ParallelFor(doubtful.size(), threads, [&](size_t item, unsigned worker) {

@@ -23,6 +23,9 @@ struct SurveyOptions {
   // What is recovered of damaged files is kept for Salvaged, until it takes this much memory.
   uint64_t most_kept_bytes = 0;
   SegmentRestorer restore;
+  // If set, it gets each input that looks sound by itself, which then need not be read again.
+  merge::Summation* early_sum = nullptr;
+  size_t first_in_sum = 0;  // The index that the first input has there.
 };
 
 // How to read a file, also one whose magic number is damaged.
@@ -63,9 +66,9 @@ class Survey {
  private:
   Survey() = default;
 
-  // `room` is how many more bytes of recovered records may be kept.
-  void ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
-                    std::atomic<int64_t>& room);
+  // `room` is how many more bytes of recovered records may be kept. Returns the file's bytes.
+  Bytes ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
+                     std::atomic<int64_t>& room);
   Status ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& room);
   Status GatherDonors(const SurveyOptions& options);
   Status ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room);

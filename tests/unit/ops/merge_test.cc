@@ -66,6 +66,27 @@ TEST(PipelineTest, WithinTheMemoryBoundADamagedFileIsNotReadForTheSum) {
   EXPECT_EQ(TotalOf(SalvageWhileOneVanishes("f\n1\n1\n100\n\ng\n1\n2\n5\n", 1 << 20)), 200);
 }
 
+TEST(PipelineTest, ASoundFileIsReadOnlyOnce) {
+  const Workspace space;
+  const MergeResult result =
+      Merge({.inputs = {{space.Write("sound", Raw(Specimen()))}, {space.Write("junk", WithJunk())}},
+             .policy = {.salvage = true},
+             .options = {.on_input_done = [&] { space.Write("sound", ""); }}});
+  EXPECT_EQ(TotalOf(result), 200);
+}
+
+TEST(PipelineTest, AFileThatIsOutvotedAfterItWasAddedIsTakenOutAgain) {
+  const std::string whole = Raw(Specimen());
+  std::string odd = whole;
+  odd[check::SectionsOf(whole).records.offset + 10] ^= 4;  // A bit of a function's hash.
+  const MergeResult result = Merge({.inputs = {{"odd", 1, odd}, {"a", 1, whole}, {"b", 1, whole}},
+                                    .trusted = {{merge::InputOf("part", Specimen())}},
+                                    .policy = {.salvage = true},
+                                    .options = {.threads = 2}});
+  EXPECT_EQ(TotalOf(result), 400);
+  EXPECT_EQ(result.profile.records.size(), Specimen().records.size());
+}
+
 TEST(PipelineTest, InputsInMemoryAreSalvagedWithTheirWeights) {
   const std::string whole = Raw(Specimen());
   const std::string cut = whole.substr(0, check::SectionsOf(whole).names.offset + 1);
