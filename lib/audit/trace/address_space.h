@@ -43,6 +43,7 @@ struct LoadedImage {
   std::weak_ptr<void> write_under_way;  // Expires when the write ends.
   // What a reset is about to clear, for as long as it may not have done so.
   mutable Counts before_reset;
+  Tid resetter = 0;
   uint64_t last_snapshot = 0;  // Its digest.
 
   bool IsAudited() const {

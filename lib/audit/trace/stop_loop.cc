@@ -126,6 +126,7 @@ bool StopLoop::HandleStops() {
 }
 
 bool StopLoop::KeepWaiting() {
+  Attempt([&] { OnPause(); });
   // Each stop leaves SIGCHLD pending, so this returns at once if HandleStops left any.
   relay_.Wait(std::chrono::milliseconds(250));
   if (!root_ended_ || std::chrono::steady_clock::now() - *root_ended_ < std::chrono::seconds(1)) {

@@ -25,6 +25,8 @@ class StopLoop {
   // `status` is from waitpid. The thread must be resumed last, since anything before may throw.
   virtual void Handle(Tid tid, int status) = 0;
   virtual void OnLongWait() = 0;  // The command ended a second ago, and others still run.
+  // Called after each round of stops, and at least a few times a second.
+  virtual void OnPause() = 0;
   virtual void End() = 0;
   // These three run after the loop has given up, and must not allocate.
   virtual void Abandon() = 0;         // Lets the threads through that are being held.

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <map>
 #include <set>
 #include <system_error>
@@ -25,6 +26,7 @@ struct TracedProcess {
   std::shared_ptr<AddressSpace> space;
   std::set<Tid> running;  // The threads that have not begun to exit.
   Tid creator = 0;        // The thread whose death sends the parent-death signal.
+  std::set<Tid> unmet;    // New threads whose first stop is still to come.
   uint64_t death_signal = 0;
   bool last_look_taken = false;
   bool counts_during_exec = false;  // Other threads have run since the look at an exec.
@@ -54,7 +56,8 @@ struct TracedThread {
   bool open_seen = false;                  // The call that it is in went to OnOpen already.
   std::shared_ptr<LoadedImage> writer;     // The module whose write function it has entered.
   std::shared_ptr<LoadedImage> resetting;  // The module whose reset it may still be in.
-  int signal_in_reset = 0;                 // The one that may have interrupted that.
+  bool resets_alone = false;
+  int signal_in_reset = 0;  // The one that may have interrupted that.
   std::unique_ptr<WriteWatch> watch;
   std::optional<events::Payload> if_it_works;  // A truncation or rename that is under way.
 };
@@ -63,6 +66,7 @@ struct TracedThread {
 struct Newcomer {
   int status;
   Tid parent;
+  std::chrono::steady_clock::time_point since = std::chrono::steady_clock::now();
 };
 
 class Tracer : public StopLoop {
@@ -86,6 +90,17 @@ class Tracer : public StopLoop {
     pids.reserve(processes_.size());
     for (const auto& [pid, process] : processes_) pids.push_back(pid);
     if (!pids.empty()) options_.waiting(pids);
+  }
+
+  // A thread that is killed in a fork never reports it. The child's parent is then a process that
+  // lives on, such as a subreaper or the thread's own after an exec, and it may wait for the child.
+  void OnPause() override {
+    const auto long_ago = std::chrono::steady_clock::now() - std::chrono::seconds(2);
+    for (const auto& [child, newcomer] : std::map(newcomers_)) {
+      if (!WIFSTOPPED(newcomer.status) || newcomer.since > long_ago) continue;
+      Adopt(child);
+      Release(child);
+    }
   }
 
   void End() override {
@@ -158,7 +173,8 @@ class Tracer : public StopLoop {
   AddressSpace& SpaceOf(const TracedThread& thread) { return *processes_.at(thread.process).space; }
 
   bool IsAlone(const TracedThread& thread) const {
-    return processes_.at(thread.process).running.size() == 1;
+    const TracedProcess& process = processes_.at(thread.process);
+    return process.running.size() <= 1 && process.unmet.empty();
   }
 
   TracedProcess& AddProcess(Tid pid, std::shared_ptr<AddressSpace> space) {
@@ -172,6 +188,7 @@ class Tracer : public StopLoop {
     if (group != tid && processes_.contains(group)) {
       threads_[tid].process = group;
       processes_.at(group).running.insert(tid);
+      processes_.at(group).unmet.erase(tid);
       return true;
     }
     const auto parent = static_cast<Tid>(ReadProcNumber(tid, "status", "PPid").value_or(0));
@@ -211,7 +228,10 @@ class Tracer : public StopLoop {
       space->Read(tid, registers->first_argument, reinterpret_cast<char*>(&flags), sizeof flags);
     }
     if (registers->system_call == kTraced.vfork_call) flags = CLONE_VM;
-    if ((flags & CLONE_THREAD) != 0) return;
+    if ((flags & CLONE_THREAD) != 0) {
+      processes_.at(thread.process).unmet.insert(child);
+      return;
+    }
     const TracedProcess& parent = processes_.at(thread.process);
     const bool shares_memory = (flags & CLONE_VM) != 0;
     Emit(child, events::Fork{static_cast<Pid>(thread.process),
@@ -219,7 +239,7 @@ class Tracer : public StopLoop {
     TracedProcess& process = AddProcess(child, shares_memory ? space : space->ForkedInto(child));
     process.creator = tid;
     process.has_own_filter = parent.has_own_filter;
-    threads_.at(child).needs_breakpoints = !shares_memory && parent.running.size() > 1;
+    threads_.at(child).needs_breakpoints = !shares_memory && !IsAlone(thread);
     Release(child);
   }
 
@@ -232,6 +252,7 @@ class Tracer : public StopLoop {
       process.space->EmitUnobserved("an exec ended its threads before their counts could be read");
     }
     process.running = {pid};
+    process.unmet.clear();
     process.last_look_taken = false;
     process.space = std::make_shared<AddressSpace>(pid, images_, sink_);
     process.called_exit = false;
@@ -252,7 +273,7 @@ class Tracer : public StopLoop {
     if (process.space->owner() != thread.process) return OnVforkChildLeaving(tid, thread);
     if (process.counts_during_exec) {
       process.space->SnapshotAll(tid);
-      process.counts_during_exec = process.running.size() > 1;
+      process.counts_during_exec = !IsAlone(thread);
     }
     // A thread that is killed as it exits does not stop, so do not count on the last one alone.
     const bool ends_all =
@@ -355,15 +376,16 @@ class Tracer : public StopLoop {
     if (thread.signal_in_reset != 0 && (blocked >> (thread.signal_in_reset - 1) & 1) != 0) return;
     thread.signal_in_reset = signal != SIGTRAP ? signal : 0;
     const bool was_killed =
-        event == PTRACE_EVENT_EXIT && (WIFSIGNALED(EventMessage(tid)) || !IsAlone(thread));
+        event == PTRACE_EVENT_EXIT && (WIFSIGNALED(EventMessage(tid)) || !thread.resets_alone);
     const bool interrupted =
         thread.signal_in_reset != 0 || was_killed || event == PTRACE_EVENT_STOP;
     if (interrupted &&
-        (!IsAlone(thread) || SpaceOf(thread).IsAsBeforeReset(tid, *thread.resetting))) {
+        (!thread.resets_alone || SpaceOf(thread).IsAsBeforeReset(tid, *thread.resetting))) {
       return;
     }
     thread.signal_in_reset = 0;
-    std::exchange(thread.resetting, nullptr)->before_reset.clear();
+    const std::shared_ptr<LoadedImage> module = std::exchange(thread.resetting, nullptr);
+    if (module->resetter == tid) module->before_reset.clear();
   }
 
   // Gives the signal to deliver.
@@ -415,7 +437,11 @@ class Tracer : public StopLoop {
       if (thread.watch != nullptr && thread.watch->opened()) space.EmitOverlap(module);
       if (!module.dumped) thread.writer = breakpoint.module;
     }
-    if (kind == Hook::Kind::kReset) thread.resetting = breakpoint.module;
+    if (kind == Hook::Kind::kReset) {
+      thread.resetting = breakpoint.module;
+      thread.resets_alone = IsAlone(thread);
+      module.resetter = tid;
+    }
     space.OnRuntimeCall(tid, module, kind, argument);
   }
 

@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 int __llvm_profile_write_file(void);
@@ -51,6 +54,23 @@ static void* count_for_ever(void* calls) {
   }
 }
 
+/* The children's children pass to this process, which waits for them. */
+UNCOUNTED static void kill_children_as_they_fork(void) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  alarm(120);
+  for (int round = 1; round <= 60; ++round) {
+    if (fork() != 0) continue;
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGKILL}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 3000 * round}}, NULL);
+    if (vfork() == 0) _exit(0);
+    for (;;) pause();
+  }
+  while (wait(NULL) > 0) {
+  }
+  puts("reaped all");
+}
+
 int main(int argc, char** argv) {
   mode = argv[1];
   if (is("exec-beside-thread")) {
@@ -62,6 +82,7 @@ int main(int argc, char** argv) {
     while (*calls == 0) usleep(100);
     execlp("true", "true", (char*)NULL);
   }
+  if (is("killed-in-fork")) kill_children_as_they_fork();
   const pid_t parent = getpid();
   if (is("orphaned-vfork") && vfork() == 0) {
     kill(parent, SIGKILL);

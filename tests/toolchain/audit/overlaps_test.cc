@@ -41,6 +41,10 @@ TEST_F(OverlapsTest, ThreadsCountUntilAnExecEndsThem) {
   }
 }
 
+TEST_F(OverlapsTest, AChildWhoseForkWasNeverReportedIsNotKeptStopped) {
+  EXPECT_EQ(workspace_.Run("profvet audit -- ./overlaps killed-in-fork").out, "reaped all\n");
+}
+
 TEST_F(OverlapsTest, AVforkChildMayOutliveItsParent) {
   EXPECT_TRUE(IsNotAudited("orphaned-vfork") || Recovered() == 1) << outcome_;
 }
