@@ -350,7 +350,14 @@ void ResetCounts() {
   if (!Enter(lock) || !Start()) return;
   if (IsLogging()) lock.EnterCriticalSection();
   LogReset(tally);
-  tally.Reset();
+  // A handler's write in between would leave counts that look unwritten. Holding signals off takes
+  // system calls, and the stock runtime's reset makes none.
+  for (uint64_t seen = UINT64_MAX; seen != interruptions;) {
+    seen = interruptions;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    tally.Reset();
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  }
   dumped = last_write_failed = has_family_file = false;
   if (!ThisModule().module.temporal() || MappedCounters() != nullptr) return;
   RestartTimestamps();

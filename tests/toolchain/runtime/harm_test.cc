@@ -245,6 +245,27 @@ TEST_F(HarmTest, NoLockOfTheProgramsOrOfARelativesStopsAWrite) {
   EXPECT_EQ(Calls(), "110");
 }
 
+TEST_F(HarmTest, AHandlerMayWriteInTheMiddleOfAReset) {
+  Build(R"(
+    int interrupts, __real_munmap(void*, size_t);
+    int __wrap_munmap(void* pages, size_t size) {
+      if (interrupts-- == 1) raise(SIGUSR1);
+      return __real_munmap(pages, size);
+    }
+    void save(int signal) { __llvm_profile_write_file(); }
+    int main(void) {
+      signal(SIGUSR1, save);
+      run(100);
+      if (fork() != 0) return wait(NULL), 0;
+      interrupts = 1;
+      __llvm_profile_reset_counters();
+    })",
+        "-fprofile-instr-generate -Wl,--wrap=munmap");
+  RunAfresh("%m", "./app");
+  EXPECT_EQ(Calls(), "100");
+  EXPECT_EQ(Calls("save"), "1");
+}
+
 TEST_F(HarmTest, AForkHandlerMayWaitForAThreadThatWrites) {
   Build(R"(
     void* save(void* unused) { return __llvm_profile_write_file(), NULL; }
