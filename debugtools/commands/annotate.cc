@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "base/json.h"
+#include "base/json_parse.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
@@ -67,12 +67,7 @@ Finding NotAReport(const std::string& path, absl::string_view why) {
 
 Result<Json> ReadReport(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-  // Keeping only what is read below bounds the depth, and leaves out an audit's many processes.
-  const auto wanted = [](int depth, Json::parse_event_t event, const Json& key) {
-    if (depth != 1 || event != Json::parse_event_t::key) return depth <= 3;
-    return key == "version" || key == "ok" || key == "findings" || key == "sites";
-  };
-  Json report = Json::parse(text, wanted, /*allow_exceptions=*/false);
+  Json report = ParseShallowJson(text, {"processes", "files", "inputs"}).value;
   if (!report.is_object()) return NotAReport(path, "it is not one whole JSON object");
   if (NumberField(report, "version") != 1) return NotAReport(path, "its version is not 1");
   if (!report["findings"].is_array()) return NotAReport(path, "it has no list of findings");

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/json.h"
+#include "base/json_parse.h"
 #include "base/lines.h"
 #include "base/names.h"
 #include "base/rules.h"
@@ -91,16 +91,8 @@ std::string CampaignJson(const Subject& subject, const CampaignOptions& options,
 Result<std::set<DefectKey>> ReadBaseline(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
   ASSIGN_OR_RETURN(const Bytes text, TextContent(file).In(path));
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth <= 3; };
-  Json report;
-  try {
-    report = Json::parse(text.begin(), text.end(), shallow);
-  } catch (const Json::exception& error) {
-    // The library's message has the line and the column, after a code in brackets.
-    const absl::string_view what = error.what();
-    return BadBaseline(
-        path, absl::StrCat("the baseline is not valid JSON:", what.substr(what.find(']') + 1)));
-  }
+  auto [report, error] = ParseShallowJson(text);
+  if (!error.empty()) return BadBaseline(path, "the baseline is not valid JSON: " + error);
   if (!report.is_object() || !report["findings"].is_array()) {
     return BadBaseline(path, "the baseline has no list \"findings\"");
   }

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/json.h"
+#include "base/json_parse.h"
 #include "base/lines.h"
 #include "base/rules.h"
 #include "os/output_file.h"
@@ -214,9 +214,7 @@ std::string EncodeEvent(const Event& event) {
 }
 
 Result<std::optional<Event>> DecodeEvent(absl::string_view text) {
-  // Nothing of ours is nested deeper than a pair in a list. Dropping the rest bounds the recursion.
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth <= 3; };
-  const Json line = Json::parse(text.begin(), text.end(), shallow, /*allow_exceptions=*/false);
+  const Json line = ParseShallowJson(text).value;
   uint64_t version = 0;
   if (!line.is_object() || !line.contains("event") || !line.contains("version") ||
       !FieldFromJson(line["version"], version)) {

@@ -67,6 +67,14 @@ TEST_F(Annotate, SarifJoinsReportsAndGivesEachResultAPlace) {
             "doubled-by-fork error file:///src/a.c:12\ndoubled-by-fork warning audit:null\n");
 }
 
+// Quadratic work would take many minutes of processor time.
+TEST_F(Annotate, ReadsALongListInLinearTime) {
+  std::string sites = "{}";
+  for (int i = 0; i < 500'000; ++i) sites += ",{}";
+  Write("report", R"({"version": 1, "findings": [], "sites": [)" + sites + "]}");
+  EXPECT_EQ(Must("ulimit -t 60; profvet annotate report"), "");
+}
+
 TEST_F(Annotate, RefusesWhatIsNoReport) {
   for (const std::string& text : std::initializer_list<std::string>{
            "", "checked 1 file", R"({"version": 1, "findings": [)", R"({"version": 1})",
