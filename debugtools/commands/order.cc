@@ -1,5 +1,7 @@
 // profvet order: an order of functions for the linker, from temporal traces.
 
+#include <set>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
@@ -27,6 +29,21 @@ void DropUnnamedCalls(const instr::NameIndex& names, std::vector<instr::Trace>& 
   }
   if (dropped == 0) return;
   Say("left out " + Plural(dropped, "call") + " of functions that have no record, and so no name");
+}
+
+// An order file has one name on each line, and no escapes.
+void DropUnwritableNames(const instr::NameIndex& names, std::vector<instr::Trace>& traces) {
+  std::set<uint64_t> dropped;
+  for (instr::Trace& trace : traces) {
+    for (const uint64_t f : trace.name_refs) {
+      if (names.Find(f).find_first_of("\n\r") != absl::string_view::npos) dropped.insert(f);
+    }
+    std::erase_if(trace.name_refs, [&](uint64_t f) { return dropped.contains(f); });
+  }
+  if (dropped.empty()) return;
+  Say(absl::StrCat("left out ", Plural(dropped.size(), "function"),
+                   " with a line break in the name, such as ",
+                   Quoted(names.Find(*dropped.begin()))));
 }
 
 std::string OrderFile(const instr::NameIndex& names, absl::Span<const instr::Trace> training,
@@ -64,6 +81,7 @@ Result<int> RunOrder(const Arguments& arguments) {
   }
   const instr::NameIndex names(*profile);
   DropUnnamedCalls(names, profile->traces);
+  DropUnwritableNames(names, profile->traces);
   RETURN_IF_ERROR(WriteTextOutput(
       arguments.Value(kOutputOption).value_or("-"),
       OrderFile(names, traces.first(traces.size() - held_out), traces.last(held_out))));

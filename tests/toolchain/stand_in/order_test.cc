@@ -123,6 +123,15 @@ TEST_F(StandIn, OrderSaysWhatItLeavesOut) {
   EXPECT_THAT(Run("profvet order plain").err, HasSubstr("no traces"));
 }
 
+TEST_F(StandIn, OrderLeavesOutANameWithALineBreak) {
+  Write("a.c", "void g(void) {} static void f(void) { g(); } int main(void) { f(); }");
+  const Outcome ours = Run(R"sh(cp a.c $'x\ny.c'
+      clang-22 -fprofile-generate -mllvm -pgo-temporal-instrumentation $'x\ny.c' -o a
+      LLVM_PROFILE_FILE=raw ./a; profvet order raw | grep -v '^#')sh");
+  EXPECT_EQ(ours.out, "main\ng\n");
+  EXPECT_THAT(ours.err, HasSubstr("left out 1 function with a line break in the name"));
+}
+
 TEST_F(StandIn, ConvertingOneFileKeepsTheOrderOfItsTraces) {
   std::vector<CallList> traces = RunsOfFeatures(1, 12, 5);
   traces.push_back(traces[3]);
