@@ -93,6 +93,12 @@ class RawExaminer {
       if (i > 0) part = {};
     }
     result_.needs_salvage |= check::HasError(result_.findings);
+    // A merge that is given the program takes these from an intact file. Salvage has just failed
+    // to.
+    if (result_.needs_salvage) {
+      result_.retention.counts_kept -= std::min(without_records_, result_.retention.counts_kept);
+      result_.retention.counts_lost += without_records_;
+    }
     return std::move(result_);
   }
 
@@ -185,7 +191,9 @@ class RawExaminer {
     if (!part.segment->IsCorrelated()) {
       AssessCounts(part, repair, names);
     } else if (!AssessCorrelated(part)) {
+      const double kept_before = retention.counts_kept;
       AssessCounts(part, repair, names);
+      without_records_ += retention.counts_kept - kept_before;
       retention.records_unknown = true;
       retention.counts_unknown |= check::HasError(part.findings);
     }
@@ -257,6 +265,7 @@ class RawExaminer {
   const SegmentRestorer& restore_;
   std::string copy_;  // Repairs are made in this.
   absl::flat_hash_set<std::shared_ptr<const check::ExaminedLayout>> modules_seen_;
+  double without_records_ = 0;  // Counts of correlated profiles whose records could not be had.
   check::Examination result_;
 };
 

@@ -144,6 +144,17 @@ TEST_F(StandIn, FindsProgramsByBuildId) {
 }
 
 // At each cut, and with a counter overwritten, the same is kept as of an ordinary profile.
+TEST_F(StandIn, ASalvagedFileLosesTheCorrelatedProfileWhoseProgramIsNotNamed) {
+  Record("plain", "clang-22 -fprofile-instr-generate");
+  Record("app", kBySections);
+  Must("cat app.raw/60.profraw plain.raw/5.profraw | head -c -16 >two");
+  const std::string merge = "profvet merge --salvage --max-loss=1 two plain.raw/5.profraw -o out";
+  const Outcome outcome = Run(merge);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("of the counts are lost, above --max-loss=1"));
+  Must(merge + " --binary-file=app");
+}
+
 TEST_F(StandIn, SalvagesCorrelatedProfiles) {
   Record("plain", "clang-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc");
   Record("app", std::string(kBySections) + " -fcoverage-mcdc");
