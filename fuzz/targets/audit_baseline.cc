@@ -1,0 +1,43 @@
+// Property: any bytes, read as a baseline of the audit, give a set of sites or a finding. An
+// accepted baseline is the same once it is written and read again.
+
+#include "audit/ledger/rules.h"
+#include "audit/report/baseline.h"
+#include "fuzz/harness/target.h"
+
+namespace profvet::fuzz::audit_baseline {
+namespace {
+
+void Check(Bytes file) {
+  const Result<audit::Baseline> baseline = audit::ParseBaseline(file);
+  if (!baseline.ok()) return;
+  std::vector<audit::Site> sites;
+  for (const std::string& key : *baseline) {
+    sites.push_back({.example = Finding(audit::kLostToExit, "")});
+    sites.back().key = key;
+  }
+  const Result<audit::Baseline> again = audit::ParseBaseline(audit::EncodeBaseline(sites));
+  Require(again.ok() && *again == *baseline, "a baseline survives being written");
+}
+
+std::string Generate(Random& random) {
+  std::string text = "profvet-baseline 1\n";
+  while (!random.OneIn(4)) {
+    text += std::string(audit::kAuditRules[random.Below(std::size(audit::kAuditRules))]->name);
+    text += " a" + random.String(random.Below(12), ".c:f \t#\\\xff");
+    text += random.OneIn(4) ? " \r\n# Why.\n" : "\n";
+  }
+  return text;
+}
+
+const Registration kTarget({
+    .name = "audit_baseline",
+    .covers = "lib/audit/report/baseline",
+    .run = Check,
+    .generate = Generate,
+    .dictionary = {"lost-to-exit ", " SIGABRT", "\r\n", "\xef\xbb\xbf"},
+    .largest_input = 512,
+});
+
+}  // namespace
+}  // namespace profvet::fuzz::audit_baseline
