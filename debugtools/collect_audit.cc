@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "audit/ledger/rules.h"
-#include "base/json.h"
+#include "base/json_parse.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/rule_tables.h"
@@ -48,8 +48,10 @@ void ReadAuditFields(const Json& report, CollectAudit& result) {
   if (earned == 0) return;
   result.lost_percent = std::min(100 * lost / earned, 100.0);
   result.doubled_percent = 100 * doubled / earned;
-  result.run = {.on_file = earned + doubled - lost,
+  result.run = {.due = earned + doubled,
                 .observed = result.unrepaired.Count(audit::kNotAudited) == 0};
+  for (const Json& file : report.value("collected", Json::array()))
+    result.run->written[file.at("name").get<std::string>()] += file.at("counts").get<double>();
 }
 
 }  // namespace
@@ -72,10 +74,7 @@ Result<std::optional<CollectAudit>> CollectAudit::Read(const collect::Folder& fo
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   CollectAudit result;
   try {
-    const auto is_wanted = [](int, Json::parse_event_t event, Json& value) {
-      return event != Json::parse_event_t::key || value != "processes";
-    };
-    ReadAuditFields(Json::parse(text, is_wanted), result);
+    ReadAuditFields(ParseShallowJson(text, {"processes"}).value, result);
   } catch (const Json::exception&) {
     Finding finding(kMalformed, "is not a report of the audit");
     finding.remedy = "Delete it. --resume then writes the counts of the files alone.";
@@ -90,7 +89,15 @@ Result<std::optional<CollectAudit>> CollectAudit::Read(const collect::Folder& fo
   return result;
 }
 
-std::string CollectAudit::Describe() const {
+std::string CollectAudit::Describe(const collect::Collected& collected) const {
+  if (!collected.measured) {
+    const salvage::Loss& loss = collected.merged.loss;
+    return absl::StrCat(
+        collected.added_percent == 0
+            ? "the audit added nothing to the counts of the files"
+            : absl::StrFormat("the audit added %.3g%% of the counts", collected.added_percent),
+        loss.lost > 0 ? "; " + loss.Describe() : "");
+  }
   std::string text = lost_percent == 0 ? "the audit found no lost counts"
                                        : absl::StrFormat(
                                              "the audit restored the %.3g%% of the counts that "
@@ -104,11 +111,13 @@ std::string CollectAudit::Describe() const {
   return text;
 }
 
-std::string CollectAudit::AddTo(const std::string& report, bool measured) const {
+std::string CollectAudit::AddTo(const std::string& report,
+                                const collect::Collected& collected) const {
+  const bool measured = collected.measured;
   Json json = Json::parse(report);
   json["audit"] = {{"complete", measured},
-                   {"restored_percent", lost_percent},
-                   {"restored_lines", lost_lines},
+                   {"restored_percent", measured ? lost_percent : collected.added_percent},
+                   {"restored_lines", measured ? Json(lost_lines) : Json()},
                    {"doubled_percent", doubled_percent}};
   return JsonDocument(json);
 }

@@ -22,9 +22,9 @@ struct CollectAudit {
   static Result<std::optional<CollectAudit>> Read(const collect::Folder& folder);
 
   // "0.3% of the counts reached no file; the audit restored them, and with them 665 lines"
-  std::string Describe() const;
+  std::string Describe(const collect::Collected& collected) const;
   // The document of --report, with a field for the audit.
-  std::string AddTo(const std::string& report, bool measured) const;
+  std::string AddTo(const std::string& report, const collect::Collected& collected) const;
 
   int command_status = 0;
   std::optional<collect::AuditedRun> run;  // Absent if it could make no profile.

@@ -11,6 +11,7 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "collect/collector.h"
+#include "collect/receipts.h"
 #include "collect/rules.h"
 #include "collect/supervisor.h"
 #include "debugtools/collect_audit.h"
@@ -148,8 +149,7 @@ Status WriteCollectReport(const CollectJob& job, const collect::Collected& colle
   if (!job.report) return {};
   const auto output = written.ok() ? std::optional(job.output.path()) : std::nullopt;
   const std::string report = MergeReport(collected.merged, output, written);
-  return WriteFile(*job.report,
-                   IsRestored(job) ? job.audit->AddTo(report, collected.measured) : report);
+  return WriteFile(*job.report, IsRestored(job) ? job.audit->AddTo(report, collected) : report);
 }
 
 Status RemoveCollectFolder(const CollectJob& job, collect::Folder& folder, bool all_ended) {
@@ -201,7 +201,7 @@ Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
     const uint64_t damaged = collected.files - folder.state().files;
     Say(absl::StrCat("collected ", Plural(collected.files, "profile"), " in ", job.output.path(),
                      damaged > 0 ? absl::StrCat("; ", damaged, " damaged or empty") : ""));
-    if (IsRestored(job)) Say(job.audit->Describe());
+    if (IsRestored(job)) Say(job.audit->Describe(collected));
   } else {
     PrintFindings({written.finding()});
     if (failure == &check::kTooMuchLoss && !job.audit)
@@ -227,6 +227,7 @@ Result<int> RunCollect(const Arguments& arguments) {
   }
   collect::Supervisor supervisor(folder);
   Status started = job.command.empty() ? Status() : folder.OpenInbox(job.inbox_parent);
+  if (started.ok() && job.audit_options) started = collect::StartReceipts(folder);
   collect::Collector collector(folder, job.collector);
   if (started.ok() && !job.command.empty()) {
     started = supervisor.Start(

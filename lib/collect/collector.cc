@@ -10,6 +10,7 @@
 #include "base/md5.h"
 #include "base/names.h"
 #include "collect/files.h"
+#include "collect/receipts.h"
 #include "collect/rules.h"
 #include "instr/check/rules.h"
 #include "instr/io/rules.h"
@@ -126,6 +127,8 @@ Status Collector::Count(const std::string& name, State& next) {
   ASSIGN_OR_RETURN(const Bytes file, buffer_.Read(input));
   const check::Examination examined =
       salvage::Examine(file, *layouts_, nullptr, {}, ops::RestorerOf(options_.correlator));
+  const check::Retention& held = examined.retention;
+  RETURN_IF_ERROR(AddReceipt(folder_, name, held.counts_kept + held.counts_lost));
   if (examined.needs_salvage || check::HasError(examined.findings)) {
     RETURN_IF_ERROR(intake_.Reconcile(name, std::nullopt));
     return folder_.SetAside(name, file);

@@ -35,7 +35,8 @@ struct Collected {
   // Its first input, if there were intact files, stands for all of those; each other is damaged.
   ops::MergeResult merged;
   uint64_t files = 0;
-  bool measured = false;  // An audit accounts for all counts: see restore.h.
+  bool measured = false;     // An audit accounts for all counts: see restore.h.
+  double added_percent = 0;  // Otherwise, the share of the output that only the audit had.
 };
 
 class Collector {

@@ -76,6 +76,8 @@ Result<std::string> KeepDamaged(const std::string& damaged, const std::string& k
 
 }  // namespace
 
+std::string KeptName(const std::string& name) { return name.substr(0, kLongestKeptName); }
+
 Result<Folder> Folder::Lock(const std::string& path) {
   Folder folder;
   std::error_code error;
@@ -179,7 +181,7 @@ Status Folder::CloseInbox(bool command_has_ended) {
 uint64_t Folder::NewNumber() { return std::atomic_ref(next_number_)++; }
 
 std::string Folder::NewName(const std::string& name) {
-  return absl::StrCat(NewNumber(), "-", name.substr(0, kLongestKeptName));
+  return absl::StrCat(NewNumber(), "-", KeptName(name));
 }
 
 Result<std::vector<std::string>> Folder::Waiting() const {
@@ -223,8 +225,7 @@ Result<std::string> Folder::WriteSum(Bytes content) {
 }
 
 Status Folder::Note(const NotedLoss& loss) const {
-  const std::string path =
-      Notes(absl::StrCat(loss.rule->name, ".", loss.subject.substr(0, kLongestKeptName)));
+  const std::string path = Notes(absl::StrCat(loss.rule->name, ".", KeptName(loss.subject)));
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   return file.valid() ? Status() : ErrnoFinding(path, "create");
 }

@@ -8,6 +8,7 @@
 //   notes/inbox            a link to the inbox
 //   notes/RULE.SUBJECT     an empty file for each loss that left no damaged file behind
 //   notes/audit.*          the report and the profile of an audit of the command
+//   notes/receipts         what to check that audit against: see receipts.h
 //   state                  which held files are parts of the total, and which are spent
 //
 // A taken file that the state does not mention is waiting to be counted, and a sum that it does not
@@ -35,6 +36,9 @@ struct NotedLoss {
 };
 
 inline constexpr char kWholeInbox[] = "all";
+
+// As much of a file's name as stays in the name under which it is taken.
+std::string KeptName(const std::string& name);
 
 class Folder {
  public:

@@ -102,6 +102,7 @@ void JudgeWrite(const events::Write& write, Writer& writer, const Counts& memory
           {&kTornWrite, absl::StrCat("pid ", writer.pid, " tore ", name), write.path, writer.pid});
     }
     writer.failure = file.content->destroyed;
+    writer.module.NoteGain(write.path, memory);
     return;
   }
   if (!write.before || !write.after) {
@@ -109,6 +110,7 @@ void JudgeWrite(const events::Write& write, Writer& writer, const Counts& memory
   }
 
   Counts gained = Excess(*write.after, *write.before);
+  writer.module.NoteGain(write.path, gained);
   if (writer.module.IsCoverageOnly()) gained = Least(memory, *write.after);
   // Other processes count in a mapped file meanwhile; MappedCounts events credit that.
   if (write.effect == WriteEffect::kMapped) gained = Least(gained, memory);
@@ -209,6 +211,7 @@ std::shared_ptr<FileBook> FileBooks::FileBeforeWrite(const events::Write& write,
     // Other processes have it mapped, and count in it all the time.
     if (write.before && file->counts && file->module != nullptr) {
       const Counts gained = Excess(*write.before, *file->counts);
+      file->module->NoteGain(file->path, gained);
       file->module->earned = Sum(file->module->earned, gained);
       file->content->Keep(*file->module, {gained, file->last_writer});
       file->counts = Greatest(*file->counts, *write.before);
@@ -256,7 +259,9 @@ void FileBooks::RememberWrite(const events::Write& write, const std::shared_ptr<
 void FileBooks::Add(const events::MappedCounts& now, Writer& writer) {
   FileBook* file = writer.mapping.get();
   if (file == nullptr || !file->counts || !now.after) return;
-  const Earnings gained = writer.held.Credit(Excess(*now.after, *file->counts));
+  const Counts added = Excess(*now.after, *file->counts);
+  writer.module.NoteGain(file->path, added);
+  const Earnings gained = writer.held.Credit(added);
   file->counts = Greatest(*file->counts, *now.after);
   if (writer.module.IsCoverageOnly() && !file->content->destroyed) {
     writer.module.reached_on_file = Greatest(writer.module.reached_on_file, gained.counts);

@@ -126,6 +126,8 @@ struct LedgerOptions {
   // If it is set, it gets the findings about lost or doubled counts in place of `report`.
   std::function<void(Finding, const Charge&)> charge;
   std::function<void(const ModuleTotals&, const Earnings&)> earned;  // Optional.
+  // Optional. The file gained that many counts; at most that many, if the write left it damaged.
+  std::function<void(const std::string& path, uint64_t counts)> file_gained;
 };
 
 class Ledger {

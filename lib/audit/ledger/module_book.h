@@ -42,6 +42,9 @@ class ModuleBook : public ModuleTotals {
   std::vector<events::Counter> SelectedCounters(uint64_t address, const Counts& memory,
                                                 const events::Write& write) const;
 
+  void NoteGain(const std::string& path, const Counts& counts) const {
+    if (options_.file_gained) options_.file_gained(path, Total(counts));
+  }
   void Credit(const Earnings& earnings);
   void Lose(Earnings earnings, const LossCause& cause);
   ModuleTotals Finish();

@@ -6,8 +6,10 @@
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/rules.h"
 #include "audit/ledger/wording.h"
+#include "audit/trace/profile_files.h"
 #include "base/lines.h"
 #include "base/names.h"
+#include "base/saturating.h"
 
 namespace profvet::audit {
 namespace {
@@ -54,11 +56,15 @@ Audit::Audit(AuditOptions options)
                .earned =
                    [this](const ModuleTotals& module, const Earnings& earnings) {
                      if (options_.make_index) indexer_.Earn(module, earnings);
-                   }}) {}
+                   },
+               .file_gained = [this](const std::string& path,
+                                     uint64_t counts) { NoteCollected(path, counts); }}) {}
 
 void Audit::Add(const Event& event) {
   if (options_.log) options_.log(event);
   ledger_.Add(event);
+  if (const auto* file = std::get_if<events::HandOver>(&event.payload))
+    NoteCollected(file->path, 0);
   if (const auto* inherit = std::get_if<events::Inherit>(&event.payload))
     indexer_.Inherit(inherit->load.parent, event.pid);
 }
@@ -186,6 +192,12 @@ void Audit::JudgeLostLines() {
     finding.message = absl::StrCat("more lines may be lost, so ", limit, " cannot be promised");
   }
   OnFinding(std::move(finding));
+}
+
+void Audit::NoteCollected(const std::string& path, uint64_t counts) {
+  if (!IsCollected(path)) return;
+  uint64_t& total = result_.collected[BaseName(path)];
+  total = SaturatingAdd(total, counts);
 }
 
 void Audit::NoteShortage(const Status& status) {

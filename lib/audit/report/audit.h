@@ -49,6 +49,8 @@ struct AuditResult {
   // A screenful of instrumented processes: the first that are to blame, or whose counters are
   // listed.
   std::vector<ProcessAccount> shown;
+  // The counts that were written to the inbox of a `profvet collect`, by the file's name.
+  std::map<std::string, uint64_t> collected;
   coverage::TestIndexWriter index;
   Status shortage;  // If it has failed, the sites, the lines and the index are not to be trusted.
 };
@@ -69,6 +71,7 @@ class Audit {
   void OnProcessEnded(ProcessAccount account);
   void RankSites();
   void JudgeLostLines();
+  void NoteCollected(const std::string& path, uint64_t counts);
   void NoteShortage(const Status& status);
 
   AuditOptions options_;

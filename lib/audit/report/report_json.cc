@@ -127,6 +127,9 @@ Status JsonReport::Write(const AuditResult& result, std::optional<int> status,
                         {"lost", Total(module.lost)},
                         {"doubled", Total(module.doubled)}});
   }
+  Json collected = Json::array();
+  for (const auto& [name, counts] : result.collected)
+    collected.push_back({{"name", name}, {"counts", counts}});
   Json sites = Json::array();
   for (const Site& site : result.sites) sites.push_back(SiteJson(site));
   constexpr const char* kVerdicts[] = {"clean", "not-audited", "faulty"};
@@ -136,7 +139,8 @@ Status JsonReport::Write(const AuditResult& result, std::optional<int> status,
                                          {"lines", LineCostJson(result.lines)},
                                          {"sites", std::move(sites)},
                                          {"findings", ToJson(result.findings)},
-                                         {"binaries", std::move(binaries)}});
+                                         {"binaries", std::move(binaries)},
+                                         {"collected", std::move(collected)}});
   RETURN_IF_ERROR(out(absl::StrCat(absl::StripSuffix(head, "\n}\n"), ",\n  \"processes\": [")));
   char piece[1 << 16];
   while (feof(spool) == 0) {

@@ -487,6 +487,11 @@ class Tracer : public StopLoop {
   void OnOpen(Tid tid, TracedThread& thread, int directory, uint64_t name_address, int flags) {
     const std::shared_ptr<AddressSpace> space = processes_.at(thread.process).space;
     std::string name = space->ReadString(tid, name_address);
+    // `collect` must tell the empty file of an audited process from that of an outsider.
+    if (IsCollected(name) && !space->Audited().empty()) {
+      std::string path = ResolvePath(tid, directory, name);
+      if (!files_.Has(path)) Emit(0, events::HandOver{std::move(path)});
+    }
     if ((flags & O_TRUNC) != 0 && !files_.empty()) {
       std::string path = ResolvePath(tid, directory, name);
       if (files_.Has(path) && !FileId::At(path)) files_.HandOver(path);

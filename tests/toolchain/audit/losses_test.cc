@@ -139,6 +139,52 @@ TEST_F(Losses, CollectPromisesNothingThatTheAuditDidNotSee) {
   EXPECT_EQ(Do("calls Shared out; calls Spawn out"), "2\n2\n");
 }
 
+// What the shell copies into the inbox is as unknown to the audit as the file of a container.
+TEST_F(Losses, CollectKeepsAnOutsidersCountsAndChargesWhatHidesBehindThem) {
+  const auto collect = [&](const std::string& options, const std::string& script) {
+    workspace_.Write("suite", "inbox=${LLVM_PROFILE_FILE%/*}; " + script);
+    return Try("rm -rf out*; profvet collect -o out --audit --report r " + options +
+               " -- sh suite");
+  };
+  const std::string outsider = "cp other $inbox/4000000.profraw; ";
+  Do("LLVM_PROFILE_FILE=other ./a quit quit; head -c -16 other >cut");
+
+  EXPECT_EQ(collect("--max-loss=0", "cp cut $inbox/4000000.profraw; ./a").status, 0);
+  EXPECT_EQ(Do("calls main out; calls Spawn out; jq .audit.complete r"), "2\n2\nfalse\n");
+  // An outsider that crashes leaves an empty file.
+  EXPECT_EQ(collect("--max-loss=1", ": >$inbox/4000000.profraw; ./a").status, 1);
+  // The outsider has the ID of an audited process, as in a PID namespace.
+  EXPECT_EQ(collect("", "./a & wait; cat other >>$inbox/$!.profraw").status, 0);
+  EXPECT_EQ(Do("calls main out; calls Spawn out"), "2\n2\n");
+  EXPECT_EQ(collect("", outsider + "LLVM_PROFILE_FILE=else ./a quit quit quit").status, 0);
+  EXPECT_EQ(Do("calls Spawn out; jq '[.audit.restored_percent, .loss.percent] | min > 0' r"),
+            "3\ntrue\n");
+
+  const Outcome hidden = collect("--max-loss=0", outsider + "LLVM_PROFILE_FILE=/dev/null/x ./a");
+  EXPECT_EQ(hidden.status, 1) << hidden;
+  EXPECT_THAT(hidden.err, HasSubstr("of the counts are lost, above --max-loss=0"));
+  EXPECT_EQ(Try("profvet collect -o out --resume --max-loss=0").status, 1);
+  EXPECT_THAT(Try("profvet collect -o out --resume").err,
+              ContainsRegex("the audit added nothing.*% of the counts are lost"));
+
+  Do("build -mllvm -enable-single-byte-coverage; rm other; LLVM_PROFILE_FILE=other ./a quit");
+  EXPECT_EQ(collect("--max-loss=0", outsider + "./a").status, 0);
+  EXPECT_EQ(Do("calls Spawn out; jq .audit.complete r"), "1\nfalse\n");
+}
+
+TEST_F(Losses, CollectTakesNoAuditedProcessForAnOutsider) {
+  workspace_.Write("suite", "./a plain quit plain & ./a kill; wait; ! ./a now");
+  for (const auto& [flags, pattern] : {std::pair{"", "%p-%m.profraw"},
+                                       {"-mllvm -enable-single-byte-coverage", "%p.profraw"},
+                                       {"-mllvm -runtime-counter-relocation", "%p-%m%c.profraw"}}) {
+    EXPECT_EQ(Do(std::string("build ") + flags +
+                 "; profvet collect -o out --audit --report r --pattern=" + pattern +
+                 " -- sh suite; jq .audit.complete r"),
+              "true\n")
+        << flags;
+  }
+}
+
 TEST_F(Losses, CollectKeepsValueProfilesUnderTheAudit) {
   EXPECT_THAT(Do(R"(echo 'void f(void) {} void (*volatile g)(void) = f; int main() { g(); }' >v.c
       clang-22 -fprofile-generate v.c -o v
