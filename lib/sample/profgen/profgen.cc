@@ -154,6 +154,13 @@ class Generator {
                           : CountLines(counters_, job_.counting, symbolizer_);
     RETURN_IF_ERROR(symbolizer_.status());
     if (std::ranges::none_of(profile.records, HasCounts)) {
+      const auto lacks_ranges = [](const auto& it) { return it.second.ranges.entries().empty(); };
+      if (std::ranges::all_of(counters_.by_context, lacks_ranges)) {
+        return Empty(
+            "no sample has two branches in a row within the program, so no code is known to have "
+            "run",
+            "Record all kinds of branches, with `perf record -b`, and for longer.");
+      }
       return Empty(
           program_.has_probes() ? "no sampled range of the program holds a pseudo-probe"
                                 : "the program has no debug information for the sampled code",

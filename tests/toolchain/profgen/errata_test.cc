@@ -110,6 +110,8 @@ TEST_F(ProfgenErrata, AnEmptyResultIsAnErrorWithItsCause) {
   ExpectOnlyWeFail(std::string(kFlat) + " --binary=stripped/app --use-dwarf-correlation",
                    "no debug information");
   ExpectFailure("--perfscript=plain.perf", "no branch records");
+  Make(R"(sed -E '2,$s/( 0x[^ ]+) .*/\1/' flat.perf >single.perf)");
+  ExpectFailure("--perfscript=single.perf --use-dwarf-correlation", "two branches in a row");
   Write("old", "kept");
   EXPECT_EQ(Run("profvet profgen --binary=app --perfscript=plain.perf -o old").status, 1);
   EXPECT_EQ(Read("old"), "kept");
