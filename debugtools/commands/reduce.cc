@@ -1,12 +1,11 @@
 // profvet reduce: shrinks a file while a command keeps failing in the same way.
 
-#include <csignal>
-
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "base/shrink.h"
 #include "debugtools/command.h"
+#include "debugtools/interrupts.h"
 #include "debugtools/terminal.h"
 #include "ops/family.h"
 #include "ops/trials.h"
@@ -53,9 +52,7 @@ Result<int> RunReduce(const Arguments& arguments) {
   ASSIGN_OR_RETURN(OutputFile result, OutputFile::Create(output));
   const size_t original_size = file.size();
 
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    std::signal(signal, [](int) { reduce_interrupted = 1; });
-  }
+  CatchInterrupts([](int) { reduce_interrupted = 1; });
   reduce::Trials trials(std::move(options));
   RETURN_IF_ERROR(trials.Start(file));
   Say("keeping " + trials.DescribeSymptom());

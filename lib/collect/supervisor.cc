@@ -70,7 +70,13 @@ bool Supervisor::Pause() {
   siginfo_t info;
   const int signal = sigtimedwait(&blocked_, &info, &kStepInterval);
   if (signal < 0 || signal == SIGCHLD || signal == SIGIO || signal == SIGPIPE) return false;
-  if (command_ == 0) return signal != SIGUSR1 && signal != SIGUSR2 && signal != SIGALRM;
+  if (command_ == 0) {
+    // A blocked signal arrives even if it is ignored, as SIGHUP is under nohup.
+    struct sigaction inherited{};
+    sigaction(signal, nullptr, &inherited);
+    return inherited.sa_handler != SIG_IGN && signal != SIGUSR1 && signal != SIGUSR2 &&
+           signal != SIGALRM;
+  }
   // What the terminal sends has reached the command already.
   if (info.si_code <= 0 && info.si_pid != command_) kill(command_, signal);
   return false;

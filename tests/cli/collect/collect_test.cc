@@ -65,6 +65,14 @@ TEST_F(Collect, WaitsForOrphans) {
             "3\n");
 }
 
+TEST_F(Collect, AnIgnoredHangupDoesNotEndTheWait) {
+  EXPECT_EQ(Do(R"sh(
+    nohup profvet collect -o out --wait=100 -- bash -c '
+      (await "! test -e /proc/$$"; kill -HUP $PPID; sleep 0.2; ./worker 3) &'
+    calls)sh"),
+            "3\n");
+}
+
 TEST_F(Collect, SaysWhenItStopsWaiting) {
   const Outcome outcome = Try(R"sh(
     profvet collect -o out --wait=0 -- bash -c './worker 3; sleep 100 & echo $! >pid'

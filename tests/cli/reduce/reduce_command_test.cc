@@ -114,6 +114,13 @@ TEST_F(Reduce, WritesTheSmallestSoFarWhenInterruptedAndLeavesNoScratchFiles) {
   EXPECT_THAT(Read("out"), HasSubstr("needle"));
 }
 
+TEST_F(Reduce, AnIgnoredHangupStaysIgnored) {
+  Write("in", "axb");
+  Write("tool", "kill -HUP $PPID; ! grep -q x $1");
+  Must("nohup profvet reduce in -o out -- sh tool {}");
+  EXPECT_EQ(Read("out"), "x");
+}
+
 TEST_F(Reduce, SaysWhyItCannotStartAndWritesNothing) {
   Write("in", "content");
   Write("flaky", "test -e seen && exit 3; touch seen; exit 4");
