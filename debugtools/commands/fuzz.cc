@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
 #include <memory>
 #include <random>
@@ -15,6 +14,7 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "debugtools/command.h"
+#include "debugtools/interrupts.h"
 #include "debugtools/terminal.h"
 #include "fuzz/campaign/record.h"
 #include "fuzz/programs/subject.h"
@@ -146,6 +146,10 @@ std::string Summary(const fuzz::Campaign& campaign, uint64_t seed, const std::st
     if (campaign.Count(standing) == 0) continue;
     absl::StrAppend(&text, ", ", campaign.Count(standing), " ", fuzz::StandingName(standing));
   }
+  if (campaign.excused > 0) {
+    absl::StrAppend(&text, "; ", Plural(campaign.excused, "run"),
+                    " differed, excused as not audited");
+  }
   return text + (campaign.interrupted ? "; interrupted\n" : "\n");
 }
 
@@ -166,6 +170,21 @@ std::vector<GivenOption> ReportAsOutput(const Arguments& arguments) {
   return {{Writes({"output's report", "FILE"}), ReportPath(arguments)}};
 }
 
+// Writes all that can be written, and returns the first failure.
+Status WriteFindings(const fuzz::Subject& subject, const fuzz::Campaign& campaign,
+                     const std::string& folder, const std::string& report_path, Bytes report) {
+  Status first;
+  for (const fuzz::DefectGroup& group : campaign.groups) {
+    if (group.standing != fuzz::Standing::kNew) continue;
+    const Status written = fuzz::WriteDefectFolder(folder, subject, group);
+    if (first.ok()) first = written;
+  }
+  const Status reported = WriteFile(report_path, report);
+  // An earlier report must not pass for this one.
+  if (!reported.ok()) unlink(report_path.c_str());
+  return first.ok() ? reported : first;
+}
+
 Result<int> RunFuzz(const Arguments& arguments) {
   const std::string folder = arguments.Value(kFolderOption).value_or(kDefaultFolder);
   if (folder == "-") return Finding(kUsage, "-o takes a folder; --json prints the report");
@@ -173,9 +192,7 @@ Result<int> RunFuzz(const Arguments& arguments) {
     return Finding(kUsage, "fuzz takes only options, and not " + Quoted(arguments.Paths()[0]));
   }
   ASSIGN_OR_RETURN(fuzz::CampaignOptions options, ParseCampaignOptions(arguments));
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    std::signal(signal, [](int) { fuzz_interrupted = 1; });
-  }
+  CatchInterrupts([](int) { fuzz_interrupted = 1; });
   ASSIGN_OR_RETURN(const std::unique_ptr<fuzz::Subject> subject,
                    MakeSubject(arguments, options.limits));
   ASSIGN_OR_RETURN(options.allowed, ParseAllowed(arguments, *subject));
@@ -184,13 +201,12 @@ Result<int> RunFuzz(const Arguments& arguments) {
   for (const std::string& note : subject->Notes()) Say(note);
 
   ASSIGN_OR_RETURN(const fuzz::Campaign campaign, RunWithProgress(*subject, options));
-  for (const fuzz::DefectGroup& group : campaign.groups) {
-    if (group.standing != fuzz::Standing::kNew) continue;
-    RETURN_IF_ERROR(fuzz::WriteDefectFolder(folder, *subject, group));
-  }
   const std::string json = fuzz::CampaignJson(*subject, options, campaign);
-  RETURN_IF_ERROR(WriteFile(ReportPath(arguments), json));
+  const Status written = WriteFindings(*subject, campaign, folder, ReportPath(arguments), json);
   Print(arguments.Flag(kJsonOption) ? json : Summary(campaign, options.seed, folder));
+  if (!written.ok() && !campaign.failure.ok()) PrintFindings({campaign.failure.finding()});
+  RETURN_IF_ERROR(written);
+  RETURN_IF_ERROR(campaign.failure);
   if (campaign.Count(fuzz::Standing::kNew) > 0) return kExitFindings;
   return campaign.interrupted ? kExitFailed : kExitClean;
 }

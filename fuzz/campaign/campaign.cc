@@ -39,10 +39,9 @@ class Campaigner {
     }
     ParallelFor(options_.threads, options_.threads,
                 [&](size_t, unsigned worker) { Search(scratches_[worker]); });
-    RETURN_IF_ERROR(status_);
-    campaign_.interrupted = Stopped();
+    campaign_.interrupted = Stopped() || !campaign_.failure.ok();
     for (auto& [key, group] : groups_) campaign_.groups.push_back(std::move(group));
-    MinimiseNewGroups();
+    if (!campaign_.interrupted) MinimiseNewGroups();
     return std::move(campaign_);
   }
 
@@ -54,7 +53,8 @@ class Campaigner {
     // A campaign without a single run would be clean for no reason.
     const bool late =
         next_run_ > 0 && options_.search_time && Clock::now() - began_ >= *options_.search_time;
-    if (late || next_run_ == options_.runs || Stopped() || !status_.ok()) return std::nullopt;
+    if (late || next_run_ == options_.runs || Stopped() || !campaign_.failure.ok())
+      return std::nullopt;
     return next_run_++;
   }
 
@@ -67,14 +67,15 @@ class Campaigner {
       if (Stopped()) return;
       if (result.ok()) {
         Record(*run, *std::move(result));
-      } else {
-        status_ = result.status();
+      } else if (campaign_.failure.ok()) {
+        campaign_.failure = result.status();
       }
     }
   }
 
   void Record(uint64_t run, RunResult result) {
     ++campaign_.runs;
+    campaign_.excused += result.excused ? 1 : 0;
     ++campaign_.activities[result.activity];
     for (Defect& defect : result.defects) {
       // Reports are JSON, which holds only valid text, and a baseline must match what it stored.
@@ -132,7 +133,6 @@ class Campaigner {
 
   std::mutex mutex_;  // For all that follows.
   uint64_t next_run_ = 0;
-  Status status_;
   std::map<DefectKey, DefectGroup> groups_;
   Campaign campaign_;
 };

@@ -54,9 +54,11 @@ struct DefectGroup {
 
 struct Campaign {
   uint64_t runs = 0;
+  uint64_t excused = 0;  // Of those runs.
   std::map<std::string, uint64_t> activities;
   std::vector<DefectGroup> groups;  // By kind, then cause.
   bool interrupted = false;         // Before the search had ended.
+  Status failure;                   // Of the run that interrupted it, if one did.
 
   uint64_t Count(Standing standing) const;
 };

@@ -39,6 +39,7 @@ struct Defect {
 struct RunResult {
   std::string activity;  // "damaged raw profile". The report counts the runs of each.
   std::vector<Defect> defects;
+  bool excused = false;  // The counts differed, but the audit had said that it could not see all.
 };
 
 class Subject {

@@ -43,6 +43,7 @@ class ProgramSubject : public Subject {
                            .continuous = true,
                            .steps = {{.action = "count", .calls = 1}, {.action = "quit"}}};
     for (Player& player : players_) {
+      if (check_ == Check::kRecover) RETURN_IF_ERROR(RequireAudit(player, scratch));
       if (player.may_be_continuous) continue;
       ASSIGN_OR_RETURN(const Performance played, Play(player, probe, scratch));
       player.may_be_continuous = played.differences.empty();
@@ -67,6 +68,7 @@ class ProgramSubject : public Subject {
     ASSIGN_OR_RETURN(const Performance played, Play(player, program, scratch));
     RunResult result{absl::StrCat(player.instrumentation, program.continuous ? ", mapped" : "",
                                   program.in_namespaces ? ", in namespaces" : "")};
+    result.excused = played.is_excused;
     if (played.is_excused) result.activity = "inexact, and declared not audited";
     for (const Difference& difference : played.differences) {
       const Failure failure{program, difference, played.ending.err};
@@ -80,6 +82,20 @@ class ProgramSubject : public Subject {
   }
 
  private:
+  // Where the audit cannot see even the simplest program, every difference would be excused.
+  Status RequireAudit(const Player& player, const Scratch& scratch) const {
+    const Program simplest = {
+        .check = check_, .pattern = "one", .steps = {{.action = "count", .calls = 1}}};
+    ASSIGN_OR_RETURN(const Performance played, Play(player, simplest, scratch));
+    for (const absl::string_view line : absl::StrSplit(played.ending.err, '\n')) {
+      if (!absl::StrContains(line, "[not-audited]")) continue;
+      Finding finding(kUnsupported, absl::StrCat("the simplest program cannot be audited: ", line));
+      finding.remedy = "--check=recover needs symbols, so leave -s out of --link-flags.";
+      return finding;
+    }
+    return {};
+  }
+
   // The words that come before the stage's.
   std::string Wrapper(const Program& program) const {
     const std::string output = absl::StrCat(kKeptFolder, "/all.profdata");

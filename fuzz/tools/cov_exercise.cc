@@ -134,7 +134,8 @@ class CovExercise final : public Exercise {
     if (!maps.ok()) return AcceptedDespite(maps.finding(), what, answer);
     // llvm-cov reads only the records that it looks for, so it need not notice damage elsewhere.
     const auto counts = coverage::ProfileCounts::FromIndexed(tool_case.inputs[1].content);
-    if (!counts.ok() || tool_case.damaged || !versions_.comparable()) return Verdict();
+    if (tool_case.damaged || !versions_.comparable()) return Verdict();
+    RETURN_IF_ERROR(counts.status());
     Findings findings;
     const coverage::Coverage joined = coverage::Join(*maps, *counts, findings);
     // With nothing to report, either an error or an empty report is right.
@@ -208,7 +209,8 @@ Status AddCovExercise(Probe probe, Curriculum& curriculum) {
                                           taken.mapping, " and indexed profiles up to version ",
                                           taken.indexed));
   if (!taken.comparable()) {
-    curriculum.notes.emplace_back("it is older than LLVM 22, so its reports are not compared");
+    curriculum.notes.emplace_back(
+        "it does not take LLVM 22's profiles, so its reports are not compared");
   }
   curriculum.errata = {kNegativeCount, kZerosHideCounts, kBranchCountIsCut};
   curriculum.exercises.push_back(std::make_unique<CovExercise>(taken));

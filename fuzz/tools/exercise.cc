@@ -26,6 +26,10 @@ bool IsOurOwnLimit(const Finding& refusal) {
   return refusal.rule == &kUnsupported || refusal.rule == &kLimitExceeded;
 }
 
+bool IsMachineTrouble(const Finding& refusal) {
+  return refusal.rule == &kIoError || refusal.rule == &kOutOfResources;
+}
+
 }  // namespace
 
 bool ToolCase::Has(absl::string_view argument) const {
@@ -70,13 +74,20 @@ Verdict Refused(absl::string_view what, const ToolAnswer& answer) {
       absl::StrCat("Exit status ", answer.ending.code, ".\n", answer.ending.err.substr(0, 1000))};
 }
 
-Verdict AcceptedDespite(const Finding& damage, absl::string_view what, const ToolAnswer& answer) {
-  if (answer.complained() || IsOurOwnLimit(damage)) return {};
+Result<Verdict> Undecided(const Finding& refusal) {
+  if (IsMachineTrouble(refusal)) return refusal;
+  return Verdict();
+}
+
+Result<Verdict> AcceptedDespite(const Finding& damage, absl::string_view what,
+                                const ToolAnswer& answer) {
+  if (answer.complained() || IsOurOwnLimit(damage) || IsMachineTrouble(damage))
+    return Undecided(damage);
   Finding unplaced = damage;
   unplaced.file = unplaced.file.substr(unplaced.file.rfind('/') + 1);
-  return {kCorruptAccepted, absl::StrCat(what, ": ", Generalise(damage.message)),
-          "An error or a warning. `profvet check` says:\n" + profvet::Describe(unplaced),
-          "Exit status 0, and no warning."};
+  return Verdict{kCorruptAccepted, absl::StrCat(what, ": ", Generalise(damage.message)),
+                 "An error or a warning. `profvet check` says:\n" + profvet::Describe(unplaced),
+                 "Exit status 0, and no warning."};
 }
 
 Verdict Unreadable(const Finding& damage, absl::string_view what) {

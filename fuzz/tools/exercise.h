@@ -90,8 +90,8 @@ Result<uint32_t> AddInstrExercise(Probe probe, Curriculum& curriculum);
 Status AddSampleExercise(Probe probe, uint32_t release, Curriculum& curriculum);
 Status AddXrayExercise(Probe probe, Curriculum& curriculum);
 Status AddCovExercise(Probe probe, Curriculum& curriculum);
-// A perf script has no version, so the caller says whether the tool follows LLVM 22's rules.
-Status AddProfgenExercise(Probe probe, bool comparable, Curriculum& curriculum);
+// A perf script has no version, so the caller gives the tool's release, or 0 if it is unknown.
+Status AddProfgenExercise(Probe probe, int64_t release, Curriculum& curriculum);
 
 // For the exercises to share.
 
@@ -103,8 +103,11 @@ std::string Generalise(absl::string_view message);
 
 // `what` is what Exercise::Describe gives.
 Verdict Refused(absl::string_view what, const ToolAnswer& answer);
-// These two find nothing wrong if `damage` is a limit of profvet's own.
-Verdict AcceptedDespite(const Finding& damage, absl::string_view what, const ToolAnswer& answer);
+// For a case to which profvet has no answer. Fails if the machine is to blame, and not the case.
+Result<Verdict> Undecided(const Finding& refusal);
+// These two find nothing wrong if `damage` is a limit of profvet's own. The first fails likewise.
+Result<Verdict> AcceptedDespite(const Finding& damage, absl::string_view what,
+                                const ToolAnswer& answer);
 Verdict Unreadable(const Finding& damage, absl::string_view what);
 
 // A line that holds `mark` belongs to the part of the content called `name`.

@@ -151,7 +151,7 @@ class InstrExercise final : public Exercise {
       }
       decoded.push_back({*std::move(profile), inputs[i].weight});
     }
-    if (!ours.status.ok()) return Verdict();
+    if (!ours.status.ok()) return Undecided(ours.status.finding());
     const absl::string_view erratum = ErratumOfFiles(tool_case, decoded);
     if (answer.ending.succeeded()) {
       return Labelled(CompareMerges(tool_case, answer, std::move(ours), decoded), erratum);

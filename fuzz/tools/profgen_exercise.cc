@@ -17,6 +17,7 @@
 #include "fuzz/tools/exercise.h"
 #include "sample/io/reader.h"
 #include "sample/profgen/profgen.h"
+#include "sample/profgen/rules.h"
 
 namespace profvet::fuzz::profgen_exercise {
 namespace {
@@ -130,7 +131,8 @@ class ProfgenExercise final : public Exercise {
     sample::profgen::Remarks remarks;
     const Result<sample::Profile> ours = sample::profgen::MakeProfile(job, remarks);
     // Where nothing is counted, LLVM writes an empty profile and profvet fails.
-    if (!ours.ok()) return Verdict();
+    if (!ours.ok() && ours.finding().rule == &sample::profgen::kNoSamples) return Verdict();
+    RETURN_IF_ERROR(ours.status());
     const std::string what = Describe(tool_case);
     if (!answer.ending.succeeded()) {
       const bool has_two_branches = absl::StrContains(tool_case.inputs[1].content, "/0  0x");
@@ -172,7 +174,7 @@ class ProfgenExercise final : public Exercise {
 
 namespace profvet::fuzz {
 
-Status AddProfgenExercise(Probe probe, bool comparable, Curriculum& curriculum) {
+Status AddProfgenExercise(Probe probe, int64_t release, Curriculum& curriculum) {
   using namespace profgen_exercise;
   Random random(1);
   // A tool may refuse a script in which it finds no sample to use.
@@ -182,8 +184,11 @@ Status AddProfgenExercise(Probe probe, bool comparable, Curriculum& curriculum) 
   }
   if (!works) return {};
   curriculum.errata = {kPreInliningRecursion, kOneBranch};
+  const bool comparable = release >= 22;
   if (!comparable) {
-    curriculum.notes.emplace_back("it is older than LLVM 22, so its profiles are not compared");
+    curriculum.notes.push_back(absl::StrCat(
+        release == 0 ? "its --version names no LLVM version" : "it is older than LLVM 22",
+        ", so its profiles are not compared"));
   }
   curriculum.notes.emplace_back("programs with inlining or pseudo-probes are not tested");
   curriculum.exercises.push_back(std::make_unique<ProfgenExercise>(comparable));

@@ -128,13 +128,15 @@ class SampleExercise final : public Exercise {
     Findings ignored;
     const Result<std::string> file =
         sample::Write(ours.profile, {text ? Encoding::kText : Encoding::kExtBinary, md5}, ignored);
-    if (!ours.status.ok() || !ours.skipped.empty() || !file.ok()) return Verdict();
+    if (!ours.skipped.empty()) return Undecided(ours.skipped[0]);
+    if (!ours.status.ok()) return Undecided(ours.status.finding());
+    if (!file.ok()) return Undecided(file.finding());
     if (!answer.ending.succeeded()) return Labelled(Refused(Describe(tool_case), answer), erratum);
 
     const std::string what = Describe(tool_case) + (text ? ", as text" : "");
     const Result<sample::ParsedFile> expected = sample::Read(*file, ignored);
     const Result<sample::ParsedFile> theirs = sample::Read(answer.output, ignored);
-    if (!expected.ok()) return Verdict();
+    if (!expected.ok()) return Undecided(expected.finding());
     if (!theirs.ok()) return Labelled(Unreadable(theirs.finding(), what), erratum);
     return Labelled(CompareMerges(expected->profile, theirs->profile, attributes, text, what),
                     erratum);

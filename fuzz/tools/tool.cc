@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <map>
 #include <utility>
 
@@ -21,6 +20,10 @@
 
 namespace profvet::fuzz {
 namespace {
+
+constexpr char kCheckThatItRuns[] =
+    "Check that it runs. A build with a sanitizer needs --max-memory=0.";
+constexpr char kBeforeRelease[] = "LLVM version ";
 
 // Processor time finds an endless loop sooner than the clock, and whatever the machine's load is.
 int64_t ProcessorSeconds(const RunLimits& limits) {
@@ -56,6 +59,15 @@ Result<ToolAnswer> Ask(const std::string& tool, const ToolCase& tool_case, const
   // The machine may have stood still, and not the tool.
   if (answer.ending.kind == Ending::Kind::kTimedOut) {
     ASSIGN_OR_RETURN(answer.ending, scratch.Run(command));
+  }
+  // These are the statuses of a shell or a loader that could not start the program.
+  if (const Ending& ending = answer.ending;
+      ending.kind == Ending::Kind::kExited && (ending.code == 126 || ending.code == 127)) {
+    Finding finding(kUsage, absl::StrCat("could not run ", tool, " (exit status ", ending.code, ")",
+                                         ending.err.empty() ? "" : ": ",
+                                         ending.err.substr(0, ending.err.find('\n'))));
+    finding.remedy = kCheckThatItRuns;
+    return finding;
   }
   if (Result<std::string> output = ReadFile(scratch.Path("out")); output.ok()) {
     answer.output = *std::move(output);
@@ -242,7 +254,8 @@ Result<std::string> VersionOf(const std::string& word, const Scratch& scratch) {
   ASSIGN_OR_RETURN(const Ending ending,
                    scratch.Run(absl::StrCat(word, " --version || ", word, " merge --version")));
   for (const absl::string_view line : absl::StrSplit(ending.out, '\n')) {
-    if (absl::StrContains(line, "version")) return std::string(absl::StripAsciiWhitespace(line));
+    if (absl::StrContains(line, kBeforeRelease))
+      return std::string(absl::StripAsciiWhitespace(line));
   }
   return std::string("of unknown version");
 }
@@ -263,8 +276,10 @@ Result<std::unique_ptr<Subject>> ProbeTool(const std::string& program, const Run
       return UnfitTool(program, "it does not finish with a small valid file", "Raise --timeout.");
     }
     if (first_complaint.empty()) first_complaint = ending.err.substr(0, ending.err.find('\n'));
-    ever_succeeded |= ending.succeeded();
-    return ending.succeeded() || CrashCause(ending, "").has_value();
+    const bool answered = ending.succeeded() && !answer.output.empty();
+    if (first_complaint.empty() && ending.succeeded()) first_complaint = "it wrote no output";
+    ever_succeeded |= answered;
+    return answered || CrashCause(ending, "").has_value();
   };
   ASSIGN_OR_RETURN(const std::string version, VersionOf(word, scratch));
   Curriculum curriculum;
@@ -274,9 +289,9 @@ Result<std::unique_ptr<Subject>> ProbeTool(const std::string& program, const Run
   } else if (absl::StrContains(file_name, "xray")) {
     RETURN_IF_ERROR(AddXrayExercise(probe, curriculum));
   } else if (absl::StrContains(file_name, "profgen")) {
-    const char* number = version.c_str() + version.find("version") + std::strlen("version");
-    const int64_t release = std::strtol(number, nullptr, 10);
-    RETURN_IF_ERROR(AddProfgenExercise(probe, release >= 22, curriculum));
+    const std::pair<std::string, std::string> around = absl::StrSplit(version, kBeforeRelease);
+    const int64_t release = std::strtol(around.second.c_str(), nullptr, 10);
+    RETURN_IF_ERROR(AddProfgenExercise(probe, release, curriculum));
   } else if (absl::StrContains(file_name, "cov")) {
     RETURN_IF_ERROR(AddCovExercise(probe, curriculum));
   } else {
@@ -287,7 +302,7 @@ Result<std::unique_ptr<Subject>> ProbeTool(const std::string& program, const Run
   if (!ever_succeeded) {
     return UnfitTool(program,
                      "it takes none of the valid files that were tried: " + first_complaint,
-                     "Check that it runs. A build with a sanitizer needs --max-memory=0.");
+                     kCheckThatItRuns);
   }
 
   return std::make_unique<Tool>(word, absl::StrCat(program, " (", version, ")"),

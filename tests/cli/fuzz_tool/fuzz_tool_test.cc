@@ -137,6 +137,54 @@ TEST_F(FuzzTool, AnInterruptedSearchIsNotClean) {
   EXPECT_THAT(Must("ls"), Not(HasSubstr("profvet-fuzz.")));
 }
 
+TEST_F(FuzzTool, AnIgnoredHangupStaysIgnored) {
+  WriteXray("kill -HUP $PPID");
+  EXPECT_THAT(Must("nohup " + (kFuzz + std::string("--tool ./llvm-xray --runs 4"))),
+              EndsWith("4 runs from seed 1: 0 new findings\n"));
+}
+
+TEST_F(FuzzTool, ARunThatFailsKeepsTheFindingsBeforeIt) {
+  for (const std::string failure : {"exit 126", "exit 127", "rm -r \"$PWD\"; exit 1"}) {
+    Must("rm -rf seen profvet-findings");
+    Write("profvet-findings/findings.json", "older");
+    WriteXray("mkdir \"${0%/*}/seen\" && kill -ABRT $$; " + failure);
+    const Outcome outcome = FuzzXray("-j1");
+    EXPECT_EQ(outcome.status, 2) << outcome;
+    EXPECT_THAT(outcome.err, HasSubstr(failure[0] == 'e' ? "could not run" : "[io-error]"));
+    EXPECT_THAT(Read("profvet-findings/findings.json"),
+                AllOf(HasSubstr("SIGABRT"), HasSubstr("\"interrupted\": true")));
+    EXPECT_THAT(Must("cat profvet-findings/crash-*/report.txt"), HasSubstr("SIGABRT"));
+  }
+}
+
+TEST_F(FuzzTool, RefusesAToolThatWritesNothing) {
+  for (const std::string tool : {"profdata", "xray", "cov", "profgen"}) {
+    Must("ln -s /bin/true llvm-" + tool);
+    const Outcome outcome = Run(kFuzz + ("--runs 1 --tool ./llvm-" + tool));
+    EXPECT_EQ(outcome.status, 2) << outcome;
+    EXPECT_THAT(outcome.err, HasSubstr("valid files that were tried: it wrote no output"));
+  }
+}
+
+TEST_F(FuzzTool, AFailureOfProfvetsOwnSideIsNotClean) {
+  for (const std::string tool : {"llvm-profgen", "llvm-cov", "llvm-profdata"}) {
+    // The inputs that profvet reads after the tool are gone by then.
+    Write(tool, "#!/bin/sh\n\"$BUILD/libexec/profvet/${0##*/}\" \"$@\" && rm -f app 1.prof\n");
+    const Outcome outcome = Run("chmod +x llvm-*; " + (kFuzz + ("--runs 60 --tool ./" + tool)));
+    EXPECT_EQ(outcome.status, 2) << outcome;
+    EXPECT_THAT(outcome.err, HasSubstr("[io-error]"));
+  }
+}
+
+TEST_F(FuzzTool, AnUnknownVersionIsNotCalledOld) {
+  Write("llvm-profgen", R"(#!/bin/sh
+    [ "$1" != --version ] || exec echo GPL version 3
+    exec "$BUILD/libexec/profvet/llvm-profgen" "$@")");
+  Must("chmod +x llvm-profgen");
+  EXPECT_THAT(Run(kFuzz + std::string("--runs 1 --tool ./llvm-profgen")).err,
+              AllOf(HasSubstr("names no LLVM version"), Not(HasSubstr("older"))));
+}
+
 TEST_F(FuzzTool, SaysWhyItCannotStart) {
   WriteXray("");
   Write("cut.json", R"({"version": 1, "findings": [)");
@@ -145,7 +193,7 @@ TEST_F(FuzzTool, SaysWhyItCannotStart) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "give --tool PROGRAM"},
       {"--tool true", "its name does not say which tool it is"},
-      {"--tool ./no-llvm-profdata", "takes none of the valid files that were tried: "},
+      {"--tool ./no-llvm-profdata", "no-llvm-profdata (exit status 127): "},
       {"--tool ./llvm-xray --runs 0", "must be at least 1"},
       {"--tool ./llvm-xray --allow crashes", "Give one of: crash, hang,"},
       {"--tool ./llvm-xray -o cut.json", "cut.json: cannot make a folder"},

@@ -24,10 +24,12 @@ class CompilerFuzz : public testing::Test, public Workspace {
     return Run("profvet fuzz --compiler clang-22 --seed 1 -j 2 -o found " + options);
   }
 
-  void ExpectNothing(const std::string& options) const {
+  // Returns the summary.
+  std::string ExpectNothing(const std::string& options) const {
     const Outcome outcome = Fuzz("--namespaces --timeout 60 " + options);
     EXPECT_EQ(outcome.status, 0) << outcome << Run("cat found/*/report.txt").out;
     EXPECT_THAT(Read("found/findings.json"), HasSubstr("mapped, in namespaces"));
+    return outcome.out;
   }
 };
 
@@ -82,11 +84,14 @@ TEST_F(CompilerFuzz, FindsNothingInOurRuntime) {
 
 TEST_F(CompilerFuzz, FindsNothingInTheAuditsRecovery) {
   // The stock runtime hangs in a few programs, whose counts must be recovered all the same.
-  ExpectNothing("--check=recover --runs 60 --timeout 3");
+  const std::string summary = ExpectNothing("--check=recover --runs 60 --timeout 3");
   // An audit that always pleaded "not audited" would pass too.
-  EXPECT_LT(std::stoi(Must("jq '[.activities | to_entries[] | select(.key | test(\"inexact\"))"
-                           ".value] | add // 0' found/findings.json")),
-            10);
+  const int excused =
+      std::stoi(Must("jq '[.activities | to_entries[] | select(.key | test(\"inexact\"))"
+                     ".value] | add // 0' found/findings.json"));
+  EXPECT_LT(excused, 10);
+  EXPECT_EQ(summary.find("; " + std::to_string(excused) + " run") != summary.npos, excused > 0)
+      << summary;
 }
 
 TEST_F(CompilerFuzz, FindsNothingInCollect) {
@@ -100,6 +105,7 @@ TEST_F(CompilerFuzz, SaysWhyItCannotStart) {
       {"--compiler no-such-compiler", "not found"},
       {"--compiler clang-22 --link-flags=-noprofilelib", "undefined reference"},
       {"--compiler clang-22 --check=all", "recover"},
+      {"--compiler clang-22 --check=recover --link-flags=-s --runs 1", "cannot be audited"},
       {"--link-flags=-lm", "needs --compiler"}};
   for (const auto& [options, message] : cases) {
     const Outcome outcome = Run(std::string("profvet fuzz ") + options);
