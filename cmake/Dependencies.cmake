@@ -73,4 +73,7 @@ if(CMAKE_SYSROOT)
 endif()
 target_include_directories(profvet_abseil SYSTEM INTERFACE ${ABSEIL_INCLUDE_DIRS})
 target_link_directories(profvet_abseil INTERFACE ${ABSEIL_LIBRARY_DIRS})
-target_link_libraries(profvet_abseil INTERFACE "-Wl,--start-group,${abseil_archives},--end-group")
+# A target with this property gets the shared objects after all: see lib/api/CMakeLists.txt.
+set(shared "$<BOOL:$<TARGET_PROPERTY:PROFVET_SHARED_ABSEIL>>")
+target_link_libraries(profvet_abseil INTERFACE "$<BUILD_INTERFACE:$<${shared}:${ABSEIL_LIBRARIES}>>"
+  "$<$<NOT:${shared}>:-Wl,--start-group,${abseil_archives},--end-group>")

@@ -24,8 +24,14 @@ set_target_properties(profvet_shared PROPERTIES EXPORT_NAME c OUTPUT_NAME profve
 target_include_directories(profvet_shared INTERFACE ${public_headers})
 target_link_libraries(profvet_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,profvet_api>
   profvet_abseil)
-# Abseil's archives reach libstdc++'s data as a program would, so that has to be inside too. It also
-# keeps the library apart from its host's C++ runtime and operator new.
-target_link_options(profvet_shared PRIVATE -static-libstdc++
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--exclude-libs=libstdc++.a
+target_link_options(profvet_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--wrap=stderr,--gc-sections,--as-needed,-z,defs)
+if(ABSEIL_absl_strings_VERSION MATCHES "^20220623")
+  # Abseil's archives reach libstdc++'s data as a program would, so that has to be inside too. It
+  # also keeps the library apart from its host's C++ runtime and operator new.
+  target_link_options(profvet_shared PRIVATE -static-libstdc++ LINKER:--exclude-libs=libstdc++.a)
+else()
+  # The shims fit only that release. Another's archives cannot go into a shared library.
+  set_target_properties(profvet_shared PROPERTIES PROFVET_SHARED_ABSEIL ON)
+endif()
