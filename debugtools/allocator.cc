@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -57,7 +58,17 @@ bool IsInLastReserve(const void* block) {
 extern "C" void* mmap(void* address, size_t size, int protection, int flags, int fd,
                       off_t offset) noexcept {
   if ((flags & MAP_HUGETLB) != 0) return MAP_FAILED;
-  return mmap64(address, size, protection, flags, fd, offset);
+  void* mapped = mmap64(address, size, protection, flags, fd, offset);
+#if MI_MALLOC_VERSION >= 300
+  // Release 3 no longer aligns its arenas to huge pages, and therefore does not ask for them.
+  constexpr size_t kLeastArena = 32 << 20;
+  if (mapped != MAP_FAILED && (flags & MAP_ANONYMOUS) != 0 && size >= kLeastArena) {
+    const int error = errno;
+    madvise(mapped, size, MADV_HUGEPAGE);
+    errno = error;
+  }
+#endif
+  return mapped;
 }
 
 // mimalloc is built as C, so its own `new` aborts when memory runs out. malloc is mimalloc's too.

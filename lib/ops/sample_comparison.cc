@@ -14,7 +14,11 @@
 namespace profvet::ops {
 namespace {
 
+// With _FORTIFY_SOURCE, clang mangles glibc's wrappers even in C, as in the profile runtime. They
+// say nothing of the program's language.
 bool IsMangled(absl::string_view name) {
+  if (absl::StrContains(name, "pass_object_size")) return false;
+  if (absl::StrContains(name, "pass_dynamic_object_size")) return false;
   return absl::StartsWith(name, "_Z") || absl::StartsWith(name, "_R");
 }
 

@@ -210,7 +210,7 @@ TEST_F(CommandsTest, StrictRefusesWhatPlainMergeTakes) {
   EXPECT_THAT(Said("profvet merge --strict runs odd -o out"), Is(1, "[odd-sibling]"));
   EXPECT_THAT(Said("profvet merge --strict --failure-mode=all --report report runs odd -o out"),
               Is(0, "merged 3 of 4"));
-  EXPECT_EQ(space_.Must("jq -c '[.ok, .loss.percent, .inputs[0].outcome]' report"),
+  EXPECT_EQ(space_.Must("jq -c '[.ok, .loss.percent + 0, .inputs[0].outcome]' report"),
             "[true,40,\"invalid\"]\n");
   EXPECT_THAT(Said("profvet merge --strict --salvage --max-loss=0 runs odd -o out"),
               Is(0, "merged 4 of 4"));

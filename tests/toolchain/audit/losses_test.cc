@@ -117,7 +117,7 @@ TEST_F(Losses, CollectPassesAGreenSuiteWithCrashTestsAndHasTheTrueCounts) {
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(outcome.err, ContainsRegex("restored the [0-9.]+% .* with them [0-9]+ lines"));
   EXPECT_EQ(Do("calls Shared out; calls Crash out; calls Die out"), "4\n2\n1\n");
-  EXPECT_EQ(Do("jq -c '[.loss.percent, .audit.complete]' r"), "[0,true]\n");
+  EXPECT_EQ(Do("jq -c '[.loss.percent + 0, .audit.complete]' r"), "[0,true]\n");
   EXPECT_FALSE(workspace_.Exists("out.collect"));
 
   EXPECT_EQ(Try("profvet collect -o out --audit --max-loss=0 -- ./a now").status, 128 + SIGABRT);

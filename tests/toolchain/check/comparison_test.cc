@@ -202,6 +202,14 @@ TEST_F(SampleComparisonTest, InlinedFunctionsAreWeighedApartAndNotGuessedAt) {
   EXPECT_THAT(Verdict("--max-stale=50 --binary plain p"), HasSubstr("1 too-stale"));
 }
 
+// Debian 13's profile runtime has such symbols, and no debug information.
+TEST_F(SampleComparisonTest, AFortifiedWrapperDoesNotMakeAProgramCxx) {
+  space_.Write("p", "hot:100:1\n 0: 80\n 1: old:20\n  0: 20\n");
+  space_.Write("wrapper.c", "void _ZL7fprintfP8_IO_FILEU17pass_object_size1PKcz(void) {}");
+  Must("clang-22 -c wrapper.c; clang-22 -O2 -g m.c wrapper.o -o debug");
+  EXPECT_EQ(Verdict("--binary debug p"), "0 sample-stale gone:old:20");
+}
+
 TEST_F(SampleComparisonTest, ChecksumsAreThoseOfTheProbes) {
   Must(R"sh(flags='-O2 -g -fpseudo-probe-for-profiling -fno-unique-internal-linkage-names'
       clang-22 $flags m.c -o old

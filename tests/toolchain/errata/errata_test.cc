@@ -17,6 +17,7 @@
 #include "instr/io/raw_writer.h"
 #include "instr/io/read.h"
 #include "os/input_file.h"
+#include "tests/support/llvm_releases.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
@@ -163,6 +164,7 @@ TEST(Errata, OldReleasesGarbleTheCallTargetsOfABigEndianFile) {
   profile.vtable_names.clear();
   profile.records[0].sites[format::kVtableTarget].clear();
   for (const uint32_t release : kInstalledReleases) {
+    if (NeedsLackingLlvm("llvm-profdata-" + std::to_string(release))) continue;
     const Workload workload = {{Must(instr::WriteRaw(
         profile, {.version = format::FindRelease(release)->raw, .order = std::endian::big}))}};
     EXPECT_EQ(LlvmAnswer(workload, release) == OurAnswer(workload),

@@ -1,3 +1,4 @@
+#include <elfutils/version.h>
 #include <gmock/gmock.h>
 
 #include "program/function_names.h"
@@ -34,6 +35,8 @@ class DwarfTest : public ::testing::Test {
     const uint64_t entry =
         std::stoull(space_.Must("readelf -h a | awk '/Entry point/ { print $NF }'"), nullptr, 16);
     EXPECT_THAT(Must(FunctionSymbolsAt(*file, {entry})), ElementsAre("_start"));
+    // This release of libdw takes a 64-bit line table for an invalid one.
+    if (_ELFUTILS_VERSION == 192 && how.starts_with("-gdwarf64")) return;
     EXPECT_THAT(Must(SourceLocationsAt(*file, {entry})), ElementsAre(StartsWith("a.c:")));
   }
 
