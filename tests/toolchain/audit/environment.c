@@ -27,6 +27,11 @@ const char* __llvm_profile_get_filename(void);
 #define UNCOUNTED __attribute__((no_profile_instrument_function))
 #define KIND(name) if (strcmp(argv[1], name) == 0)
 
+// In microseconds. An emulator needs longer to handle one signal before the next comes.
+#ifndef SIGNAL_PERIOD
+#define SIGNAL_PERIOD 500
+#endif
+
 #ifdef OTHER_BUILD
 int moves_everything[4096] = {1};
 void other_work(void) { puts("another build"); }
@@ -43,7 +48,7 @@ UNCOUNTED static void ignore(int signal) { (void)signal; }
 
 static int signal_to_send = SIGUSR1;
 UNCOUNTED static void* send_signals(void* target) {
-  for (;; usleep(500)) pthread_kill(*(pthread_t*)target, signal_to_send);
+  for (;; usleep(SIGNAL_PERIOD)) pthread_kill(*(pthread_t*)target, signal_to_send);
 }
 
 UNCOUNTED static void* reset_often(void* unused) {
@@ -81,7 +86,7 @@ UNCOUNTED int main(int argc, char** argv) {
   if (argc < 2) return 2;
   KIND("timer") {
     signal(SIGALRM, ignore);
-    ualarm(500, 500);
+    ualarm(SIGNAL_PERIOD, SIGNAL_PERIOD);
     return checkpoints();
   }
   KIND("signals-from-thread") {

@@ -75,7 +75,12 @@ UNCOUNTED static void* use_plugin(void) {
 }
 
 static volatile sig_atomic_t trapped;
-UNCOUNTED static void on_trap(int signal) { trapped = signal; }
+UNCOUNTED static void on_trap(int signal, siginfo_t* info, void* context) {
+  trapped = signal;
+#ifdef __aarch64__  // There the thread stops before the trap.
+  ((ucontext_t*)context)->uc_mcontext.pc += 4;
+#endif
+}
 
 UNCOUNTED static int spawn(char* program, char** environment) {
   pid_t child = 0;
@@ -108,8 +113,8 @@ int main(int argc, char** argv) {
   KIND("quick-exit") quick_exit(0);
   KIND("crash") raise(SIGSEGV);
   KIND("own-trap") {
-    signal(SIGTRAP, on_trap);
-    __asm__ volatile("int3");
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
+    __builtin_debugtrap();
     return trapped != SIGTRAP;
   }
   KIND("thread-forks") in_threads(fork_workers, NULL, 1);
