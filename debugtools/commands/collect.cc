@@ -8,6 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "audit/ledger/rules.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "collect/collector.h"
@@ -173,6 +174,20 @@ Result<bool> LeaveForResuming(const CollectJob& job) {
   return false;
 }
 
+// The usual advice about lost counts is to audit the run, which is of no use where that has failed.
+void AddAuditFindings(const CollectAudit& audit, Findings& findings) {
+  const bool has_gap = audit.unrepaired.Count(audit::kNotAudited) > 0;
+  Findings all(Findings::kUnlimited);
+  for (Finding finding : findings.list()) {
+    if (has_gap && (finding.rule == &kEmptyFile || finding.rule == &check::kAllZero)) {
+      finding.remedy = "The warning `not-audited` tells why the audit may lack its counts too.";
+    }
+    all.Add(std::move(finding));
+  }
+  for (const Finding& finding : audit.unrepaired.list()) all.Add(finding);
+  findings = std::move(all);
+}
+
 // Returns whether the output was written.
 Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
                               collect::Collector& collector, bool all_ended) {
@@ -189,10 +204,7 @@ Result<bool> FinishCollecting(const CollectJob& job, collect::Folder& folder,
     return total.status();
   }
   collect::Collected& collected = *total;
-  if (job.audit) {
-    for (const Finding& finding : job.audit->unrepaired.list())
-      collected.merged.examined.findings.Add(finding);
-  }
+  if (job.audit) AddAuditFindings(*job.audit, collected.merged.examined.findings);
   const Status written = WriteCollected(job, collected);
   RETURN_IF_ERROR(WriteCollectReport(job, collected, written));
   const Rule* failure = written.ok() ? nullptr : written.finding().rule;

@@ -139,7 +139,9 @@ class Ledger::Processes {
       for (auto& [address, loaded] : process.modules) CloseUnseen(*loaded);
       CloseProcess(pid);
     }
-    if (modules_.empty()) options_.report(FindingFor(kNotAudited, 0, "no instrumented code ran"));
+    if (modules_.empty() && !has_gap_) {
+      options_.report(FindingFor(kNotAudited, 0, "no instrumented code ran"));
+    }
     std::vector<ModuleTotals> totals;
     totals.reserve(modules_.size());
     for (auto& [key, module] : modules_) totals.push_back(module.Finish());
@@ -196,6 +198,7 @@ class Ledger::Processes {
       return loaded->NoteUnobserved(gap.reason);
     const std::string subject = event.pid != 0 ? absl::StrCat("pid ", event.pid, ": ") : "";
     options_.report(FindingFor(kNotAudited, event.pid, subject + gap.reason));
+    has_gap_ = true;
   }
 
   void On(const events::Inherit& inherit, const Event& event) {
@@ -441,6 +444,7 @@ class Ledger::Processes {
   std::map<Pid, ProcessBook> processes_;
   FileBooks files_;
   uint64_t serial_ = 0;
+  bool has_gap_ = false;  // Whether code that is not in `modules_` may have run.
 };
 
 Ledger::Ledger(LedgerOptions options)

@@ -79,7 +79,9 @@ Result<std::shared_ptr<Image>> ReadImage(const std::string& source, const std::s
   ASSIGN_OR_RETURN(image->counter_map, CounterMapOf(*file, *std::move(module)));
   if (!native) image->obstacle = absl::StrCat("only ", kTraced.name, " code can be traced");
   if (file->FindSection(format::kOwnRuntimeSection) != nullptr) {
-    image->obstacle = "it has profvet's runtime; set PROFVET_LOG and use --from-log";
+    image->obstacle =
+        "it has profvet's runtime; set PROFVET_LOG and use `audit --from-log`, or keep its counts "
+        "with `collect --pattern=%p-%m%c.profraw`";
     image->hooks.clear();
   }
   image->stripped = image->obstacle.empty() &&

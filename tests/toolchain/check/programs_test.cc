@@ -112,6 +112,22 @@ TEST_F(ProgramsTest, ACorrelatedProfileIsNotTakenForAnEmptyOne) {
   EXPECT_THAT(Complaints("profvet salvage one -o out"), HasSubstr("lost an unknown number"));
 }
 
+TEST_F(ProgramsTest, AnAuditedCollectTellsHowToKeepTheCountsOfProfvetsRuntime) {
+  space_.Write("quit.c", "void _exit(int); int main(void) { _exit(0); }");
+  space_.Must(
+      "clang-22 -fprofile-instr-generate quit.c -o quit "
+      "$(profvet flags runtime --compiler clang-22)");
+  const std::string said = space_.Run("profvet collect -o lost --audit -- ./quit").err;
+  EXPECT_THAT(said, HasSubstr("`collect --pattern=%p-%m%c.profraw`"));
+  EXPECT_THAT(said, ::testing::Not(HasSubstr("no instrumented code ran")));
+  EXPECT_THAT(said, ::testing::Not(HasSubstr("Run the program under")));
+  EXPECT_THAT(space_.Must(R"(profvet collect -o kept --audit --pattern=%p-%m%c.profraw -- ./quit
+      profvet show --function=main kept)"),
+              HasSubstr("Function count: 1\n"));
+  EXPECT_THAT(space_.Run("profvet collect -o none --audit -- true").err,
+              HasSubstr("no instrumented code ran"));
+}
+
 TEST_F(ProgramsTest, RustIsClean) {
   space_.Write("main.rs", R"(
     fn unused() {}
