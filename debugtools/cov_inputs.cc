@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
@@ -13,8 +15,8 @@
 #include "debugtools/stand_in.h"
 #include "debugtools/terminal.h"
 #include "debugtools/vetting.h"
-#include "instr/correlate/restore.h"
 #include "instr/io/read.h"
+#include "ops/correlation.h"
 #include "ops/merge.h"
 #include "os/descriptor.h"
 #include "os/read_buffer.h"
@@ -26,7 +28,8 @@ constexpr Option kCovFolderOption{"compilation-dir", "DIR",
                                   "The folder to which the mapping's relative paths are joined"};
 
 Result<ops::MergeRequest> CovMergeRequest(const Arguments& arguments,
-                                          const std::vector<std::string>& paths) {
+                                          const std::vector<std::string>& paths,
+                                          const std::vector<std::string>& programs) {
   ops::MergeRequest request;
   std::vector<WeightedInput> named(paths.size());
   for (size_t i = 0; i < paths.size(); ++i) named[i].path = paths[i];
@@ -37,10 +40,11 @@ Result<ops::MergeRequest> CovMergeRequest(const Arguments& arguments,
   request.folder_warnings = folder_warnings.list();
   ASSIGN_OR_RETURN(request.options.threads, ThreadCount(arguments));
   ASSIGN_OR_RETURN(std::vector<correlate::Program> correlated, CorrelatedPrograms(arguments));
-  if (!correlated.empty()) {
-    request.options.restore = [correlated = std::move(correlated)](Bytes file) {
-      return correlate::Restore(file, correlated);
-    };
+  // Not both: without a build ID, a program and its debug file would pass for two writers.
+  if (correlated.empty()) {
+    ASSIGN_OR_RETURN(request.correlator, ops::CorrelatorForPrograms(programs));
+  } else {
+    request.correlator = std::make_shared<correlate::Correlator>(std::move(correlated));
   }
   return request;
 }
@@ -50,8 +54,20 @@ Result<std::string> MergeForCov(const ops::MergeRequest& request) {
   ops::MergeResult result = ops::Merge(request);
   PrintExamination(result, request.policy);
   Findings findings = result.findings;
+  std::optional<Finding> beyond_salvage;
   for (const ops::InputResult& input : result.inputs) {
-    for (const Finding& finding : input.findings) findings.Add(finding);
+    for (Finding finding : input.findings) {
+      if (ops::LacksItsProgram(finding)) {
+        finding.remedy =
+            "Name the unstripped build of each program and library that wrote a profile, with "
+            "--binary-file or --debug-info.";
+      }
+      if (input.state == ops::InputResult::kInvalid &&
+          (request.policy.salvage || ops::LacksItsProgram(finding) || finding.rule == &kIoError)) {
+        beyond_salvage = finding;
+      }
+      findings.Add(std::move(finding));
+    }
   }
   PrintFindings(findings.list());
   RETURN_IF_ERROR(result.failure);
@@ -61,6 +77,11 @@ Result<std::string> MergeForCov(const ops::MergeRequest& request) {
                                            " cannot be read, so there is no report"));
   finding.cause = "A report without their counts would show lines that ran as not covered.";
   finding.remedy = "Give --salvage to use what can be proved of them, and to see what is lost.";
+  if (beyond_salvage) {
+    finding.rule = beyond_salvage->rule;
+    finding.remedy =
+        absl::StrCat("Follow the advice for ", beyond_salvage->file, ", or leave it out.");
+  }
   return finding;
 }
 
@@ -88,7 +109,7 @@ Result<coverage::ProfileCounts> ReadCovProfile(const Arguments& arguments,
       return coverage::ProfileCounts::FromIndexed(file, with_names).In(paths[0]);
     }
   }
-  ASSIGN_OR_RETURN(ops::MergeRequest request, CovMergeRequest(arguments, paths));
+  ASSIGN_OR_RETURN(ops::MergeRequest request, CovMergeRequest(arguments, paths, programs));
   request.policy = policy;
   // The programs lend their records to damaged files, if they are of a kind that can.
   for (const std::string& path : policy.salvage ? programs : std::vector<std::string>()) {

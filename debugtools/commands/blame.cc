@@ -117,11 +117,15 @@ Result<int> RunLineBlame(const Arguments& arguments) {
                  {"line", query.line},
                  {"reached_by", blame.tests.size()},
                  {"all_tests", blame.all_tests},
+                 {"left_out", blame.left_out},
                  {"findings", ToJson(blame.findings)}});
   } else {
     PrintFindings(blame.findings.list());
-    Print(absl::StrCat(Printable(blame.file), ":", query.line, ": reached by ", blame.tests.size(),
-                       " of ", Plural(blame.all_tests, "test"), "\n"));
+    Print(absl::StrCat(
+        Printable(blame.file), ":", query.line, ": reached by ", blame.tests.size(), " of ",
+        Plural(blame.all_tests, "test"),
+        blame.left_out > 0 ? absl::StrCat("; ", blame.left_out, " more could not be read") : "",
+        "\n"));
     for (const auto& [name, count] : tests) {
       Print(absl::StrCat("  ", Printable(name), count ? " (" + Plural(*count, "time") + ")" : "",
                          "\n"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -9,10 +10,12 @@
 #include "absl/strings/str_cat.h"
 #include "base/md5.h"
 #include "base/names.h"
+#include "base/rules.h"
 #include "base/saturating.h"
 #include "coverage/rules.h"
+#include "instr/io/rules.h"
 #include "ops/matching.h"
-#include "ops/merge.h"
+#include "ops/merge_plan.h"
 #include "ops/negative_regions.h"
 #include "ops/origins.h"
 #include "ops/rules.h"
@@ -226,30 +229,76 @@ class SumComparer {
   Comparison result_;
 };
 
-// A correlated raw profile adds nothing to the sum, but its build ID tells who wrote it. Returns
-// the weight of those that no module wrote.
-double AddCorrelatedInputs(const salvage::Survey& survey, const Programs& programs,
-                           instr::Profile& sum) {
-  double unknown_weight = 0;
-  for (const check::Examination& file : survey.files()) {
-    bool unknown = false;
-    for (const auto& layout : file.layouts) {
-      if (!layout->front().IsCorrelated()) continue;
-      const std::vector<std::string>& ids = layout->table.binary_ids;
-      unknown |= ids.empty() || programs.CountForeign(ids) > 0;
-      for (const std::string& id : ids) {
-        if (std::ranges::count(sum.binary_ids, id) == 0) sum.binary_ids.push_back(id);
-      }
-    }
-    if (unknown) unknown_weight += std::max(file.retention.counts_kept, 1.0);
+// Why the correlated profiles in a file cannot be compared. Nothing if they can, or there are none.
+std::optional<Finding> ObstacleToComparing(const check::Examination& file,
+                                           const Programs& programs) {
+  for (const auto& layout : file.layouts) {
+    if (!layout->front().IsCorrelated()) continue;
+    // The records come from the program, so only the build ID can show that they are the right
+    // ones.
+    const std::vector<std::string>& ids = layout->table.binary_ids;
+    const bool is_foreign = programs.CountForeign(ids) > 0;
+    if (!ids.empty() && !is_foreign && !file.retention.records_unknown) continue;
+    Finding finding(kNotCompared,
+                    absl::StrCat("holds only counters, and ",
+                                 ids.empty()  ? "no build ID to tell whose they are"
+                                 : is_foreign ? "none of the programs wrote them"
+                                              : "their records are missing from the program"));
+    finding.severity = Severity::kWarning;
+    finding.cause = std::string(instr::kNeedsCorrelation.cause);
+    finding.remedy =
+        "Merge it with --binary-file or --debug-info, naming the unstripped build that wrote it, "
+        "and check the result.";
+    return finding;
   }
-  return unknown_weight;
+  return std::nullopt;
+}
+
+struct ComparableSum {
+  instr::Profile profile;     // What can be proved of the files that can be compared.
+  double unknown_weight = 0;  // The counts of the others.
+};
+
+Result<ComparableSum> SumForComparing(const salvage::Survey& survey, const Programs& programs,
+                                      const correlate::Correlator* correlator, unsigned threads,
+                                      Findings& findings) {
+  const MergePlan plan =
+      PlanMerge({.inputs = survey.inputs(), .policy = {.salvage = true}}, &survey);
+  ComparableSum sum;
+  std::vector<merge::Input> summands;
+  std::set<std::string> other_writers;
+  for (size_t i = 0; i < survey.files().size(); ++i) {
+    const check::Examination& file = survey.files()[i];
+    const std::optional<Finding> obstacle = ObstacleToComparing(file, programs);
+    if (!obstacle) {
+      summands.push_back(plan.summands[i]);
+      continue;
+    }
+    findings.Add(Status(*obstacle).In(survey.paths()[i]).finding());
+    sum.unknown_weight += std::max(file.retention.counts_kept, 1.0);
+    for (const auto& layout : file.layouts) {
+      other_writers.insert(layout->table.binary_ids.begin(), layout->table.binary_ids.end());
+    }
+  }
+  merge::Options options{.threads = threads};
+  if (correlator != nullptr) {
+    options.restore = [correlator](Bytes file) { return correlator->Restore(file); };
+  }
+  merge::Merged merged = merge::Merge(summands, options);
+  if (!merged.status.ok() && merged.status.finding().rule == &kOutOfResources) return merged.status;
+  sum.profile = std::move(merged.profile);
+  // A module whose profile was left out is not silent.
+  std::vector<std::string>& writers = sum.profile.binary_ids;
+  for (const std::string& id : writers) other_writers.erase(id);
+  writers.insert(writers.end(), other_writers.begin(), other_writers.end());
+  return sum;
 }
 
 }  // namespace
 
 Result<std::optional<Comparison>> CheckAgainstBinaries(const salvage::Survey& survey,
                                                        const salvage::SurveyOptions& options,
+                                                       const correlate::Correlator* correlator,
                                                        Findings& findings) {
   std::optional<Comparison> comparison;
   if (survey.modules().empty()) return comparison;
@@ -262,9 +311,10 @@ Result<std::optional<Comparison>> CheckAgainstBinaries(const salvage::Survey& su
     if (!module.map.functions.empty()) maps.push_back(&module.map);
   }
 
-  ASSIGN_OR_RETURN(instr::Profile sum, SalvagedSum(survey, options.threads));
+  ASSIGN_OR_RETURN(const ComparableSum comparable,
+                   SumForComparing(survey, programs, correlator, options.threads, findings));
+  const auto& [sum, unknown_weight] = comparable;
   CheckRegions(maps, sum, &survey, options.threads, findings);
-  const double unknown_weight = AddCorrelatedInputs(survey, programs, sum);
   if (sum.records.empty() && sum.binary_ids.empty() && unknown_weight == 0) return comparison;
   const bool all_raw = std::ranges::all_of(survey.files(), &check::Examination::is_raw);
   comparison = SumComparer(programs, sum, all_raw, findings).Run();

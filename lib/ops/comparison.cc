@@ -55,12 +55,6 @@ std::string DescribeModules(const std::vector<std::string>& paths, absl::string_
 
 std::vector<const Rule*> ApplyStaleLimit(const std::vector<Comparison>& comparisons,
                                          double most_percent, Findings& findings) {
-  if (comparisons.empty()) {
-    Finding finding(kTooStale, "no profile could be compared, so --max-stale cannot be upheld");
-    finding.cause = "The inputs are empty, unreadable, of mixed kinds, or no profiles.";
-    finding.remedy = "Give instrumentation or sample profiles that `profvet merge` accepts.";
-    findings.Add(std::move(finding));
-  }
   for (const Comparison& comparison : comparisons) {
     const double stale = comparison.StalePercent();
     const double unknown = comparison.PercentOf(comparison.unknown_weight);
@@ -73,7 +67,21 @@ std::vector<const Rule*> ApplyStaleLimit(const std::vector<Comparison>& comparis
     if (stale <= most_percent) {
       finding.cause = std::string(kNotCompared.cause);
       finding.remedy = std::string(kNotCompared.remedy);
+      for (const Finding& why : findings.list()) {
+        if (why.rule != &kNotCompared || why.severity == Severity::kNote) continue;
+        finding.cause = why.cause;
+        finding.remedy = why.remedy;
+      }
     }
+    findings.Add(std::move(finding));
+  }
+  const auto has_compared = [](const Comparison& it) {
+    return it.Count(Fit::kMatching) > 0 || it.weight > it.unknown_weight || it.StalePercent() > 0;
+  };
+  if (findings.Count(kTooStale) == 0 && std::ranges::none_of(comparisons, has_compared)) {
+    Finding finding(kTooStale, "no profile could be compared, so --max-stale cannot be upheld");
+    finding.cause = "The inputs are empty, unreadable, of mixed kinds, or no profiles.";
+    finding.remedy = "Give instrumentation or sample profiles that `profvet merge` accepts.";
     findings.Add(std::move(finding));
   }
   if (findings.Count(kTooStale) > 0) return {};

@@ -15,6 +15,7 @@
 #include "instr/reduce/instr_profile.h"
 #include "instr/salvage/explain.h"
 #include "ops/binary_checks.h"
+#include "ops/correlation.h"
 #include "ops/merge.h"
 #include "os/input_file.h"
 #include "os/output_file.h"
@@ -123,12 +124,15 @@ Result<SalvageReport> SalvageInstr(const SalvageRequest& request) {
 
 }  // namespace
 
-Status CheckProfiles(std::vector<merge::Input> inputs, const salvage::SurveyOptions& options,
+Status CheckProfiles(std::vector<merge::Input> inputs, salvage::SurveyOptions options,
                      Findings& findings, const std::function<void(Comparison)>& on_comparison) {
   const KeepPipedInputs keep_pipes;
+  ASSIGN_OR_RETURN(const auto correlator, CorrelatorForPrograms(options.binaries));
+  options.restore = RestorerOf(correlator);
   ASSIGN_OR_RETURN(const auto survey, salvage::Survey::Run(std::move(inputs), options));
   survey.Report(findings);
-  ASSIGN_OR_RETURN(auto comparison, CheckAgainstBinaries(survey, options, findings));
+  ASSIGN_OR_RETURN(auto comparison,
+                   CheckAgainstBinaries(survey, options, correlator.get(), findings));
   if (comparison && on_comparison) on_comparison(*std::move(comparison));
   return {};
 }

@@ -10,8 +10,9 @@ namespace profvet::ops {
 
 extern const Family kInstrFamily;
 
-// Tests each input alone, against the others, and against the binaries.
-Status CheckProfiles(std::vector<merge::Input> inputs, const salvage::SurveyOptions& options,
+// Tests each input alone, against the others, and against the binaries. These also give
+// correlated profiles their records.
+Status CheckProfiles(std::vector<merge::Input> inputs, salvage::SurveyOptions options,
                      Findings& findings, const std::function<void(Comparison)>& on_comparison = {});
 
 }  // namespace profvet::ops

@@ -13,6 +13,7 @@
 #include "coverage/load.h"
 #include "coverage/test_index.h"
 #include "instr/io/read.h"
+#include "ops/correlation.h"
 #include "ops/family.h"
 #include "ops/rules.h"
 #include "os/input_file.h"
@@ -30,8 +31,7 @@ Finding BadLineQuery(std::string message, std::string remedy) {
 
 Result<std::string> SourceNamed(const std::string& name, const std::set<std::string>& sources) {
   std::error_code error;
-  const std::string absolute =
-      coverage::WithoutDots(std::filesystem::absolute(name, error).string());
+  std::string absolute = coverage::WithoutDots(std::filesystem::absolute(name, error).string());
   if (sources.contains(absolute)) return absolute;
   const std::string tail = "/" + coverage::WithoutDots(name);
   std::vector<std::string> found;
@@ -87,16 +87,30 @@ bool BlameInIndex(const coverage::TestIndex& index, uint32_t line, LineBlame& bl
   return true;
 }
 
+Result<instr::Profile> ReadProfileOfTest(const std::string& path,
+                                         const correlate::Correlator* correlator) {
+  if (correlator == nullptr) return instr::ReadProfileFile(path);
+  ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string restored, correlator->Restore(file).In(path));
+  return instr::ReadProfile(restored).In(path);
+}
+
 Status BlameInProfiles(const std::vector<std::string>& paths,
+                       const correlate::Correlator* correlator,
                        const std::vector<coverage::CoverageMap>& maps, uint32_t line,
                        unsigned threads, LineBlame& blame) {
-  std::vector<uint64_t> counts(paths.size());
+  std::vector<std::optional<uint64_t>> counts(paths.size());
   std::vector<std::vector<Finding>> findings(paths.size());
   ParallelFor(paths.size(), threads, [&](size_t i, unsigned) {
-    const Result<instr::Profile> profile = instr::ReadProfileFile(paths[i]);
+    const Result<instr::Profile> profile = ReadProfileOfTest(paths[i], correlator);
     if (!profile.ok()) {
       findings[i] = {profile.finding()};
       findings[i][0].severity = Severity::kError;
+      if (LacksItsProgram(findings[i][0])) {
+        findings[i][0].remedy =
+            "Name the unstripped build that wrote it with --binary, or merge it first, with "
+            "--binary-file or --debug-info.";
+      }
       return;
     }
     Findings passed_over;
@@ -109,7 +123,8 @@ Status BlameInProfiles(const std::vector<std::string>& paths,
     }
   });
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (counts[i] != 0) blame.tests[paths[i]] = counts[i];
+    ++(counts[i] ? blame.all_tests : blame.left_out);
+    if (counts[i].value_or(0) != 0) blame.tests[paths[i]] = counts[i];
     for (const Finding& finding : findings[i]) {
       if (finding.rule == &kOutOfResources) return finding;
       blame.findings.Add(finding);
@@ -177,7 +192,7 @@ Result<LineBlame> BlameLine(const LineQuery& query, const std::vector<std::strin
     return BadLineQuery("no program has a coverage mapping", "Build with -fcoverage-mapping.");
   }
   ASSIGN_OR_RETURN(blame.file, SourceNamed(query.file, sources));
-  blame.all_tests = tests.size() + profiles.size();
+  blame.all_tests = tests.size();
 
   for (coverage::CoverageMap& map : maps) KeepFunctionsAround(blame.file, query.line, map);
   Findings passed_over;
@@ -189,7 +204,8 @@ Result<LineBlame> BlameLine(const LineQuery& query, const std::vector<std::strin
     return BadLineQuery(absl::StrCat(blame.file, ":", query.line, " has no instrumented code"),
                         "`profvet cov show` tells which lines have a count.");
   }
-  RETURN_IF_ERROR(BlameInProfiles(profiles, maps, query.line, threads, blame));
+  ASSIGN_OR_RETURN(const auto correlator, CorrelatorForPrograms(binaries));
+  RETURN_IF_ERROR(BlameInProfiles(profiles, correlator.get(), maps, query.line, threads, blame));
   return blame;
 }
 

@@ -21,8 +21,9 @@ struct LineQuery {
 };
 
 struct LineBlame {
-  std::string file;  // In full.
-  size_t all_tests = 0;
+  std::string file;      // In full.
+  size_t all_tests = 0;  // Those that could be read.
+  size_t left_out = 0;   // The others.
   // A profile is named by its path, and also tells how often the line ran.
   std::map<std::string, std::optional<uint64_t>> tests;
   Findings findings;  // An input that cannot be read is an error here, and is left out.

@@ -172,12 +172,4 @@ MergeResult Merge(const MergeRequest& request) {
   return result;
 }
 
-Result<instr::Profile> SalvagedSum(const salvage::Survey& survey, unsigned threads) {
-  const MergePlan plan =
-      PlanMerge({.inputs = survey.inputs(), .policy = {.salvage = true}}, &survey);
-  ASSIGN_OR_RETURN(merge::Merged sum,
-                   UnlessShortOfResources(merge::Merge(plan.summands, {.threads = threads})));
-  return std::move(sum.profile);
-}
-
 }  // namespace profvet::ops

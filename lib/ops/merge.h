@@ -110,9 +110,6 @@ struct MergeResult {
 
 MergeResult Merge(const MergeRequest& request);
 
-// The sum of what can be proved of the survey's files.
-Result<instr::Profile> SalvagedSum(const salvage::Survey& survey, unsigned threads);
-
 }  // namespace profvet::ops
 
 #endif  // PROFVET_OPS_MERGE_H_

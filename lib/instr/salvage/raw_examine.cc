@@ -114,13 +114,6 @@ class RawExaminer {
         segment.BytesOf(
             {sections.counters.offset, sections.names.offset - sections.counters.offset}),
         segment.BytesOf({sections.values_offset, part.values.end - sections.values_offset}));
-    if (segment.IsCorrelated()) {
-      Finding finding(instr::kNeedsCorrelation,
-                      "only the counters could be checked: the records are in the binary",
-                      part.extent.offset);
-      finding.severity = Severity::kNote;
-      part.findings.Add(std::move(finding));
-    }
     if (!modules_seen_.insert(part.layout).second &&
         result_.findings.Count(check::kAppendedProfile) == 0) {
       part.findings.Add({check::kAppendedProfile,
@@ -196,6 +189,11 @@ class RawExaminer {
       without_records_ += retention.counts_kept - kept_before;
       retention.records_unknown = true;
       retention.counts_unknown |= check::HasError(part.findings);
+      Finding finding(instr::kNeedsCorrelation,
+                      "only the counters could be checked: the records are in the binary",
+                      part.extent.offset);
+      finding.severity = Severity::kNote;
+      if (part.IsWhole()) part.findings.Add(std::move(finding));
     }
     if (parts_seen_) parts_seen_(part, names());
   }

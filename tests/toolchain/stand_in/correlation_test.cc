@@ -3,7 +3,9 @@
 namespace profvet {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 constexpr char kBySections[] =
     "clang-22 -fprofile-instr-generate -fcoverage-mapping -mllvm -profile-correlate=binary";
@@ -202,6 +204,56 @@ TEST_F(StandIn, TheAuditRecoversCorrelatedModules) {
     EXPECT_EQ(Content("ours"), Content("theirs"));
     Must("rm ours");
   }
+}
+
+constexpr char kCoverageByDebugInfo[] =
+    "clang-22 -g -fprofile-instr-generate -fcoverage-mapping -mllvm -profile-correlate=debug-info";
+
+constexpr char kBlameEven[] = "profvet blame --line program.c:9";
+
+TEST_F(StandIn, CheckCovAndBlameCorrelateWithTheProgramThatTheyAreGiven) {
+  const auto verdicts = [&](const std::string& compiler) {
+    Record("app", compiler + " -Wl,--build-id");
+    return Must(std::string(kBlameEven) + R"( --binary app app.raw
+        profvet check --binary app --max-stale=0 --json app.raw |
+          jq -c '.comparisons, [.findings[].rule] - ["nameless-function"]'
+        profvet cov export --format=lcov --instr-profile=app.raw app
+        head -c -8 app.raw/60.profraw >cut
+        profvet cov report --salvage --instr-profile=cut app | grep -c TOTAL)");
+  };
+  const std::string expected = verdicts("clang-22 -fprofile-instr-generate -fcoverage-mapping");
+  EXPECT_THAT(expected, HasSubstr("reached by 3 of 3 tests\n"));
+  EXPECT_EQ(verdicts(kBySections), expected);
+  EXPECT_EQ(verdicts(kCoverageByDebugInfo), expected);
+}
+
+TEST_F(StandIn, NoGatePassesCountersWhoseRecordsAreMissing) {
+  Record("app", std::string(kCoverageByDebugInfo) + " -Wl,--build-id");
+  Record("rebuilt", std::string(kCoverageByDebugInfo) + " -Wl,--build-id=0x00000002");
+  Record("anon", std::string(kCoverageByDebugInfo) + " -Wl,--build-id=none");
+  Must("strip -g app -o stripped; llvm-profdata-22 merge app.raw -o hollow");
+  for (const std::string pair : {"stripped app.raw", "rebuilt app.raw", "anon anon.raw"}) {
+    for (const char* limit : {"5", "100"}) {
+      const Outcome check = Run("profvet check --binary " + pair + " --max-stale=" + limit);
+      EXPECT_EQ(check.status, 1) << check;
+      EXPECT_THAT(check.out, AllOf(HasSubstr("[too-stale]"), HasSubstr("[not-compared]"),
+                                   HasSubstr("Merge it with")));
+    }
+  }
+  EXPECT_THAT(Run("profvet check --max-stale=5 --binary app hollow").out, HasSubstr("[too-stale]"));
+  Must(R"(profvet merge --debug-info=app app.raw -o merged
+      profvet check --max-stale=0 --binary rebuilt merged
+      profvet cov report --instr-profile=app.raw --debug-info=app stripped)");
+
+  for (const std::string words : {"stripped", "rebuilt", "stripped --salvage"}) {
+    const Outcome cov = Run("profvet cov report --instr-profile=app.raw " + words);
+    EXPECT_NE(cov.status, 0) << cov;
+    EXPECT_THAT(cov.err, AllOf(HasSubstr("--debug-info"), Not(HasSubstr("--salvage")),
+                               Not(HasSubstr("[malformed]"))));
+  }
+  const Outcome blame = Run(std::string(kBlameEven) + " --binary stripped app.raw merged");
+  EXPECT_EQ(blame.status, 1);
+  EXPECT_THAT(blame.out, HasSubstr("reached by 1 of 1 test; 3 more could not be read\n"));
 }
 
 TEST_F(StandIn, ACorrelatedProfileNeedsItsOwnProgram) {
