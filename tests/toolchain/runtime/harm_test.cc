@@ -49,7 +49,8 @@ TEST_F(HarmTest, EveryEntryPointFitsOnASmallSignalStack) {
     for (const std::string pattern : {"a", "%m", "%c%p"}) {
       const std::string used =
           RunAfresh(pattern, absl::StrCat(command, pattern == "%c%p" ? " mapped" : ""));
-      EXPECT_LE(std::stoi(used), 3072) << command << " " << pattern;
+      // The figures of docs/runtime.md. The frames of the C library's functions count too.
+      EXPECT_LE(std::stoi(used), __GLIBC_PREREQ(2, 41) ? 3200 : 3072) << command << " " << pattern;
     }
   }
 }

@@ -77,6 +77,7 @@ TEST_F(LinkTest, ProgramsCanWalkAndClearTheValueNodes) {
 }
 
 TEST_F(LinkTest, TheCompilerIsAskedForItsRawVersion) {
+  SkipIfLlvmIsLacking("clang-16");
   for (const char* banner : {"clang version 23.0.0git", "clang version 99.1.0", "Vendor C 1.0"}) {
     folder_.Write("cc", absl::StrCat("#!/bin/sh\n[ \"$1\" = --version ] && exec echo ", banner,
                                      "\nexec clang-16 \"$@\"\n"));

@@ -48,6 +48,9 @@ int main(int argc, char** argv) {
   SHOW(get_size_for_buffer_internal, PARTS, BOUNDS(vtables), BOUNDS(vtabnames));
   __llvm_profile_get_padding_sizes_for_counters(64L, 16L, 3L, 9L, 24L, 6L, pad, pad + 1, pad + 2,
                                                 pad + 3, pad + 4, pad + 5);
+#elif RAW == 9
+  SHOW(get_size_for_buffer_internal, PARTS);
+  __llvm_profile_get_padding_sizes_for_counters(56L, 16L, 3L, 9L, pad, pad + 1, pad + 2, pad + 3);
 #else
   SHOW(get_size_for_buffer_internal, PARTS);
   __llvm_profile_get_padding_sizes_for_counters(48L, 16L, 9L, pad, pad + 1, pad + 2);

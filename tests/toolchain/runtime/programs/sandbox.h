@@ -26,6 +26,9 @@ static void enter_sandbox(void) {
       ALLOW(SYS_uname), ALLOW(SYS_prctl), ALLOW(SYS_exit_group),
       /* For the program's own fork. */
       ALLOW(SYS_clone), ALLOW(SYS_set_robust_list), ALLOW(SYS_wait4),
+#if __GLIBC_PREREQ(2, 41)
+      ALLOW(SYS_rt_sigprocmask),
+#endif
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 1, 0), KILL, LOAD(args[1]), ALLOW(F_GETFL),
       ALLOW(F_SETLKW), KILL};
   install_filter(code, sizeof code);
