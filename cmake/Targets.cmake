@@ -23,6 +23,9 @@ if(PROFVET_SANITIZERS)
   target_compile_options(profvet_options INTERFACE -fsanitize=${PROFVET_SANITIZERS}
     -fno-sanitize-recover=all -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   target_link_options(profvet_options INTERFACE -fsanitize=${PROFVET_SANITIZERS})
+  # Older releases count this check as part of `undefined`, and clang 22 does not. It opens a pipe, so
+  # it fails sound code in the tests that run out of descriptors.
+  target_compile_options(profvet_options INTERFACE -fno-sanitize=vptr)
 endif()
 
 # What the processor asks of the libraries that are linked into users' programs.

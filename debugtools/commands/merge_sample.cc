@@ -244,7 +244,7 @@ Result<int> RunSampleMerge(const Arguments& arguments) {
   RETURN_IF_ERROR(file.status());
   RETURN_IF_ERROR(WriteSampleOutput(arguments, plan.write.encoding, *file));
   SayOutcome(mode, tally);
-  LeaveToExit(std::move(profile));
+  LeaveToExit(std::move(merged));
   return kExitClean;
 }
 

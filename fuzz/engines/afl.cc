@@ -23,7 +23,7 @@ namespace fuzz = profvet::fuzz;
 constexpr size_t kAflMapSize = 1 << 16;
 const fuzz::Target* target = nullptr;
 
-[[gnu::no_sanitize("address", "undefined")]] void PublishCounters() {
+[[clang::no_sanitize("address", "undefined")]] void PublishCounters() {
   uint8_t* const counters = __start___sancov_cntrs;
   const size_t size = __stop___sancov_cntrs - counters;
   for (size_t i = 0; i < size;) {

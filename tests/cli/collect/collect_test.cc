@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/match.h"
+#include "collect/receipts.h"
 #include "collect/state.h"
 #include "tests/cli/collect/fixture.h"
 #include "tests/support/results.h"
@@ -225,6 +226,15 @@ TEST(CollectState, AStoredFolderOfVersion1StillResumes) {
     profvet collect -o out --resume
     profvet show --function=Work out)sh"),
               HasSubstr("Function count: 15\n"));
+}
+
+TEST(CollectState, StoredReceiptsOfVersion1StillOpen) {
+  const Workspace space;
+  space.Must(R"sh(
+    cp -r "$SOURCE/corpus/collect/version-1" out.collect
+    install -D "$SOURCE/corpus/collect/receipts-version-1" out.collect/notes/receipts)sh");
+  EXPECT_EQ(Must(ReadReceipts(Must(Folder::Resume(space.Path("out.collect"))))),
+            CountsByName({{"4000000002.profraw", 7 + 15}, {"a b\n.profraw", 1}}));
 }
 
 TEST(CollectState, KeepsAnyName) {

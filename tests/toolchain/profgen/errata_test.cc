@@ -110,7 +110,7 @@ TEST_F(ProfgenErrata, AnEmptyResultIsAnErrorWithItsCause) {
   ExpectOnlyWeFail(std::string(kFlat) + " --binary=stripped/app --use-dwarf-correlation",
                    "no debug information");
   ExpectFailure("--perfscript=plain.perf", "no branch records");
-  Make(R"(sed -E '2,$s/( 0x[^ ]+) .*/\1/' flat.perf >single.perf)");
+  Make(R"(sed -E '2s| (0x[0-9a-f]+)/0x[0-9a-f]+([^ ]*) .*| \1/\1\2|; 2q' flat.perf >single.perf)");
   ExpectFailure("--perfscript=single.perf --use-dwarf-correlation", "two branches in a row");
   Write("old", "kept");
   EXPECT_EQ(Run("profvet profgen --binary=app --perfscript=plain.perf -o old").status, 1);

@@ -181,7 +181,7 @@ TEST_F(MachineCodeTest, InstructionsAndProbesAreThoseOfLlvmProfgen) {
   for (const std::string compile :
        {"clang-14", "clang-16 -fbasic-block-sections=all", "clang-19 -ffunction-sections",
         "clang-22 -mllvm -enable-fs-discriminator",
-        "clang-22 --target=aarch64-linux-gnu -mbranch-protection=standard"}) {
+        "clang-22 --target=aarch64-linux-gnu -mbranch-protection=standard -mno-outline-atomics"}) {
     if (NeedsLackingLlvm(compile)) continue;
     SCOPED_TRACE(compile);
     Build(compile + " -fpseudo-probe-for-profiling");

@@ -12,7 +12,7 @@ namespace profvet {
 namespace {
 
 TEST(Md5Hashes, AgreesWithLibmdAtEveryLengthAndForAnyNumberOfTexts) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::string bytes(40000, '\0');
   std::ranges::generate(bytes, std::ref(random));
   std::vector<Bytes> texts = {Bytes(), bytes, Bytes(bytes).substr(0, 16 << 10)};
