@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/threshold.h"
+
 // Null unless a sanitizer runtime is linked.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
@@ -31,6 +33,12 @@ void OnMalloc(const volatile void*, size_t size) {
 
 void OnFree(const volatile void* block) { heap_left += __sanitizer_get_allocated_size_fast(block); }
 
+// The input's size chooses, so that a failure comes back with its input and an engine can steer.
+size_t ThresholdCapFor(Bytes input) {
+  constexpr size_t kCaps[] = {SIZE_MAX, 1, 3, SIZE_MAX, 20, 300, 4000};
+  return kCaps[input.size() % std::size(kCaps)];
+}
+
 }  // namespace
 
 const Target& ChosenTarget(absl::string_view program) {
@@ -48,6 +56,7 @@ void Run(const Target& target, Bytes input) {
       __sanitizer_get_allocated_size_fast != nullptr &&
       __sanitizer_install_malloc_and_free_hooks(OnMalloc, OnFree) != 0;
   const std::vector<char> exact(input.begin(), input.end());
+  threshold_cap = ThresholdCapFor(input);
   heap_left = target.memory_floor + target.memory_per_byte * input.size();
   target.run(Bytes(exact.data(), exact.size()));
   heap_left = kNoLimit;
