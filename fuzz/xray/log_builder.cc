@@ -44,10 +44,10 @@ void FdrBuilder::Close() {
   open_at_.reset();
 }
 
-FdrBuilder& FdrBuilder::OpenWithoutCpu(uint32_t thread, uint64_t microseconds) {
+FdrBuilder& FdrBuilder::OpenWithoutCpu(uint32_t thread, uint64_t microseconds, uint32_t process) {
   Open().Metadata(0, Packed(thread));
   Metadata(4, Packed(microseconds / 1'000'000, static_cast<uint32_t>(microseconds % 1'000'000)));
-  return version_ >= 3 ? Metadata(9, Packed(kProcess)) : *this;
+  return version_ >= 3 ? Metadata(9, Packed(process)) : *this;
 }
 
 FdrBuilder& FdrBuilder::Buffer(uint32_t thread, uint64_t tsc) {

@@ -22,7 +22,7 @@ class FdrBuilder {
   // Starts a buffer that has no records yet.
   FdrBuilder& Open();
   // Starts one with NewBuffer, WallTime and, from version 3 on, Pid.
-  FdrBuilder& OpenWithoutCpu(uint32_t thread, uint64_t microseconds);
+  FdrBuilder& OpenWithoutCpu(uint32_t thread, uint64_t microseconds, uint32_t process = kProcess);
   // Starts a well-formed one on CPU 0. Its wall time in microseconds is its TSC.
   FdrBuilder& Buffer(uint32_t thread, uint64_t tsc);
 

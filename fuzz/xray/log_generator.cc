@@ -30,17 +30,20 @@ void ChooseCall(Random& random, std::vector<uint32_t>& stack, Event& event) {
   stack.pop_back();
 }
 
-EventList GenerateThreadEvents(Random& random, uint32_t thread, uint16_t version, bool basic) {
+EventList GenerateThreadEvents(Random& random, uint32_t thread, uint16_t version, bool basic,
+                               uint64_t most) {
   EventList events;
   std::vector<uint32_t> stack;
   uint64_t tsc = 1 + random.Interesting() / 4;
   uint16_t cpu = 0;
-  for (uint64_t left = random.Between(1, 40); left > 0; --left) {
+  // The third thread may be of another process, and have the id of the second.
+  const uint32_t apart = thread == 3 && version >= 3 && random.OneIn(2) ? 1 : 0;
+  for (uint64_t left = random.Between(1, most); left > 0; --left) {
     tsc += 1 + (random.OneIn(8) ? random.Interesting() % (uint64_t{1} << 34) : random.Below(50));
     if (random.OneIn(10)) cpu = random.Below(basic ? 256 : 65536);
     Event event{.cpu = cpu,
-                .process = version >= 3 ? FdrBuilder::kProcess : 0,
-                .thread = thread,
+                .process = version >= 3 ? FdrBuilder::kProcess + apart : 0,
+                .thread = thread - apart,
                 .tsc = tsc};
     if (!basic && random.OneIn(8)) {
       event.kind = version == 5 && random.OneIn(2) ? Kind::kTypedEvent : Kind::kCustomEvent;
@@ -57,7 +60,7 @@ EventList GenerateThreadEvents(Random& random, uint32_t thread, uint16_t version
 void BuildGeneratedBuffer(const EventList& events, uint16_t version, FdrBuilder& log) {
   uint64_t tsc = events.front().tsc;
   uint16_t cpu = events.front().cpu;
-  log.OpenWithoutCpu(events.front().thread, tsc / 1000).NewCpu(cpu, tsc);
+  log.OpenWithoutCpu(events.front().thread, tsc / 1000, events.front().process).NewCpu(cpu, tsc);
   for (const Event& event : events) {
     const uint64_t largest_delta = HasPayload(event.kind) ? INT32_MAX : UINT32_MAX;
     if (event.cpu != cpu) {
@@ -79,7 +82,7 @@ void BuildGeneratedBuffer(const EventList& events, uint16_t version, FdrBuilder&
 
 }  // namespace
 
-GeneratedXrayLog GenerateXrayLog(Random& random) {
+GeneratedXrayLog GenerateXrayLog(Random& random, uint64_t most_events) {
   const bool basic = random.OneIn(6);
   const uint16_t version = basic ? 3 - random.Below(3) : random.Pick({5, 5, 5, 4, 3, 2, 1});
   const char padding = random.Pick({'\0', '\xaa', '\x0f'});
@@ -87,7 +90,7 @@ GeneratedXrayLog GenerateXrayLog(Random& random) {
   std::vector<EventList> buffers;
   for (uint32_t thread = 1, threads = random.Between(1, 3); thread <= threads; ++thread) {
     buffers.emplace_back();
-    for (const Event& event : GenerateThreadEvents(random, thread, version, basic)) {
+    for (const Event& event : GenerateThreadEvents(random, thread, version, basic, most_events)) {
       const size_t held = buffers.back().size();
       if (held == kMostEventsInBuffer || (held > 0 && random.OneIn(8))) buffers.emplace_back();
       buffers.back().push_back(event);

@@ -16,8 +16,9 @@ struct GeneratedXrayLog {
   std::vector<xray::Event> events;  // Thread by thread.
 };
 
-// FDR buffers come in any order, and calls are not always balanced.
-GeneratedXrayLog GenerateXrayLog(Random& random);
+// FDR buffers come in any order, and calls are not always balanced. Each of up to three threads
+// has at most `most_events`.
+GeneratedXrayLog GenerateXrayLog(Random& random, uint64_t most_events = 40);
 
 // Such a log, or now and then a ring file.
 std::string GenerateXrayFile(Random& random);

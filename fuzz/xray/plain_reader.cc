@@ -77,28 +77,49 @@ std::string SalvagedBytes(const xray::Log& log) {
   });
 }
 
-std::vector<xray::FunctionAccount> PlainAccount(const std::vector<xray::Event>& events) {
-  struct OpenCall {
-    uint32_t function;
-    uint64_t start;
-    uint64_t in_callees;
+std::vector<PlainCall> PlainCalls(const std::vector<xray::Event>& events) {
+  std::vector<PlainCall> calls;
+  std::vector<size_t> open;
+  const auto close = [&](size_t exit, bool unfinished) {
+    PlainCall& call = calls[open.back()];
+    open.pop_back();
+    call.exit = exit;
+    call.unfinished = unfinished;
+    call.ticks = events[exit].tsc - events[call.entry].tsc;
+    call.self += call.ticks;
+    if (!open.empty()) calls[open.back()].self -= call.ticks;
+    return call.stack.back();
   };
-  std::map<uint32_t, std::vector<OpenCall>> stacks;
+  for (size_t i = 0; i < events.size(); ++i) {
+    const xray::Event& event = events[i];
+    std::vector<uint32_t> stack = open.empty() ? std::vector<uint32_t>() : calls[open.back()].stack;
+    const bool is_open = std::ranges::count(stack, event.id) > 0;
+    if (IsEntry(event.kind)) {
+      stack.push_back(event.id);
+      open.push_back(calls.size());
+      calls.push_back({i, stack});
+      for (const size_t at : open)
+        calls[at].recursive |= is_open && calls[at].stack.back() == event.id;
+    } else if (IsFunction(event.kind) && is_open) {
+      while (close(i, false) != event.id) {
+      }
+    }
+    const bool ends_thread = i + 1 == events.size() || events[i + 1].thread != event.thread ||
+                             events[i + 1].process != event.process;
+    while (ends_thread && !open.empty()) close(i, true);
+  }
+  return calls;
+}
+
+std::vector<xray::FunctionAccount> PlainAccount(const std::vector<xray::Event>& events,
+                                                xray::CallFilter filter) {
   std::map<uint32_t, std::vector<uint64_t>> durations;
   std::map<uint32_t, uint64_t> self;
-  for (const xray::Event& event : events) {
-    std::vector<OpenCall>& stack = stacks[event.thread];
-    if (IsEntry(event.kind)) stack.push_back({event.id, event.tsc, 0});
-    if (IsEntry(event.kind) || HasPayload(event.kind)) continue;
-    if (std::ranges::count(stack, event.id, &OpenCall::function) == 0) continue;
-    for (bool done = false; !done;) {
-      const OpenCall call = stack.back();
-      stack.pop_back();
-      durations[call.function].push_back(event.tsc - call.start);
-      self[call.function] += event.tsc - call.start - call.in_callees;
-      if (!stack.empty()) stack.back().in_callees += event.tsc - call.start;
-      done = call.function == event.id;
-    }
+  for (const PlainCall& call : PlainCalls(events)) {
+    if (call.unfinished || (filter == xray::CallFilter::kRecursiveOnly && !call.recursive))
+      continue;
+    durations[call.stack.back()].push_back(call.ticks);
+    self[call.stack.back()] += call.self;
   }
   std::vector<xray::FunctionAccount> accounts;
   for (auto& [function, all] : durations) {

@@ -32,8 +32,23 @@ std::string CollectText(absl::FunctionRef<void(xray::TextSink&)> write);
 // What `profvet salvage` writes.
 std::string SalvagedBytes(const xray::Log& log);
 
-// xray::Account, by searching the stack and sorting every duration.
-std::vector<xray::FunctionAccount> PlainAccount(const std::vector<xray::Event>& events);
+// The positions are those of events. A call that never ends has its thread's last event for exit.
+struct PlainCall {
+  size_t entry = 0;
+  std::vector<uint32_t> stack;  // Outermost first, and with the call itself.
+  size_t exit = 0;
+  uint64_t ticks = 0;
+  uint64_t self = 0;
+  bool recursive = false;
+  bool unfinished = false;
+};
+
+// In order of entry. `events` come thread by thread, and each thread's time rises.
+std::vector<PlainCall> PlainCalls(const std::vector<xray::Event>& events);
+
+// xray::Account, by sorting every duration.
+std::vector<xray::FunctionAccount> PlainAccount(const std::vector<xray::Event>& events,
+                                                xray::CallFilter filter = xray::CallFilter::kAll);
 
 }  // namespace profvet::fuzz
 

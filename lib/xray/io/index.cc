@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/rules.h"
 #include "base/saturating.h"
+#include "base/threshold.h"
 #include "xray/io/decoder.h"
 #include "xray/io/rules.h"
 
@@ -13,7 +14,6 @@ namespace profvet::xray {
 namespace {
 
 constexpr uint64_t kMetadata = wire::kMetadataRecordSize;
-constexpr uint64_t kScanStep = 4096;
 
 class FdrIndexer {
  public:
@@ -76,9 +76,9 @@ class FdrIndexer {
 
   // The first place in [from, to) where a buffer starts, or else `to`.
   uint64_t FindBuffer(uint64_t from, uint64_t to) {
-    for (; from < to; from += kScanStep) {
-      const Bytes bytes = window_.Read({from, kScanStep + 3 * kMetadata});
-      const uint64_t count = std::min({kScanStep, to - from, bytes.size()});
+    for (; from < to; from += scan_step_) {
+      const Bytes bytes = window_.Read({from, scan_step_ + 3 * kMetadata});
+      const uint64_t count = std::min({scan_step_, to - from, bytes.size()});
       for (uint64_t i = 0; i < count; ++i) {
         if (HasBufferTags(bytes.substr(i), 3)) return from + i;
       }
@@ -118,9 +118,9 @@ class FdrIndexer {
 
   uint64_t SkipStrayBytes(uint64_t from, uint64_t to) {
     bool zeros = true;
-    for (uint64_t at = from; zeros && at < to; at += kScanStep) {
+    for (uint64_t at = from; zeros && at < to; at += scan_step_) {
       zeros =
-          window_.Read({at, std::min(kScanStep, to - at)}).find_first_not_of('\0') == Bytes::npos;
+          window_.Read({at, std::min(scan_step_, to - at)}).find_first_not_of('\0') == Bytes::npos;
     }
     Finding finding(
         kStrayBytes,
@@ -174,6 +174,7 @@ class FdrIndexer {
   Findings& findings_;
   Window window_;
   uint64_t size_;
+  uint64_t scan_step_ = Threshold(4096);
 };
 
 bool SameThread(const BasicRecord& a, const BasicRecord& b) {
@@ -219,7 +220,7 @@ Status IndexBasicLog(Log& log, Findings& findings) {
       basic.reset();
     } else {
       if (!previous || !SameThread(*previous, *basic) ||
-          (!argument && log.buffers.back().records.size >= kLongestRun)) {
+          (!argument && log.buffers.back().records.size >= Threshold(kLongestRun))) {
         log.buffers.push_back({.number = log.buffers.size(),
                                .records = {at, 0},
                                .process = basic->process,

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "base/rules.h"
+#include "base/threshold.h"
 #include "xray/io/rules.h"
 
 namespace profvet::xray {
@@ -17,7 +18,9 @@ void BufferReader::Start(const Buffer& buffer) {
   good_end_ = buffer.records.offset;
   damaged_ = buffer.cut;
   decoder_.emplace(bytes_, buffer.records.offset, log_.header);
-  batch_.resize(std::min(kLargestBatch, bytes_.size() / wire::kFunctionRecordSize + 1));
+  // The first batch must hold the whole preamble, for ThreadReader to see the buffer's time.
+  const size_t largest = std::max<size_t>(Threshold(kLargestBatch), 4);
+  batch_.resize(std::min(largest, bytes_.size() / wire::kFunctionRecordSize + 1));
 }
 
 absl::Span<const Record> BufferReader::Next() {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
 #include "base/status.h"
+#include "base/threshold.h"
 
 namespace profvet::xray {
 
@@ -20,7 +21,7 @@ class TextSink {
   template <typename... Pieces>
   void Append(const Pieces&... pieces) {
     absl::StrAppend(&pending_, pieces...);
-    if (pending_.size() >= 1 << 16) status_ = Flush();
+    if (pending_.size() >= Threshold(1 << 16)) status_ = Flush();
   }
 
   Status Flush() {

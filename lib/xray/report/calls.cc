@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
+#include "base/threshold.h"
 #include "xray/io/rules.h"
 
 namespace profvet::xray {
@@ -16,7 +17,7 @@ uint32_t CallWalker::AddFunction(uint32_t function) {
   constexpr uint32_t kSmallIds = 1 << 18;
   const auto index = static_cast<uint32_t>(activity_.size());
   activity_.emplace_back();
-  if (function >= kSmallIds) return large_ids_[function] = index;
+  if (function >= Threshold(kSmallIds)) return large_ids_[function] = index;
   if (function >= small_ids_.size()) small_ids_.resize(function + 1, kUnseen);
   return small_ids_[function] = index;
 }

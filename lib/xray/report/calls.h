@@ -54,7 +54,6 @@ class CallWalker {
       uint64_t last_tsc = 0;
       for (auto batch = reader.Next(); !batch.empty(); batch = reader.Next()) {
         if (reader.after_gap()) Abandon(last_tsc, visitor);
-        any_event = any_event || std::ranges::any_of(batch, IsEvent, &Record::kind);
         for (const Record& record : batch) {
           if (IsEntry(record.kind)) {
             Push(record);
@@ -65,8 +64,11 @@ class CallWalker {
             visitor.Other(record, reader.buffer_reader());
           }
         }
-        // A buffer that is cut within its preamble has no time.
-        if (batch.back().tsc != 0) last_tsc = batch.back().tsc;
+        const auto last =
+            std::ranges::find_if(batch.rbegin(), batch.rend(), IsEvent, &Record::kind);
+        if (last == batch.rend()) continue;
+        any_event = true;
+        last_tsc = last->tsc;
       }
       Abandon(last_tsc, visitor);
     }

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/threshold.h"
+
 namespace profvet::xray {
 
 // Hot functions are short, so millions of their calls share a few thousand tick counts. Those are
@@ -34,7 +36,7 @@ class Durations {
   std::vector<uint64_t> counted_;  // By ticks.
   std::vector<uint64_t> listed_;   // All beyond the table.
   uint64_t count_ = 0;
-  size_t next_review_ = 256;
+  size_t next_review_ = Threshold(256);
 };
 
 // Three digits and a unit: "81.0ns", "2.07ms", "13.0s".

@@ -16,7 +16,7 @@ namespace profvet::xray {
 inline constexpr uint32_t kDeepestStack = 1024;
 
 // One distinct stack. Times are in ticks. An unfinished call adds the time up to its thread's last
-// record, so that a parent always covers its children, but is not counted.
+// event, so that a parent always covers its children, but is not counted.
 struct StackNode {
   static constexpr size_t kRoot = SIZE_MAX;
 

@@ -146,6 +146,11 @@ TEST_F(Reports, StacksPastTheDepthLimitLoseNoTime) {
   EXPECT_EQ(self, 5999U);
 }
 
+TEST_F(Reports, ACallThatNeverEndsRunsUpToTheLastEvent) {
+  const Log log = Open(FdrBuilder(1).Buffer(7, 100).Enter(1, 0).Custom("x", 130));
+  EXPECT_EQ(Folded(log, Threads::kMerged, StackWeight::kSelfTime), "main 30\n");
+}
+
 TEST_F(Reports, ChromeTraceBalancesAndKeepsNanoseconds) {
   const Log log = Open(FdrBuilder()
                            .Buffer(7, uint64_t{1} << 62)
