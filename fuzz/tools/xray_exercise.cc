@@ -1,4 +1,5 @@
-// XRay logs for llvm-xray: the events of `convert` are compared with those that profvet reads.
+// XRay logs for llvm-xray: the events of `convert` and the figures of `account` are compared with
+// profvet's.
 
 #include <algorithm>
 #include <set>
@@ -12,13 +13,19 @@
 #include "fuzz/xray/log_builder.h"
 #include "fuzz/xray/log_generator.h"
 #include "fuzz/xray/plain_reader.h"
+#include "xray/io/writer.h"
+#include "xray/report/account_report.h"
 #include "xray/report/convert.h"
 
 namespace profvet::fuzz::xray_exercise {
 namespace {
 
 constexpr char kConvert[] = "convert --output-format=yaml --output=out";
-constexpr char kFiller[] = "version-1-filler";  // A row of the table in docs/xray.md.
+constexpr char kAccount[] = "account --keep-going --deduce-sibling-calls --format=csv --output=out";
+// These three are rows of the table in docs/xray.md.
+constexpr char kFiller[] = "version-1-filler";
+constexpr char kBufferOrder[] = "buffers-out-of-order";
+constexpr char kEarlyThread[] = "thread-starts-earlier";
 constexpr char kStaleFunction[] = "custom-event-has-a-function";  // See docs/llvm-defects.md.
 
 // Whether a log is of basic mode, and its version.
@@ -58,6 +65,44 @@ Result<xray::Log> Open(Bytes file) {
   return OpenLog(xray::Source(std::string(file)), ignored);
 }
 
+// The rows of `account`, without the columns that follow its figures.
+std::string Figures(absl::string_view csv) {
+  std::string text;
+  for (const absl::string_view row : absl::StrSplit(csv, '\n', absl::SkipEmpty())) {
+    std::vector<absl::string_view> columns = absl::StrSplit(row, ',');
+    columns.resize(8);
+    absl::StrAppend(&text, absl::StrJoin(columns, ","), "\n");
+  }
+  return text;
+}
+
+// Why llvm-xray may account for this log wrongly, if it may.
+absl::string_view AccountErratum(const xray::Log& log, const std::vector<xray::Event>& events) {
+  if (log.basic()) {
+    const auto first = std::ranges::find(events, log.buffers[0].thread, &xray::Event::thread);
+    return first->tsc > std::ranges::min(events, {}, &xray::Event::tsc).tsc ? kEarlyThread : "";
+  }
+  for (const xray::Thread& thread : log.threads) {
+    if (thread.buffers.size() > 16 || !std::ranges::is_sorted(thread.buffers)) return kBufferOrder;
+  }
+  return log.threads.size() > 1 ? kEarlyThread : "";  // It reads them in the order of a hash.
+}
+
+Verdict JudgeAccount(const xray::Log& log, const std::vector<xray::Event>& events, Bytes csv,
+                     absl::string_view what) {
+  // llvm-xray does not tell apart threads that have one id in two processes.
+  std::set<uint32_t> ids;
+  for (const xray::Thread& thread : log.threads) ids.insert(thread.id);
+  if (events.empty() || ids.size() < log.threads.size()) return {};
+  Findings ignored;
+  std::vector<xray::AccountRow> rows;
+  for (const xray::FunctionAccount& account : Account(log, ignored)) rows.push_back({account});
+  const std::string ours =
+      CollectText([&](xray::TextSink& out) { WriteAccountCsv(log, rows, out); });
+  return Labelled(Compare(Figures(ours), Figures(csv), what, {{"", "accounts"}}),
+                  AccountErratum(log, events));
+}
+
 class XrayExercise final : public Exercise {
  public:
   explicit XrayExercise(Formats formats) : formats_(std::move(formats)) {}
@@ -70,7 +115,15 @@ class XrayExercise final : public Exercise {
                   .arguments = kConvert,
                   .inputs = {{"1.xray", damaged ? Damage(file, random, MutateFields) : file}},
                   .damaged = damaged};
-    if (random.OneIn(2)) {
+    if (!damaged && random.OneIn(2)) {
+      made.arguments = kAccount;
+      // No erratum applies to a basic-mode log in time order.
+      if (!formats_.contains({true, 3}) || random.OneIn(2)) return made;
+      made.inputs[0].content = CollectText([&](xray::TextSink& out) {
+        Findings ignored;
+        WriteBasicLog(*Open(file), xray::EventOrder::kByTime, ignored, out);
+      });
+    } else if (random.OneIn(2)) {
       made.judged = false;
       made.arguments = random.Pick(
           {"account --keep-going --deduce-sibling-calls", "stack --keep-going",
@@ -98,6 +151,9 @@ class XrayExercise final : public Exercise {
     if (!Takes(log)) return Verdict();
     const absl::string_view erratum = HasFillerThatLlvmMisreads(file, log) ? kFiller : "";
     if (!answer.ending.succeeded()) return Labelled(Refused(what, answer), erratum);
+    if (tool_case.arguments == kAccount) {
+      return JudgeAccount(log, decoded.events, answer.output, what);
+    }
     const std::string ours = CollectText([&](xray::TextSink& out) {
       xray::FunctionNames names;
       Findings ignored;
@@ -145,7 +201,7 @@ Status AddXrayExercise(Probe probe, Curriculum& curriculum) {
   curriculum.notes.push_back(
       absl::StrCat("it takes FDR logs of versions {", absl::StrJoin(versions[0], " "),
                    "} and basic-mode logs of versions {", absl::StrJoin(versions[1], " "), "}"));
-  curriculum.errata = {kFiller, kStaleFunction};
+  curriculum.errata = {kFiller, kBufferOrder, kEarlyThread, kStaleFunction};
   curriculum.exercises.push_back(std::make_unique<XrayExercise>(std::move(formats)));
   return {};
 }

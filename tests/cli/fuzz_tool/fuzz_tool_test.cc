@@ -72,6 +72,7 @@ TEST_F(FuzzTool, TellsEachKindOfDefect) {
        "new valid-refused: an FDR log: no '...' thing at N ("},
       {"", "[ ! -f out ] || sed -i 's/tsc: 1/tsc: 2/' out",
        "new wrong-content: an FDR log: wrong events"},
+      {"", "[ $1 != account ] || sed -i '2s/,/,1/' out", " log: wrong accounts"},
       {"profvet xray \"$@\" 2>/dev/null; exit 0", "", "new corrupt-accepted: an FDR log: "}};
   for (const auto& [before, after, line] : faults) {
     WriteXray(before, after);
