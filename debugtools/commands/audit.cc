@@ -2,8 +2,12 @@
 
 #include "audit/report/audit.h"
 
+#include <cstdlib>
+#include <filesystem>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "audit/ledger/rules.h"
 #include "audit/report/event_log.h"
@@ -50,6 +54,7 @@ struct AuditOutputs {
   std::optional<OutputFile> recovered;
   std::optional<OutputFile> baseline;
   std::optional<OutputFile> index;
+  Status refusal;  // To write `recovered`.
 };
 
 Status OpenAuditOutputs(const Arguments& arguments, AuditOutputs& outputs) {
@@ -95,6 +100,19 @@ Result<audit::AuditOptions> AuditOptionsOf(const Arguments& arguments) {
   return options;
 }
 
+// The output takes the place of its file when the run ends, and would destroy a profile there.
+Status RefuseToRecoverOver(const std::string& profile, const Arguments& arguments) {
+  const std::optional<std::string> output = arguments.Value(kRecoverOption);
+  const auto resolved = [](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  if (!output || resolved(*output).empty() || resolved(*output) != resolved(profile)) return {};
+  Finding finding(kUsage, "--recover: " + Quoted(*output) + " is the command's own profile");
+  finding.remedy = "Give --recover another name, such as true.profdata.";
+  return finding;
+}
+
 void SayWaiting(const std::vector<audit::Pid>& pids) {
   const auto first = absl::MakeSpan(pids).subspan(0, 8);
   Say(absl::StrCat("the command has ended; waiting for pid ", absl::StrJoin(first, ", "),
@@ -109,8 +127,8 @@ Status WriteWhole(OutputFile& file, Bytes content) {
 
 Status WriteAuditOutputs(const Arguments& arguments, AuditOutputs& outputs,
                          audit::AuditResult& result, std::optional<int> status) {
-  Status recovery;
-  if (outputs.recovered) {
+  Status recovery = outputs.refusal;
+  if (outputs.recovered && recovery.ok()) {
     const Result<std::string> profile = audit::RecoverProfile(result);
     recovery = profile.ok() ? WriteWhole(*outputs.recovered, *profile) : profile.status();
   }
@@ -149,19 +167,30 @@ Result<int> RunAudit(const Arguments& arguments) {
   if (from_log && arguments.Has(kLogOption)) return Finding(kUsage, "--log needs a command to run");
   ASSIGN_OR_RETURN(audit::AuditOptions options, AuditOptionsOf(arguments));
   ASSIGN_OR_RETURN(const std::string label, LabelVariable(arguments));
+  const absl::string_view pattern = absl::NullSafeStringView(getenv("LLVM_PROFILE_FILE"));
+  if (has_command) {
+    RETURN_IF_ERROR(RefuseToRecoverOver(absl::StrReplaceAll(pattern, {{"%c", ""}}), arguments));
+  }
   AuditOutputs outputs;
   RETURN_IF_ERROR(OpenAuditOutputs(arguments, outputs));
   if (outputs.log) options.log = [&](const audit::Event& event) { outputs.log->Write(event); };
   if (outputs.json) options.process_ended = [&](const auto& it) { outputs.json->Add(it); };
 
   audit::Audit run(std::move(options));
-  const audit::EventSink sink = [&](const audit::Event& event) { run.Add(event); };
+  const audit::EventSink sink = [&](const audit::Event& event) {
+    const auto* write = std::get_if<audit::events::Write>(&event.payload);
+    if (write != nullptr && outputs.refusal.ok()) {
+      outputs.refusal = RefuseToRecoverOver(write->path, arguments);
+    }
+    run.Add(event);
+  };
   std::optional<int> status;
   if (from_log) {
     RETURN_IF_ERROR(audit::ReadEventLog(*from_log, sink));
   } else {
-    const Result<int> traced =
-        audit::Trace({arguments.after_dashes(), sink, SayWaiting, label}, run.images());
+    const Result<int> traced = audit::Trace(
+        {arguments.after_dashes(), sink, SayWaiting, label, outputs.recovered.has_value()},
+        run.images());
     // The log must not pass for that of a whole run.
     if (!traced.ok() && outputs.log) {
       outputs.log->Write({audit::events::Unobserved{traced.finding().message}});

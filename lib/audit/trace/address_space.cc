@@ -39,6 +39,23 @@ events::Load LoadEventOf(const LoadedImage& module, Pid parent) {
           module.image->stripped};
 }
 
+struct ChangeSeen {
+  Counts part;  // Of the change's amount.
+  // Something else has counted in the same counters, and may account for all of their gain.
+  bool is_doubtful = false;
+};
+
+ChangeSeen FindChange(const CounterChange& change, const Counts& memory) {
+  const Counts gained = Excess(memory, change.base);
+  ChangeSeen seen;
+  for (const Count& count : change.amount) {
+    const uint64_t gain = ValueAt(gained, count.index);
+    if (gain >= count.value) seen.part.push_back(count);
+    seen.is_doubtful |= gain > count.value;
+  }
+  return seen;
+}
+
 }  // namespace
 
 std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
@@ -49,13 +66,14 @@ std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
     copy->modules_.push_back(std::make_shared<LoadedImage>(*module));
   for (const auto& module : copy->Audited()) {
     module->write_under_way.reset();
+    copy->Settle(child, *module);
     ReadMappedCounts(*module);
     Look look = copy->TryToLookAt(child, *module);
     const bool seen = look.memory.has_value();
     copy->Emit(module->id(), events::Inherit{LoadEventOf(*module, owner_), std::move(look)});
     if (seen) continue;
     copy->EmitUnobserved(*module, "its counters could not be read at the fork");
-    module->merging = true;  // What it has inherited cannot be told from what it earns.
+    module->is_opaque = true;  // What it has inherited cannot be told from what it earns.
   }
   return copy;
 }
@@ -119,7 +137,7 @@ void AddressSpace::ArmAll(Tid tid) {
     if (!audited && module->image->loader_state == 0) continue;
     module->armed = true;
     module->code_differs = !std::ranges::all_of(module->image->hooks, [&](const Hook& hook) {
-      return hook.kind == Hook::Kind::kClose || Plant(tid, module->bias + hook.address, hook);
+      return hook.IsTemporary() || Plant(tid, module->bias + hook.address, hook);
     });
     if (!module->code_differs) continue;
     Disarm(tid, *module);
@@ -168,13 +186,6 @@ void AddressSpace::OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind,
   if (kind == Hook::Kind::kDump || kind == Hook::Kind::kSetDumped) {
     module.dumped = true;
     Emit(module.id(), events::Dump{LookAt(tid, module)});
-  } else if (kind == Hook::Kind::kReset) {
-    module.dumped = false;
-    if (!module.write_under_way.expired()) EmitOverlap(module);
-    Look look = LookAt(tid, module);
-    if (module.mapping == nullptr) module.before_reset = look.memory.value_or(Counts());
-    Emit(module.id(), events::Reset{std::move(look)});
-    if (module.mapping == nullptr) module.merging = false;
   } else if (kind == Hook::Kind::kSetName) {
     module.pattern = ReadString(tid, argument);
     module.directory = ReadProcLink(tid, "cwd");
@@ -185,11 +196,34 @@ void AddressSpace::OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind,
   }
 }
 
-bool AddressSpace::IsAsBeforeReset(Tid tid, const LoadedImage& module) const {
-  Counts before = std::exchange(module.before_reset, {});  // So that this look reports nothing.
-  const bool same = TryToLookAt(tid, module).memory == before;
-  module.before_reset = std::move(before);
-  return same;
+bool AddressSpace::BeginReset(Tid tid, LoadedImage& module) const {
+  module.dumped = false;
+  if (!module.write_under_way.expired()) EmitOverlap(module);
+  Settle(tid, module);
+  const Look look = LookAt(tid, module);
+  Emit(module.id(), events::Reset{look});
+  if (module.mapping != nullptr) return true;  // The counters that it clears are not in use.
+  module.is_opaque = false;
+  Counts to_clear = Sum(look.memory.value_or(Counts()), std::exchange(module.unearned, {}));
+  const std::vector<Hook>& hooks = module.image->hooks;
+  const auto end = std::ranges::find(hooks, Hook::Kind::kResetDone, &Hook::kind);
+  if (end == hooks.end()) return false;
+  module.change = {.amount = std::move(to_clear)};
+  Plant(tid, module.bias + end->address, *end);
+  return true;
+}
+
+void AddressSpace::Settle(Tid tid, LoadedImage& module) const {
+  const std::optional<CounterChange> change = std::exchange(module.change, std::nullopt);
+  if (!change) return;
+  const ChangeSeen seen = FindChange(*change, TryToLookAt(tid, module).memory.value_or(Counts()));
+  if (change->interrupted || (seen.is_doubtful && seen.part != change->amount)) EmitDoubt(module);
+  module.unearned = Sum(module.unearned, seen.part);
+}
+
+void AddressSpace::EmitDoubt(const LoadedImage& module) const {
+  EmitUnobserved(BaseName(module.map().path) +
+                 " was cut short in a reset or a merge, which hides what was counted meanwhile");
 }
 
 void AddressSpace::EmitOverlap(const LoadedImage& module) const {
@@ -270,7 +304,7 @@ std::string AddressSpace::ReadString(Tid tid, uint64_t address) const {
 
 Look AddressSpace::LookAt(Tid tid, const LoadedImage& module) const {
   Look look = TryToLookAt(tid, module);
-  if (!look.memory && !module.merging) EmitUnobserved(module, "its counters could not be read");
+  if (!look.memory && !module.is_opaque) EmitUnobserved(module, "its counters could not be read");
   return look;
 }
 
@@ -278,12 +312,13 @@ Look AddressSpace::TryToLookAt(Tid tid, const LoadedImage& module) const {
   Look look;
   const CounterMap& map = module.map();
   char* bytes = ScratchSpace(std::max(map.counters.size, map.bitmaps.size));
-  if (!module.merging && Read(tid, module.id(), bytes, map.counters.size)) {
+  if (!module.is_opaque && Read(tid, module.id(), bytes, map.counters.size)) {
     look.memory = map.CountsOf({bytes, map.counters.size});
-    // These are either the old counts still, or as many new ones.
-    const Counts before_reset = std::exchange(module.before_reset, {});
-    if (!before_reset.empty() && Covers(*look.memory, before_reset)) {
-      EmitUnobserved(BaseName(map.path) + " was looked at while a reset may have been under way");
+    if (!module.unearned.empty()) look.memory = Excess(*look.memory, module.unearned);
+    if (module.change) {
+      const ChangeSeen seen = FindChange(*module.change, *look.memory);
+      if (module.change->interrupted || seen.is_doubtful) EmitDoubt(module);
+      look.memory = Excess(*look.memory, seen.part);
     }
     if (map.bitmaps.size != 0 &&
         Read(tid, module.bias + map.bitmaps.address, bytes, map.bitmaps.size)) {
@@ -314,18 +349,8 @@ void AddressSpace::SnapshotAll(Tid tid) const {
   for (const auto& module : Audited()) {
     ReadMappedCounts(*module);
     Look look = LookAt(tid, *module);
-    if (!look.memory) continue;
-    module->last_snapshot = Digest(*look.memory);
-    Emit(module->id(), events::Snapshot{std::move(look)});
+    if (look.memory) Emit(module->id(), events::Snapshot{std::move(look)});
   }
-}
-
-bool AddressSpace::HasChangedSinceSnapshot(Tid tid) const {
-  return std::ranges::any_of(Audited(), [&](const auto& module) {
-    const Look look = TryToLookAt(tid, *module);
-    return module->mapping != nullptr || !look.memory ||
-           Digest(*look.memory) != module->last_snapshot;
-  });
 }
 
 // This runs at every write, so it compares the few fields in place, and decodes no record.

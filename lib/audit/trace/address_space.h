@@ -23,6 +23,15 @@ struct CounterMapping {
   uint64_t offset = 0;
 };
 
+// A merge or a reset that has begun, and may or may not have changed the counters yet.
+struct CounterChange {
+  const void* maker = nullptr;  // Null for a reset.
+  // A counter that is at least `amount` above `base` is taken to include `amount` that is not newly
+  // earned: what the merge has added, or what the reset has yet to clear.
+  Counts base, amount;
+  bool interrupted = false;  // Its thread has lost its turn.
+};
+
 // An image in one process.
 struct LoadedImage {
   std::shared_ptr<const Image> image;
@@ -36,15 +45,12 @@ struct LoadedImage {
   bool renamed = false;
   std::string directory;  // Where the process was when the pattern was set.
   bool dumped = false;
-  bool merging =
-      false;  // Its counters may include ones that it did not earn, so they are not read.
+  bool is_opaque = false;  // Its counters may include unknown others, so they are not read.
+  Counts unearned;         // What a merge has added to them, until the ledger is told of it.
+  std::optional<CounterChange> change;
   bool damage_reported = false;
   std::shared_ptr<CounterMapping> mapping;
   std::weak_ptr<void> write_under_way;  // Expires when the write ends.
-  // What a reset is about to clear, for as long as it may not have done so.
-  mutable Counts before_reset;
-  Tid resetter = 0;
-  uint64_t last_snapshot = 0;  // Its digest.
 
   bool IsAudited() const {
     return image->counter_map != nullptr && image->obstacle.empty() && !code_differs;
@@ -78,8 +84,10 @@ class AddressSpace {
   void OnLoaderChange(Tid tid, const LoadedImage& loader);
   // At a hook in an audited module's runtime. `argument` is the function's first.
   void OnRuntimeCall(Tid tid, LoadedImage& module, Hook::Kind kind, uint64_t argument) const;
-  // Whether the counters are just as the latest reset found them.
-  bool IsAsBeforeReset(Tid tid, const LoadedImage& module) const;
+  // False if the end of the reset will not be seen.
+  bool BeginReset(Tid tid, LoadedImage& module) const;
+  // Ends the module's change, by what the counters show of it.
+  void Settle(Tid tid, LoadedImage& module) const;
   // The runtime has no lock, so what such a call does to a write cannot be worked out.
   void EmitOverlap(const LoadedImage& module) const;
   // Around a call that may make the process unreadable. Breakpoints could not be lifted afterwards,
@@ -97,8 +105,9 @@ class AddressSpace {
   bool Read(Tid tid, uint64_t address, char* into, size_t size) const;
   std::string ReadString(Tid tid, uint64_t address) const;
 
-  // The counters in memory. If they cannot be read, that is reported as unobserved.
+  // The counters in memory. If they cannot be read, the first reports that as unobserved.
   Look LookAt(Tid tid, const LoadedImage& module) const;
+  Look TryToLookAt(Tid tid, const LoadedImage& module) const;
   void Emit(uint64_t module, events::Payload payload) const {
     sink_({std::move(payload), static_cast<Pid>(owner_), module});
   }
@@ -108,8 +117,6 @@ class AddressSpace {
   }
   void ReadMappedCounts(const LoadedImage& module) const;
   void SnapshotAll(Tid tid) const;
-  // For a vfork child that has outlived the owner's use of this memory.
-  bool HasChangedSinceSnapshot(Tid tid) const;
   // Reports overwritten records, and value nodes that have run out.
   void InspectForDamage(Tid tid, LoadedImage& module) const;
 
@@ -117,7 +124,7 @@ class AddressSpace {
   void Admit(Tid tid, LoadedImage& module);
   void ArmAll(Tid tid);
   void Disarm(Tid tid, LoadedImage& module) const;
-  Look TryToLookAt(Tid tid, const LoadedImage& module) const;
+  void EmitDoubt(const LoadedImage& module) const;
   std::optional<format::RawRecord> FirstChangedRecord(Tid tid, const LoadedImage& module) const;
 
   Tid owner_;

@@ -19,10 +19,12 @@ struct Hook {
     kDump,
     kSetDumped,
     kReset,
+    kResetDone,  // What a reset calls last. Planted only during one.
     kSetName,
     kOwnOutput,  // The program takes the writing into its own hands.
   };
 
+  bool IsTemporary() const { return kind == Kind::kClose || kind == Kind::kResetDone; }
   // Whether `word` of a process's memory is `code`, apart from breakpoints.
   bool Matches(uint64_t word) const;
 
@@ -36,9 +38,8 @@ struct Hook {
 bool Plant(Tid tid, uint64_t address, const Hook& hook);
 bool Lift(Tid tid, uint64_t address, const Hook& hook);
 
-// A thread gets past a breakpoint by running one instruction while it is lifted. Once a signal has
-// interrupted such a step, the thread's signals are held back during its later ones, since a fast
-// timer could interrupt every attempt. Gives the mask that the thread must get back.
+// Blocks the signals that can be blocked without harm, so that no handler runs in the middle of
+// something short. Gives the mask that the thread must get back.
 uint64_t HoldSignals(Tid tid);
 void SetSignalMask(Tid tid, uint64_t mask);
 

@@ -29,6 +29,7 @@ constexpr std::pair<absl::string_view, Hook::Kind> kHookedFunctions[] = {
     {"__llvm_profile_dump", Hook::Kind::kDump},
     {"__llvm_profile_set_dumped", Hook::Kind::kSetDumped},
     {"__llvm_profile_reset_counters", Hook::Kind::kReset},
+    {"lprofSetProfileDumped", Hook::Kind::kResetDone},
     {"__llvm_profile_set_filename", Hook::Kind::kSetName},
     {"__llvm_profile_set_file_object", Hook::Kind::kOwnOutput},
     {"__llvm_profile_write_buffer", Hook::Kind::kOwnOutput},

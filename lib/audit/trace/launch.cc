@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -52,13 +53,16 @@ std::vector<sock_filter> StopFilter() {
   code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 1, 0, kTraced.seccomp_name});
   give(SECCOMP_RET_ALLOW);
   load(offsetof(seccomp_data, nr));
-  stop_if(SYS_openat, 2, O_CREAT | O_EXCL, O_CREAT, Stop::kOpenAt);
+  stop_if(SYS_openat, 2, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
   if (kTraced.open_call) stop_if(*kTraced.open_call, 1, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_PDEATHSIG, Stop::kDeathSignal);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_DUMPABLE, Stop::kDumpable);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_SECCOMP, Stop::kAddFilter);
   stop_at({SYS_seccomp}, Stop::kAddFilter);
   stop_at({SYS_execve, SYS_execveat}, Stop::kExec);
+  stop_if(SYS_clone, 0, CLONE_THREAD, 0, Stop::kFork);
+  stop_at({SYS_clone3}, Stop::kFork);
+  if (kTraced.vfork_call) stop_at({*kTraced.fork_call, *kTraced.vfork_call}, Stop::kFork);
   if (kTraced.rename_call) stop_at({*kTraced.rename_call}, Stop::kRename);
 #ifdef SYS_renameat  // This file must also compile where nothing can be traced.
   stop_at({SYS_renameat, SYS_renameat2}, Stop::kRenameAt);

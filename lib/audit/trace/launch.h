@@ -17,8 +17,8 @@ namespace profvet::audit {
 // unusual ones, because a filter of the program's own can ask for a tracer too.
 enum class Stop : uint16_t {
   kExec = 0x9e50,
-  kOpen,    // With O_CREAT.
-  kOpenAt,  // Likewise.
+  kFork,  // Any call that may make a process.
+  kOpen,  // With O_CREAT.
   kRename,
   kRenameAt,
   kDeathSignal,

@@ -25,11 +25,40 @@ std::optional<Registers> ReadRegisters(Tid tid) {
                    .stack = all.rsp,
                    .frame = all.rbp,
                    .first_argument = all.rdi,
-                   .system_call = all.orig_rax};
+                   .system_call = all.orig_rax,
+                   .result = static_cast<int64_t>(all.rax)};
 }
 
 void ReturnToBreakpoint(Tid tid, uint64_t address) {
   ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rip), address);
+}
+
+bool EmulateInstruction(Tid tid, uint64_t address, uint64_t code) {
+  user_regs_struct all{};
+  if (ptrace(PTRACE_GETREGS, tid, nullptr, &all) != 0) return false;
+  const uint8_t first = code;
+  if (first == 0x53 || first == 0x55) {  // push %rbx, push %rbp
+    all.rsp -= 8;
+    if (ptrace(PTRACE_POKEDATA, tid, all.rsp, first == 0x53 ? all.rbx : all.rbp) != 0) return false;
+    all.rip = address + 1;
+  } else if (first == 0xbf) {  // mov $number, %edi
+    all.rdi = static_cast<uint32_t>(code >> 8);
+    all.rip = address + 5;
+  } else if (static_cast<uint32_t>(code) == 0xfa1e0ff3) {  // endbr64
+    all.rip = address + 4;
+  } else if ((code & 0xff00000000ffffff) == 0x3d8348) {  // cmpq $0, offset(%rip)
+    all.rip = address + 8;
+    errno = 0;
+    const int64_t value =
+        ptrace(PTRACE_PEEKDATA, tid, all.rip + static_cast<int32_t>(code >> 24), nullptr);
+    if (errno != 0) return false;
+    constexpr uint64_t kParity = 0x4, kZero = 0x40, kSign = 0x80, kAllSix = 0x8d5;
+    all.eflags = (all.eflags & ~kAllSix) | (value == 0 ? kZero : 0) | (value < 0 ? kSign : 0) |
+                 (__builtin_parity(value & 0xff) == 0 ? kParity : 0);
+  } else {
+    return false;
+  }
+  return ptrace(PTRACE_SETREGS, tid, nullptr, &all) == 0;
 }
 
 void RefuseSystemCall(Tid tid) {
@@ -67,10 +96,13 @@ std::optional<Registers> ReadRegisters(Tid tid) {
                    .frame = all.regs[29],
                    .link = all.regs[30],
                    .first_argument = all.regs[0],
-                   .system_call = static_cast<uint64_t>(call)};
+                   .system_call = static_cast<uint64_t>(call),
+                   .result = static_cast<int64_t>(all.regs[0])};
 }
 
 void ReturnToBreakpoint(Tid /*tid*/, uint64_t /*address*/) {}
+
+bool EmulateInstruction(Tid /*tid*/, uint64_t /*address*/, uint64_t /*code*/) { return false; }
 
 void RefuseSystemCall(Tid tid) {
   int no_call = -1;
@@ -86,6 +118,7 @@ uint32_t TrapFor(uint32_t) { return 0; }
 bool SentTrapHidesBreakpoint(const Registers&) { return false; }
 std::optional<Registers> ReadRegisters(Tid) { return std::nullopt; }
 void ReturnToBreakpoint(Tid, uint64_t) {}
+bool EmulateInstruction(Tid, uint64_t, uint64_t) { return false; }
 void RefuseSystemCall(Tid) {}
 
 #endif

@@ -23,7 +23,7 @@ struct TracedProcessor {
   uint64_t trap_advance = 0;  // How far past a breakpoint a thread is when it stops for it.
   int trap_code = 0;          // The si_code of a breakpoint's SIGTRAP.
   // Newer processors have only the calls that replaced these.
-  std::optional<uint32_t> open_call, rename_call, vfork_call;
+  std::optional<uint32_t> open_call, rename_call, fork_call, vfork_call;
 };
 
 inline constexpr TracedProcessor kTraced = {
@@ -36,6 +36,7 @@ inline constexpr TracedProcessor kTraced = {
     .trap_code = SI_KERNEL,
     .open_call = SYS_open,
     .rename_call = SYS_rename,
+    .fork_call = SYS_fork,
     .vfork_call = SYS_vfork,
 #elif defined(__AARCH64EL__)
     .kind = program::Processor::kAarch64,
@@ -55,6 +56,7 @@ struct Registers {
   uint64_t link = 0;
   uint64_t first_argument = 0;
   uint64_t system_call = 0;
+  int64_t result = 0;  // Of that call, once it has returned.
 };
 
 // The breakpoint that takes the place of `code`. Both have kTraced.trap_size bytes.
@@ -69,6 +71,10 @@ bool SentTrapHidesBreakpoint(const Registers& registers);
 std::optional<Registers> ReadRegisters(Tid tid);
 // Moves a thread that has met the breakpoint at `address` back there.
 void ReturnToBreakpoint(Tid tid, uint64_t address);
+// For a thread that has met the breakpoint at `address`: does the work of the instruction that
+// belongs there, and moves the thread past it. `code` is the eight bytes from `address`. False
+// unless that is one of the few with which the runtime's functions start.
+bool EmulateInstruction(Tid tid, uint64_t address, uint64_t code);
 // At a seccomp stop: makes the call fail with ENOSYS.
 void RefuseSystemCall(Tid tid);
 

@@ -70,7 +70,7 @@ void StopLoop::OnOutOfMemory() {
 // filter makes calls fail in a process that has no tracer. Allocates nothing.
 void StopLoop::LetThrough(Tid tid, int status) {
   if (!WIFSTOPPED(status)) return NoteEnd(tid, status);
-  EndStep(tid);
+  RestoreSignals(tid);
   const int event = status >> 16;
   int signal = WSTOPSIG(status);
   if (event == PTRACE_EVENT_STOP && StaysStopped(tid, signal)) return;
@@ -112,8 +112,9 @@ void StopLoop::NoteEnd(Tid tid, int status) {
 // False once nothing is left to trace. Handles a bounded number, so that signals get their turn.
 bool StopLoop::HandleStops() {
   for (int handled = 0; handled < 256; ++handled) {
-    int status = 0;
-    const Tid tid = waitpid(-1, &status, __WALL | WNOHANG);
+    const auto put_off = shortage_ == 0 ? NextPutOff() : std::nullopt;
+    int status = put_off ? put_off->second : 0;
+    const Tid tid = put_off ? put_off->first : waitpid(-1, &status, __WALL | WNOHANG);
     if (tid < 0) return false;
     if (tid == 0) break;
     if (shortage_ != 0) LetThrough(tid, status);

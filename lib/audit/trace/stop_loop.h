@@ -6,6 +6,7 @@
 #define PROFVET_AUDIT_TRACE_STOP_LOOP_H_
 
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "audit/trace/image.h"
@@ -24,13 +25,15 @@ class StopLoop {
   virtual void Begin() = 0;
   // `status` is from waitpid. The thread must be resumed last, since anything before may throw.
   virtual void Handle(Tid tid, int status) = 0;
+  // A stop that Handle has put off, and that can be handled now.
+  virtual std::optional<std::pair<Tid, int>> NextPutOff() = 0;
   virtual void OnLongWait() = 0;  // The command ended a second ago, and others still run.
   // Called after each round of stops, and at least a few times a second.
   virtual void OnPause() = 0;
   virtual void End() = 0;
   // These three run after the loop has given up, and must not allocate.
-  virtual void Abandon() = 0;         // Lets the threads through that are being held.
-  virtual void EndStep(Tid tid) = 0;  // Undoes a single step that is under way.
+  virtual void Abandon() = 0;                // Lets the threads through that are being held.
+  virtual void RestoreSignals(Tid tid) = 0;  // If they are being held back.
   virtual bool IsTraced(Tid pid) const = 0;
 
   void LetThrough(Tid tid, int status);

@@ -121,4 +121,13 @@ uint64_t EventMessage(Tid tid) {
   return message;
 }
 
+std::optional<siginfo_t> SignalOfStop(Tid tid, int status) {
+  siginfo_t info{};
+  if (ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info) != 0) return std::nullopt;
+  // After an exec, the stop can be that of another thread which has taken over this id.
+  const int event = info.si_signo == SIGTRAP ? info.si_code >> 8 : 0;
+  const bool is_another = event == PTRACE_EVENT_EXIT || event == PTRACE_EVENT_EXEC;
+  return is_another && event != status >> 16 ? std::nullopt : std::optional(info);
+}
+
 }  // namespace profvet::audit

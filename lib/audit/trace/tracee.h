@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <csignal>
 #include <optional>
 #include <string>
 
@@ -54,6 +55,9 @@ std::string EnvironmentValue(Tid tid, absl::string_view variable);
 // These need the thread to be stopped.
 std::optional<SystemCall> CurrentSystemCall(Tid tid);
 uint64_t EventMessage(Tid tid);
+// The signal behind the stop that waitpid gave as `status`. Nothing if the thread has been killed
+// since. It then stops once more as it exits, and resuming it would skip that stop.
+std::optional<siginfo_t> SignalOfStop(Tid tid, int status);
 
 }  // namespace profvet::audit
 

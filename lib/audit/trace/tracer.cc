@@ -1,6 +1,5 @@
 #include "audit/trace/tracer.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -12,55 +11,19 @@
 #include <set>
 #include <system_error>
 
-#include "audit/trace/address_space.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "audit/trace/call_stack.h"
+#include "audit/trace/hooks.h"
 #include "audit/trace/launch.h"
 #include "audit/trace/processor.h"
 #include "audit/trace/stop_loop.h"
-#include "audit/trace/write_watch.h"
+#include "audit/trace/system_calls.h"
+#include "audit/trace/turns.h"
 
 namespace profvet::audit {
 namespace {
-
-struct TracedProcess {
-  std::shared_ptr<AddressSpace> space;
-  std::set<Tid> running;  // The threads that have not begun to exit.
-  Tid creator = 0;        // The thread whose death sends the parent-death signal.
-  std::set<Tid> unmet;    // New threads whose first stop is still to come.
-  uint64_t death_signal = 0;
-  bool last_look_taken = false;
-  bool counts_during_exec = false;  // Other threads have run since the look at an exec.
-  bool has_own_filter = false;      // It can answer a call before the audit's filter stops it.
-  bool called_exit = false;
-  Tid crashed = 0;  // The thread that last got the signal of a crash.
-  Stack at_exec, at_end;
-};
-
-// A thread that runs the first instruction of a hooked function while the breakpoint is lifted.
-// The hook fires only afterwards. If a signal handler comes first, the thread returns from that to
-// the breakpoint, and so the hook fires once for each call.
-struct SingleStep {
-  AddressSpace::Breakpoint breakpoint;
-  uint64_t address = 0;
-  uint64_t argument = 0;
-  std::optional<uint64_t> signal_mask;  // The thread's own, if its signals are held back.
-};
-
-struct TracedThread {
-  Tid process = 0;
-  SystemCall call;  // The one that it is in, while its calls are followed.
-  std::optional<SingleStep> step;
-  bool step_was_interrupted = false;
-  bool needs_breakpoints = false;
-  bool may_lock_out = false;               // By the call that it is in.
-  bool open_seen = false;                  // The call that it is in went to OnOpen already.
-  std::shared_ptr<LoadedImage> writer;     // The module whose write function it has entered.
-  std::shared_ptr<LoadedImage> resetting;  // The module whose reset it may still be in.
-  bool resets_alone = false;
-  int signal_in_reset = 0;  // The one that may have interrupted that.
-  std::unique_ptr<WriteWatch> watch;
-  std::optional<events::Payload> if_it_works;  // A truncation or rename that is under way.
-};
 
 // A new process whose first stop came before its parent's report of the fork.
 struct Newcomer {
@@ -69,6 +32,13 @@ struct Newcomer {
   std::chrono::steady_clock::time_point since = std::chrono::steady_clock::now();
 };
 
+// As clone would take them, whichever call makes the thread or process.
+uint64_t CloneFlags(Tid tid, const AddressSpace& space, uint64_t call, uint64_t argument) {
+  uint64_t flags = call == SYS_clone ? argument : call == kTraced.vfork_call ? CLONE_VM : 0;
+  if (call == SYS_clone3) space.Read(tid, argument, reinterpret_cast<char*>(&flags), sizeof flags);
+  return flags;
+}
+
 class Tracer : public StopLoop {
  public:
   Tracer(const TraceOptions& options, ImageCache& images)
@@ -76,8 +46,7 @@ class Tracer : public StopLoop {
         options_(options),
         sink_(options.sink),
         files_(options.sink),
-        expectation_{ReadProcLink(getpid(), "cwd"),
-                     EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")} {}
+        calls_(options, processes_, files_) {}
 
  private:
   void Begin() override {
@@ -95,6 +64,10 @@ class Tracer : public StopLoop {
   // A thread that is killed in a fork never reports it. The child's parent is then a process that
   // lives on, such as a subreaper or the thread's own after an exec, and it may wait for the child.
   void OnPause() override {
+    for (const Tid tid : turns_.EndOverdue()) {
+      SpaceOf(threads_.at(tid)).EmitUnobserved("a fork, reset or write took too long to wait for");
+    }
+    if (!turns_.waiters().empty()) return;  // The report may be among them.
     const auto long_ago = std::chrono::steady_clock::now() - std::chrono::seconds(2);
     for (const auto& [child, newcomer] : std::map(newcomers_)) {
       if (!WIFSTOPPED(newcomer.status) || newcomer.since > long_ago) continue;
@@ -114,56 +87,103 @@ class Tracer : public StopLoop {
     for (const auto& [tid, newcomer] : newcomers_) {
       if (tid != handling_.first) LetThrough(tid, newcomer.status);
     }
+    for (const Turns::Waiter& waiter : turns_.waiters()) {
+      if (waiter.tid != handling_.first) LetThrough(waiter.tid, waiter.status);
+    }
   }
 
-  void EndStep(Tid tid) override {
+  void RestoreSignals(Tid tid) override {
     const auto thread = threads_.find(tid);
-    if (thread == threads_.end() || !thread->second.step) return;
-    const auto mask = std::exchange(thread->second.step, std::nullopt)->signal_mask;
-    if (mask) SetSignalMask(tid, *mask);
+    if (thread == threads_.end() || !thread->second.signal_mask) return;
+    SetSignalMask(tid, *std::exchange(thread->second.signal_mask, std::nullopt));
+  }
+
+  std::optional<std::pair<Tid, int>> NextPutOff() override {
+    const Turns::Waiter* next = turns_.Next();
+    return next != nullptr ? std::optional(std::pair(next->tid, next->status)) : std::nullopt;
   }
 
   void Handle(Tid tid, int status) override {
+    turns_.Dismiss(tid);
     if (!threads_.contains(tid) && !Meet(tid, status)) return;
     if (!WIFSTOPPED(status)) return OnGone(tid, status);
     const int event = status >> 16;
     const int signal = WSTOPSIG(status);
     if (event == PTRACE_EVENT_EXEC) OnExec(tid);
     TracedThread& thread = threads_.at(tid);
-    if (std::exchange(thread.needs_breakpoints, false)) SpaceOf(thread).Replant(tid);
-    siginfo_t info{};
-    if (event == 0 && signal != (SIGTRAP | 0x80)) ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info);
-    if (thread.resetting != nullptr) OnStopAfterReset(tid, thread, event, info.si_signo);
+    TracedProcess& process = processes_.at(thread.process);
+    if (event != PTRACE_EVENT_EXIT && process.in_exec == tid) process.in_exec = 0;
+    // These come first, so that they are known to be of this stop.
+    const uint64_t message = event != 0 ? EventMessage(tid) : 0;
+    const bool in_call = event == PTRACE_EVENT_SECCOMP || signal == (SIGTRAP | 0x80);
+    const SystemCall call = in_call ? CurrentSystemCall(tid).value_or(SystemCall()) : SystemCall();
+    const std::optional<siginfo_t> info = SignalOfStop(tid, status);
+    if (!info || (turns_.any_held() && turns_.Keeps({tid, status, Needs(tid, thread, call)}))) {
+      return;
+    }
+    if (std::exchange(thread.needs_breakpoints, false)) process.space->Replant(tid);
     const bool was_stepping = thread.step.has_value();
-    if (was_stepping) OnStopInStep(tid, thread, info);
+    StoppedThread stopped{tid, thread, process, sink_};
+    if (was_stepping) stopped.OnStopInStep(event == 0 && !in_call ? *info : siginfo_t{});
 
     int deliver = 0;
-    if (event == PTRACE_EVENT_STOP) {
-      if (StaysStopped(tid, signal)) return;
-    } else if (event == PTRACE_EVENT_SECCOMP) {
-      OnFilter(tid, thread, static_cast<Stop>(EventMessage(tid)));
+    if (event == PTRACE_EVENT_SECCOMP) {
+      OnFilter(tid, thread, static_cast<Stop>(message), call);
     } else if (event == PTRACE_EVENT_EXIT) {
-      OnExiting(tid, thread, static_cast<int>(EventMessage(tid)));
-    } else if (event != 0 && event != PTRACE_EVENT_EXEC) {
-      OnClone(tid, thread, static_cast<Tid>(EventMessage(tid)));
-    } else if (signal == (SIGTRAP | 0x80)) {
-      OnSystemCall(tid, thread);
+      OnExiting(tid, thread, static_cast<int>(message));
+    } else if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE) {
+      OnClone(tid, thread, static_cast<Tid>(message));
+    } else if (in_call) {
+      calls_.OnCall(tid, thread, call);
     } else if (event == 0) {
-      deliver = OnSignal(tid, thread, info, was_stepping);
-      if (deliver != 0 && thread.watch != nullptr) thread.watch->OnSignal(deliver);
-      if (IsCrash(deliver)) processes_.at(thread.process).crashed = tid;
+      deliver = OnSignal(stopped, *info, was_stepping);
+      if (IsCrash(deliver)) process.crashed = tid;
     }
-    const bool follows_calls =
-        (thread.watch != nullptr ? !thread.watch->skipping() : AwaitsHiddenOpen(thread)) ||
-        thread.if_it_works || thread.may_lock_out;
-    ptrace(thread.step     ? PTRACE_SINGLESTEP
-           : follows_calls ? PTRACE_SYSCALL
-                           : PTRACE_CONT,
+    const bool is_diverted = deliver != 0 || event == PTRACE_EVENT_STOP;
+    if (is_diverted && thread.watch() != nullptr) thread.watch()->OnSignal(deliver);
+    // A reset makes no system call, and the thread may now be waiting for anything.
+    if ((is_diverted || in_call) && IsResetting(thread))
+      thread.resetting->change->interrupted = true;
+    TakeTurn(tid, thread);
+    if (!SignalOfStop(tid, status)) return;
+    if (event == PTRACE_EVENT_STOP && StaysStopped(tid, signal)) return;
+    ptrace(thread.step                                     ? PTRACE_SINGLESTEP
+           : calls_.Follows(thread) || IsResetting(thread) ? PTRACE_SYSCALL
+                                                           : PTRACE_CONT,
            tid, nullptr, static_cast<long>(deliver));
   }
 
-  bool AwaitsHiddenOpen(const TracedThread& thread) const {
-    return thread.writer != nullptr && processes_.at(thread.process).has_own_filter;
+  static bool IsResetting(const TracedThread& thread) {
+    const LoadedImage* module = thread.resetting.get();
+    return module != nullptr && module->change && module->change->maker == nullptr &&
+           !module->change->interrupted;
+  }
+
+  // What no other thread may have a turn on while this stop is handled.
+  Claim Needs(Tid tid, const TracedThread& thread, const SystemCall& call) {
+    std::string file = calls_.FileToEmpty(tid, thread, call);
+    if (file.empty() && thread.watch() != nullptr) file = thread.watch()->FileAwaited();
+    return {&SpaceOf(thread), std::move(file)};
+  }
+
+  // Lasts until the thread's next stop.
+  void TakeTurn(Tid tid, TracedThread& thread) {
+    const WriteWatch* watch = thread.watch();
+    const bool changes_counters = IsResetting(thread) || (watch != nullptr && watch->merging());
+    // A fast timer could interrupt every attempt at a step.
+    if (changes_counters || (thread.step && thread.step_was_interrupted)) {
+      if (!thread.signal_mask) thread.signal_mask = HoldSignals(tid);
+    } else {
+      RestoreSignals(tid);
+    }
+    Claim claim{.file = watch != nullptr ? watch->FileHeld() : ""};
+    if (changes_counters || (thread.fork_flags && !IsAlone(thread)))
+      claim.memory = &SpaceOf(thread);
+    if (thread.if_it_works) {
+      const auto* truncation = std::get_if<events::Truncate>(&*thread.if_it_works);
+      if (truncation != nullptr) claim.file = truncation->path;
+    }
+    turns_.Hold(tid, std::move(claim));
   }
 
   void Emit(Tid pid, events::Payload payload) const {
@@ -172,10 +192,7 @@ class Tracer : public StopLoop {
 
   AddressSpace& SpaceOf(const TracedThread& thread) { return *processes_.at(thread.process).space; }
 
-  bool IsAlone(const TracedThread& thread) const {
-    const TracedProcess& process = processes_.at(thread.process);
-    return process.running.size() <= 1 && process.unmet.empty();
-  }
+  bool IsAlone(const TracedThread& thread) const { return processes_.at(thread.process).IsAlone(); }
 
   TracedProcess& AddProcess(Tid pid, std::shared_ptr<AddressSpace> space) {
     threads_[pid] = {.process = pid};
@@ -208,7 +225,7 @@ class Tracer : public StopLoop {
     space.Rescan(pid);
     for (const auto& module : space.Audited()) {
       space.EmitUnobserved(*module, "its fork was not seen");
-      module->merging = true;  // What it has in memory is not its own.
+      module->unearned = space.LookAt(pid, *module).memory.value_or(Counts());
     }
   }
 
@@ -219,15 +236,36 @@ class Tracer : public StopLoop {
     newcomers_.erase(newcomer);  // Only now, so that it is let through if the audit gives up.
   }
 
-  void OnClone(Tid tid, const TracedThread& thread, Tid child) {
-    const std::shared_ptr<AddressSpace> space = processes_.at(thread.process).space;
-    const std::optional<Registers> registers = ReadRegisters(tid);
-    if (!registers || child == 0 || threads_.contains(child)) return;
-    uint64_t flags = registers->system_call == SYS_clone ? registers->first_argument : 0;
-    if (registers->system_call == SYS_clone3) {
-      space->Read(tid, registers->first_argument, reinterpret_cast<char*>(&flags), sizeof flags);
+  void OnFilter(Tid tid, TracedThread& thread, Stop why, const SystemCall& call) {
+    if (!IsOurs(why)) return RefuseSystemCall(tid);  // As it would with no tracer.
+    thread.call = call;
+    TracedProcess& process = processes_.at(thread.process);
+    if (why == Stop::kFork) {
+      const uint64_t flags = CloneFlags(tid, *process.space, call.number, call.arguments[0]);
+      if ((flags & CLONE_THREAD) == 0) thread.fork_flags = flags;
+    } else if (why != Stop::kExec) {
+      calls_.OnFilter(tid, thread, why);
+    } else if (process.space->owner() != thread.process) {
+      process.in_exec = tid;
+      OnVforkChildLeaving(tid, thread);
+    } else {
+      process.in_exec = tid;
+      process.space->SnapshotAll(tid);
+      process.counts_during_exec = !process.IsAlone();
+      process.at_exec = unwinder_.StackOf(tid, *process.space);
     }
-    if (registers->system_call == kTraced.vfork_call) flags = CLONE_VM;
+  }
+
+  void OnClone(Tid tid, TracedThread& thread, Tid child) {
+    const std::shared_ptr<AddressSpace> space = processes_.at(thread.process).space;
+    std::optional<uint64_t> known_flags = std::exchange(thread.fork_flags, std::nullopt);
+    if (!known_flags) {
+      const std::optional<Registers> registers = ReadRegisters(tid);
+      if (!registers) return;
+      known_flags = CloneFlags(tid, *space, registers->system_call, registers->first_argument);
+    }
+    const uint64_t flags = *known_flags;
+    if (threads_.contains(child)) return;
     if ((flags & CLONE_THREAD) != 0) {
       processes_.at(thread.process).unmet.insert(child);
       return;
@@ -243,16 +281,47 @@ class Tracer : public StopLoop {
     Release(child);
   }
 
+  // A thread that is killed in a fork does not report the child, which is the last of its children.
+  void FindUnreportedChild(Tid tid, TracedThread& thread) {
+    const std::string children = ReadProcFile(tid, absl::StrCat("task/", tid, "/children"));
+    Tid child = 0;
+    for (const absl::string_view word : absl::StrSplit(children, ' ', absl::SkipEmpty())) {
+      if (!absl::SimpleAtoi(word, &child)) return;
+    }
+    const uint64_t tracer =
+        child != 0 ? ReadProcNumber(child, "status", "TracerPid").value_or(0) : 0;
+    if (static_cast<Tid>(tracer) == getpid()) OnClone(tid, thread, child);
+  }
+
+  // A vfork child counts in its parent's memory, and goes on if another thread ends the parent.
+  void BequeathMemory(Tid pid) {
+    const std::shared_ptr<AddressSpace> space = processes_.at(pid).space;
+    if (space->owner() != pid || space.use_count() <= 2) return;
+    std::shared_ptr<AddressSpace> inherited;
+    for (auto& [child, process] : processes_) {
+      if (child == pid || process.space != space) continue;
+      if (process.running.empty() || process.in_exec != 0) continue;  // The memory may be gone.
+      if (inherited == nullptr) inherited = space->ForkedInto(child);
+      process.space = inherited;
+    }
+  }
+
   void OnExec(Tid pid) {
-    // Any thread can exec. The others are gone, and it has taken over the leader's id.
-    threads_.erase(static_cast<Tid>(EventMessage(pid)));
-    threads_[pid] = {.process = pid};
     TracedProcess& process = processes_.at(pid);
+    // Any thread can exec. The others are gone, and it has taken over the leader's id.
+    process.running.insert(pid);
+    for (const Tid tid : process.running) {
+      threads_.erase(tid);
+      turns_.Hold(tid, {});
+    }
+    threads_[pid] = {.process = pid};
+    BequeathMemory(pid);
     if (std::exchange(process.counts_during_exec, false) && !process.space->Audited().empty()) {
       process.space->EmitUnobserved("an exec ended its threads before their counts could be read");
     }
     process.running = {pid};
     process.unmet.clear();
+    process.in_exec = 0;
     process.last_look_taken = false;
     process.space = std::make_shared<AddressSpace>(pid, images_, sink_);
     process.called_exit = false;
@@ -266,18 +335,29 @@ class Tracer : public StopLoop {
   // The thread's memory and locks are still in place.
   void OnExiting(Tid tid, TracedThread& thread, int status) {
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (thread.watch != nullptr) std::exchange(thread.watch, nullptr)->OnDeath(signal);
+    const Registers registers = ReadRegisters(tid).value_or(Registers());
+    if (thread.fork_flags) FindUnreportedChild(tid, thread);
+    // A thread that is killed in a system call does not stop on the way out of it.
+    if (!thread.call.result && registers.system_call == thread.call.number &&
+        registers.result != -ENOSYS) {
+      calls_.OnCall(tid, thread, {.result = registers.result});
+    }
+    EndCalls(thread, signal);
     TracedProcess& process = processes_.at(thread.process);
     process.running.erase(tid);
     if (process.running.empty()) InspectFilesThatOnlyItSees(tid);
+    if (process.in_exec == tid && registers.system_call == thread.call.number) {
+      // It has counted nothing since the look at the exec, and may have a new memory by now.
+      process.last_look_taken |= !process.counts_during_exec;
+      if (process.last_look_taken) return;
+    }
     if (process.space->owner() != thread.process) return OnVforkChildLeaving(tid, thread);
     if (process.counts_during_exec) {
       process.space->SnapshotAll(tid);
       process.counts_during_exec = !IsAlone(thread);
     }
     // A thread that is killed as it exits does not stop, so do not count on the last one alone.
-    const bool ends_all =
-        signal != 0 || ReadRegisters(tid).value_or(Registers()).system_call == SYS_exit_group;
+    const bool ends_all = signal != 0 || registers.system_call == SYS_exit_group;
     if (signal != 0 ? IsCrash(signal) && tid == process.crashed
                     : ends_all && !process.called_exit) {
       process.at_end = unwinder_.StackOf(tid, *process.space);
@@ -288,15 +368,21 @@ class Tracer : public StopLoop {
     }
   }
 
-  // It counts in its parent's memory, and goes on if another thread ends the parent.
+  static void EndCalls(TracedThread& thread, int signal) {
+    for (; !thread.watches.empty(); thread.watches.pop_back()) thread.watch()->OnDeath(signal);
+    thread.resetting = nullptr;
+    thread.fork_flags.reset();
+    thread.if_it_works.reset();
+  }
+
   void OnVforkChildLeaving(Tid tid, const TracedThread& thread) {
     const AddressSpace& space = SpaceOf(thread);
     const auto owner = processes_.find(space.owner());
     if (owner != processes_.end() && owner->second.space.get() == &space) {
-      if (owner->second.last_look_taken) space.SnapshotAll(tid);
-    } else if (space.HasChangedSinceSnapshot(tid)) {
-      Emit(thread.process,
-           events::Unobserved{"it counted in the memory of a parent that had ended"});
+      // Otherwise the owner's last look is still to come.
+      if (!IsRunning(processes_.at(thread.process).creator)) space.SnapshotAll(tid);
+    } else if (!space.Audited().empty()) {
+      Emit(thread.process, events::Unobserved{"it ran in the memory of a parent that had ended"});
     }
   }
 
@@ -317,7 +403,8 @@ class Tracer : public StopLoop {
   void OnGone(Tid tid, int status) {
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     TracedThread thread = std::move(threads_.extract(tid).mapped());
-    if (thread.watch != nullptr) thread.watch->OnDeath(signal);
+    turns_.Hold(tid, {});
+    EndCalls(thread, signal);
     const auto found = processes_.find(thread.process);
     if (found == processes_.end()) return;
     TracedProcess& process = found->second;
@@ -327,7 +414,9 @@ class Tracer : public StopLoop {
     if (!process.last_look_taken && process.space->owner() == tid &&
         !process.space->Audited().empty()) {
       process.space->EmitUnobserved("it was gone before its last counts could be read");
+      for (const auto& module : process.space->Audited()) process.space->ReadMappedCounts(*module);
     }
+    BequeathMemory(tid);
     Emit(tid,
          events::End{.status = static_cast<uint64_t>(WIFEXITED(status) ? WEXITSTATUS(status) : 0),
                      .signal = static_cast<uint64_t>(signal),
@@ -350,46 +439,10 @@ class Tracer : public StopLoop {
     return thread != threads_.end() && processes_.at(thread->second.process).running.contains(tid);
   }
 
-  // `info` is empty unless the thread stopped for a signal.
-  void OnStopInStep(Tid tid, TracedThread& thread, const siginfo_t& info) {
-    const bool trapped = info.si_signo == SIGTRAP;
-    // A thread that was ahead of this one can have planted the breakpoint again.
-    const bool met_breakpoint = trapped && info.si_code == kTraced.trap_code;
-    const bool has_run = (trapped && info.si_code == TRAP_TRACE) ||
-                         (!met_breakpoint && ReadRegisters(tid).value_or(Registers()).instruction !=
-                                                 thread.step->address);
-    // The step's own trap is still to come. On aarch64 another signal can overtake it, and then
-    // ending the step cancels it.
-    if (has_run && info.si_signo == 0) return;
-    const SingleStep step = *std::exchange(thread.step, std::nullopt);
-    if (step.signal_mask) SetSignalMask(tid, *step.signal_mask);
-    thread.step_was_interrupted |= !has_run;
-    SpaceOf(thread).Rearm(tid, step.address);
-    if (has_run) OnHook(tid, thread, step.breakpoint, step.argument);
-  }
-
-  // A reset makes no system call, so it is over by the thread's next stop, unless a signal came
-  // first. Then it may last until the handler returns, which unblocks the signal.
-  void OnStopAfterReset(Tid tid, TracedThread& thread, int event, int signal) {
-    uint64_t blocked = 0;
-    ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked);
-    if (thread.signal_in_reset != 0 && (blocked >> (thread.signal_in_reset - 1) & 1) != 0) return;
-    thread.signal_in_reset = signal != SIGTRAP ? signal : 0;
-    const bool was_killed =
-        event == PTRACE_EVENT_EXIT && (WIFSIGNALED(EventMessage(tid)) || !thread.resets_alone);
-    const bool interrupted =
-        thread.signal_in_reset != 0 || was_killed || event == PTRACE_EVENT_STOP;
-    if (interrupted &&
-        (!thread.resets_alone || SpaceOf(thread).IsAsBeforeReset(tid, *thread.resetting))) {
-      return;
-    }
-    thread.signal_in_reset = 0;
-    const std::shared_ptr<LoadedImage> module = std::exchange(thread.resetting, nullptr);
-    if (module->resetter == tid) module->before_reset.clear();
-  }
-
   // Gives the signal to deliver.
-  int OnSignal(Tid tid, TracedThread& thread, const siginfo_t& info, bool after_step) {
+  int OnSignal(StoppedThread& stopped, const siginfo_t& info, bool after_step) {
+    const Tid tid = stopped.tid;
+    const TracedThread& thread = stopped.thread;
     const int signal = info.si_signo;
     if (thread.process == root_ && info.si_code <= 0 && info.si_pid != getpid()) {
       relay_.CommandGot(info);
@@ -404,166 +457,17 @@ class Tracer : public StopLoop {
       if (SentTrapHidesBreakpoint(registers)) ReturnToBreakpoint(tid, address);
       return signal;
     }
-    // These two are needed only once, which saves the stop to plant them again.
-    const Hook::Kind kind = breakpoint->hook->kind;
-    if (kind == Hook::Kind::kClose ||
-        (kind == Hook::Kind::kExit && SpaceOf(thread).owner() == thread.process)) {
-      OnHook(tid, thread, *breakpoint, registers.first_argument);
-    } else {
-      // Another thread's reset goes unseen while the breakpoint is lifted.
-      if (kind == Hook::Kind::kReset && !IsAlone(thread)) SpaceOf(thread).SnapshotAll(tid);
-      thread.step = {*breakpoint, address, registers.first_argument};
-      if (thread.step_was_interrupted) thread.step->signal_mask = HoldSignals(tid);
-    }
-    Lift(tid, address, *breakpoint->hook);
-    ReturnToBreakpoint(tid, address);
+    stopped.OnBreakpoint(*breakpoint, address, registers.first_argument);
     return 0;
-  }
-
-  void OnHook(Tid tid, TracedThread& thread, const AddressSpace::Breakpoint& breakpoint,
-              uint64_t argument) {
-    AddressSpace& space = SpaceOf(thread);
-    LoadedImage& module = *breakpoint.module;
-    const Hook::Kind kind = breakpoint.hook->kind;
-    if (kind == Hook::Kind::kLoader) return space.OnLoaderChange(tid, module);
-    if (kind == Hook::Kind::kExit) {
-      processes_.at(thread.process).called_exit = true;
-      return Emit(thread.process, events::Exit());
-    }
-    if (kind == Hook::Kind::kClose && thread.watch != nullptr) return thread.watch->OnClosing();
-    if (!module.IsAudited()) return;
-    if ((kind == Hook::Kind::kWrite || kind == Hook::Kind::kDump) && module.mapping == nullptr) {
-      // The calls of a signal handler's write are not followed.
-      if (thread.watch != nullptr && thread.watch->opened()) space.EmitOverlap(module);
-      if (!module.dumped) thread.writer = breakpoint.module;
-    }
-    if (kind == Hook::Kind::kReset) {
-      thread.resetting = breakpoint.module;
-      thread.resets_alone = IsAlone(thread);
-      module.resetter = tid;
-    }
-    space.OnRuntimeCall(tid, module, kind, argument);
-  }
-
-  void OnFilter(Tid tid, TracedThread& thread, Stop why) {
-    if (!IsOurs(why)) return RefuseSystemCall(tid);  // As it would with no tracer.
-    const std::optional<SystemCall> call = CurrentSystemCall(tid);
-    if (!call || thread.open_seen) return;
-    thread.call = *call;
-    const auto& arguments = call->arguments;
-    const auto descriptor = [&](int i) { return static_cast<int>(arguments[i]); };
-    TracedProcess& process = processes_.at(thread.process);
-    AddressSpace& space = *process.space;
-    switch (why) {
-      case Stop::kExec:
-        if (space.owner() != thread.process) return OnVforkChildLeaving(tid, thread);
-        space.SnapshotAll(tid);
-        process.counts_during_exec = !IsAlone(thread);
-        process.at_exec = unwinder_.StackOf(tid, space);
-        break;
-      case Stop::kOpen:
-        return OnOpen(tid, thread, AT_FDCWD, arguments[0], descriptor(1));
-      case Stop::kOpenAt:
-        return OnOpen(tid, thread, descriptor(0), arguments[1], descriptor(2));
-      case Stop::kRename:
-        return OnRename(tid, thread, {AT_FDCWD, arguments[0]}, {AT_FDCWD, arguments[1]});
-      case Stop::kRenameAt:
-        return OnRename(tid, thread, {descriptor(0), arguments[1]}, {descriptor(2), arguments[3]});
-      case Stop::kDeathSignal:
-        process.death_signal = arguments[1];
-        return Emit(thread.process, events::DeathSignal{arguments[1]});
-      case Stop::kDumpable:
-      case Stop::kChangeUser:
-      case Stop::kChangeGroup:
-        thread.may_lock_out = MayLockOutTracer(why, *call);
-        if (thread.may_lock_out) space.BeforePossibleLockOut(tid);
-        break;
-      case Stop::kAddFilter:
-        process.has_own_filter = true;
-        break;
-    }
-  }
-
-  void OnOpen(Tid tid, TracedThread& thread, int directory, uint64_t name_address, int flags) {
-    const std::shared_ptr<AddressSpace> space = processes_.at(thread.process).space;
-    std::string name = space->ReadString(tid, name_address);
-    // `collect` must tell the empty file of an audited process from that of an outsider.
-    if (IsCollected(name) && !space->Audited().empty()) {
-      std::string path = ResolvePath(tid, directory, name);
-      if (!files_.Has(path)) Emit(0, events::HandOver{std::move(path)});
-    }
-    if ((flags & O_TRUNC) != 0 && !files_.empty()) {
-      std::string path = ResolvePath(tid, directory, name);
-      if (files_.Has(path) && !FileId::At(path)) files_.HandOver(path);
-      if (files_.Has(path)) {
-        EndMappingsOf(path);
-        thread.if_it_works = events::Truncate{std::move(path)};
-      }
-    }
-    // A signal handler may open a file in the middle of a write.
-    if (directory != AT_FDCWD || (thread.watch != nullptr && thread.watch->opened())) return;
-    thread.watch = WriteWatch::Begin({tid, std::move(name), flags, thread.writer, IsAlone(thread)},
-                                     space, files_, expectation_);
-  }
-
-  void EndMappingsOf(const std::string& path) {
-    for (const auto& [pid, process] : processes_) {
-      for (const auto& module : process.space->Audited()) {
-        if (module->mapping == nullptr || module->mapping->path != path) continue;
-        process.space->ReadMappedCounts(*module);
-        process.space->EmitUnobserved(*module, "its mapped file was emptied while in use");
-        module->mapping = nullptr;
-        module->merging = true;  // Its own counters have been idle since it mapped the file.
-      }
-    }
-  }
-
-  void OnRename(Tid tid, TracedThread& thread, std::pair<int, uint64_t> from,
-                std::pair<int, uint64_t> to) {
-    if (files_.empty()) return;
-    const auto resolve = [&](std::pair<int, uint64_t> name) {
-      return ResolvePath(tid, name.first, SpaceOf(thread).ReadString(tid, name.second),
-                         LastLink::kKeep);
-    };
-    thread.if_it_works = events::Rename{resolve(from), resolve(to)};
-  }
-
-  void OnSystemCall(Tid tid, TracedThread& thread) {
-    const std::optional<SystemCall> call = CurrentSystemCall(tid);
-    if (!call) return;
-    if (!call->result) thread.call = *call;
-    if (std::exchange(thread.may_lock_out, false)) SpaceOf(thread).AfterPossibleLockOut(tid);
-    thread.open_seen = false;
-    if (!call->result && thread.watch == nullptr && AwaitsHiddenOpen(thread)) {
-      const bool has_folder = call->number == SYS_openat;
-      if (!has_folder && call->number != kTraced.open_call) return;
-      const uint64_t* arguments = &call->arguments[has_folder ? 1 : 0];
-      OnOpen(tid, thread, has_folder ? static_cast<int>(call->arguments[0]) : AT_FDCWD,
-             arguments[0], static_cast<int>(arguments[1]));
-      thread.open_seen = true;
-      return;
-    }
-    if (const auto event = std::exchange(thread.if_it_works, std::nullopt);
-        event && call->result.value_or(-1) >= 0) {
-      const auto* rename = std::get_if<events::Rename>(&*event);
-      if (rename != nullptr) files_.Rename(thread.process, rename->path, rename->to);
-      if (rename == nullptr) Emit(thread.process, *event);
-    }
-    if (thread.watch == nullptr) return;
-    if (call->result ? thread.watch->OnExit(thread.call, *call->result)
-                     : thread.watch->OnEntry(thread.call)) {
-      return;
-    }
-    thread.watch = nullptr;
-    thread.writer = nullptr;
   }
 
   const TraceOptions& options_;
   const EventSink& sink_;
   ProfileFiles files_;
   Unwinder unwinder_;
-  const Expectation expectation_;
-  std::map<Tid, TracedProcess> processes_;
+  TracedProcesses processes_;
+  SystemCalls calls_;
+  Turns turns_;
   std::map<Tid, TracedThread> threads_;
   std::map<Tid, Newcomer> newcomers_;
 };

@@ -14,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
+#include "audit/trace/call_stack.h"
 #include "instr/io/raw_reader.h"
 
 namespace profvet::audit {
@@ -81,6 +82,7 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
   for (const auto& module : watch->candidates_) {
     Look look = watch->space_->LookAt(open.tid, *module);
     watch->has_counts_ = look.memory && !look.memory->empty();
+    if (open.alone && watch->module_ != nullptr) watch->memory_ = look.memory;
     if (watch->is_profile_) {
       if (!module->write_under_way.expired()) watch->space_->EmitOverlap(*module);
       module->write_under_way = watch->under_way_;
@@ -94,18 +96,25 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
 
 bool WriteWatch::appends() const { return (opening_.flags & O_APPEND) != 0; }
 
+std::string WriteWatch::FileHeld() const {
+  // Continuous mode empties the file, and then has to write it and map it before the next does.
+  const bool starts_over = is_profile_ && (opening_.flags & O_TRUNC) != 0;
+  return merging_ || skipping_ || changing_file_ || starts_over ? path_ : "";
+}
+
 bool WriteWatch::OnEntry(const SystemCall& call) {
+  const bool on_file = opened() && call.arguments[0] == static_cast<uint64_t>(fd_);
+  const bool truncates = on_file && call.number == SYS_ftruncate;
+  on_file || call.number == SYS_munmap ? EndMerge(truncates) : Interrupt();
+  changing_file_ = asked_for_lock_ && (truncates || (on_file && IsWriteCall(call)));
   // Signal handlers can make any number of calls while the runtime waits for the lock.
   const bool is_certain = tried_to_write_ || (opening_.writer != nullptr && opened()) ||
                           (is_profile_ && asked_for_lock_) || call.number == SYS_rt_sigreturn;
-  if (!is_certain && ++calls_seen_ > kMostCallsBeforeWrite) {
-    for (const auto& module : candidates_) module->merging = false;
-    return false;
-  }
-  if (!opened() || call.arguments[0] != static_cast<uint64_t>(fd_)) return true;
+  if (!is_certain && ++calls_seen_ > kMostCallsBeforeWrite) return false;
+  if (!on_file) return true;
   if (IsWriteCall(call) && !tried_to_write_) return OnFirstWrite(call);
   if (call.number == SYS_fcntl && call.arguments[1] == F_SETLKW) asked_for_lock_ = true;
-  if (call.number == SYS_ftruncate) truncated_ = true;
+  truncated_ |= truncates;
   if (call.number == SYS_close) {
     Conclude(std::nullopt);
     return false;
@@ -120,13 +129,20 @@ bool WriteWatch::OnEntry(const SystemCall& call) {
 }
 
 bool WriteWatch::OnExit(const SystemCall& call, int64_t result) {
+  changing_file_ = false;
   if (WillRestart(result)) return true;
   if (!opened()) return calls_seen_ > 0 || OnOpened(result);
   const auto& arguments = call.arguments;
-  if (call.number == SYS_mmap && static_cast<int>(arguments[4]) == fd_ && result > 0 &&
-      (arguments[2] & PROT_WRITE) != 0 && (arguments[3] & MAP_SHARED) != 0) {
-    OnMapped();
-    return false;
+  if (call.number == SYS_mmap && static_cast<int>(arguments[4]) == fd_ && result > 0) {
+    if ((arguments[2] & PROT_WRITE) != 0 && (arguments[3] & MAP_SHARED) != 0) {
+      OnMapped();
+      return false;
+    }
+    if (!before_) return true;
+    // The lock does not keep out other threads, and it is gone once one of them closes the file.
+    if (std::optional<StoredProfile> now = ReadFileAt(0)) before_ = std::move(now);
+    BeginMerge();
+    merging_ = true;
   }
   if (arguments[0] != static_cast<uint64_t>(fd_)) return true;
   if (call.number == SYS_fcntl && arguments[1] == F_SETLKW && !before_) return OnLocked();
@@ -163,7 +179,7 @@ void WriteWatch::LoseSight() {
   if (!is_profile_) return;
   for (const auto& module : candidates_) {
     space_->EmitUnobserved(*module, "cannot read back " + path_);
-    module->merging |= !appends();
+    module->is_opaque |= !appends();
   }
 }
 
@@ -187,8 +203,8 @@ bool WriteWatch::OnLocked() {
   before_ = ReadFileAt(0);
   if (!before_) LoseSight();
   if (!before_ || !before_->header) return before_.has_value();
-  for (const auto& module : candidates_) module->merging = true;
   if (!IsPlainRewrite() || !space_->StopAtClose(opening_.tid, true)) return true;
+  BeginMerge();
   skipping_ = skipped_ = tried_to_write_ = truncated_ = true;
   files_.Add(path_, id_, module_->image->counter_map);
   return true;
@@ -209,7 +225,53 @@ bool WriteWatch::IsPlainRewrite() const {
 }
 
 void WriteWatch::OnClosing() {
-  if (std::exchange(skipping_, false)) space_->StopAtClose(opening_.tid, false);
+  if (!std::exchange(skipping_, false)) return;
+  space_->StopAtClose(opening_.tid, false);
+  EndMerge(false);
+}
+
+void WriteWatch::BeginMerge() {
+  EndMerge(false);
+  for (const auto& module : candidates_) {
+    std::optional<Counts> amount = before_->CountsFor(module->map());
+    if (!amount || amount->empty() || before_->header->names_size != module->map().names.size) {
+      continue;
+    }
+    space_->Settle(opening_.tid, *module);
+    Counts base =
+        memory_ ? *memory_ : space_->TryToLookAt(opening_.tid, *module).memory.value_or(Counts());
+    if (module->map().counter_size() == 1) amount = Excess(*amount, Sum(base, module->unearned));
+    module->change = {this, std::move(base), *std::move(amount)};
+  }
+}
+
+// The runtime truncates the file once it has merged it. Before any other call, it may have refused.
+void WriteWatch::EndMerge(bool is_complete) {
+  merging_ = false;
+  const auto is_merging = [&](const auto& it) { return it->change && it->change->maker == this; };
+  is_complete &= std::ranges::count_if(candidates_, is_merging) == 1;
+  for (const auto& module : candidates_) {
+    if (!is_merging(module)) continue;
+    module->change->interrupted = false;
+    if (is_complete) module->unearned = Sum(module->unearned, module->change->amount);
+    is_complete ? module->change.reset() : space_->Settle(opening_.tid, *module);
+  }
+}
+
+void WriteWatch::Interrupt() {
+  merging_ = false;
+  for (const auto& module : candidates_) {
+    if (module->change && module->change->maker == this) module->change->interrupted = true;
+  }
+}
+
+void WriteWatch::OnSignal(int signal) {
+  memory_.reset();
+  if (!std::exchange(skipping_, false)) return Interrupt();
+  // The thread may be anywhere in the merge, so the signal has to wait for its next system call.
+  space_->StopAtClose(opening_.tid, false);
+  merging_ = true;
+  if (signal == 0 || signal == SIGSTOP || signal == SIGTRAP || IsCrash(signal)) Interrupt();
 }
 
 bool WriteWatch::OnFirstWrite(const SystemCall& call) {
@@ -224,7 +286,6 @@ bool WriteWatch::OnFirstWrite(const SystemCall& call) {
   const Result<instr::RawSegment> segment = instr::RawSegment::Open(head);
   if (segment.ok()) Identify(segment->header());
   if (!segment.ok() || module_ == nullptr) {
-    for (const auto& module : candidates_) module->merging = false;
     if (opening_.writer != nullptr) LoseSight();  // It is a profile, of a kind that we cannot read.
     return false;
   }
@@ -265,12 +326,6 @@ void WriteWatch::Emit(events::Write write) const {
 }
 
 void WriteWatch::OnDeath(int signal) {
-  signals_.erase(signal);
-  const bool others_ran = !opening_.alone || !signals_.empty();
-  if (others_ran && !concluded_ && before_ && before_->header) {
-    space_->EmitUnobserved("it ended while adding " + BaseName(path_) +
-                           " to its memory, which hides what was counted meanwhile");
-  }
   if (opened() || signal != 0) return Conclude(signal);
   error_ = EINTR;
   if (is_profile_) Emit(WriteEvent(WriteOutcome::kOpenFailed));
@@ -279,8 +334,6 @@ void WriteWatch::OnDeath(int signal) {
 void WriteWatch::Conclude(std::optional<int> fatal_signal) {
   if (std::exchange(concluded_, true)) return;
   under_way_ = nullptr;
-  // What a dying writer has in memory is no longer its own.
-  for (const auto& module : candidates_) module->merging &= fatal_signal.has_value();
   const bool changed = written_ != 0 || truncated_;
   if (!is_profile_ || (!fatal_signal && !tried_to_write_ && !before_)) return;
 
@@ -294,12 +347,31 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
     if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
         has_counts_ && module_->map().counter_size() != 1) {
       event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
-    } else if (!fatal_signal && event.before && !event.before->empty()) {
+    }
+    if (!Explains(event)) {
+      space_->EmitUnobserved(*module_, path_ + " gained counts that the writer did not have");
+      event.after.reset();
+    }
+    const Counts merged = event.before.value_or(Counts());
+    if (!merged.empty() &&
+        (Covers(module_->unearned, merged) || module_->map().counter_size() == 1) &&
+        event.outcome != WriteOutcome::kRefused && !fatal_signal) {
       event.effect = WriteEffect::kMerged;
+      module_->unearned = Excess(module_->unearned, merged);
     }
     if (!fatal_signal) space_->InspectForDamage(opening_.tid, *module_);
   }
   Emit(std::move(event));
+}
+
+// The ledger takes all that the file has gained for the writer's, so it must have seen that much.
+bool WriteWatch::Explains(const events::Write& event) const {
+  if (!event.before || !event.after || module_->map().counter_size() == 1) return true;
+  const Counts gained = Excess(*event.after, *event.before);
+  if (memory_ && Covers(*memory_, gained)) return true;
+  const Look look = space_->TryToLookAt(opening_.tid, *module_);
+  if (look.memory) space_->Emit(module_->id(), events::Snapshot{look});
+  return !look.memory || Covers(*look.memory, gained);
 }
 
 bool WriteWatch::ReadBack(events::Write& event) {
@@ -323,11 +395,10 @@ bool WriteWatch::ReadBack(events::Write& event) {
 }
 
 void WriteWatch::OnMapped() {
-  for (const auto& module : candidates_) module->merging = false;
   Descriptor file = OpenFile();
   if (!file.valid()) return LoseSight();
   const StoredProfile now = StoredProfile::Read(file.get(), 0);
-  if (!now.header) return;
+  if (!now.header) return LoseSight();
   if (!tried_to_write_) Identify(*now.header);
   if (module_ == nullptr) return;
   Announce();

@@ -124,6 +124,32 @@ TEST_F(EnvironmentTest, SignalsAndOtherThreadsAtBreakpoints) {
   ExpectClean("./a signals-from-thread");
   ExpectClean("./a traps-from-thread");
   ExpectClean("./a threads-at-one-breakpoint");
+#ifdef __x86_64__
+  EXPECT_EQ(workspace_.Must(R"(grep -c '"event":"reset"' log)"), "2000\n");
+#endif
+}
+
+TEST_F(EnvironmentTest, ProgramsThatStartTogetherEmptyAndMapOneFile) {
+  Build("mapped", "-mllvm -runtime-counter-relocation");
+  workspace_.Write("many", "for i in $(seq 30); do ./mapped plain & done; wait");
+  EXPECT_THAT(Try("sh many", "LLVM_PROFILE_FILE=p/one%c.profraw"),
+              MatchesRegex("(clobbered:[0-9]+ ?)+"));
+  EXPECT_EQ(Recovered(), 3000);
+  EXPECT_EQ(workspace_.Must("ls p"), "one.profraw\n");
+}
+
+TEST_F(EnvironmentTest, RecoveryDoesNotReplaceTheProgramsProfile) {
+  Build("a");
+  const Outcome before = workspace_.Run(
+      "LLVM_PROFILE_FILE=x%c.profraw profvet audit --recover ./x.profraw -- touch ran");
+  EXPECT_FALSE(workspace_.Exists("ran"));
+  const Outcome after = workspace_.Run(
+      "profvet audit --recover x.profraw -- env LLVM_PROFILE_FILE=x.profraw ./a plain");
+  for (const Outcome& outcome : {before, after}) {
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.err, HasSubstr("is the command's own profile"));
+  }
+  EXPECT_THAT(workspace_.Read("x.profraw"), testing::StartsWith("\x81rforpl"));
 }
 
 TEST_F(EnvironmentTest, SeccompFiltersOfTheProgramAndOfTheAudit) {

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -54,6 +55,47 @@ static void* count_for_ever(void* calls) {
   }
 }
 
+static sem_t may_reset, has_reset;
+
+UNCOUNTED static void* reset_on_request(void* unused) {
+  for (;; sem_post(&has_reset)) {
+    sem_wait(&may_reset);
+    __llvm_profile_reset_counters();
+    __llvm_profile_reset_counters();
+  }
+}
+
+UNCOUNTED static void fork_beside_resets(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, reset_on_request, NULL);
+  for (int round = 0; round < 300; ++round) {
+    work();
+    sem_post(&may_reset);
+    if (fork() == 0) _exit(0);
+    sem_wait(&has_reset);
+    wait(NULL);
+  }
+  _exit(0);
+}
+
+static volatile int ticks;
+UNCOUNTED static void tick(int signal) {
+  if (ticks == 300) return;
+  work();
+  ++ticks;
+}
+
+/* Each write adds the pool file to memory. */
+UNCOUNTED static void count_in_merges_and_resets(void) {
+  signal(SIGALRM, tick);
+  for (int seen = -1; ticks < 300;) {
+    if (seen != ticks) ualarm(1 + (seen = ticks) * 7 % 400, 0);
+    __llvm_profile_write_file();
+    __llvm_profile_reset_counters();
+  }
+  _exit(0);
+}
+
 /* The children's children pass to this process, which waits for them. */
 UNCOUNTED static void kill_children_as_they_fork(void) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -83,6 +125,8 @@ int main(int argc, char** argv) {
     execlp("true", "true", (char*)NULL);
   }
   if (is("killed-in-fork")) kill_children_as_they_fork();
+  if (is("fork-beside-reset")) fork_beside_resets();
+  if (is("count-in-merge")) count_in_merges_and_resets();
   const pid_t parent = getpid();
   if (is("orphaned-vfork") && vfork() == 0) {
     kill(parent, SIGKILL);

@@ -1,5 +1,5 @@
-// Where threads and signal handlers get between two looks, the recovered counts are true, or the
-// audit says that they may not be.
+// Where threads and signal handlers get between two looks, the recovered counts are true. The audit
+// says so if it cannot tell what became of them.
 
 #include <gmock/gmock.h>
 
@@ -26,11 +26,21 @@ class OverlapsTest : public AuditedTest {
 };
 
 TEST_F(OverlapsTest, AHandlerInsideAWriteOrAResetIsNotPassedOver) {
-  for (const char* mode : {"write-in-write", "reset-in-write", "quit-in-write", "write-in-reset"}) {
+  for (const char* mode : {"write-in-write", "reset-in-write", "write-in-reset"}) {
     EXPECT_TRUE(IsNotAudited(mode)) << mode << outcome_;
+    EXPECT_EQ(Recovered(), 2) << mode;
   }
-  EXPECT_FALSE(IsNotAudited("count-in-write")) << outcome_;
-  EXPECT_EQ(Recovered(), 2);
+  for (const char* mode : {"count-in-write", "quit-in-write"}) {
+    EXPECT_FALSE(IsNotAudited(mode)) << mode << outcome_;
+    EXPECT_EQ(Recovered(), 2) << mode;
+  }
+}
+
+TEST_F(OverlapsTest, ForksAndHandlersWaitForAResetOrAMerge) {
+  for (const char* mode : {"fork-beside-reset", "count-in-merge"}) {
+    EXPECT_FALSE(IsNotAudited(mode)) << mode << outcome_;
+    EXPECT_EQ(Recovered(), 300) << mode;
+  }
 }
 
 TEST_F(OverlapsTest, ThreadsCountUntilAnExecEndsThem) {
@@ -46,7 +56,8 @@ TEST_F(OverlapsTest, AChildWhoseForkWasNeverReportedIsNotKeptStopped) {
 }
 
 TEST_F(OverlapsTest, AVforkChildMayOutliveItsParent) {
-  EXPECT_TRUE(IsNotAudited("orphaned-vfork") || Recovered() == 1) << outcome_;
+  EXPECT_FALSE(IsNotAudited("orphaned-vfork")) << outcome_;
+  EXPECT_EQ(Recovered(), 1);
 }
 
 }  // namespace

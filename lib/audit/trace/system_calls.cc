@@ -1,0 +1,191 @@
+#include "audit/trace/system_calls.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "audit/trace/processor.h"
+
+namespace profvet::audit {
+namespace {
+
+struct OpenArguments {
+  int directory;
+  uint64_t name;  // Its address.
+  int flags;
+};
+
+std::optional<OpenArguments> AsOpen(const SystemCall& call) {
+  const auto& words = call.arguments;
+  if (call.number == kTraced.open_call) {
+    return OpenArguments{AT_FDCWD, words[0], static_cast<int>(words[1])};
+  }
+  if (call.number != SYS_openat) return std::nullopt;
+  return OpenArguments{static_cast<int>(words[0]), words[1], static_cast<int>(words[2])};
+}
+
+bool IsAboutToMap(const AddressSpace& space) {
+  return std::ranges::any_of(space.Audited(), [](const auto& module) {
+    return module->mapping == nullptr && absl::StrContains(module->pattern, "%c");
+  });
+}
+
+// Puts an empty file with the same owner and mode in its place. False if nothing has changed.
+bool ReplaceWithEmptyFile(const std::string& path) {
+  struct stat old = {};
+  if (lstat(path.c_str(), &old) != 0 || old.st_nlink != 1) return false;
+  std::string temporary = path + ".XXXXXX";
+  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
+  const bool replaced = file.valid() && fchown(file.get(), old.st_uid, old.st_gid) == 0 &&
+                        fchmod(file.get(), old.st_mode) == 0 &&
+                        rename(temporary.c_str(), path.c_str()) == 0;
+  if (file.valid() && !replaced) unlink(temporary.c_str());
+  return replaced;
+}
+
+}  // namespace
+
+SystemCalls::SystemCalls(const TraceOptions& options, TracedProcesses& processes,
+                         ProfileFiles& files)
+    : options_(options),
+      processes_(processes),
+      files_(files),
+      expectation_{ReadProcLink(getpid(), "cwd"), EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")} {
+}
+
+AddressSpace& SystemCalls::SpaceOf(const TracedThread& thread) const {
+  return *processes_.at(thread.process).space;
+}
+
+void SystemCalls::Emit(Tid pid, events::Payload payload) const {
+  options_.sink({std::move(payload), static_cast<Pid>(pid)});
+}
+
+bool SystemCalls::AwaitsHiddenOpen(const TracedThread& thread) const {
+  return thread.writer != nullptr && processes_.at(thread.process).has_own_filter;
+}
+
+bool SystemCalls::Follows(const TracedThread& thread) const {
+  return (thread.watch() != nullptr ? !thread.watch()->skipping() : AwaitsHiddenOpen(thread)) ||
+         thread.if_it_works || thread.may_lock_out || thread.fork_flags;
+}
+
+void SystemCalls::OnFilter(Tid tid, TracedThread& thread, Stop why) {
+  const auto& arguments = thread.call.arguments;
+  const auto descriptor = [&](int i) { return static_cast<int>(arguments[i]); };
+  TracedProcess& process = processes_.at(thread.process);
+  if (why == Stop::kOpen) {
+    if (!thread.open_seen) OnOpen(tid, thread);
+  } else if (why == Stop::kRename) {
+    OnRename(tid, thread, {AT_FDCWD, arguments[0]}, {AT_FDCWD, arguments[1]});
+  } else if (why == Stop::kRenameAt) {
+    OnRename(tid, thread, {descriptor(0), arguments[1]}, {descriptor(2), arguments[3]});
+  } else if (why == Stop::kDeathSignal) {
+    process.death_signal = arguments[1];
+    Emit(thread.process, events::DeathSignal{arguments[1]});
+  } else if (why == Stop::kAddFilter) {
+    process.has_own_filter = true;
+  } else {
+    thread.may_lock_out = MayLockOutTracer(why, thread.call);
+    if (thread.may_lock_out) process.space->BeforePossibleLockOut(tid);
+  }
+}
+
+std::string SystemCalls::FileToEmpty(Tid tid, const TracedThread& thread,
+                                     const SystemCall& call) const {
+  const std::optional<OpenArguments> open = AsOpen(call);
+  if (!open || (open->flags & O_TRUNC) == 0) return "";
+  return ResolvePath(tid, open->directory, SpaceOf(thread).ReadString(tid, open->name));
+}
+
+void SystemCalls::OnOpen(Tid tid, TracedThread& thread) {
+  const auto [directory, name_address, flags] = *AsOpen(thread.call);
+  const TracedProcess& process = processes_.at(thread.process);
+  std::string name = process.space->ReadString(tid, name_address);
+  // `collect` must tell the empty file of an audited process from that of an outsider.
+  if (IsCollected(name) && !process.space->Audited().empty()) {
+    std::string path = ResolvePath(tid, directory, name);
+    if (!files_.Has(path)) Emit(0, events::HandOver{std::move(path)});
+  }
+  if (!files_.empty()) OnEmptying(thread, FileToEmpty(tid, thread, thread.call));
+  if (directory != AT_FDCWD) return;
+  // A signal has made the kernel start this open again.
+  if (thread.watch() != nullptr && !thread.watch()->opened()) thread.watches.pop_back();
+  std::unique_ptr<WriteWatch> watch = WriteWatch::Begin(
+      {tid, std::move(name), flags, thread.writer, process.IsAlone() && thread.watches.empty()},
+      process.space, files_, expectation_);
+  if (watch != nullptr) thread.watches.push_back(std::move(watch));
+}
+
+void SystemCalls::OnEmptying(TracedThread& thread, const std::string& path) {
+  if (files_.Has(path) && !FileId::At(path)) files_.HandOver(path);
+  if (!files_.Has(path)) return;
+  const std::optional<FileId> id = FileId::At(path);
+  std::vector<std::pair<AddressSpace*, std::shared_ptr<LoadedImage>>> mappers;
+  for (const auto& [pid, process] : processes_) {
+    for (const auto& module : process.space->Audited()) {
+      const CounterMapping* mapping = module->mapping.get();
+      if (mapping == nullptr || (id ? mapping->id != id : mapping->path != path)) continue;
+      mappers.emplace_back(process.space.get(), module);
+    }
+  }
+  // Without %m, each module that starts empties the file and maps it. Those that had it mapped
+  // would then count in its counters, and no look could tell whose counts are whose.
+  if (options_.keep_mappings_apart && !mappers.empty() && IsAboutToMap(SpaceOf(thread)) &&
+      !IsCollected(path) && ReplaceWithEmptyFile(path)) {
+    return Emit(thread.process, events::Truncate{path});
+  }
+  for (const auto& [space, module] : mappers) {
+    space->ReadMappedCounts(*module);
+    space->EmitUnobserved(*module, "its mapped file was emptied while in use");
+    module->mapping = nullptr;
+    module->is_opaque = true;  // Its own counters have been idle since it mapped the file.
+  }
+  thread.if_it_works = events::Truncate{path};
+}
+
+void SystemCalls::OnRename(Tid tid, TracedThread& thread, std::pair<int, uint64_t> from,
+                           std::pair<int, uint64_t> to) {
+  if (files_.empty()) return;
+  const auto resolve = [&](std::pair<int, uint64_t> name) {
+    return ResolvePath(tid, name.first, SpaceOf(thread).ReadString(tid, name.second),
+                       LastLink::kKeep);
+  };
+  thread.if_it_works = events::Rename{resolve(from), resolve(to)};
+}
+
+void SystemCalls::OnCall(Tid tid, TracedThread& thread, const SystemCall& call) {
+  if (call.result) {
+    thread.call.result = call.result;
+  } else {
+    thread.call = call;
+  }
+  if (std::exchange(thread.may_lock_out, false)) SpaceOf(thread).AfterPossibleLockOut(tid);
+  thread.open_seen = false;
+  thread.fork_flags.reset();
+  if (!call.result && thread.watch() == nullptr && AwaitsHiddenOpen(thread)) {
+    thread.open_seen = AsOpen(call).has_value();
+    if (thread.open_seen) OnOpen(tid, thread);
+    return;
+  }
+  if (const auto event = std::exchange(thread.if_it_works, std::nullopt);
+      event && call.result.value_or(-1) >= 0) {
+    const auto* rename = std::get_if<events::Rename>(&*event);
+    if (rename != nullptr) files_.Rename(thread.process, rename->path, rename->to);
+    if (rename == nullptr) Emit(thread.process, *event);
+  }
+  WriteWatch* watch = thread.watch();
+  if (watch == nullptr) return;
+  const bool was_open = watch->opened();
+  const bool goes_on =
+      call.result ? watch->OnExit(thread.call, *call.result) : watch->OnEntry(call);
+  // From here on, a file that a signal handler opens is not the writer's.
+  if (!was_open && (watch->opened() || !goes_on)) thread.writer = nullptr;
+  if (!goes_on) thread.watches.pop_back();
+}
+
+}  // namespace profvet::audit
