@@ -1,4 +1,4 @@
-profvet_fuzz_library(programs profvet_fuzz_campaign profvet_instr profvet_xray)
+profvet_fuzz_library(programs profvet_fuzz_audit profvet_fuzz_campaign profvet_instr profvet_xray)
 
 # The player's sources are compiled in, since the compiler under test builds them.
 set(player_sources "")

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "audit/report/event_log.h"
 #include "base/lines.h"
+#include "fuzz/audit/reports.h"
 #include "instr/io/read.h"
 #include "os/input_file.h"
 #include "xray/io/events.h"
@@ -126,7 +129,92 @@ class Comparison {
   std::vector<Difference> differences_;
 };
 
+bool HasAny(const Program& program, const std::vector<absl::string_view>& actions) {
+  return std::ranges::any_of(program.steps, [&](const Step& step) {
+    return std::ranges::count(actions, step.action) > 0;
+  });
+}
+
+// The actions without which a rule has no cause.
+bool MayBreak(const Program& program, const std::string& rule) {
+  const std::map<std::string, std::vector<absl::string_view>> causes = {
+      {"clobbered", {"open", "exec"}},
+      {"doubled-by-fork", {"fork"}},
+      {"doubled-by-rewrite", {"write", "dump", "signal", "thread"}},
+      {"earned-after-dump", {"dump"}},
+      {"earned-after-exit-write", {"signal", "thread"}},
+      {"incompatible-pool", {"kill", "signal", "thread"}},
+      {"lost-to-exec", {"exec"}},
+      {"lost-to-exit", {"quit", "signal", "thread"}},
+      {"lost-to-reset", {"reset"}},
+      {"lost-to-signal", {"kill", "signal", "thread"}},
+      {"misplaced", {"rename"}},
+      {"not-audited", {"kill", "signal", "thread"}},
+      {"open-failed", {"signal", "thread", "rename"}}};
+  // A torn write is held against the files.
+  return rule == "torn-write" || (causes.contains(rule) && HasAny(program, causes.at(rule)));
+}
+
+Result<std::string> MistakeAboutFiles(const Program& program, const AuditReports& reports,
+                                      const std::string& folder) {
+  std::set<std::string> rules;
+  for (const Json& finding : reports.json["findings"]) {
+    rules.insert(finding["rule"].get<std::string>());
+  }
+  if (rules.contains("not-audited") && MayBreak(program, "not-audited")) return std::string();
+  for (const std::string& rule : rules) {
+    if (!MayBreak(program, rule)) return "nothing in the program can cause " + rule;
+  }
+  Kept kept;
+  bool has_unreadable = false;
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListFiles(folder));
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
+    has_unreadable |= !AddProfile(file, kept).ok();
+  }
+  if (has_unreadable && !rules.contains("torn-write")) return std::string("a torn write is missed");
+  // Otherwise all calls of a function share one fate.
+  const bool may_cancel = rules.contains("torn-write") || rules.contains("clobbered") ||
+                          HasAny(program, {"signal", "thread"});
+  for (const audit::ModuleTotals& module : reports.result.modules) {
+    for (const audit::Function& function : module.counter_map->functions) {
+      const std::string name(module.counter_map->NameOf(function).text());
+      const uint64_t lost = audit::ValueAt(module.lost, function.first);
+      const uint64_t doubled = audit::ValueAt(module.doubled, function.first);
+      kept.calls[name] -= audit::ValueAt(module.earned, function.first) - lost + doubled;
+      if (lost != 0 && doubled != 0 && !may_cancel && absl::StartsWith(name, "work_")) {
+        return std::string("the same calls are called lost and doubled");
+      }
+    }
+  }
+  const bool agree = std::ranges::all_of(kept.calls, [](auto& it) { return it.second == 0; });
+  return std::string(agree ? "" : "the lost and doubled counts do not explain the files");
+}
+
 }  // namespace
+
+Result<std::optional<Difference>> JudgeReport(const Program& program, const std::string& text,
+                                              const std::string& folder) {
+  ASSIGN_OR_RETURN(const std::string report, ReadFile(folder + "/report"));
+  ASSIGN_OR_RETURN(const std::string recovered,
+                   ReadFile(absl::StrCat(folder, "/", kKeptFolder, "/all.profdata")));
+  std::vector<audit::Event> events;
+  RETURN_IF_ERROR(
+      audit::ReadEventLog(folder + "/log", [&](const audit::Event& it) { events.push_back(it); }));
+  ASSIGN_OR_RETURN(const AuditReports replayed, ReportOn(events, {}));
+  Json json = Json::parse(report, nullptr, /*allow_exceptions=*/false);
+  if (json.is_object()) json["command_status"] = nullptr;
+  std::string mistake = json != replayed.json || recovered != replayed.recovered
+                            ? "the event log gives another report"
+                            : ReportMistake(json, text, /*all=*/true);
+  if (mistake.empty()) {
+    ASSIGN_OR_RETURN(mistake, MistakeAboutFiles(program, replayed, folder + "/stock"));
+  }
+  // The player gives _exit another status.
+  if (absl::StrContains(report, R"("_exit 0")")) mistake = "a call of exit is missed";
+  if (mistake.empty()) return std::optional<Difference>();
+  return std::optional(Difference{"misreported", mistake, "The audit's report is true.", mistake});
+}
 
 Result<std::vector<Difference>> Judge(const Program& program, absl::string_view truth,
                                       const std::string& folder) {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/names.h"
 #include "base/rules.h"
@@ -16,7 +17,7 @@ namespace {
 struct Performance {
   Ending ending;
   std::vector<Difference> differences;
-  bool is_excused = false;  // The audit's counts differ, but it said that it could not see all.
+  std::string excuse;  // What the audit said that it could not see, if its counts differ.
 };
 
 // A program, and what it got wrong.
@@ -25,6 +26,16 @@ struct Failure {
   Difference difference;
   std::string messages;  // On standard error.
 };
+
+// The audit's first reason, less the words that differ from run to run.
+std::string ExcuseIn(absl::string_view messages) {
+  const absl::string_view before = messages.substr(0, messages.find(" [not-audited]"));
+  std::vector<absl::string_view> words = absl::StrSplit(before.substr(before.rfind('\n') + 1), ' ');
+  std::erase_if(words, [](absl::string_view word) {
+    return word == "pid" || word == "player" || word.find_first_of(":/0123456789") != word.npos;
+  });
+  return absl::StrJoin(words, " ");
+}
 
 class ProgramSubject : public Subject {
  public:
@@ -58,7 +69,7 @@ class ProgramSubject : public Subject {
   std::vector<std::string> Notes() const override { return notes_; }
   std::vector<std::string> Errata() const override { return {}; }
   std::vector<std::string> Kinds() const override {
-    return {"crash", "doubled", "hang", "lost", "unreadable"};
+    return {"crash", "doubled", "hang", "lost", "misreported", "unreadable"};
   }
 
   Result<RunResult> Run(Random& random, const Scratch& scratch) const override {
@@ -68,8 +79,8 @@ class ProgramSubject : public Subject {
     ASSIGN_OR_RETURN(const Performance played, Play(player, program, scratch));
     RunResult result{absl::StrCat(player.instrumentation, program.continuous ? ", mapped" : "",
                                   program.in_namespaces ? ", in namespaces" : "")};
-    result.excused = played.is_excused;
-    if (played.is_excused) result.activity = "inexact, and declared not audited";
+    result.excused = !played.excuse.empty();
+    if (result.excused) result.activity = "inexact, and declared not audited: " + played.excuse;
     for (const Difference& difference : played.differences) {
       const Failure failure{program, difference, played.ending.err};
       const auto minimise = [this, &player, failure](const Scratch& room, reduce::GiveUp give_up) {
@@ -100,7 +111,8 @@ class ProgramSubject : public Subject {
   std::string Wrapper(const Program& program) const {
     const std::string output = absl::StrCat(kKeptFolder, "/all.profdata");
     if (program.check == Check::kRecover) {
-      return absl::StrCat(toolchain_.profvet, " audit --recover ", output, " --");
+      return absl::StrCat(toolchain_.profvet, " audit --all --log=log --report=report --recover ",
+                          output, " --");
     }
     if (program.check != Check::kCollect) return "";
     return absl::StrCat(toolchain_.profvet,
@@ -143,10 +155,16 @@ class ProgramSubject : public Subject {
     }
     ASSIGN_OR_RETURN(std::vector<Difference> differences,
                      Judge(program, ending.out, scratch.Path(kKeptFolder)));
-    const bool excused = program.check == Check::kRecover && !differences.empty() &&
-                         absl::StrContains(ending.err, "[not-audited]");
-    if (excused) differences.clear();
-    return Performance{std::move(ending), std::move(differences), excused};
+    if (program.check != Check::kRecover) return Performance{std::move(ending), differences};
+    std::string excuse;
+    if (!differences.empty() && absl::StrContains(ending.err, " [not-audited]")) {
+      excuse = ExcuseIn(ending.err);
+      differences.clear();
+    }
+    ASSIGN_OR_RETURN(const std::optional<Difference> mistake,
+                     JudgeReport(program, ending.err, scratch.folder()));
+    if (mistake) differences.push_back(*mistake);
+    return Performance{std::move(ending), std::move(differences), excuse};
   }
 
   Reproducer Reproduce(const Player& player, const Failure& failure) const {
@@ -154,7 +172,7 @@ class ProgramSubject : public Subject {
         .files = PlayerSources(),
         .expected = failure.difference.expected,
         .observed =
-            absl::StrCat(failure.difference.observed, "\n", failure.messages.substr(0, 2000),
+            absl::StrCat(failure.difference.observed, "\n", failure.messages.substr(0, 8000),
                          "\nwith ", player.instrumentation,
                          " instrumentation, and this program.txt:\n\n", failure.program.Text())};
     reproducer.files["build.sh"] = player.build_script;

@@ -89,7 +89,7 @@ TEST_F(CompilerFuzz, FindsNothingInTheAuditsRecovery) {
   const int excused =
       std::stoi(Must("jq '[.activities | to_entries[] | select(.key | test(\"inexact\"))"
                      ".value] | add // 0' found/findings.json"));
-  EXPECT_LT(excused, 10);
+  EXPECT_LT(excused, 3);
   EXPECT_EQ(summary.find("; " + std::to_string(excused) + " run") != summary.npos, excused > 0)
       << summary;
 }
