@@ -6,6 +6,7 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
+#include "base/prefetch.h"
 
 namespace profvet::check {
 namespace {
@@ -110,9 +111,9 @@ size_t Donors::Enrol(const std::shared_ptr<const ExaminedLayout>& layout, const 
   } else {
     keys.push_back(KeyOfNames(*layout));
   }
-  record_places_.emplace(front.RecordOffset(0), front.codec().stride());
   const uint64_t records = front.header().num_records;
   for (uint64_t i = 0; i < records; i += records / kRecordsListed + 1) {
+    record_places_.insert(front.RecordOffset(i));
     list_under({front.RecordOffset(i), 8});
   }
   return place->second;
@@ -163,10 +164,9 @@ void Donors::LookUpBuildId(Bytes bytes, uint64_t shape, std::set<size_t>& found)
 }
 
 void Donors::LookUpRecords(Bytes bytes, uint64_t shape, std::set<size_t>& found) const {
-  for (const auto& [first, stride] : record_places_) {
-    for (uint64_t at = first; at + 8 <= bytes.size(); at += stride) {
-      LookUp(KeyOf(shape, at, bytes.substr(at, 8)), found);
-    }
+  for (const uint64_t at : record_places_) {
+    if (at + 8 > bytes.size()) break;
+    LookUp(KeyOf(shape, at, bytes.substr(at, 8)), found);
   }
 }
 
@@ -228,25 +228,32 @@ std::optional<DonorMatch> Donors::Match(const RawPart& part, Bytes bytes) const 
 }
 
 const Donor* Donors::LendNames(const std::vector<uint64_t>& wanted, NameMap& names) const {
-  std::optional<size_t> first_lender;
-  for (const uint64_t ref : wanted) {
-    if (names.contains(ref)) continue;
-    const std::optional<size_t> lender = FirstWithName(ref);
-    if (!lender) continue;
-    names.insert(*donors_[*lender].layout->Names().find(ref));
-    first_lender = std::min(*lender, first_lender.value_or(*lender));
+  std::vector<uint64_t> missing;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (i + kNamesAhead < wanted.size()) Prefetch(names, wanted[i + kNamesAhead]);
+    if (!names.contains(wanted[i])) missing.push_back(wanted[i]);
   }
-  return first_lender ? &donors_[*first_lender] : nullptr;
+  if (missing.empty()) return nullptr;
+  const absl::flat_hash_map<uint64_t, size_t>& first_with = FirstWithEachName();
+  size_t first_lender = donors_.size();
+  names.reserve(names.size() + missing.size());
+  for (const uint64_t ref : missing) {
+    const auto lender = first_with.find(ref);
+    if (lender == first_with.end()) continue;
+    names.insert(*donors_[lender->second].layout->Names().find(ref));
+    first_lender = std::min(first_lender, lender->second);
+  }
+  return first_lender < donors_.size() ? &donors_[first_lender] : nullptr;
 }
 
-std::optional<size_t> Donors::FirstWithName(uint64_t ref) const {
+const absl::flat_hash_map<uint64_t, size_t>& Donors::FirstWithEachName() const {
   const std::scoped_lock lock(names_->mutex);
   for (size_t& next = names_->donors_seen; next < donors_.size(); ++next) {
-    for (const uint64_t name : donors_[next].layout->name_refs)
-      names_->first_with.emplace(name, next);
+    const std::vector<uint64_t>& refs = donors_[next].layout->name_refs;
+    names_->first_with.reserve(refs.size());
+    for (const uint64_t ref : refs) names_->first_with.emplace(ref, next);
   }
-  const auto found = names_->first_with.find(ref);
-  return found != names_->first_with.end() ? std::optional(found->second) : std::nullopt;
+  return names_->first_with;
 }
 
 }  // namespace profvet::check

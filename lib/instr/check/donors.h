@@ -56,7 +56,7 @@ class Donors {
   void LookUp(uint64_t key, std::set<size_t>& found) const;
   void LookUpBuildId(Bytes bytes, uint64_t shape, std::set<size_t>& found) const;
   void LookUpRecords(Bytes bytes, uint64_t shape, std::set<size_t>& found) const;
-  std::optional<size_t> FirstWithName(uint64_t ref) const;
+  const absl::flat_hash_map<uint64_t, size_t>& FirstWithEachName() const;
 
   std::vector<Donor> donors_;
   absl::flat_hash_map<const ExaminedLayout*, size_t> index_;
@@ -65,8 +65,10 @@ class Donors {
   // listed under a few keys: its build ID, some of its records, and its names.
   std::vector<std::vector<uint64_t>> keys_;  // For each donor.
   absl::flat_hash_map<uint64_t, Shortlist> shortlists_;
-  // Where the donors keep their build IDs (offset, size) and their records (offset, stride).
-  std::set<std::pair<uint64_t, uint64_t>> id_places_, record_places_;
+  // Where the donors keep their build IDs (offset, size), and the records that they are listed
+  // under.
+  std::set<std::pair<uint64_t, uint64_t>> id_places_;
+  std::set<uint64_t> record_places_;
 
   // The first donor that has each name. Few runs need this, so it is filled on demand.
   struct NameIndex {

@@ -4,18 +4,24 @@
 #include <bit>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/lines.h"
 #include "base/md5.h"
 #include "base/names.h"
+#include "base/prefetch.h"
 #include "base/rules.h"
+#include "base/threshold.h"
 #include "instr/check/rules.h"
 #include "instr/check/vocabulary.h"
 #include "instr/io/sections.h"
+#include "os/parallel.h"
 
 namespace profvet::check {
 namespace {
+
+constexpr size_t kRecordsWorthAThread = 4096;
 
 // A record's share of a section.
 struct Claim {
@@ -34,15 +40,20 @@ class LayoutExaminer {
         stride_(segment.record_fields().stride),
         layout_(layout) {}
 
-  void Run() {
+  void Run(unsigned threads) {
     CheckHeader();
-    ReadSideSections();
-    ReadRecords();
+    const size_t records = segment_.BytesOf(sections_.records).size() / stride_;
+    const bool large = records >= Threshold(kRecordsWorthAThread) && !layout_.names().empty();
+    ParallelFor(2, large ? threads : 1, [&](size_t task, unsigned) {
+      task == 0 ? ReadSideSections() : ReadRecords(records);
+    });
+    CheckRecords();
+    const bool whole = Holds(sections_.records) && !segment_.IsCorrelated();
+    if (in_a_row_ && (!whole || counters_end_ == sections_.counters.size)) return;
     const std::vector<Claim> counters = CounterClaims();
     CheckOverlaps(counters, "counters");
     CheckOverlaps(BitmapClaims(), "bitmap bytes");
     CheckSkew();
-    const bool whole = Holds(sections_.records) && !segment_.IsCorrelated();
     if (whole && layout_.AllSound()) FindGaps(counters);
   }
 
@@ -52,8 +63,7 @@ class LayoutExaminer {
   void Report(size_t record, Finding finding) {
     // Past this many, findings are only counted, and their names would be copied for nothing.
     const bool listed = reported_++ < 8 * kFindingsPerFileAndRule;
-    layout_.findings.Add(
-        About(listed ? NameIn(names_, layout_.name_refs[record]) : "", std::move(finding)));
+    layout_.findings.Add(About(listed ? layout_.NameOf(record) : "", std::move(finding)));
   }
 
   void CheckHeader() {
@@ -88,34 +98,59 @@ class LayoutExaminer {
     layout_.table.binary_ids = read(sections_.binary_ids, [&](Cursor& section) {
                                  return instr::ReadRawBinaryIds(section, segment_.version());
                                }).first;
-    std::tie(names_, names_whole_) = read(sections_.names, RescueNames);
+    const auto [names, whole] = read(sections_.names, RescueNameList);
+    names_whole_ = whole;
+    named_.reserve(names.size());
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (i + kNamesAhead < names.size()) Prefetch(named_, names[i + kNamesAhead].ref());
+      named_.insert(names[i].ref());
+    }
     layout_.table.vtable_names = read(sections_.vtable_names, [](Cursor& section) {
                                    return instr::ReadNames(section);
                                  }).first;
   }
 
-  bool IsNamed(uint64_t ref) const { return names_.contains(ref) || ref == instr::Name().ref(); }
-
-  void ReadRecords() {
-    const size_t count = segment_.BytesOf(sections_.records).size() / stride_;
-    std::vector<std::pair<size_t, Status>> faults;
-    std::vector<size_t> nameless;
+  // Touches nothing that ReadSideSections does.
+  void ReadRecords(size_t count) {
+    std::vector<instr::RawFunction>& functions = layout_.table.functions;
+    functions.reserve(count);
+    layout_.name_refs.reserve(count);
+    layout_.sound.assign(count, true);
+    uint64_t bitmaps_end = 0;
     for (size_t i = 0; i < count; ++i) {
       const instr::RawRecord record = segment_.RecordAt(i);
-      const Result<instr::RawFunction> function = instr::LocateFunction(segment_, record);
+      Result<instr::RawFunction> function = instr::LocateFunction(segment_, record);
       layout_.name_refs.push_back(record.name_ref);
-      layout_.sound.push_back(function.ok());
-      layout_.table.functions.push_back(
-          function.ok() ? *function
-                        : instr::RawFunction{.hash = record.hash, .num_sites = record.num_sites});
       if (record.HasValueBlock()) layout_.table.with_values.push_back(i);
-      if (!function.ok()) faults.emplace_back(i, function.status());
-      if (function.ok() && !IsNamed(record.name_ref)) nameless.push_back(i);
-      layout_.names_in_place |= names_.contains(record.name_ref) && layout_.names()[0] != '\0';
+      if (!function.ok()) {
+        faults_.emplace_back(i, function.status());
+        functions.push_back({.hash = record.hash, .num_sites = record.num_sites});
+        layout_.sound[i] = in_a_row_ = false;
+        continue;
+      }
+      const Extent counters = CountersOf(*function);
+      in_a_row_ &= counters.offset == counters_end_ &&
+                   (function->num_bitmap_bytes == 0 || function->bitmap_offset == bitmaps_end);
+      counters_end_ += counters.size;
+      bitmaps_end += function->num_bitmap_bytes;
+      functions.push_back(*std::move(function));
     }
-    if (!faults.empty() && FindForeignRecords(faults[0].first)) return;
-    for (const auto& [index, status] : faults) Report(index, status.finding());
-    if (names_whole_) ReportNameless(nameless);
+  }
+
+  void CheckRecords() {
+    const std::vector<uint64_t>& refs = layout_.name_refs;
+    std::vector<size_t> nameless;
+    for (size_t i = 0; i < refs.size(); ++i) {
+      if (i + kNamesAhead < refs.size()) Prefetch(named_, refs[i + kNamesAhead]);
+      if (named_.contains(refs[i])) {
+        layout_.names_in_place = layout_.names()[0] != '\0';
+      } else if (names_whole_ && layout_.sound[i] && refs[i] != instr::Name().ref()) {
+        nameless.push_back(i);
+      }
+    }
+    if (!faults_.empty() && FindForeignRecords(faults_[0].first)) return;
+    for (const auto& [index, status] : faults_) Report(index, status.finding());
+    ReportNameless(nameless);
   }
 
   void ReportNameless(const std::vector<size_t>& nameless) {
@@ -126,7 +161,7 @@ class LayoutExaminer {
                       absl::StrFormat("no name has the hash 0x%016x of record %d", ref, index),
                       segment_.RecordOffset(index));
       for (int bit = 0; bit < 64 && nameless.size() <= kMostHints; ++bit) {
-        const absl::string_view near = NameIn(names_, ref ^ uint64_t{1} << bit);
+        const absl::string_view near = NameIn(layout_.Names(), ref ^ uint64_t{1} << bit);
         if (near.empty()) continue;
         finding.function = std::string(near);
         absl::StrAppend(&finding.message, ", which is this function's with bit ", bit, " flipped");
@@ -140,7 +175,7 @@ class LayoutExaminer {
     const Bytes records = segment_.BytesOf(sections_.records);
     const auto named_at = [&](uint64_t offset) {
       return offset < records.size() &&
-             names_.contains(Cursor(records.substr(offset), segment_.order()).U64());
+             named_.contains(Cursor(records.substr(offset), segment_.order()).U64());
     };
     const auto stride_of = [&](uint32_t version) {
       return format::RecordFieldsOf(version, segment_.pointer_size()).stride;
@@ -217,12 +252,16 @@ class LayoutExaminer {
     return claims;
   }
 
-  std::vector<Claim> CounterClaims() const {
+  // With the timestamp.
+  Extent CountersOf(const instr::RawFunction& function) const {
     const uint64_t size = segment_.counter_size();
     const uint64_t timestamp = segment_.timestamp_counters() * size;
-    return Claims(sections_.counters.size, [&](const instr::RawFunction& function) {
-      return Extent{function.counters_offset - timestamp, function.num_counters * size + timestamp};
-    });
+    return {function.counters_offset - timestamp, function.num_counters * size + timestamp};
+  }
+
+  std::vector<Claim> CounterClaims() const {
+    return Claims(sections_.counters.size,
+                  [&](const instr::RawFunction& function) { return CountersOf(function); });
   }
 
   std::vector<Claim> BitmapClaims() const {
@@ -284,7 +323,7 @@ class LayoutExaminer {
   void BlameOverlap(const Claim& guilty, const Claim& other, absl::string_view what) {
     if (!layout_.sound[guilty.record]) return;
     layout_.sound[guilty.record] = false;
-    const absl::string_view name = NameIn(names_, layout_.name_refs[other.record]);
+    const absl::string_view name = layout_.NameOf(other.record);
     Report(guilty.record,
            {kCounterOverlap,
             absl::StrCat("record ", guilty.record, " claims ", what, " of record ", other.record,
@@ -331,16 +370,22 @@ class LayoutExaminer {
   const instr::RawSections& sections_;
   const uint32_t stride_;
   ExaminedLayout& layout_;
-  NameMap names_;
+  absl::flat_hash_set<uint64_t> named_;  // The refs of the names. Only findings need their text.
   bool names_whole_ = false;
+  std::vector<std::pair<size_t, Status>> faults_;
+  // Whether each record's counters and bitmap start where those of the one before end. That is the
+  // usual case, and it rules out overlaps, skew, and gaps before `counters_end_`.
+  bool in_a_row_ = true;
+  uint64_t counters_end_ = 0;
   uint64_t repeated_ = 0;
   size_t reported_ = 0;
 };
 
 }  // namespace
 
-ExaminedLayout::ExaminedLayout(const instr::RawSegment& segment) : Layout(segment) {
-  LayoutExaminer(segment, *this).Run();
+ExaminedLayout::ExaminedLayout(const instr::RawSegment& segment, unsigned threads)
+    : Layout(segment) {
+  LayoutExaminer(segment, *this).Run(threads);
 }
 
 const NameMap& ExaminedLayout::Names() const {
@@ -355,5 +400,44 @@ const NameMap& ExaminedLayout::Names() const {
 bool ExaminedLayout::HasMain() const { return std::ranges::count(name_refs, Md5Hash("main")) > 0; }
 
 bool ExaminedLayout::AllSound() const { return std::ranges::count(sound, false) == 0; }
+
+LayoutCache::Slot& LayoutCache::SlotOf(uint64_t key) {
+  const std::scoped_lock lock(mutex_);
+  return slots_[key];
+}
+
+std::shared_ptr<const ExaminedLayout> LayoutCache::LayoutOf(const instr::RawSegment& segment) {
+  if (!segment.CheckComplete().ok()) return LayoutOfCut(segment);
+  // Most modules differ in their sizes or build IDs. The others are told apart by all their bytes.
+  for (const auto hash : {&merge::Layout::QuickHash, &merge::Layout::FullHash}) {
+    Slot& slot = SlotOf(hash(segment));
+    std::unique_lock lock(slot.mutex);
+    if (slot.layout == nullptr) {
+      auto made = std::make_shared<const ExaminedLayout>(segment, threads_);
+      if (made->findings.empty()) slot.layout = made;
+      return made;
+    }
+    lock.unlock();
+    if (slot.layout->Matches(segment, merge::AvailableKernels().front())) return slot.layout;
+  }
+  return std::make_shared<const ExaminedLayout>(segment, threads_);
+}
+
+std::shared_ptr<const ExaminedLayout> LayoutCache::LayoutOfCut(const instr::RawSegment& segment) {
+  const instr::RawSections& sections = segment.sections();
+  const Bytes bytes = segment.file().substr(sections.header.offset);
+  std::unique_lock lock(mutex_);
+  const auto [last, size] = last_cut_;
+  lock.unlock();
+  if (last != nullptr && size == bytes.size() && absl::StartsWith(bytes, last->front().file()) &&
+      last->names() == segment.BytesOf(sections.names) &&
+      last->vtable_names() == segment.BytesOf(sections.vtable_names)) {
+    return last;
+  }
+  auto made = std::make_shared<const ExaminedLayout>(segment, threads_);
+  lock.lock();
+  if (made->findings.empty()) last_cut_ = {made, bytes.size()};
+  return made;
+}
 
 }  // namespace profvet::check

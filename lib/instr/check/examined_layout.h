@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "absl/container/node_hash_map.h"
 #include "instr/check/examination.h"
 #include "instr/check/raw_names.h"
 #include "instr/io/raw_table.h"
@@ -22,11 +23,7 @@ struct ExaminedLayout : merge::Layout {
   };
 
   // Goes on past any damage. Does not report a cut.
-  explicit ExaminedLayout(const instr::RawSegment& segment);
-
-  // Findings hold offsets in one file, so only a faultless layout serves for others.
-  bool IsReusable() const { return findings.empty(); }
-  static constexpr bool kKeepUnused = true;
+  explicit ExaminedLayout(const instr::RawSegment& segment, unsigned threads = 1);
 
   // Inflated on first use: most layouts never need their names again, and these are large.
   const NameMap& Names() const;
@@ -51,7 +48,30 @@ struct ExaminedLayout : merge::Layout {
   mutable NameMap name_map_;
 };
 
-using LayoutCache = merge::LayoutCache<const ExaminedLayout>;
+// Gives the same object for all complete profiles of one module, unless it has findings: those hold
+// offsets in one file. Thread-safe.
+class LayoutCache {
+ public:
+  // The threads are for examining a new layout, which other threads may be waiting for.
+  explicit LayoutCache(unsigned threads = 1) : threads_(threads) {}
+
+  std::shared_ptr<const ExaminedLayout> LayoutOf(const instr::RawSegment& segment);
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    std::shared_ptr<const ExaminedLayout> layout;
+  };
+
+  Slot& SlotOf(uint64_t key);
+  std::shared_ptr<const ExaminedLayout> LayoutOfCut(const instr::RawSegment& segment);
+
+  const unsigned threads_;
+  std::mutex mutex_;
+  absl::node_hash_map<uint64_t, Slot> slots_;
+  // A cut profile is looked at again once the donors are known. The size is that of the profile.
+  std::pair<std::shared_ptr<const ExaminedLayout>, uint64_t> last_cut_;
+};
 
 }  // namespace profvet::check
 

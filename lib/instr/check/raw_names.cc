@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
 #include "base/allocation.h"
+#include "base/prefetch.h"
 #include "instr/io/sections.h"
 
 namespace profvet::check {
@@ -51,10 +52,9 @@ std::vector<NameChunk> SplitNameChunks(Bytes section) {
   return chunks;
 }
 
-NameMap RescueNames(Cursor& section) {
+std::vector<instr::Name> RescueNameList(Cursor& section) {
   const Bytes bytes = section.rest();
-  NameMap names;
-  for (instr::Name& name : instr::ReadNames(section)) names.emplace(name.ref(), std::move(name));
+  std::vector<instr::Name> names = instr::ReadNames(section);
   if (section.ok()) return names;
   // No real section has more names than bytes, but a hostile stream can.
   size_t budget = bytes.size();
@@ -63,9 +63,19 @@ NameMap RescueNames(Cursor& section) {
         chunk.compressed ? InflateStart(chunk.stored) : std::string(chunk.stored);
     for (const absl::string_view text : absl::StrSplit(plain, '\x01', absl::SkipEmpty())) {
       if (budget-- == 0) return names;
-      instr::Name name(text);
-      names.emplace(name.ref(), std::move(name));
+      names.emplace_back(text);
     }
+  }
+  return names;
+}
+
+NameMap RescueNames(Cursor& section) {
+  std::vector<instr::Name> list = RescueNameList(section);
+  NameMap names;
+  names.reserve(list.size() + 1);
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (i + kNamesAhead < list.size()) Prefetch(names, list[i + kNamesAhead].ref());
+    names.try_emplace(list[i].ref(), std::move(list[i]));
   }
   return names;
 }

@@ -26,7 +26,11 @@ std::vector<NameChunk> SplitNameChunks(Bytes section);
 // By ref. A name proves itself by its hash, so it does not matter where it was found.
 using NameMap = absl::flat_hash_map<uint64_t, instr::Name>;
 
-// Every name that can still be read. The first failure stays in `section`.
+// The names of a large program outgrow the cache, so lookups are announced this far ahead.
+inline constexpr size_t kNamesAhead = 12;
+
+// Every name that can still be read, some perhaps twice. The first failure stays in `section`.
+std::vector<instr::Name> RescueNameList(Cursor& section);
 NameMap RescueNames(Cursor& section);
 
 // Empty if it is unknown.

@@ -1,6 +1,7 @@
 #include "instr/check/raw_parts.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -19,10 +20,10 @@ constexpr uint64_t kShortestZeroedRange = 64;
 
 // The end of the file if there is none.
 uint64_t NextMagic(Bytes file, uint64_t from) {
-  // Every magic number has these letters, in one order or the other, two bytes from its start.
-  for (uint64_t at = from; at + 8 <= file.size(); ++at) {
-    const Bytes middle = file.substr(at + 2, 4);
-    if ((middle == "forp" || middle == "prof") && instr::HasRawMagic(file.substr(at))) return at;
+  // Every magic number starts or ends with this byte, depending on its byte order.
+  for (size_t at = file.find('\x81', from); at != Bytes::npos; at = file.find('\x81', at + 1)) {
+    if (at >= from + 7 && instr::HasRawMagic(file.substr(at - 7))) return at - 7;
+    if (instr::HasRawMagic(file.substr(at))) return at;
   }
   return file.size();
 }
@@ -116,10 +117,20 @@ void CheckValues(RawPart& part) {
 
 // Adds the long runs of zeros that overlap `extent`.
 void FindZeroRuns(Bytes bytes, Extent extent, std::vector<Extent>& runs) {
+  // Each such run holds a whole block within this distance of the extent, wherever blocks start.
+  constexpr char kBlock[kShortestZeroedRange / 2] = {};
   const uint64_t end = std::min<uint64_t>(extent.end(), bytes.size());
-  for (uint64_t at = bytes.find('\0', extent.offset); at < end; at = bytes.find('\0', at)) {
+  const uint64_t last = std::min<uint64_t>(end + kShortestZeroedRange, bytes.size());
+  for (uint64_t at = extent.offset - std::min(extent.offset, kShortestZeroedRange);
+       at < last && last - at >= sizeof kBlock;) {
+    if (std::memcmp(&bytes[at], kBlock, sizeof kBlock) != 0) {
+      at += sizeof kBlock;
+      continue;
+    }
     const Extent run = ZeroRunAt(bytes, at);
-    if (run.size >= kShortestZeroedRange) runs.push_back(run);
+    if (run.size >= kShortestZeroedRange && run.offset < end && run.end() > extent.offset) {
+      runs.push_back(run);
+    }
     at = run.end();
   }
 }
@@ -228,6 +239,24 @@ void ReportTornWrite(RawPart& part) {
   }
 }
 
+// Adds what follows the profile, and names the damage behind its findings where that can be told.
+RawPart WithCauses(Bytes file, RawPart part) {
+  const Extent extent = part.extent;
+  if (const auto end = EndWithPadding(part); end && *end < extent.end()) {
+    part.junk = {*end, extent.end() - *end};
+    if (!HasError(part.findings)) {
+      part.findings.Add({instr::kTrailingData,
+                         absl::StrCat("the profile is followed by ", Plural(part.junk.size, "byte"),
+                                      " of something else"),
+                         end});
+    }
+  }
+  if (!part.IsWhole()) FindZeroed(file, part);
+  if (!part.zeroed.empty()) ReportZeroed(part);
+  if (extent.end() < file.size()) ReportTornWrite(part);
+  return part;
+}
+
 }  // namespace
 
 uint32_t RawPart::CounterSkew() const {
@@ -267,31 +296,22 @@ const Extent* ZeroedWithin(const RawPart& part, Extent extent) {
 }
 
 RawPart ExaminePart(Bytes file, Extent extent, LayoutCache& cache) {
-  RawPart part = ExamineProfile(file, extent, cache);
-  if (const auto end = EndWithPadding(part); end && *end < extent.end()) {
-    part.junk = {*end, extent.end() - *end};
-    if (!HasError(part.findings)) {
-      part.findings.Add({instr::kTrailingData,
-                         absl::StrCat("the profile is followed by ", Plural(part.junk.size, "byte"),
-                                      " of something else"),
-                         end});
-    }
-  }
-  if (!part.IsWhole()) FindZeroed(file, part);
-  if (!part.zeroed.empty()) ReportZeroed(part);
-  if (extent.end() < file.size()) ReportTornWrite(part);
-  return part;
+  return WithCauses(file, ExamineProfile(file, extent, cache));
 }
 
 std::vector<RawPart> SplitRaw(Bytes file, LayoutCache& cache) {
   std::vector<RawPart> parts;
   uint64_t start = 0;
+  std::optional<RawPart> faulty;
   // While all is well, each profile says where the next one starts.
   while (start < file.size()) {
     RawPart part = ExamineProfile(file, {start, file.size() - start}, cache);
     const std::optional<uint64_t> end = EndWithPadding(part);
-    if (!end || HasError(part.findings)) break;
-    if (*end < file.size() && !instr::HasRawMagic(file.substr(*end))) break;
+    if (!end || HasError(part.findings) ||
+        (*end < file.size() && !instr::HasRawMagic(file.substr(*end)))) {
+      faulty = std::move(part);
+      break;
+    }
     part.extent.size = *end - start;
     parts.push_back(std::move(part));
     start = *end;
@@ -299,7 +319,9 @@ std::vector<RawPart> SplitRaw(Bytes file, LayoutCache& cache) {
   bool torn = false;
   while (start < file.size() || parts.empty()) {
     const uint64_t end = NextMagic(file, start + 1);
-    RawPart& part = parts.emplace_back(ExaminePart(file, {start, end - start}, cache));
+    const bool examined = faulty && faulty->extent.offset == start && end == file.size();
+    RawPart& part = parts.emplace_back(examined ? WithCauses(file, *std::exchange(faulty, {}))
+                                                : ExaminePart(file, {start, end - start}, cache));
     part.after_torn_write = torn;
     torn |= part.findings.Count(kTornProfile) > 0;
     start = end;

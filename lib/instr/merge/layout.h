@@ -12,7 +12,6 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "instr/io/raw_segment.h"
@@ -55,8 +54,7 @@ class Layout {
 // Gives the same object for all complete profiles of one module. Thread-safe.
 //
 // `Entry` derives from Layout and adds what its user has worked out about one. It is made from a
-// segment, and IsReusable() says whether it holds for other files too. Unless Entry::kKeepUnused is
-// set, an entry is forgotten once nobody holds it.
+// segment, and forgotten once nobody holds it.
 template <typename Entry>
 class LayoutCache {
  public:
@@ -71,7 +69,6 @@ class LayoutCache {
       std::shared_ptr<Entry> known = FindOrAdd(key, nullptr);
       if (known == nullptr) {
         if (made == nullptr) made = std::make_shared<Entry>(segment);
-        if (!made->IsReusable()) break;
         // Another thread may have got there first.
         known = FindOrAdd(key, made);
       }
@@ -86,13 +83,11 @@ class LayoutCache {
     std::weak_ptr<Entry>& slot = entries_[key];
     if (std::shared_ptr<Entry> known = slot.lock()) return known;
     slot = made;
-    if (Entry::kKeepUnused && made != nullptr) kept_.push_back(made);
     return made;
   }
 
   std::mutex mutex_;
   absl::flat_hash_map<uint64_t, std::weak_ptr<Entry>> entries_;
-  std::vector<std::shared_ptr<Entry>> kept_;
 };
 
 }  // namespace profvet::merge

@@ -21,10 +21,6 @@ class ResolvedLayout : public Layout {
  public:
   using Layout::Layout;
 
-  // Each thread holds the layouts that it is summing, which bounds the memory of a merge.
-  static constexpr bool kKeepUnused = false;
-  static bool IsReusable() { return true; }
-
   // Resolves the table from a matching segment, unless another thread has. False if it is invalid.
   bool Resolve(const instr::RawSegment& segment, unsigned threads);
 

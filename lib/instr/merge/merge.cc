@@ -51,11 +51,11 @@ class Summation::Merger {
 
   bool Has(size_t index) const { return added_[index] != 0; }
 
-  void Add(size_t index, const Input& input, unsigned worker) {
+  void Add(size_t index, const Input& input, unsigned worker, const Layout* proved = nullptr) {
     if (stopped_) return;
     added_[index] = 1;
     InputOutcome& outcome = merged_.inputs[index];
-    const Status status = AddInput(index, input, worker, outcome.findings);
+    const Status status = AddInput(index, input, worker, proved, outcome.findings);
     if (!status.ok() && status.finding().rule == &kOutOfResources) {
       if (!stopped_.exchange(true)) shortage_ = status;
     } else if (!status.ok()) {
@@ -103,7 +103,7 @@ class Summation::Merger {
     return finished;
   }
 
-  Status AddInput(uint32_t index, const Input& input, unsigned worker,
+  Status AddInput(uint32_t index, const Input& input, unsigned worker, const Layout* proved,
                   std::vector<Finding>& warnings) {
     if (input.decode) {
       ASSIGN_OR_RETURN(const SharedProfiles profiles, input.decode());
@@ -116,7 +116,8 @@ class Summation::Merger {
     ASSIGN_OR_RETURN(const Bytes file, ContentOf(input, buffers_[worker], restored));
     ASSIGN_OR_RETURN(const instr::Encoding encoding, instr::DetectEncoding(file));
     if (encoding == instr::Encoding::kRaw) {
-      return raw_mergers_[worker].Add(file, index, input.weight, warnings);
+      return raw_mergers_[worker].Add(file, index, input.weight, warnings,
+                                      options_.restore ? nullptr : proved);
     }
     if (encoding == instr::Encoding::kIndexed)
       return indexed_mergers_[worker].Add(file, index, input.weight);
@@ -168,8 +169,8 @@ Summation::Summation(size_t inputs, const Options& options)
 
 Summation::~Summation() = default;
 
-void Summation::AddEarly(size_t index, const Input& input, unsigned worker) {
-  merger_->Add(index, input, worker);
+void Summation::AddEarly(size_t index, const Input& input, unsigned worker, const Layout* proved) {
+  merger_->Add(index, input, worker, proved);
 }
 
 bool Summation::Has(size_t index) const { return merger_->Has(index); }

@@ -61,6 +61,8 @@ struct Merged {
   VersionVotes versions;
 };
 
+class Layout;
+
 // A merge that can take some inputs early, while the caller has their bytes at hand.
 class Summation {
  public:
@@ -69,7 +71,9 @@ class Summation {
   ~Summation();
 
   // `worker` is below the number of threads, and no two calls run at once with the same one.
-  void AddEarly(size_t index, const Input& input, unsigned worker);
+  // `proved` may be given for an input that is one raw profile, and has been matched with that
+  // layout. It must live until the last of these calls. It saves comparing the input once more.
+  void AddEarly(size_t index, const Input& input, unsigned worker, const Layout* proved = nullptr);
   bool Has(size_t index) const;
   // Adds those of `inputs` that it lacks.
   Merged Finish(absl::Span<const Input> inputs) &&;

@@ -42,9 +42,12 @@ std::optional<Finding> FindHugeCounter(const instr::RawSegment& segment,
 
 }  // namespace
 
-Status RawMerger::Add(Bytes file, uint32_t input, uint64_t weight, std::vector<Finding>& warnings) {
+Status RawMerger::Add(Bytes file, uint32_t input, uint64_t weight, std::vector<Finding>& warnings,
+                      const Layout* proved) {
+  if (proved_ != proved) proved_ = nullptr;
   std::vector<Validated> segments;
   const Result<bool> by_section = Validate(file, segments, warnings);
+  proved_ = by_section.ok() ? proved : nullptr;
   if (by_section.ok() && *by_section) Commit(segments, input, weight);
   ForgetOldLayouts(segments.size());
   if (!by_section.ok() || *by_section) return by_section.status();
@@ -106,8 +109,10 @@ Result<LayoutSums*> RawMerger::SumsFor(const instr::RawSegment& segment) {
   RETURN_IF_ERROR(segment.CheckComplete());
   const Kernels& kernels = *settings_.kernels;
   // Most files come from the same module as the one before.
-  if (!recent_.empty() && recent_.front().layout().Matches(segment, kernels))
+  if (!recent_.empty() &&
+      (proved_ != nullptr || recent_.front().layout().Matches(segment, kernels))) {
     return &recent_.front();
+  }
   std::shared_ptr<ResolvedLayout> layout = totals_.layouts.LayoutOf(segment, kernels);
   if (const auto known = place_of_.find(layout.get()); known != place_of_.end()) {
     recent_.splice(recent_.begin(), recent_, known->second);

@@ -24,7 +24,9 @@ class RawMerger {
   RawMerger(Totals& totals, Settings settings) : totals_(totals), settings_(settings) {}
 
   // Adds nothing unless all of the file is valid. What is merely odd goes to `warnings`.
-  Status Add(Bytes file, uint32_t input, uint64_t weight, std::vector<Finding>& warnings);
+  // For `proved`, see Summation::AddEarly.
+  Status Add(Bytes file, uint32_t input, uint64_t weight, std::vector<Finding>& warnings,
+             const Layout* proved);
 
   // Combines the sums of all `mergers`, to which the result refers.
   static std::vector<RecordTable::LastSums> Finish(std::vector<RawMerger>& mergers);
@@ -49,6 +51,7 @@ class RawMerger {
   std::list<LayoutSums> recent_;  // The last used is first.
   absl::flat_hash_map<const Layout*, std::list<LayoutSums>::iterator> place_of_;
   uint64_t recent_memory_ = 0;
+  const Layout* proved_ = nullptr;  // If set, the first of recent_ and the file in hand match it.
 };
 
 }  // namespace profvet::merge

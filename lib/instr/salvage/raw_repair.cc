@@ -1,6 +1,7 @@
 #include "instr/salvage/raw_repair.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -204,8 +205,14 @@ class Transplant {
     const uint64_t moved = front_.codec().relative() ? 0
                                                      : FieldAt(bytes_, counters_delta_offset_, 8) -
                                                            front_.header().counters_delta;
-    for (size_t i = 0; i < RecordsPresent(); ++i) {
+    for (size_t i = 0, present = RecordsPresent(); i < present; ++i) {
       const uint64_t record = front_.RecordOffset(i);
+      const auto same = [&](uint32_t from, uint32_t to) {
+        return std::memcmp(&bytes_[record + from], &front_.file()[record + from], to - from) == 0;
+      };
+      if (moved == 0 && same(0, fields.function_ptr) && same(fields.num_counters, fields.stride)) {
+        continue;
+      }
       CompareField("NameRef", record, 8, i);
       CompareField("FuncHash", record + 8, 8, i);
       CompareField("CounterPtr", record + fields.counter_ptr, pointer, i, moved);

@@ -97,10 +97,12 @@ Result<Survey> Survey::Run(std::vector<merge::Input> inputs, const SurveyOptions
   survey.inputs_ = std::move(inputs);
   survey.restore_ = options.restore;
   for (const merge::Input& input : survey.inputs_) survey.paths_.push_back(input.path);
-  std::atomic<int64_t> room = std::min<uint64_t>(options.most_kept_bytes, INT64_MAX);
-  RETURN_IF_ERROR(survey.ExamineAlone(options, room));
-  RETURN_IF_ERROR(survey.GatherDonors(options));
-  RETURN_IF_ERROR(survey.ExamineWithDonors(options.threads, room));
+  survey.cache_ = std::make_unique<check::LayoutCache>(options.threads);
+  Work work{options, std::vector<ReadBuffer>(options.threads),
+            static_cast<int64_t>(std::min<uint64_t>(options.most_kept_bytes, INT64_MAX))};
+  RETURN_IF_ERROR(survey.ExamineAlone(work));
+  RETURN_IF_ERROR(survey.GatherDonors(work));
+  RETURN_IF_ERROR(survey.ExamineWithDonors(work));
   check::CrossCheck(survey.paths_, survey.donors_, survey.files_);
   return survey;
 }
@@ -109,43 +111,45 @@ Result<Survey> Survey::Run(const std::vector<std::string>& paths, const SurveyOp
   return Run(merge::InputsAt(paths), options);
 }
 
-Bytes Survey::ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
-                           std::atomic<int64_t>& room) {
-  const Result<Bytes> file = ReadInto(inputs_[index], buffer);
+Bytes Survey::ExamineInput(size_t index, const check::Donors* donors, Work& work, unsigned worker) {
+  const Result<Bytes> file = ReadInto(inputs_[index], work.buffers[worker]);
   if (!file.ok()) {
     files_[index] = Unread(file.finding());
     return {};
   }
   // Only raw files have donors, and a raw file is decoded only once they are known.
   const bool last_look = donors != nullptr || LikelyEncoding(*file) != instr::Encoding::kRaw;
-  const bool keep = last_look && room > 0;
+  const bool keep = last_look && work.room > 0;
   std::vector<instr::Profile> profiles;
   files_[index] = Examine(*file, *cache_, donors,
                           keep ? CollectInto(profiles) : check::ProfileSink(), restore_);
   if (!keep || !files_[index].needs_salvage) return *file;
   const int64_t size = RoughMemoryOf(profiles);
-  if (room.fetch_sub(size) >= size) {
+  if (work.room.fetch_sub(size) >= size) {
     kept_[index] = std::make_shared<std::vector<instr::Profile>>(std::move(profiles));
   }
   return *file;
 }
 
-Status Survey::ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& room) {
+Status Survey::ExamineAlone(Work& work) {
+  const SurveyOptions& options = work.options;
   files_.resize(inputs_.size());
   kept_.resize(inputs_.size());
-  std::vector<ReadBuffer> buffers(options.threads);
   ParallelFor(inputs_.size(), options.threads, [&](size_t index, unsigned worker) {
-    const Bytes file = ExamineInput(index, nullptr, buffers[worker], room);
-    if (options.early_sum != nullptr && !files_[index].needs_salvage && !IsFaulty(files_[index])) {
-      options.early_sum->AddEarly(options.first_in_sum + index,
-                                  {paths_[index], inputs_[index].weight, file}, worker);
+    const Bytes file = ExamineInput(index, nullptr, work, worker);
+    const check::Examination& examined = files_[index];
+    if (options.early_sum != nullptr && !examined.needs_salvage && !IsFaulty(examined)) {
+      options.early_sum->AddEarly(
+          options.first_in_sum + index, {paths_[index], inputs_[index].weight, file}, worker,
+          examined.layouts.size() == 1 ? examined.layouts[0].get() : nullptr);
     }
     if (options.on_file) options.on_file();
   });
   return FirstShortage(files_);
 }
 
-Status Survey::GatherDonors(const SurveyOptions& options) {
+Status Survey::GatherDonors(Work& work) {
+  const SurveyOptions& options = work.options;
   std::set<uint64_t> version_words;
   const auto enrol = [&](const std::vector<std::string>& paths,
                          const std::vector<check::Examination>& files) {
@@ -158,9 +162,8 @@ Status Survey::GatherDonors(const SurveyOptions& options) {
   for (const std::string& sibling : options.siblings) {
     ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListFiles(sibling));
     std::vector<check::Examination> files(paths.size());
-    std::vector<ReadBuffer> buffers(options.threads);
     ParallelFor(paths.size(), options.threads, [&](size_t index, unsigned worker) {
-      const Result<Bytes> file = buffers[worker].Read(paths[index]);
+      const Result<Bytes> file = work.buffers[worker].Read(paths[index]);
       files[index] = file.ok() ? Examine(*file, *cache_, nullptr) : Unread(file.finding());
     });
     RETURN_IF_ERROR(FirstShortage(files));
@@ -188,7 +191,7 @@ std::shared_ptr<const check::ExaminedLayout> Survey::LayoutOf(const program::Mod
   return layout->findings.empty() ? layout : nullptr;
 }
 
-Status Survey::ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room) {
+Status Survey::ExamineWithDonors(Work& work) {
   absl::flat_hash_set<const check::ExaminedLayout*> contested;
   for (const check::Donor& donor : donors_.list()) {
     if (donors_.RivalOf(*donor.layout)) contested.insert(donor.layout.get());
@@ -200,9 +203,8 @@ Status Survey::ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room) {
         file.layouts, [&](const auto& layout) { return contested.contains(layout.get()); });
     if (file.is_raw && (outvoted || IsFaulty(file))) doubtful.push_back(i);
   }
-  std::vector<ReadBuffer> buffers(threads);
-  ParallelFor(doubtful.size(), threads, [&](size_t item, unsigned worker) {
-    ExamineInput(doubtful[item], &donors_, buffers[worker], room);
+  ParallelFor(doubtful.size(), work.options.threads, [&](size_t item, unsigned worker) {
+    ExamineInput(doubtful[item], &donors_, work, worker);
   });
   return FirstShortage(files_);
 }

@@ -66,18 +66,24 @@ class Survey {
  private:
   Survey() = default;
 
-  // `room` is how many more bytes of recovered records may be kept. Returns the file's bytes.
-  Bytes ExamineInput(size_t index, const check::Donors* donors, ReadBuffer& buffer,
-                     std::atomic<int64_t>& room);
-  Status ExamineAlone(const SurveyOptions& options, std::atomic<int64_t>& room);
-  Status GatherDonors(const SurveyOptions& options);
-  Status ExamineWithDonors(unsigned threads, std::atomic<int64_t>& room);
+  // What the passes share.
+  struct Work {
+    const SurveyOptions& options;
+    std::vector<ReadBuffer> buffers;  // One for each thread.
+    std::atomic<int64_t> room;        // How many more bytes of recovered records may be kept.
+  };
+
+  // Returns the file's bytes.
+  Bytes ExamineInput(size_t index, const check::Donors* donors, Work& work, unsigned worker);
+  Status ExamineAlone(Work& work);
+  Status GatherDonors(Work& work);
+  Status ExamineWithDonors(Work& work);
 
   std::vector<merge::Input> inputs_;
   std::vector<std::string> paths_;
   std::vector<check::Examination> files_;
   std::vector<merge::SharedProfiles> kept_;  // For each file; null if nothing is kept of it.
-  std::unique_ptr<check::LayoutCache> cache_ = std::make_unique<check::LayoutCache>();
+  std::unique_ptr<check::LayoutCache> cache_;
   check::Donors donors_;
   SegmentRestorer restore_;
   std::vector<program::Module> modules_;
