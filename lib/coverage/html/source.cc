@@ -69,13 +69,12 @@ class SourceWriter {
  public:
   SourceWriter(const Report& report, SourceTexts& sources, absl::string_view id_prefix,
                TextBuffer& out)
-      : report_(report),
-        style_(report.style),
-        sources_(sources),
-        id_prefix_(id_prefix),
-        out_(out) {}
+      : report_(report), style_(report.style), sources_(sources), id_prefix_(id_prefix), out_(out) {
+    style_.binary_counts |= report.coverage.one_byte_counters;
+  }
 
-  void PutFunctionTable(absl::Span<const Group> groups);
+  // Only the first `lines` of the source have rows that can be linked to.
+  void PutFunctionTable(absl::Span<const Group> groups, size_t lines);
   void PutWholeFile(const Listing& listing, absl::Span<const Group> groups,
                     absl::Span<const Suspect> suspects);
   void PutChosenFunctions(absl::Span<const Group> groups, absl::Span<const Suspect> suspects);
@@ -100,7 +99,7 @@ class SourceWriter {
   void PutInstantiations(const Group& group);
 
   const Report& report_;
-  const Style& style_;
+  Style style_;
   SourceTexts& sources_;
   const absl::string_view id_prefix_;
   TextBuffer& out_;
@@ -110,7 +109,7 @@ class SourceWriter {
   uint32_t last_anchor_ = 0;  // The listings of chosen functions may repeat a line.
 };
 
-void SourceWriter::PutFunctionTable(absl::Span<const Group> groups) {
+void SourceWriter::PutFunctionTable(absl::Span<const Group> groups, size_t lines) {
   if (groups.empty()) return;
   std::vector<uint64_t> calls;
   for (const Group& group : groups) {
@@ -124,8 +123,10 @@ void SourceWriter::PutFunctionTable(absl::Span<const Group> groups) {
   out_.Put("</summary><table><thead><tr><th>Line</th><th>Calls</th><th>Name</th></tr></thead>\n");
   for (size_t i = 0; i < groups.size(); ++i) {
     const uint32_t line = groups[i].start.line;
-    out_.Put(R"(<tr><td><a href="#)", id_prefix_, 'L', line, R"(">)", line, "</a></td><td",
-             calls[i] == 0 ? R"( class="never">)" : ">", ShownCount(calls[i], style_), "</td><td>");
+    out_.Put("<tr><td><a");
+    if (line <= lines) out_.Put(R"( href="#)", id_prefix_, 'L', line, '"');
+    out_.Put('>', line, "</a></td><td", calls[i] == 0 ? R"( class="never">)" : ">",
+             ShownCount(calls[i], style_), "</td><td>");
     PutName(groups[i].functions.front());
     if (const size_t more = groups[i].functions.size() - 1) out_.Put(" and ", more, " more");
     out_.Put("</td></tr>\n");
@@ -358,7 +359,7 @@ Status PutSource(const Report& report, IndexEntry& entry, absl::Span<const Suspe
 
   const std::vector<Group> groups = ChosenGroupsOf(report, entry.file);
   SourceWriter writer(report, sources, id_prefix, out);
-  writer.PutFunctionTable(groups);
+  writer.PutFunctionTable(groups, entry.lacks_source ? 0 : sources.LinesOf(entry.file)->size());
   if (entry.lacks_source) {
     writer.PutWithoutSource(listing, suspects);
   } else if (report.chosen) {
