@@ -1,1 +1,1 @@
-profvet_fuzz_library(coverage profvet_fuzz_harness profvet_coverage)
+profvet_fuzz_library(coverage profvet_fuzz_harness profvet_fuzz_objects profvet_coverage)

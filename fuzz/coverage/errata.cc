@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/lines.h"
 
 namespace profvet::fuzz {
 namespace {
@@ -52,6 +55,21 @@ bool ZerosHideCounts(const std::vector<CoverageMap>& maps, const coverage::Profi
     }
     return false;
   });
+}
+
+std::string WithCutBranchCounts(absl::string_view lcov, bool& any_cut) {
+  std::string cut;
+  for (const absl::string_view line : absl::StrSplit(lcov, '\n')) {
+    if (absl::StartsWith(line, "BRDA:")) {
+      const size_t last = line.rfind(',') + 1;
+      const uint64_t count = ParseDecimal(line.substr(last)).value_or(0);
+      any_cut |= count > UINT32_MAX;
+      absl::StrAppend(&cut, line.substr(0, last), count & UINT32_MAX, "\n");
+    } else if (!absl::StartsWith(line, "BRH:")) {
+      absl::StrAppend(&cut, line, "\n");
+    }
+  }
+  return cut;
 }
 
 }  // namespace profvet::fuzz

@@ -11,6 +11,7 @@
 #include "format/indexed.h"
 #include "fuzz/harness/target.h"
 #include "instr/io/indexed_writer.h"
+#include "instr/io/sections.h"
 
 namespace profvet::fuzz {
 namespace {
@@ -25,11 +26,12 @@ constexpr std::array<uint64_t, 4> kHashes = {7, 0, 8, format::kContextSensitiveH
 // Writes the data of one function record.
 class RecordGenerator {
  public:
-  RecordGenerator(Random& random, uint32_t version, bool old_bitmaps,
+  RecordGenerator(Random& random, uint32_t version, bool old_bitmaps, const CoverageStock& stock,
                   std::vector<uint64_t> counters)
       : random_(random),
         version_(version),
         old_bitmaps_(old_bitmaps),
+        stock_(stock),
         counters_(std::move(counters)) {}
 
   // A placeholder has no counters, and often only one region.
@@ -73,7 +75,7 @@ class RecordGenerator {
     for (size_t index = expressions_.size(); index-- > 0;) {
       const Value left = AnyValue();
       const Value right = AnyValue();
-      const bool subtract = random_.OneIn(left.count >= right.count ? 2 : 64);
+      const bool subtract = random_.OneIn(left.count >= right.count || stock_.unsound ? 2 : 64);
       expressions_[index] = {left.term, right.term};
       values_.push_back({index << 2 | (subtract ? 2 : 3),
                          subtract ? left.count - right.count : left.count + right.count});
@@ -149,6 +151,18 @@ class RecordGenerator {
     }
   }
 
+  static void LowerBranches(std::vector<Region>& regions) {
+    uint64_t first = UINT64_MAX;
+    for (const Region& it : regions) {
+      if (it.head.size() == 1) first = std::min(first, it.line);
+    }
+    for (Region& it : regions) {
+      if (it.line >= first) continue;
+      it.end_line += first - it.line;
+      it.line = first;
+    }
+  }
+
   std::string Encode() {
     // A decision must come before the views that hold its conditions.
     std::vector<size_t> order(views_.size());
@@ -164,6 +178,7 @@ class RecordGenerator {
     }
     for (const size_t view : order) {
       std::vector<Region>& regions = views_[view];
+      if (!stock_.early_branches) LowerBranches(regions);
       std::ranges::stable_sort(regions, {}, [](auto& it) { return std::pair(it.line, it.column); });
       out.Uleb(regions.size());
       uint64_t line = 0;
@@ -184,6 +199,7 @@ class RecordGenerator {
   Random& random_;
   uint32_t version_;
   bool old_bitmaps_;
+  const CoverageStock& stock_;
   std::vector<uint64_t> counters_;
   bool placeholder_ = false;
   std::vector<std::array<uint64_t, 2>> expressions_;
@@ -196,8 +212,9 @@ class RecordGenerator {
   std::vector<std::vector<uint64_t>> conditions_;
 };
 
-instr::Profile GenerateCoveredProfile(Random& random, const std::vector<instr::Name>& names) {
-  instr::Profile profile;
+instr::Profile GenerateCoveredProfile(Random& random, const std::vector<instr::Name>& names,
+                                      const CoverageStock& stock) {
+  instr::Profile profile{.flags = stock.profile_flags};
   for (const instr::Name& name : names) {
     for (const uint64_t hash : kHashes) {
       if (hash == kHashes[0] ? random.OneIn(5) : !random.OneIn(5)) continue;
@@ -207,18 +224,17 @@ instr::Profile GenerateCoveredProfile(Random& random, const std::vector<instr::N
         counter = random.Below(4) << (random.OneIn(8) ? random.Below(40) : 0);
       }
       const std::string bits = random.String(kMostDecisions * kBytesOfDecision);
-      record.bitmap.assign(bits.begin(), bits.end());
+      if (!stock.unsound || !random.OneIn(4)) record.bitmap.assign(bits.begin(), bits.end());
     }
   }
   return profile;
 }
 
-std::string GenerateFileList(Random& random) {
+std::string GenerateFileList(Random& random, const CoverageStock& stock) {
   ByteWriter paths;
   for (uint64_t i = 0; i < kPaths; ++i) {
-    const Bytes path = i == 0
-                           ? random.Pick<Bytes>({"/src", "/src/", ".", ""})
-                           : random.Pick<Bytes>({"/src/a.c", "a.c", "b.h", "./x/../b.h", "../c.h"});
+    const Bytes path =
+        i == 0 ? random.Pick<Bytes>({"/src", "/src/", ".", ""}) : Bytes(random.Pick(stock.paths));
     paths.Uleb(path.size());
     paths.Append(path);
   }
@@ -230,12 +246,13 @@ std::string GenerateFileList(Random& random) {
 }
 
 GeneratedCoverage::Object GenerateCoveredObject(Random& random, const GeneratedCoverage& all,
-                                                const instr::Profile& profile, bool old_bitmaps) {
+                                                const instr::Profile& profile, bool old_bitmaps,
+                                                const CoverageStock& stock) {
   const uint32_t version = format::kNewestMapping - (random.OneIn(3) ? random.Below(4) : 0);
   ByteWriter covmap(all.order);
   ByteWriter covfun(all.order);
   for (uint64_t units = random.Between(1, 2); units > 0; --units) {
-    const std::string list = GenerateFileList(random);
+    const std::string list = GenerateFileList(random, stock);
     covmap.PadTo8();
     for (const size_t field : {size_t{0}, list.size(), size_t{0}, size_t{version} - 1})
       covmap.U32(field);
@@ -247,7 +264,7 @@ GeneratedCoverage::Object GenerateCoveredObject(Random& random, const GeneratedC
           profile.records, [&](auto& it) { return it.name == name && it.hash == hash; });
       std::vector<uint64_t> counters;
       if (record != profile.records.end()) counters = record->counters;
-      const std::string data = RecordGenerator(random, version, old_bitmaps, counters)
+      const std::string data = RecordGenerator(random, version, old_bitmaps, stock, counters)
                                    .Generate(hash == 0 && !random.OneIn(4));
       covfun.U64(name.ref());
       covfun.U32(data.size());
@@ -263,19 +280,26 @@ GeneratedCoverage::Object GenerateCoveredObject(Random& random, const GeneratedC
 
 }  // namespace
 
-GeneratedCoverage GenerateCoverage(Random& random) {
+GeneratedCoverage GenerateCoverage(Random& random, const CoverageStock& stock) {
   GeneratedCoverage all;
-  if (random.OneIn(4)) all.order = std::endian::big;
+  if (stock.big_endian_too && random.OneIn(4)) all.order = std::endian::big;
   if (random.OneIn(8)) all.compilation_folder = "/here";
-  for (const Bytes name : {"main", "f", "g", "a.c:f", "/src/a.c:f"}) all.names.emplace_back(name);
-  const instr::Profile profile = GenerateCoveredProfile(random, all.names);
+  for (const std::string& name : stock.names) all.names.emplace_back(name);
+  const instr::Profile profile = GenerateCoveredProfile(random, all.names, stock);
   const uint32_t version = format::kIndexedMaskedHashes - random.Below(3);
   all.profile = RequireOk(instr::WriteIndexed(profile, version), "a generated profile is written");
   for (uint64_t left = random.Between(1, 3); left > 0; --left) {
-    all.objects.push_back(
-        GenerateCoveredObject(random, all, profile, !format::IndexedHasNewBitmapMeaning(version)));
+    all.objects.push_back(GenerateCoveredObject(
+        random, all, profile, !format::IndexedHasNewBitmapMeaning(version), stock));
   }
   return all;
+}
+
+MadeSections SectionsOf(const GeneratedCoverage::Object& object,
+                        const std::vector<instr::Name>& names) {
+  return {{"__llvm_covfun", object.covfun},
+          {"__llvm_covmap", object.covmap},
+          {"__llvm_prf_names", *instr::EncodeNames(names, false)}};
 }
 
 }  // namespace profvet::fuzz

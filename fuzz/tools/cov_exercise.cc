@@ -5,9 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "base/cursor.h"
-#include "base/lines.h"
 #include "base/md5.h"
 #include "coverage/export.h"
 #include "coverage/load.h"
@@ -21,7 +19,6 @@
 #include "fuzz/tools/exercise.h"
 #include "instr/io/indexed_writer.h"
 #include "instr/io/read.h"
-#include "instr/io/sections.h"
 #include "program/object_file.h"
 
 namespace profvet::fuzz::cov_exercise {
@@ -45,13 +42,6 @@ struct Versions {
   bool comparable() const { return indexed >= format::kIndexedMaskedHashes; }
 };
 
-MadeSections SectionsOf(const GeneratedCoverage::Object& object,
-                        const std::vector<instr::Name>& names) {
-  return {{"__llvm_covfun", object.covfun},
-          {"__llvm_covmap", object.covmap},
-          {"__llvm_prf_names", *instr::EncodeNames(names, false)}};
-}
-
 // One function with one region, which no release has a reason to refuse.
 ToolCase SmallestCase(Versions versions) {
   const instr::Name name("main");
@@ -74,23 +64,6 @@ ToolCase SmallestCase(Versions versions) {
                      {"app.profdata",
                       *instr::WriteIndexed({.records = {{name, 1, {5}}}}, versions.indexed)}},
           .lists_inputs = false};
-}
-
-// lcov with each branch's count cut to 32 bits, and without what follows from a count of 0.
-// `any_cut` is set if that has changed a count.
-std::string WithCutBranchCounts(absl::string_view lcov, bool& any_cut) {
-  std::string cut;
-  for (const absl::string_view line : absl::StrSplit(lcov, '\n')) {
-    if (absl::StartsWith(line, "BRDA:")) {
-      const size_t last = line.rfind(',') + 1;
-      const uint64_t count = ParseDecimal(line.substr(last)).value_or(0);
-      any_cut |= count > UINT32_MAX;
-      absl::StrAppend(&cut, line.substr(0, last), count & UINT32_MAX, "\n");
-    } else if (!absl::StartsWith(line, "BRH:")) {
-      absl::StrAppend(&cut, line, "\n");
-    }
-  }
-  return cut;
 }
 
 class CovExercise final : public Exercise {

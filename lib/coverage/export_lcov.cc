@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "base/names.h"
 #include "base/saturating.h"
+#include "base/threshold.h"
 #include "coverage/export.h"
 #include "coverage/listing.h"
 #include "coverage/summary.h"
@@ -111,9 +112,9 @@ void WriteLcov(const Report& report, const ExportOptions& options, TextBuffer& o
   const Coverage& coverage = report.coverage;
   // Lines and branches take the most work, and are made in parallel. The names take the most room,
   // and go straight out.
-  constexpr size_t kFilesAtOnce = 256;
-  for (size_t done = 0; done < report.files.size(); done += kFilesAtOnce) {
-    const auto files = absl::MakeSpan(report.files).subspan(done, kFilesAtOnce);
+  const size_t files_at_once = Threshold(256);
+  for (size_t done = 0; done < report.files.size(); done += files_at_once) {
+    const auto files = absl::MakeSpan(report.files).subspan(done, files_at_once);
     std::vector<Summary> summaries(files.size());
     std::vector<TextBuffer> details(files.size());
     // Each file is two pieces of work, because one header often holds most of the code.

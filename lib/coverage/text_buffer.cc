@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/threshold.h"
+
 namespace profvet::coverage {
 
 Status TextBuffer::Flush() {
@@ -15,7 +17,8 @@ void TextBuffer::MakeRoom(size_t size) {
   constexpr size_t kPieceSize = 128 << 10;
   if (sink_) status_ = Flush();
   if (capacity_ - size_ >= size) return;
-  const size_t capacity = std::max(size_ + size, sink_ ? kPieceSize : 2 * capacity_ + 256);
+  const size_t capacity =
+      std::max(size_ + size, sink_ ? Threshold(kPieceSize) : 2 * capacity_ + 256);
   auto larger = std::make_unique_for_overwrite<char[]>(capacity);
   std::copy_n(bytes_.get(), size_, larger.get());
   bytes_ = std::move(larger);

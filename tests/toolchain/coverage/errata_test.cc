@@ -121,5 +121,26 @@ TEST_F(CovErrata, APathCannotForgeRecords) {
   ExpectSame("export odd -empty-profile");
 }
 
+TEST_F(CovErrata, ABackslashStaysInAHeading) {
+  Must("cp f.c 'a\\b.c'");
+  BuildAndRun("odd", "a?b.c");
+  EXPECT_THAT(Llvm("show odd -object f -empty-profile").out, HasSubstr("/a/b.c:\n"));
+  EXPECT_THAT(Ours("show odd -object f -empty-profile").out, HasSubstr("/a\\b.c:\n"));
+}
+
+TEST_F(CovErrata, AMissingSourceLeavesNoBlank) {
+  Must("rm f.c");
+  EXPECT_EQ(Llvm("show f -empty-profile -name=main").out, "\n");
+  EXPECT_EQ(Ours("show f -empty-profile -name=main").out, "");
+}
+
+TEST_F(CovErrata, APageStaysInItsFolder) {
+  const std::string show = "show f -empty-profile -output-dir=a/b -compilation-dir=../..";
+  Must("mkdir -p a/b && cp f.c f f.profdata a/b");
+  const std::string here = "cd a/b && ", find = " && find . -name 'f.c.txt' -print -delete";
+  EXPECT_EQ(Must(here + "llvm-cov-22 " + show + find), "./a/f.c.txt\n");
+  EXPECT_EQ(Must(here + "profvet cov " + show + find), "./a/b/coverage/^/^/f.c.txt\n");
+}
+
 }  // namespace
 }  // namespace profvet
