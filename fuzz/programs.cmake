@@ -72,10 +72,11 @@ if(NOT PROFVET_FUZZ STREQUAL "ENGINES")
   return()
 endif()
 
-# Only the product gives feedback. The sanitizer runtimes hold empty callbacks, so the tests and the
-# profvet program link the same objects.
+# Only the product gives feedback. The tests and the profvet program link the same objects, with
+# the empty callbacks that every sanitizer's runtime holds.
 foreach(library IN LISTS product)
   target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
+  target_link_options(${library} INTERFACE -fsanitize=fuzzer-no-link)
 endforeach()
 
 set(PROFVET_LIBFUZZER -fsanitize=fuzzer CACHE STRING "What links libFuzzer")

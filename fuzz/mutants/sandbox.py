@@ -1,0 +1,50 @@
+"""Runs a command where a mutant can do no harm.
+
+A mutant may remove the wrong folder or signal the wrong process. So it sees only its own processes,
+has no network, and can write only to a /tmp of its own.
+"""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+MEMORY_KIB = 6 << 20
+TMP_BYTES = 2 << 30
+
+# Some tests make namespaces of their own, which Linux allows only where /proc is shown whole.
+# The shell stays as process 1, so that the time of all that it reaps is counted.
+FIRST_PROCESS = (
+    f'mount -t proc proc /proc && ulimit -c 0 && ulimit -d {MEMORY_KIB} || exit 125; "$@"; exit $?'
+)
+
+
+@dataclass(frozen=True)
+class Ending:
+    passed: bool
+    seconds: float  # Of processor time, which other work on the machine does not change.
+
+
+def run(
+    command: list[str], patience: float, variables: dict[str, str], writable: Path | None = None
+) -> Ending:
+    """A command fails, and is charged all its patience, once it has taken that many seconds."""
+    tree = os.getcwd()
+    walls = [
+        "bwrap", "--unshare-all", "--as-pid-1", "--new-session", "--die-with-parent",
+        "--uid", "0", "--cap-add", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
+        "--size", str(TMP_BYTES), "--perms", "1777", "--tmpfs", "/tmp", "--ro-bind", tree, tree,
+    ]
+    if writable:
+        walls += ["--bind", str(writable), str(writable)]
+    child = subprocess.Popen(
+        [*walls, "sh", "-c", FIRST_PROCESS, "sh", "timeout", "-k", "1", str(patience), *command],
+        env=os.environ | variables | {"TMPDIR": "/tmp"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    timed_out = child.returncode == 124
+    return Ending(child.returncode == 0, patience if timed_out else usage.ru_utime + usage.ru_stime)
