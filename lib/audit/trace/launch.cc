@@ -61,6 +61,7 @@ std::vector<sock_filter> StopFilter() {
   stop_at({SYS_seccomp}, Stop::kAddFilter);
   stop_at({SYS_execve, SYS_execveat}, Stop::kExec);
   stop_if(SYS_clone, 0, CLONE_THREAD, 0, Stop::kFork);
+  stop_at({SYS_exit}, Stop::kThreadExit);
   stop_at({SYS_clone3}, Stop::kFork);
   if (kTraced.vfork_call) stop_at({*kTraced.fork_call, *kTraced.vfork_call}, Stop::kFork);
   if (kTraced.rename_call) stop_at({*kTraced.rename_call}, Stop::kRename);

@@ -18,6 +18,7 @@ namespace profvet::audit {
 enum class Stop : uint16_t {
   kExec = 0x9e50,
   kFork,  // Any call that may make a process.
+  kThreadExit,
   kOpen,  // With O_CREAT.
   kRename,
   kRenameAt,

@@ -243,6 +243,9 @@ class Tracer : public StopLoop {
     if (why == Stop::kFork) {
       const uint64_t flags = CloneFlags(tid, *process.space, call.number, call.arguments[0]);
       if ((flags & CLONE_THREAD) == 0) thread.fork_flags = flags;
+    } else if (why == Stop::kThreadExit) {
+      // An exec would kill it out of ptrace's own stop at the exit, and take the memory away.
+      NoteDoneCounting(tid, process);
     } else if (why != Stop::kExec) {
       calls_.OnFilter(tid, thread, why);
     } else if (process.space->owner() != thread.process) {
@@ -352,10 +355,7 @@ class Tracer : public StopLoop {
       if (process.last_look_taken) return;
     }
     if (process.space->owner() != thread.process) return OnVforkChildLeaving(tid, thread);
-    if (process.counts_during_exec) {
-      process.space->SnapshotAll(tid);
-      process.counts_during_exec = !IsAlone(thread);
-    }
+    NoteDoneCounting(tid, process);
     // A thread that is killed as it exits does not stop, so do not count on the last one alone.
     const bool ends_all = signal != 0 || registers.system_call == SYS_exit_group;
     if (signal != 0 ? IsCrash(signal) && tid == process.crashed
@@ -366,6 +366,13 @@ class Tracer : public StopLoop {
       process.space->SnapshotAll(tid);
       process.last_look_taken = true;
     }
+  }
+
+  static void NoteDoneCounting(Tid tid, TracedProcess& process) {
+    process.running.erase(tid);
+    if (!process.counts_during_exec) return;
+    process.space->SnapshotAll(tid);
+    process.counts_during_exec = !process.IsAlone();
   }
 
   static void EndCalls(TracedThread& thread, int signal) {
