@@ -1,1 +1,1 @@
-profvet_fuzz_library(audit profvet_fuzz_harness profvet_audit)
+profvet_fuzz_library(audit profvet_fuzz_harness profvet_fuzz_objects profvet_audit)

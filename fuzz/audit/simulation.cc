@@ -1,10 +1,13 @@
 #include "fuzz/audit/simulation.h"
 
 #include <algorithm>
+#include <csignal>
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "audit/ledger/ledger.h"
 #include "audit/ledger/rules.h"
+#include "fuzz/audit/simulated_program.h"
 
 namespace profvet::fuzz {
 namespace {
@@ -16,16 +19,19 @@ using audit::Pid;
 using Tokens = std::vector<size_t>;
 
 constexpr uint64_t kSimulatedModule = 0x1000;
-constexpr uint64_t kSimulatedCounters = 4;
 
 class Simulation {
  public:
-  explicit Simulation(Random& random) : random_(random), traced_(!random.OneIn(2)) {}
+  Simulation(Random& random, std::string program)
+      : random_(random), program_(std::move(program)), traced_(!random.OneIn(2)) {}
 
   SimulatedRun Run() {
-    Start(next_pid_++);
-    for (uint64_t steps = random_.Below(60); steps > 0 && !memory_.empty(); --steps) Step();
-    while (!memory_.empty()) End(random_.Pick(memory_).first, random_.OneIn(4));
+    run_.one_byte_counters = random_.OneIn(8);
+    Begin(next_pid_, 0);
+    Start(next_pid_++, {});
+    for (uint64_t steps = random_.Below(60); steps > 0 && !live_.empty(); --steps) Step();
+    while (!live_.empty()) End(random_.Pick(live_).first, random_.OneIn(4));
+    for (const auto& [path, file] : std::map(files_)) Inspect(path, file);
 
     std::vector<size_t> copies(tokens_.size());
     for (const auto& [path, file] : files_) {
@@ -39,7 +45,9 @@ class Simulation {
       add(run_.earned, 1);
       add(run_.on_file, copies[token]);
       copies[token] == 0 ? add(run_.lost, 1) : add(run_.doubled, copies[token] - 1);
-      if (copies[token] == 0 && !tokens_[token].emptied) run_.losers.insert(tokens_[token].earner);
+      if (copies[token] != 0 || tokens_[token].destroyed) continue;
+      run_.losers.insert(tokens_[token].earner);
+      add(run_.sites[tokens_[token].site], 1);
     }
     return std::move(run_);
   }
@@ -48,16 +56,27 @@ class Simulation {
   struct Token {
     uint64_t counter;
     Pid earner;
-    bool emptied = false;
+    bool destroyed = false;
+    std::string site;  // At which its earner dropped it.
   };
   struct File {
     Tokens tokens;
     uint64_t size = 0;
+    Pid last_writer = 0;
+  };
+  struct Process {
+    Tokens memory;
+    std::string test;
+    std::string failure;  // The rule that its last write broke.
+    bool dumped = false, wrote = false;
   };
 
   Counts Add(const Tokens& tokens) const {
     uint64_t values[kSimulatedCounters] = {};
-    for (const size_t token : tokens) ++values[tokens_[token].counter];
+    for (const size_t token : tokens) {
+      uint64_t& value = values[tokens_[token].counter];
+      value = run_.one_byte_counters ? 1 : value + 1;
+    }
     return audit::CountsOfWords({reinterpret_cast<const char*>(values), sizeof values});
   }
 
@@ -66,12 +85,21 @@ class Simulation {
     run_.events.push_back({std::move(payload), pid, kSimulatedModule});
   }
 
-  audit::Look Look(Pid pid) { return {Add(memory_[pid])}; }
-  static events::Load Program(Pid parent) { return {parent, "/program", kSimulatedCounters}; }
+  audit::Look Look(Pid pid) { return {Add(live_[pid].memory)}; }
+  events::Load Program(Pid parent) const {
+    return {parent, program_, kSimulatedCounters,
+            run_.one_byte_counters ? format::kOneByteCounters >> 32 : 0};
+  }
+  Json& Account(Pid pid) { return run_.accounts[pid]["modules"][0]; }
+  Json& AddStep(Pid pid, const char* kind) {
+    Json& steps = Account(pid)["steps"];
+    steps.push_back({{"step", kind}, {"memory", audit::Total(*Look(pid).memory)}});
+    return steps.back();
+  }
 
   void Step() {
-    const Pid pid = random_.Pick(memory_).first;
-    switch (random_.Below(12)) {
+    const Pid pid = random_.Pick(live_).first;
+    switch (random_.Below(14)) {
       case 4:
       case 5:
         return Fork(pid);
@@ -79,32 +107,79 @@ class Simulation {
       case 7:
         return Write(pid);
       case 8:
+        AddStep(pid, "reset");
         EmitForModule(pid, events::Reset{Look(pid)});
-        return memory_[pid].clear();
+        live_[pid].dumped = false;
+        return Drop(pid, "lost-to-reset ?");
       case 9:
         return End(pid, random_.OneIn(2));
       case 10:
-        if (traced_) EmitForModule(pid, events::Snapshot{Look(pid)});
-        if (traced_) Start(pid);
-        return;
+        return Exec(pid);
       case 11:
-        if (traced_ && random_.OneIn(3)) Truncate(pid);
+        if (traced_ && !run_.one_byte_counters && random_.OneIn(2)) Meddle(pid);
+        return;
+      case 12:
+        if (random_.OneIn(2)) return Misbehave(pid);
+        AddStep(pid, "dump");
+        EmitForModule(pid, events::Dump{Look(pid)});
+        Write(pid);
+        live_[pid].dumped = true;
         return;
       default:
         return Earn(pid);
     }
   }
 
-  void Start(Pid pid) {
-    if (traced_) Emit(pid, events::Start());
-    memory_[pid].clear();
+  void Begin(Pid pid, Pid parent) {
+    run_.accounts[pid] = {{"parent", parent}, {"command", ""}, {"parent_death_signal", nullptr}};
+    Account(pid) = {{"path", program_}, {"inherited", 0}, {"earned", 0}, {"steps", Json::array()}};
+  }
+
+  void Start(Pid pid, const audit::Stack& stack) {
+    const std::string command = traced_ ? absl::StrCat("./test ", run_.events.size()) : "";
+    if (traced_) Emit(pid, events::Start{command, "", stack});
+    live_[pid] = {.test = traced_ ? command : program_};
+    run_.accounts[pid]["command"] = command;
     EmitForModule(pid, Program(0));
+  }
+
+  // Also gives the place that the stack stands for.
+  std::pair<audit::Stack, std::string> SomeStack() {
+    std::pair<audit::Stack, std::string> result({}, "?");
+    for (uint64_t depth = random_.Below(3); depth > 0; --depth) {
+      const uint64_t function = random_.Below(4);
+      result.first.push_back({kSimulatedModule, SimulatedCall(function) + random_.Below(16)});
+      if (function < 3 && result.second == "?") {
+        result.second = absl::StrCat("a.c:", kSimulatedFunctions[function]);
+      }
+    }
+    return result;
+  }
+
+  // An earlier failure or dump is to blame before `site` is.
+  void Drop(Pid pid, std::string site) {
+    Process& process = live_[pid];
+    if (process.dumped) site = "earned-after-dump ?";
+    if (!process.failure.empty()) site = process.failure + " ?";
+    for (const size_t token : std::exchange(process.memory, {})) {
+      if (tokens_[token].earner == pid && tokens_[token].site.empty()) tokens_[token].site = site;
+    }
+  }
+
+  void Exec(Pid pid) {
+    if (!traced_) return;
+    const auto [stack, place] = SomeStack();
+    EmitForModule(pid, events::Snapshot{Look(pid)});
+    Drop(pid, "lost-to-exec " + place);
+    Start(pid, stack);
   }
 
   void Earn(Pid pid) {
     for (uint64_t left = random_.Between(1, 3); left > 0; --left) {
-      memory_[pid].push_back(tokens_.size());
+      live_[pid].memory.push_back(tokens_.size());
       tokens_.push_back({random_.Below(kSimulatedCounters), pid});
+      run_.lines_of_tests[live_[pid].test].insert(tokens_.back().counter + 1);
+      Account(pid)["earned"] = Account(pid)["earned"].get<int>() + 1;
     }
   }
 
@@ -117,87 +192,168 @@ class Simulation {
 
   void Fork(Pid parent) {
     const Pid child = next_pid_++;
-    memory_[child] = traced_ ? memory_[parent] : Tokens();
+    Begin(child, parent);
+    live_[child] = {.memory = traced_ ? live_[parent].memory : Tokens(),
+                    .test = live_[parent].test,
+                    .dumped = live_[parent].dumped};
+    Account(child)["inherited"] = audit::Total(*Look(child).memory);
+    if (traced_) run_.accounts[child]["inherited_command"] = live_[parent].test;
     MaybeOvertake(parent);
-    if (traced_) Emit(child, events::Fork{parent});
+    if (traced_) Emit(child, events::Fork{parent, SomeStack().first});
     EmitForModule(child, events::Inherit{Program(parent), Look(child)});
   }
 
   void Write(Pid pid) {
+    Process& process = live_[pid];
+    if (process.dumped) return;
     const std::string path = random_.Pick({"/pool-0", "/pool-1", "/appended"});
     EmitForModule(pid, events::Open{path, Look(pid)});
+    Json& step = AddStep(pid, "write");
+    step["file"] = path;
     events::Write write{.path = path};
     // Each merge into memory can double the tokens, so stop before they are too many.
-    if (random_.OneIn(8) || memory_[pid].size() + files_[path].tokens.size() > 2000) {
-      write.outcome =
-          random_.Pick({audit::WriteOutcome::kOpenFailed, audit::WriteOutcome::kRefused});
+    if (random_.OneIn(8) || process.memory.size() + files_[path].tokens.size() > 2000) {
+      using Failure = std::pair<audit::WriteOutcome, const char*>;
+      std::tie(write.outcome, process.failure) =
+          random_.Pick<Failure>({{audit::WriteOutcome::kOpenFailed, "open-failed"},
+                                 {audit::WriteOutcome::kRefused, "incompatible-pool"},
+                                 {audit::WriteOutcome::kFailed, "write-failed"}});
+      step["outcome"] = format::NameOf(write.outcome);
       return EmitForModule(pid, write);
     }
-    if (random_.OneIn(4)) Earn(pid);
-    const Tokens written = memory_[pid];
-    MaybeOvertake(pid);
+    if (!run_.one_byte_counters && random_.OneIn(4)) Earn(pid);
+    const Tokens written = process.memory;
+    if (!run_.one_byte_counters) MaybeOvertake(pid);
     File& file = files_[path];
     write.appended = path == "/appended";
     const Tokens before = write.appended ? Tokens() : file.tokens;
     file.tokens.insert(file.tokens.end(), written.begin(), written.end());
+    file.last_writer = pid;
     write.before = Add(before);
     write.after = Add(write.appended ? written : file.tokens);
+    step["before"] = audit::Total(*write.before);
+    step["after"] = audit::Total(*write.after);
     write.offset = 64 + (write.appended ? file.size : 0);
     write.size = file.size = write.offset + 64;
     write.effect = traced_ ? audit::WriteEffect::kMerged : audit::WriteEffect::kCleared;
-    memory_[pid].insert(memory_[pid].end(), before.begin(), before.end());
-    if (!traced_) memory_[pid].clear();
+    if (random_.OneIn(32)) {
+      write.expected = "/elsewhere";
+      run_.other_faults.emplace("misplaced", pid);
+    }
+    process.memory.insert(process.memory.end(), before.begin(), before.end());
+    if (!traced_) process.memory.clear();
+    process.failure.clear();
+    process.wrote = true;
     EmitForModule(pid, write);
   }
 
-  void Truncate(Pid pid) {
-    const std::string path = random_.Pick({"/pool-0", "/appended"});
-    run_.emptied = audit::Sum(run_.emptied, Add(files_[path].tokens));
-    for (const size_t token : files_[path].tokens) {
-      tokens_[token].emptied = true;
-      run_.emptiers.insert(pid);
-    }
+  // False if it had no counts.
+  bool Destroy(const std::string& path) {
+    const Tokens tokens = files_[path].tokens;
     files_.erase(path);
-    Emit(pid, events::Truncate{path});
+    run_.destroyed = audit::Sum(run_.destroyed, Add(tokens));
+    for (const size_t token : tokens) tokens_[token].destroyed = true;
+    return !tokens.empty();
+  }
+
+  void Meddle(Pid pid) {
+    const std::string path = random_.Pick({"/pool-0", "/appended"});
+    if (Destroy(path)) run_.emptiers.insert(pid);
+    if (path == "/appended" || random_.OneIn(2)) return Emit(pid, events::Truncate{path});
+    files_[path] = std::exchange(files_["/pool-1"], {});
+    Emit(pid, events::Rename{"/pool-1", path});
+  }
+
+  void Misbehave(Pid pid) {
+    if (!traced_) return;
+    if (random_.OneIn(2)) {
+      run_.accounts[pid]["parent_death_signal"] = "SIGTERM";
+      return Emit(pid, events::DeathSignal{SIGTERM});
+    }
+    const bool records = random_.OneIn(2);
+    run_.other_faults.emplace(records ? "records-overwritten" : "value-nodes-exhausted", pid);
+    EmitForModule(pid, events::Damage{records ? audit::kReasonRecords : audit::kReasonValueNodes});
   }
 
   void End(Pid pid, bool abruptly) {
     if (!abruptly && traced_) Emit(pid, events::Exit());
     if (!abruptly) Write(pid);
+    std::string site = live_[pid].wrote ? "earned-after-exit-write ?" : "lost-to-exit ?";
     if (traced_) {
+      const auto [stack, place] = SomeStack();
+      const bool killed = abruptly && random_.OneIn(2);
+      const uint64_t status = random_.Below(3);
+      if (abruptly)
+        site = killed ? "lost-to-signal " + place + " SIGABRT" : "lost-to-exit " + place;
+      run_.accounts[pid]["ending"] =
+          killed ? "SIGABRT" : absl::StrCat(abruptly ? "_exit " : "exit ", status);
       EmitForModule(pid, events::Snapshot{Look(pid)});
-      Emit(pid, events::End{.signal = abruptly ? random_.Pick({0u, 9u}) : 0});
+      Emit(pid, events::End{.status = status, .signal = killed ? SIGABRT : 0u, .stack = stack});
     } else {
       EmitForModule(pid, events::Unload{Look(pid)});
     }
-    memory_.erase(pid);
+    Drop(pid, site);
+    live_.erase(pid);
+  }
+
+  // The tracer's last look at a file, which somebody else may have changed.
+  void Inspect(const std::string& path, const File& file) {
+    if (!traced_ || file.size == 0) return;
+    events::File last{.path = path, .size = file.size};
+    if (path != "/appended") last.after = Add(file.tokens);
+    if (random_.OneIn(16)) {
+      last.after&& random_.OneIn(2) ? last.after->push_back({kSimulatedCounters, 1})
+                                    : void(++last.size);
+      run_.other_faults.emplace("changed-on-file", file.last_writer);
+    } else if (!run_.one_byte_counters && random_.OneIn(16)) {
+      last.removed = true;
+      Destroy(path);
+    }
+    Emit(0, last);
   }
 
   Random& random_;
+  const std::string program_;
   const bool traced_;
   SimulatedRun run_;
   std::vector<Token> tokens_;
-  std::map<Pid, Tokens> memory_;
+  std::map<Pid, Process> live_;
   std::map<std::string, File> files_;
   Pid next_pid_ = 100;
 };
 
+// One-byte counters cannot double, and are lost only if no file has them.
+std::string CoverageMistake(const SimulatedRun& run, const audit::ModuleTotals& totals) {
+  Counts reached, lost;
+  for (const audit::Count& count : run.earned) {
+    reached.push_back({count.index, 1});
+    if (audit::ValueAt(run.on_file, count.index) == 0) lost.push_back({count.index, 1});
+  }
+  const bool is_right = totals.earned == reached && totals.lost == lost && totals.doubled.empty();
+  return is_right ? "" : "the totals of one-byte counters are wrong";
+}
+
 }  // namespace
 
-SimulatedRun SimulateRun(Random& random) { return Simulation(random).Run(); }
+SimulatedRun SimulateRun(Random& random, const std::string& program) {
+  return Simulation(random, program).Run();
+}
 
 std::string LedgerMistake(const SimulatedRun& run) {
   std::set<Pid> losers;
   std::set<Pid> emptiers;
   bool doubling_found = false;
-  std::string stray;
+  bool removal_found = false;
+  std::set<std::pair<std::string, Pid>> other_faults;
   const auto report = [&](const Finding& finding) {
     if (finding.rule == &audit::kDoubledByFork || finding.rule == &audit::kDoubledByRewrite) {
       doubling_found = true;
+    } else if (finding.rule == &audit::kFileRemoved) {
+      removal_found = true;
     } else if (finding.message.find(" lost ") != std::string::npos) {
       (finding.rule == &audit::kClobbered ? emptiers : losers).insert(*finding.pid);
     } else {
-      stray = Describe(finding);
+      other_faults.emplace(finding.rule->name, finding.pid.value_or(0));
     }
   };
   audit::Ledger ledger({.find_counter_map = [](const auto&) { return nullptr; },
@@ -207,17 +363,18 @@ std::string LedgerMistake(const SimulatedRun& run) {
   if (ledger.Footprint() > 3) return "more than the files is remembered after the last process";
   const audit::ModuleTotals totals = ledger.Finish().at(0);
 
-  if (!stray.empty()) return "a finding has no cause: " + stray;
+  if (other_faults != run.other_faults) return "a fault is missed, or a finding has no cause";
+  if (run.one_byte_counters) return CoverageMistake(run, totals);
   if (totals.earned != run.earned) return "the earnings are wrong";
   if (audit::Sum(run.on_file, totals.lost) != audit::Sum(totals.earned, totals.doubled)) {
     return "earnings, losses and doublings do not add up to what is on file";
   }
   if (doubling_found == totals.doubled.empty() ||
-      (losers.empty() && emptiers.empty()) != totals.lost.empty()) {
+      (losers.empty() && emptiers.empty() && !removal_found) != totals.lost.empty()) {
     return "the findings disagree with the totals";
   }
   const auto agrees = [&](const Counts& found, const Counts& truth) {
-    return audit::Covers(found, truth) && audit::Covers(run.emptied, audit::Excess(found, truth));
+    return audit::Covers(found, truth) && audit::Covers(run.destroyed, audit::Excess(found, truth));
   };
   if (!agrees(totals.lost, run.lost)) return "the losses are wrong";
   if (!agrees(totals.doubled, run.doubled)) return "the doublings are wrong";

@@ -1,34 +1,43 @@
-// A simulated process tree to hold the ledger against. Each increment of a counter is a token with
-// an identity, so the truth is found by counting the copies of each token on file. The ledger gets
+// A simulated process tree to hold the audit against. Each increment of a counter is a token with
+// an identity, so the truth is found by counting the copies of each token on file. The audit gets
 // only the sums that a tracer would see.
 
 #ifndef PROFVET_FUZZ_AUDIT_SIMULATION_H_
 #define PROFVET_FUZZ_AUDIT_SIMULATION_H_
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "audit/ledger/event.h"
+#include "base/json.h"
 #include "fuzz/harness/random.h"
 
 namespace profvet::fuzz {
 
 struct SimulatedRun {
+  bool one_byte_counters = false;
   std::vector<audit::Event> events;
   audit::Counts earned;
   audit::Counts on_file;
   audit::Counts lost;
   audit::Counts doubled;
-  std::set<audit::Pid> losers;  // They earned a lost token that was in no emptied file.
-  // What files held when they were emptied, and who emptied them. If such a token is written again,
-  // the ledger may call it both lost and doubled.
-  audit::Counts emptied;
+  // What files held when they were emptied or removed, and who emptied them. If such a token
+  // is written again, the ledger may call it both lost and doubled.
+  audit::Counts destroyed;
   std::set<audit::Pid> emptiers;
+  // The other lost tokens by site, and who earned them. A site's key has "?" for the module's name.
+  std::map<std::string, audit::Counts> sites;
+  std::set<audit::Pid> losers;
+  std::set<std::pair<std::string, audit::Pid>> other_faults;  // By rule.
+  std::map<audit::Pid, Json> accounts;  // Part of what the JSON report has for each process.
+  std::map<std::string, std::set<uint32_t>> lines_of_tests;
 };
 
 // Half the runs have the stock runtime under the tracer, and half profvet's runtime with its log.
-SimulatedRun SimulateRun(Random& random);
+// `program` is the path that they give the file of simulated_program.h.
+SimulatedRun SimulateRun(Random& random, const std::string& program = "/program");
 
 // Empty if the ledger's totals and findings tell the truth about the run; otherwise what is wrong.
 std::string LedgerMistake(const SimulatedRun& run);
