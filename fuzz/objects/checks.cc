@@ -1,12 +1,70 @@
 #include <tuple>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/md5.h"
 #include "coverage/load.h"
+#include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/objects/object_files.h"
 #include "program/module.h"
 
 namespace profvet::fuzz {
+namespace {
+
+std::string TextOf(const ObjectTruth& it) {
+  return absl::StrCat(it.member, " ", it.architecture, " ", it.pointer_size,
+                      it.order == std::endian::big ? " big" : "", it.linked ? " linked " : " ",
+                      absl::BytesToHexString(it.build_id), "\n", it.sections, it.segments,
+                      it.symbols);
+}
+
+ObjectTruth FoundIn(const program::ObjectFile& file, size_t path_size) {
+  const std::string architecture(file.architecture());
+  const bool aarch64 = architecture.starts_with("arm64") && architecture != "arm64_32";
+  Require((file.processor() == program::Processor::kX86_64) == architecture.starts_with("x86_64") &&
+              (file.processor() == program::Processor::kAarch64) == aarch64,
+          "the processor is that of the architecture");
+  ObjectTruth found{architecture,  file.pointer_size(),          file.order(),
+                    file.linked(), std::string(file.build_id()), file.path().substr(path_size)};
+  for (const program::Section& section : file.sections()) {
+    const std::string content = RequireOk(file.Read(&section), "a generated section can be read");
+    if (!section.name.empty()) found.Add(section, content);
+    if (!section.loaded || content.empty()) continue;
+    Require(*file.ReadAt(section.address + 1, content.size() - 1) == content.substr(1) &&
+                file.ReadAt(section.address, 200)->empty(),
+            "an address gives the bytes that are loaded there");
+  }
+  for (const program::Segment& segment : file.segments()) {
+    found.Add(segment);
+    for (const program::Section& section : file.sections()) {
+      Require(!section.stored || section.address - segment.address > 64 ||
+                  section.address - section.offset == segment.address - segment.offset,
+              "a segment lies where its section does");
+    }
+  }
+  for (const program::Symbol& symbol : RequireOk(file.Symbols(), "generated symbols can be read"))
+    found.Add(symbol);
+  return found;
+}
+
+}  // namespace
+
+void ObjectTruth::Add(const program::Section& it, Bytes content) {
+  absl::StrAppend(&sections, "section ", it.name, " ", it.address, " ", it.size, " ", it.stored,
+                  it.compressed, it.loaded, it.constants, it.executable, " ",
+                  absl::BytesToHexString(it.stored ? content : ""), "\n");
+}
+
+void ObjectTruth::Add(const program::Segment& it) {
+  absl::StrAppend(&segments, "segment ", it.address, " ", it.file_size, " ", it.executable, "\n");
+}
+
+void ObjectTruth::Add(const program::Symbol& it) {
+  absl::StrAppend(&symbols, it.name, " ", it.address, " ", it.size, " ", it.function, it.in_code,
+                  "\n");
+}
 
 void CheckObjects(Bytes input) {
   const auto objects = program::OpenObjects(program::ObjectSource::FromBytes(std::string(input)));
@@ -30,20 +88,19 @@ void CheckObjects(Bytes input) {
   }
 }
 
-std::string RequireSections(std::string file, size_t objects, const MadeSections& sections) {
-  const program::Objects opened = RequireOk(
-      program::OpenObjects(program::ObjectSource::FromBytes(file)), "a generated file opens");
-  Require(opened.size() == objects, "a generated file has its objects");
-  for (const auto& object : opened) {
-    RequireOk(object->Symbols(), "a generated file's symbols can be read");
-    for (const auto& [name, content] : sections) {
-      const program::Section* section = object->FindSection(name);
-      Require(section != nullptr, "a generated file has its sections");
-      RequireSame(RequireOk(object->Read(section), "a generated section can be read"), content,
-                  "a generated section has its content");
-    }
-  }
-  return file;
+void CheckMadeFile(MadeFile (*make)(Random&), Bytes input) {
+  using program::ObjectSource;
+  Random random(Md5Hash(input));
+  const MadeFile made = make(random);
+  const MemoryFile file(made.bytes);
+  const program::Objects objects =
+      RequireOk(OpenObjects(random.OneIn(2) ? *ObjectSource::Open(file.path())
+                                            : ObjectSource::FromBytes(made.bytes, file.path())),
+                "a generated file opens");
+  std::string found, wanted;
+  for (const auto& object : objects) found += TextOf(FoundIn(*object, file.path().size()));
+  for (const ObjectTruth& truth : made.objects) wanted += TextOf(truth);
+  RequireSame(found, wanted, "a generated file is read as what it was made from");
 }
 
 }  // namespace profvet::fuzz

@@ -1,5 +1,6 @@
 // Property: any bytes give an ELF file or a finding; and any ELF file gives its symbols, libraries,
 // blank profile and coverage mapping, or a finding. A mapping that is accepted can be evaluated.
+// A valid file of either width and byte order gives what it was made from.
 
 #include <elf.h>
 
@@ -9,8 +10,8 @@
 #include "coverage/evaluate.h"
 #include "coverage/mapping.h"
 #include "fuzz/harness/mutators.h"
-#include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/objects/elf_writer.h"
 #include "fuzz/objects/object_files.h"
 #include "instr/check/programs.h"
 #include "instr/check/raw_parts.h"
@@ -34,6 +35,7 @@ void CheckMapping(const coverage::CoverageMap& map) {
 }
 
 void Check(Bytes input) {
+  CheckMadeFile(MakeElf, input);
   if (!absl::StartsWith(input, ELFMAG)) return CheckObjects(input);
   const auto opened = program::OpenObject(program::ObjectSource::FromBytes(std::string(input)));
   if (!opened.ok()) return;
@@ -114,50 +116,19 @@ std::pair<std::string, std::string> GenerateCoverage(Random& random, bool valid)
 }
 
 std::string Generate(Random& random) {
+  if (random.OneIn(4)) return MakeElf(random).bytes;
   // A mutation would seldom hit the file number, with just the first value that is out of range.
   const bool valid = !random.OneIn(8);
   const auto [covmap, covfun] = GenerateCoverage(random, valid);
-  const std::tuple<const char*, uint32_t, std::string> sections[] = {
-      {".symtab", SHT_SYMTAB,
-       Packed(Elf64_Sym{1, STT_FILE}) + Packed(Elf64_Sym{1, STT_FUNC, 0, 1})},
-      {".dynamic", SHT_DYNAMIC,
-       Packed(Elf64_Dyn{DT_NEEDED, {1}}) + Packed(Elf64_Dyn{DT_RUNPATH, {1}})},
-      {".note", SHT_NOTE,
-       Packed(Elf64_Nhdr{4, 8, NT_GNU_BUILD_ID}) + std::string("GNU\0", 4) + random.String(8)},
-      {"__llvm_covmap", SHT_PROGBITS, covmap},
-      {"__llvm_covfun", SHT_PROGBITS, covfun},
-      {"__llvm_prf_data", SHT_PROGBITS, random.String(64)},
-      {"__llvm_prf_cnts", SHT_NOBITS, random.String(16)},
-      {"__llvm_prf_names", SHT_PROGBITS, std::string("\1\0f", 3)},
-  };
-  constexpr uint16_t kNamesIndex = std::size(sections) + 1;
-  ByteWriter body;
-  body.Zeros(sizeof(Elf64_Ehdr));
-  body.Append(Packed(Elf64_Phdr{PT_LOAD, PF_R | PF_X}));
-  std::string names(1, '\0');
-  std::string headers = Packed(Elf64_Shdr{});
-  const auto add = [&](uint32_t name, uint32_t type, Bytes content) {
-    headers += Packed(
-        Elf64_Shdr{name, type, SHF_ALLOC, body.size(), body.size(), content.size(), kNamesIndex});
-    body.Append(content);
-    body.PadTo8();
-  };
-  for (const auto& [name, type, content] : sections) {
-    add(names.size(), type, content);
-    names.append(name).push_back('\0');
-  }
-  add(0, SHT_STRTAB, names);
-  const Elf64_Ehdr header{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                          .e_type = ET_DYN,
-                          .e_version = EV_CURRENT,
-                          .e_phoff = sizeof(Elf64_Ehdr),
-                          .e_shoff = body.size(),
-                          .e_phentsize = sizeof(Elf64_Phdr),
-                          .e_phnum = 1,
-                          .e_shentsize = sizeof(Elf64_Shdr),
-                          .e_shnum = kNamesIndex + 1,
-                          .e_shstrndx = kNamesIndex};
-  const std::string file = (body.Take() + headers).replace(0, sizeof header, Packed(header));
+  ElfImage image{.sections = {{"__llvm_covmap", covmap},
+                              {"__llvm_covfun", covfun},
+                              {"__llvm_prf_data", random.String(64), 0x200},
+                              {"__llvm_prf_cnts", random.String(16), 0x300, 0, SHT_NOBITS},
+                              {"__llvm_prf_names", std::string("\1\0f", 3), 0x400}}};
+  image.AddSymbols({{"f", 1}});
+  image.AddDynamic({{DT_NEEDED, "a"}, {DT_RUNPATH, "b"}});
+  image.AddBuildId(random.String(8));
+  const std::string file = image.Write();
   const auto elf = RequireOk(program::OpenObject(program::ObjectSource::FromBytes(file)),
                              "a generated file opens");
   if (valid) RequireOk(coverage::ReadCoverageMap(*elf), "a generated mapping decodes");
