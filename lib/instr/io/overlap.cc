@@ -44,8 +44,10 @@ struct Comparison {
   }
 
   void MatchSite(size_t kind, ValueSite in_base, ValueSite in_test) {
-    std::ranges::sort(in_base);
-    std::ranges::sort(in_test);
+    // Unknown targets all have the value 0. As in a merge, the largest goes with the largest.
+    const auto key = [](const ValueCount& entry) { return std::pair(entry.value, ~entry.count); };
+    std::ranges::sort(in_base, {}, key);
+    std::ranges::sort(in_test, {}, key);
     auto other = in_base.begin();
     for (const ValueCount& entry : in_test) {
       while (other != in_base.end() && other->value < entry.value) ++other;

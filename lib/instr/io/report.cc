@@ -130,13 +130,13 @@ class Reporter {
   void Sites(const Record& record, format::ValueKind kind) {
     for (size_t index = 0; const ValueSite& site : record.sites[kind]) {
       ++sites_by_size_[kind][site.size()];
-      uint64_t total = 0;
-      for (const ValueCount& entry : site) total += entry.count;
+      double total = 0;
+      for (const ValueCount& entry : site) total += static_cast<double>(entry.count);
       for (const auto [value, count] : site) {
         const std::string target = kind == format::kMemopSize ? absl::StrFormat("%4d", value)
                                                               : Printable(names_.Find(value));
         absl::StrAppendFormat(&out_, "\t[ %2d, %s, %10d ] (%.2f%%)\n", index, target, count,
-                              count * 100.0 / std::max<uint64_t>(total, 1));
+                              count * 100.0 / std::max(total, 1.0));
       }
       ++index;
     }

@@ -33,6 +33,25 @@ TEST_F(StandIn, OverlapOfAContextSensitiveProfileWithItselfIsAll) {
   EXPECT_THAT(Must("llvm-profdata-22 overlap cs cs"), HasSubstr("overlap: 400.000%"));
 }
 
+TEST_F(StandIn, OverlapPairsTheLargestUnknownTargets) {
+  const std::string site = "f\n1\n1\n5\n1\n0\n1\n";
+  Write("two", site + "2\n** External Symbol **:9\n** External Symbol **:1\n");
+  Write("one", site + "1\n** External Symbol **:9\n");
+  ExpectSameOutput("overlap two one");
+}
+
+TEST_F(StandIn, ShowDiffersFromLlvmInCorners) {
+  Write("p", "f\n1\n1\n5\n1\n1\n1\n2\n1:18446744073709551615\n2:7\n");
+  const std::string sizes = " show --function=f --memop-sizes p";
+  EXPECT_THAT(Must("profvet" + sizes), HasSubstr("18446744073709551615 ] (100.00%)"));
+  EXPECT_THAT(Must("llvm-profdata-22" + sizes), HasSubstr(" -1 ]"));
+  EXPECT_EQ(Must("profvet show --text --covered p; llvm-profdata-22 show --text --covered p"),
+            "f\n");
+  Must(
+      "o='--hot-func-list --detailed-summary-cutoffs=1 p'; profvet show $o && ! llvm-profdata-22 "
+      "show $o");
+}
+
 TEST_F(StandIn, MergeFiltersByName) {
   Record("cov", "clang-22 -fprofile-instr-generate");
   for (const char* filter : {"'--function=^(Even|Odd)$'", "--no-function=e",
