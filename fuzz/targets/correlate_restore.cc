@@ -8,21 +8,22 @@
 #include "absl/strings/match.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/model.h"
+#include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/objects/object_files.h"
 #include "instr/correlate/correlator.h"
 #include "instr/correlate/restore.h"
 #include "instr/io/raw_header.h"
 #include "instr/io/raw_reader.h"
 #include "instr/salvage/raw_examine.h"
+#include "ops/correlation.h"
 
 namespace profvet::fuzz::correlate_restore {
 namespace {
 
-constexpr uint64_t kCountersAddress = 0x40000;
-constexpr uint64_t kBitmapsAddress = 0x80000;
-
 // In a program, the records hold addresses as linked.
-correlate::Program ProgramOf(const instr::RawSegment& segment) {
+correlate::Program ProgramOf(const instr::RawSegment& segment, uint64_t counters = 0x40000,
+                             uint64_t bitmaps = 0x80000) {
   const instr::RawSections& sections = segment.sections();
   const format::RawHeader& header = segment.header();
   const format::RawRecordFields& layout = segment.record_fields();
@@ -34,15 +35,15 @@ correlate::Program ProgramOf(const instr::RawSegment& segment) {
       instr::PatchPointer(records, i * layout.stride + field, segment.pointer_size(),
                           base + segment.SectionOffset(record, pointer, delta));
     };
-    point(layout.counter_ptr, kCountersAddress, record.counter_ptr, header.counters_delta);
+    point(layout.counter_ptr, counters, record.counter_ptr, header.counters_delta);
     if (layout.bitmap_ptr == 0) continue;
-    point(layout.bitmap_ptr, kBitmapsAddress, record.bitmap_ptr, header.bitmap_delta);
+    point(layout.bitmap_ptr, bitmaps, record.bitmap_ptr, header.bitmap_delta);
   }
   return {.module = {.path = "program",
                      .order = segment.order(),
                      .pointer_size = segment.pointer_size(),
-                     .counters = {kCountersAddress, sections.counters.size},
-                     .bitmaps = {kBitmapsAddress, sections.bitmaps.size}},
+                     .counters = {counters, sections.counters.size},
+                     .bitmaps = {bitmaps, sections.bitmaps.size}},
           .names = std::string(segment.BytesOf(sections.names)),
           .records = records.Take()};
 }
@@ -107,6 +108,34 @@ void CheckSalvage(Bytes file, const correlate::Program& program,
   }
 }
 
+// Among others, and in an ELF file, whose sections are all at address 0.
+void CheckFinding(const instr::RawSegment& segment, const std::vector<std::string>& ids,
+                  const std::string& restored) {
+  const std::string file = CountersOnly(segment);
+  const correlate::Program program = ProgramOf(segment, 0, 0);
+  std::vector<correlate::Program> all(5, {program.module});
+  all[0].module.counters.size += 1;
+  all[1].module.pointer_size ^= 12;
+  all[2].module.path = "namesake";
+  all[2].module.build_id = std::string(file.size(), 'x');
+  all[3] = program;
+  if (!ids.empty()) all[3].module.build_id = ids.back();
+  const Result<std::string> chosen = correlate::Correlator(all).Restore(file);
+  Require(ids.empty() ? !chosen.ok() : chosen.ok() && *chosen == restored,
+          "of programs with the same counters, only a build ID picks one");
+  if (program.names.empty() || segment.pointer_size() != 8 ||
+      segment.order() != std::endian::little)
+    return;
+  const MemoryFile elf(
+      WriteElf({{"__llvm_prf_cnts", std::string(program.module.counters.size, '\0')},
+                {"__llvm_covdata", program.records},
+                {"__llvm_covnames", program.names}}));
+  const auto found = RequireOk(ops::CorrelatorForPrograms({"/dev/null", elf.path()}), "ELF opens");
+  Require(found != nullptr, "a program with records for correlation is taken");
+  RequireSameContent(*instr::ReadRaw(RequireOk(found->Restore(file), "its profile is restored")),
+                     *instr::ReadRaw(restored), "a program's sections give the same functions");
+}
+
 void Check(Bytes file) {
   const Result<instr::RawSegment> segment = instr::RawSegment::Open(file);
   if (!segment.ok() || !segment->CheckComplete().ok()) return;
@@ -127,6 +156,7 @@ void Check(Bytes file) {
   RequireSameContent({.records = RequireOk(read, "sound records can be restored").records},
                      {.records = ExpectedRecords(*segment, *table)},
                      "restoring gives each function its counters and bitmap");
+  CheckFinding(*segment, table->binary_ids, *restored);
 }
 
 const Registration kTarget({

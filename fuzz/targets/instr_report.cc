@@ -1,5 +1,6 @@
 // Property: the report of `profvet show` can be made for any accepted profile, with any options. No
 // name reaches it with a control character, and each build ID is in it with two digits a byte.
+// The profile overlaps itself whole, again with no control character.
 
 #include <algorithm>
 
@@ -8,6 +9,8 @@
 #include "base/md5.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/reference/plain_merge.h"
+#include "instr/io/overlap.h"
 #include "instr/io/read.h"
 #include "instr/io/report.h"
 
@@ -36,11 +39,18 @@ void Check(Bytes file) {
   if (!profile.ok()) return;
   Random random(Md5Hash(file));
   const instr::ReportOptions options = GenerateOptions(random);
+  if (options.text) return void(instr::Report(*profile, options));
+  const instr::Profile sum = PlainMerge({{*profile}});
+  const std::string overlap =
+      instr::OverlapReport(sum, sum, {"\a", "b", options.context_sensitive, options.function});
+  Require(!absl::StrContains(overlap, "\n  # of functions mismatch") &&
+              !absl::StrContains(overlap, "\n  # of functions only"),
+          "a profile matches itself");
   const std::string report = instr::Report(*profile, options);
-  if (options.text) return;
-  Require(std::ranges::none_of(
-              report, [](char c) { return absl::ascii_iscntrl(c) && c != '\n' && c != '\t'; }),
-          "a report holds no control characters");
+  Require(
+      std::ranges::none_of(report + overlap,
+                           [](char c) { return absl::ascii_iscntrl(c) && c != '\n' && c != '\t'; }),
+      "a report holds no control characters");
   if (!options.binary_ids || options.covered) return;
   for (const std::string& id : profile->binary_ids) {
     std::string line = "\n";
@@ -53,7 +63,7 @@ void Check(Bytes file) {
 
 const Registration kTarget({
     .name = "instr_report",
-    .covers = "lib/instr/io/report",
+    .covers = "lib/instr/io/(report|overlap)",
     .run = Check,
     .generate = GenerateProfileFile,
     .mutate = MutateProfileFile,

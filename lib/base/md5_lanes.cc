@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/md5.h"
+#include "base/threshold.h"
 
 namespace profvet {
 namespace {
@@ -78,7 +79,9 @@ void MixBaseline(Md5Lanes& lanes) { Md5Steps(lanes, std::make_index_sequence<64>
 // Takes one block of each lane into its state.
 void MixBlocks(Md5Lanes& lanes) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return MixAvx2(lanes);
+  // Under a low threshold the baseline code runs, so that fuzzers reach it on any processor.
+  constexpr size_t kAvx2Bytes = 32;
+  if (Threshold(kAvx2Bytes) == kAvx2Bytes && __builtin_cpu_supports("avx2")) return MixAvx2(lanes);
 #endif
   MixBaseline(lanes);
 }
