@@ -1,6 +1,7 @@
 // Property: with any options, `show` and `overlap` print what llvm-profdata 22 prints, and a
 // supplement from samples gives the records that it gives.
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/names.h"
 #include "fuzz/errata/reading.h"

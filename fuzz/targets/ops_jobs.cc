@@ -93,8 +93,8 @@ void CheckVersion(const std::vector<WeightedProfile>& inputs, const ops::MergeRe
   const uint32_t needed =
       std::max({oldest, instr::OldestIndexedVersionFor(result.profile), bitmaps[1] ? 12U : 0});
   Require(written == asked.value_or(needed), "the output has the version that is needed");
-  const int notes = asked ? 0 : (shared == 0 || needed > readable) + old_hashes;
-  Require(result.findings.Count(merge::kVersionSkew) == uint64_t(notes + bitmaps[written < 12]),
+  const uint64_t notes = asked ? 0 : (shared == 0 || needed > readable) + old_hashes;
+  Require(result.findings.Count(merge::kVersionSkew) == notes + bitmaps[written < 12],
           "a version that does not suit every input is reported");
 }
 
