@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/compression.h"
+#include "base/threshold.h"
 #include "format/sample.h"
 #include "os/parallel.h"
 #include "sample/io/output_order.h"
@@ -238,11 +239,11 @@ class BinaryEncoder {
   }
 
   void PutFunctions(absl::Span<const uint32_t> indices) {
-    constexpr size_t kFunctionsInPiece = 256;
+    const size_t in_piece = Threshold(256);
     const auto indices_of = [&](size_t piece) {
-      return indices.subspan(piece * kFunctionsInPiece, kFunctionsInPiece);
+      return indices.subspan(piece * in_piece, in_piece);
     };
-    std::vector<std::string> pieces(indices.size() / kFunctionsInPiece + 1);
+    std::vector<std::string> pieces(indices.size() / in_piece + 1);
     ParallelFor(pieces.size(), options_.threads, [&](size_t piece, unsigned) {
       ByteWriter out;
       BodyEncoder bodies(order_, options_.vtables, out);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/saturating.h"
+#include "base/threshold.h"
 #include "os/parallel.h"
 
 namespace profvet::sample {
@@ -183,10 +184,10 @@ void Walk(const Samples& samples, absl::FunctionRef<void(const Samples&)> visit)
 
 bool AnySamples(absl::Span<const Record> records, unsigned threads,
                 absl::FunctionRef<bool(const Samples&)> holds) {
-  constexpr size_t kRecordsInPiece = 1024;
+  const size_t in_piece = Threshold(1024);
   std::atomic<bool> found = false;
-  ParallelFor(records.size() / kRecordsInPiece + 1, threads, [&](size_t piece, unsigned) {
-    for (const Record& record : records.subspan(piece * kRecordsInPiece, kRecordsInPiece)) {
+  ParallelFor(records.size() / in_piece + 1, threads, [&](size_t piece, unsigned) {
+    for (const Record& record : records.subspan(piece * in_piece, in_piece)) {
       if (found || AnyWithin(record.samples, holds)) return found.store(true);
     }
   });

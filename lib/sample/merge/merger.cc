@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/prefetch.h"
 #include "base/rules.h"
+#include "base/threshold.h"
 #include "os/input_file.h"
 #include "os/parallel.h"
 #include "os/read_buffer.h"
@@ -80,7 +81,7 @@ class Merger {
     for (size_t i = 0; i < records.size(); ++i) {
       if (i + 8 < records.size()) Prefetch(records[i + 8].context.data());
       const RecordSum::Term term(records[i]);
-      terms[(term.hash >> 32) % kShards].push_back(term);
+      terms[(term.hash >> 32) % Threshold(kShards)].push_back(term);
     }
     for (size_t i = 0; i < kShards; ++i) {
       const size_t shard = (first_shard + i) % kShards;

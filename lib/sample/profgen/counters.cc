@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/saturating.h"
+#include "base/threshold.h"
 
 namespace profvet::sample::profgen {
 
 void CountList::Add(const Counted& counted) {
   constexpr size_t kWorthSettling = 64;
-  if (entries_.size() == entries_.capacity() && entries_.size() >= kWorthSettling) {
+  if (entries_.size() == entries_.capacity() && entries_.size() >= Threshold(kWorthSettling)) {
     Settle();
     entries_.reserve(2 * entries_.size());
   }

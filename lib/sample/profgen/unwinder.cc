@@ -4,13 +4,14 @@
 #include <bit>
 
 #include "base/saturating.h"
+#include "base/threshold.h"
 
 namespace profvet::sample::profgen {
 namespace {
 
 using program::InstructionKind;
 
-constexpr size_t kFirstStepSlots = 1024;
+constexpr size_t kFirstSteps = 512;
 
 uint64_t Join(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
 
@@ -49,7 +50,7 @@ Unwinder::Unwinder(const Code& code, StackUse stack_use)
 }
 
 void Unwinder::Forget() {
-  steps_ = std::vector<Step>(kFirstStepSlots);
+  steps_ = std::vector<Step>(std::bit_ceil(Threshold(kFirstSteps) * 2));
   steps_used_ = 0;
   stacks_.assign(kLostStack + 1, {});
   stack_after_call_.clear();
