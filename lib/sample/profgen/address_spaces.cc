@@ -59,30 +59,32 @@ std::optional<uint64_t> AddressSpaces::BiasOf(const Mapping& mapping) const {
   return (mapping.address - mapping.offset) - (segment->address - segment->offset);
 }
 
-// Whether the samples of another file could pass for the program's in that process.
-bool AddressSpaces::HidesProgram(const Mapping& mapping) const {
-  const program::AddressRange mapped{mapping.address, mapping.size};
-  if (const auto own = by_pid_.find(mapping.pid); own != by_pid_.end()) {
-    return Overlap(mapped, {image_.code.address + own->second.bias, image_.code.size});
+// False if the mapping leaves the samples of its process as they were.
+bool AddressSpaces::AddOtherFile(const Mapping& mapping) {
+  const auto own = by_pid_.find(mapping.pid);
+  if (own == by_pid_.end()) {
+    // Another process may have the program at these addresses, now or later.
+    Paint(other_files_[mapping.pid], mapping.address,
+          {SaturatingAdd(mapping.address, mapping.size)});
+    return true;
   }
-  if (!image_.position_independent) return Overlap(mapped, image_.code);
-  const auto after = by_address_.lower_bound(SaturatingAdd(mapping.address, mapping.size));
-  return after != by_address_.begin() && std::prev(after)->second.end > mapping.address;
+  Placement& placement = own->second;
+  const bool hides = placement.owner == Owner::kProgram &&
+                     Overlap({mapping.address, mapping.size},
+                             {image_.code.address + placement.bias, image_.code.size});
+  if (hides) placement.owner = Owner::kOtherFile;
+  return hides;
 }
 
 bool AddressSpaces::Add(const Mapping& mapping) {
   if (!mapping.executable) return false;
   const Owner owner = OwnerOf(mapping);
   if (owner == Owner::kOtherProcess) return false;
-  if (owner == Owner::kOtherFile) {
-    if (!HidesProgram(mapping)) return false;
-    by_pid_[mapping.pid].owner = owner;
-    return true;
-  }
+  if (owner == Owner::kOtherFile) return AddOtherFile(mapping);
   if (owner == Owner::kOtherBuild) {
     if (mapping.pid != only_pid_.value_or(mapping.pid)) return false;
     by_pid_[mapping.pid].owner = owner;
-    Paint(mapping.address, {SaturatingAdd(mapping.address, mapping.size), {owner}});
+    Paint(by_address_, mapping.address, {SaturatingAdd(mapping.address, mapping.size), {owner}});
     return true;
   }
   const std::optional<uint64_t> bias = BiasOf(mapping);
@@ -90,37 +92,43 @@ bool AddressSpaces::Add(const Mapping& mapping) {
   const Placement placement{owner, *bias};
   const uint64_t start = image_.code.address + *bias;
   by_pid_[mapping.pid] = placement;
-  Paint(start, {SaturatingAdd(start, image_.code.size), placement});
+  Paint(by_address_, start, {SaturatingAdd(start, image_.code.size), placement});
   return true;
 }
 
-void AddressSpaces::Paint(uint64_t start, Region region) {
+void AddressSpaces::Paint(Regions& regions, uint64_t start, Region region) {
   if (region.end == start) return;
   for (const uint64_t edge : {start, region.end}) {
-    const auto after = by_address_.lower_bound(edge);
-    if (after == by_address_.begin()) continue;
+    const auto after = regions.lower_bound(edge);
+    if (after == regions.begin()) continue;
     Region& cut = std::prev(after)->second;
     if (cut.end <= edge) continue;
-    by_address_.emplace(edge, cut);
+    regions.emplace(edge, cut);
     cut.end = edge;
   }
-  by_address_.erase(by_address_.lower_bound(start), by_address_.lower_bound(region.end));
-  by_address_.emplace(start, region);
+  regions.erase(regions.lower_bound(start), regions.lower_bound(region.end));
+  regions.emplace(start, region);
+}
+
+const Placement* AddressSpaces::Find(const Regions& regions, uint64_t address) {
+  const auto after = regions.upper_bound(address);
+  if (after == regions.begin() || address >= std::prev(after)->second.end) return nullptr;
+  return &std::prev(after)->second.placement;
 }
 
 Placement AddressSpaces::Place(const RawSample& sample) const {
+  auto others = other_files_.end();
   if (sample.pid) {
     if (*sample.pid != only_pid_.value_or(*sample.pid)) return {Owner::kOtherProcess};
     // A forked process has no mappings of its own.
     if (const auto own = by_pid_.find(*sample.pid); own != by_pid_.end()) return own->second;
+    others = other_files_.find(*sample.pid);
   }
-  if (by_address_.empty()) return {Owner::kProgram};
   for (const Branch& branch : sample.branches) {
     for (const uint64_t address : {branch.to, branch.from}) {
-      const auto after = by_address_.upper_bound(address);
-      if (after != by_address_.begin() && address < std::prev(after)->second.end) {
-        return std::prev(after)->second.placement;
-      }
+      if (others != other_files_.end() && Find(others->second, address) != nullptr) continue;
+      if (const Placement* placement = Find(by_address_, address)) return *placement;
+      if (by_address_.empty() && image_.code.Holds(address)) return {Owner::kProgram};
     }
   }
   return {Owner::kOtherFile};

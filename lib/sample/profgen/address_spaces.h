@@ -66,14 +66,18 @@ class AddressSpaces {
     Placement placement;
   };
 
+  using Regions = std::map<uint64_t, Region>;  // Disjoint, by start.
+
   std::optional<uint64_t> BiasOf(const Mapping& mapping) const;
-  bool HidesProgram(const Mapping& mapping) const;
-  void Paint(uint64_t start, Region region);
+  bool AddOtherFile(const Mapping& mapping);
+  static void Paint(Regions& regions, uint64_t start, Region region);
+  static const Placement* Find(const Regions& regions, uint64_t address);
 
   const Image& image_;
   std::optional<int64_t> only_pid_;
   absl::flat_hash_map<int64_t, Placement> by_pid_;
-  std::map<uint64_t, Region> by_address_;  // Disjoint, by start.
+  Regions by_address_;
+  absl::flat_hash_map<int64_t, Regions> other_files_;  // Of the processes that `by_pid_` lacks.
 };
 
 }  // namespace profvet::sample::profgen
