@@ -102,8 +102,11 @@ std::string LlvmSampleProfile::WriteExtBinary(const sample::WriteOptions& option
 }
 
 std::vector<sample::Guid> LlvmSampleProfile::TopDownOrder(uint64_t cold) const {
-  llvm::SampleContextTracker tracker(state_->profiles(), nullptr);
-  sampleprof::ProfiledCallGraph graph(tracker, cold);
+  // A tracker marks every profile that it is given as a context.
+  std::optional<llvm::SampleContextTracker> tracker;
+  if (FunctionSamples::ProfileIsCS) tracker.emplace(state_->profiles(), nullptr);
+  auto graph = tracker ? sampleprof::ProfiledCallGraph(*tracker, cold)
+                       : sampleprof::ProfiledCallGraph(state_->profiles(), cold);
   std::vector<sample::Guid> order;
   for (auto cycle = llvm::scc_begin(&graph); !cycle.isAtEnd(); ++cycle) {
     llvm::scc_member_iterator<sampleprof::ProfiledCallGraph*> members(*cycle);

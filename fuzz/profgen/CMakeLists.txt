@@ -1,1 +1,1 @@
-profvet_fuzz_library(profgen profvet_fuzz_harness profvet_sample)
+profvet_fuzz_library(profgen profvet_fuzz_objects profvet_fuzz_sample)

@@ -15,18 +15,37 @@
 
 namespace profvet::fuzz {
 
+struct ProgramShape {
+  bool recursive = true;  // Otherwise a function calls only those with higher numbers.
+  bool inlining = false;
+};
+
 // Functions of 4-byte instructions that call, jump, return, tail-call and call into a library.
 class MadeUpProgram final : public sample::profgen::Code {
  public:
   static constexpr uint64_t kStart = 0x1000;
   static constexpr uint64_t kInstructionSize = 4;
-  static constexpr uint64_t kFunctionLength = 8;  // In instructions.
+  static constexpr uint64_t kFunctionLength = 12;  // In instructions.
   static constexpr uint64_t kFunctionSize = kFunctionLength * kInstructionSize;
 
-  explicit MadeUpProgram(Random& random);
+  static constexpr uint64_t kNames = 10;  // Those without a function of their own are only inlined.
+
+  // A function, or a copy of one that was inlined. Such a copy may have no instructions left.
+  struct Scope {
+    uint64_t function = 0;
+    uint64_t start = 0;
+    uint64_t end = 0;
+    std::vector<Scope> inlinees;
+
+    const Scope& Innermost(uint64_t address) const;
+  };
+
+  explicit MadeUpProgram(Random& random, ProgramShape shape = {});
 
   const sample::profgen::Image& image() const { return image_; }
-  uint64_t AnyEntry(Random& random) const;
+  const std::vector<Scope>& functions() const { return functions_; }
+  // kExternal if there is no function that `from` may call.
+  uint64_t AnyCallee(uint64_t from, Random& random) const;
 
   program::AddressRange extent() const override { return image_.code; }
   Point At(uint64_t address) const override;
@@ -34,6 +53,8 @@ class MadeUpProgram final : public sample::profgen::Code {
   bool InPrologueOrEpilogue(uint64_t address) const override;
 
  private:
+  bool recursive_;
+  std::vector<Scope> functions_;
   std::vector<program::InstructionKind> kinds_;
   sample::profgen::Image image_;
 };
@@ -42,22 +63,27 @@ class MadeUpProgram final : public sample::profgen::Code {
 using ContextCounts =
     std::map<std::tuple<std::vector<uint64_t>, bool, uint64_t, uint64_t>, uint64_t>;
 
-struct SampledRun {
-  std::string script;  // With stacks.
-  ContextCounts counts;
-  uint64_t used = 0;
-  uint64_t samples = 0;
+struct RunShape {
+  // One process without pids or damage, which llvm-profgen reads as profvet does.
+  bool plain = false;
+  bool stacks = true;
+  std::string path = "/bin/app";
 };
 
-// Several processes' samples, with skid, stacks that are cut short, samples that are lost or
-// damaged, and counts.
-SampledRun SampleRuns(const MadeUpProgram& program, Random& random);
+struct SampledRun {
+  std::string script;
+  sample::profgen::ScriptOptions options;  // The rest holds if it is read with these.
+  ContextCounts counts;
+  std::vector<std::string> remarks;  // A part of each line of ScriptOutcome::remarks.
+};
+
+// Samples of several processes and programs, with skid, interrupts, stacks that are cut short,
+// samples that are lost or damaged, and counts.
+SampledRun SampleRuns(const MadeUpProgram& program, Random& random, const RunShape& shape = {});
 
 struct ScriptOutcome {
   ContextCounts counts;
   std::string remarks;  // The account of the samples and all findings, or the failure.
-  uint64_t used = 0;
-  uint64_t samples = 0;
 };
 
 ScriptOutcome ReadMadeUpScript(Bytes script, const MadeUpProgram& program,

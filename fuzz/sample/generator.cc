@@ -13,19 +13,6 @@ using sample::Guid;
 using sample::Location;
 using sample::Samples;
 
-// Name number N has a GUID that starts with the hex digit N.
-const std::vector<std::string>& NamesInGuidOrder() {
-  static const std::vector<std::string> names = [] {
-    std::vector<std::string> found;
-    for (int attempt = 0; found.size() < 10; ++attempt) {
-      std::string name = absl::StrCat("f", found.size(), "_", attempt);
-      if (sample::GuidOf(name) >> 60 == found.size()) found.push_back(std::move(name));
-    }
-    return found;
-  }();
-  return names;
-}
-
 class SampleGenerator {
  public:
   SampleGenerator(Random& random, const SampleShape& shape) : random_(random), shape_(shape) {}
@@ -144,6 +131,26 @@ class SampleGenerator {
 };
 
 }  // namespace
+
+std::string NameWithGuidDigit(absl::string_view prefix, uint64_t digit) {
+  for (int attempt = 0;; ++attempt) {
+    std::string name = absl::StrCat(prefix, "_", attempt);
+    if (sample::GuidOf(name) >> 60 == digit) return name;
+  }
+}
+
+const std::vector<std::string>& NamesInGuidOrder() {
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> found(10);
+    for (size_t i = 0; i < found.size(); ++i) found[i] = NameWithGuidDigit(absl::StrCat("f", i), i);
+    return found;
+  }();
+  return names;
+}
+
+std::string ManyChoices(Random& random) {
+  return random.String(random.Between(2048, kMostChoices));
+}
 
 SampleShape PlainSampleShape(Random& random) {
   return {.contexts = !random.OneIn(2),

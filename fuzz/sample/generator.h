@@ -30,6 +30,15 @@ struct SampleShape {
   } oddities;
 };
 
+// A name that starts with `prefix`, and whose GUID starts with that hex digit.
+std::string NameWithGuidDigit(absl::string_view prefix, uint64_t digit);
+// The ten plain names, which sort as their GUIDs do.
+const std::vector<std::string>& NamesInGuidOrder();
+
+// An input for Random::Replaying that is long enough for a large profile.
+inline constexpr size_t kMostChoices = 4096;
+std::string ManyChoices(Random& random);
+
 SampleShape PlainSampleShape(Random& random);
 SampleShape AnySampleShape(Random& random);
 

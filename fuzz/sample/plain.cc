@@ -2,7 +2,10 @@
 
 #include <map>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/saturating.h"
 #include "fuzz/harness/target.h"
 #include "sample/io/reader.h"
@@ -110,6 +113,29 @@ std::vector<sample::Record> WhatSurvives(sample::Profile profile,
           raw || (ext && profile.traits.contexts));
   }
   return std::move(profile.records);
+}
+
+void RequireLines(absl::string_view text, const std::vector<std::string>& parts,
+                  absl::string_view property) {
+  const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n', absl::SkipEmpty());
+  const auto holds = [](absl::string_view line, const std::string& part) {
+    return absl::StrContains(
+        absl::StrJoin(absl::StrSplit(line, ' ', absl::SkipEmpty()), " ") + "\n", part);
+  };
+  if (std::ranges::equal(lines, parts, holds)) return;
+  Violated(property, absl::StrCat(text, "\n--- expected\n", absl::StrJoin(parts, "|\n")));
+}
+
+void EditSamples(std::vector<sample::Record>& records, absl::FunctionRef<void(Samples&)> edit) {
+  std::vector<Samples*> left;
+  left.reserve(records.size());
+  for (sample::Record& record : records) left.push_back(&record.samples);
+  while (!left.empty()) {
+    Samples& samples = *left.back();
+    left.pop_back();
+    edit(samples);
+    for (sample::Inlinee& inlinee : samples.inlinees) left.push_back(&inlinee.samples);
+  }
 }
 
 std::string MustWriteSamples(const sample::Profile& profile, const sample::WriteOptions& options) {

@@ -26,6 +26,15 @@ std::vector<sample::Record> PlainSampleMerge(const std::vector<WeightedRecords>&
 std::vector<sample::Record> WhatSurvives(sample::Profile profile,
                                          const sample::WriteOptions& options);
 
+// Requires that `text` has as many lines as there are `parts`, and that each line holds its part.
+// A run of spaces counts as one, and a part that ends in a line feed must end its line.
+void RequireLines(absl::string_view text, const std::vector<std::string>& parts,
+                  absl::string_view property);
+
+// Calls `edit` on each record's samples and on all that are inlined into them.
+void EditSamples(std::vector<sample::Record>& records,
+                 absl::FunctionRef<void(sample::Samples&)> edit);
+
 // These two end the process on failure.
 std::string MustWriteSamples(const sample::Profile& profile, const sample::WriteOptions& options);
 sample::Profile MustReadSamples(Bytes file);

@@ -56,9 +56,7 @@ void Run(Bytes input) {
 }
 
 std::string Generate(Random& random) {
-  const std::string script = SampleRuns(FixedProgram(), random).script.substr(0, 4096);
-  // Without their tabs and line ends, frames become fields of a sample that has no stack.
-  return random.OneIn(3) ? absl::StrReplaceAll(script, {{"\n 0x", " 0x"}}) : script;
+  return SampleRuns(FixedProgram(), random, {.stacks = !random.OneIn(3)}).script.substr(0, 4096);
 }
 
 const Registration kTarget({

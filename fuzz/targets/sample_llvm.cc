@@ -27,12 +27,12 @@ void CheckTransformation(Profile profile, LlvmSampleProfile& llvm, const SampleS
   sample::Conflicts conflicts;
   const uint64_t choice = random.Below(3);
   const bool nests = choice == 0 && shape.contexts;
+  const uint64_t weak = random.Below(50);
+  const sample::CallGraph graph = shape.contexts ? CallGraphOf(sample::ContextTrie(profile.records))
+                                                 : CallGraphOf(profile.records);
+  Require(llvm.TopDownOrder(weak) == sample::TopDownOrder(graph, weak),
+          "the top-down order is LLVM's");
   if (nests) {
-    const uint64_t cold = random.Below(50);
-    Require(
-        llvm.TopDownOrder(cold) ==
-            sample::TopDownOrder(sample::CallGraphOf(sample::ContextTrie(profile.records)), cold),
-        "the top-down order is LLVM's");
     sample::Nest(profile, false, conflicts);
     llvm.Nest();
   } else if (choice == 1 && shape.contexts) {

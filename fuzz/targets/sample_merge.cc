@@ -3,39 +3,17 @@
 
 #include <deque>
 
-#include "absl/strings/match.h"
 #include "base/saturating.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "sample/check/overlap.h"
 #include "sample/io/fields.h"
 #include "sample/io/rules.h"
 #include "sample/merge/merger.h"
 
 namespace profvet::fuzz::sample_merge {
 namespace {
-
-void CheckComparisons(const sample::Profile& a, const sample::Profile& b) {
-  size_t forward = 0;
-  size_t backward = 0;
-  sample::Diff(a, b, [&](const Difference& found) { forward += !found.function.empty(); });
-  sample::Diff(b, a, [&](const Difference& found) { backward += !found.function.empty(); });
-  Require(forward == backward &&
-              (forward == 0) == (a.records == b.records && a.symbol_list == b.symbol_list),
-          "diff is symmetric, and silent only on equal content");
-  const auto similarity = [](const sample::Profile& base,
-                             const sample::Profile& test) -> std::string {
-    const auto report = sample::ShowOverlap({"", base, 9}, {"", test, 9}, {"f1", 100, 0.5});
-    if (!report.ok() || absl::StartsWith(*report, "Sum")) return "none";
-    return report->substr(report->find("similarity: "), 20);
-  };
-  Require(similarity(a, b) == similarity(b, a), "similarity is symmetric");
-  const std::string to_itself = similarity(a, a);
-  Require(to_itself == "none" || to_itself == "similarity: 100.000%",
-          "a profile is wholly like itself");
-}
 
 void CheckRenaming(sample::Profile profile) {
   const sample::Guid function = profile.records[0].function();
@@ -113,15 +91,14 @@ void Check(Bytes input) {
 
   if (random.OneIn(4)) {
     (random.OneIn(2) ? shape.contexts : shape.probes) ^= true;
-    profiles[1] = GenerateSampleProfile(random, shape);
-    inputs.push_back({files.emplace_back(MustWriteSamples(profiles[1], {})).path()});
+    const sample::Profile other = GenerateSampleProfile(random, shape);
+    inputs.push_back({files.emplace_back(MustWriteSamples(other, {})).path()});
     Require(!sample::Merge(inputs, {}).status.ok(), "profiles of different kinds are not merged");
   }
-  if (!shape.oddities.huge) CheckComparisons(profiles[0], profiles[1]);
 }
 
 const Registration kTarget({.name = "sample_merge",
-                            .covers = "lib/sample/.*/(merger|record_sum|remapping|overlap|fields)",
+                            .covers = "lib/sample/.*/(merger|record_sum|remapping|fields)",
                             .run = Check,
                             .largest_input = 1024});
 

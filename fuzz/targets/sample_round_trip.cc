@@ -27,14 +27,43 @@ void CheckSizeLimit(const sample::Profile& profile, const sample::WriteOptions& 
   }
 }
 
+void CheckMarks(sample::Profile profile, const sample::WriteOptions& options, Random random) {
+  sample::Traits& traits = profile.traits;
+  traits.partial = random.OneIn(2);
+  traits.flow_sensitive = random.OneIn(2);
+  if (random.OneIn(2)) profile.symbol_list = {"a", "b"};
+  Findings warnings;
+  const std::string file =
+      RequireOk(sample::Write(profile, options, warnings), "a marked profile is written");
+  const bool marked = random.OneIn(2);
+  const sample::Profile read =
+      RequireOk(sample::Read(file, warnings, {.discriminators = {marked, 0}}), "and read").profile;
+  const bool ext = options.encoding == sample::Encoding::kExtBinary;
+  Require(ext ? read.traits == traits && read.symbol_list == profile.symbol_list
+              : warnings.Count(sample::kNotWritten) >=
+                    traits.flow_sensitive + profile.symbol_list.size() / 2,
+          "flags and symbols are kept, or warned of");
+  std::vector<sample::Record> expected = WhatSurvives(profile, options);
+  EditSamples(expected, [&](sample::Samples& it) {
+    const auto mask = [&](auto&... lists) {
+      (std::ranges::for_each(lists, [](auto& item) { item.at.discriminator = 0; }), ...);
+    };
+    if (ext ? traits.flow_sensitive : marked) mask(it.lines, it.calls, it.vtables, it.inlinees);
+  });
+  RequireSame(SampleFacts(read.records), SampleFacts(PlainSampleMerge({{expected}})),
+              "what differs only in dropped bits adds up");
+}
+
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
+  const Random aside(random.U64());
   const SampleShape shape = AnySampleShape(random);
   const sample::WriteOptions options = GenerateWriteOptions(random, {shape.contexts, shape.probes});
   const sample::Profile profile = GenerateSampleProfile(random, shape);
   RequireSame(SampleFacts(MustReadSamples(ScrambledText(profile, random)).records),
               SampleFacts(profile.records), "any spelling of the text has the same content");
 
+  CheckMarks(profile, options, aside);
   Findings warnings;
   const std::string file =
       RequireOk(sample::Write(profile, options, warnings), "a profile can be written");

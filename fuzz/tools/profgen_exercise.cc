@@ -1,7 +1,5 @@
 // Perf scripts of made-up programs for llvm-profgen: its profile is compared with profvet's.
 
-#include <elf.h>
-
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -10,8 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "fuzz/harness/mutators.h"
-#include "fuzz/harness/packed.h"
-#include "fuzz/objects/object_files.h"
+#include "fuzz/profgen/built_program.h"
 #include "fuzz/profgen/execution.h"
 #include "fuzz/sample/plain.h"
 #include "fuzz/tools/exercise.h"
@@ -31,63 +28,6 @@ constexpr char kOneBranch[] = "one-branch-samples";  // See docs/llvm-defects.md
 constexpr Facet kFacets[] = {
     {" total ", "functions or totals"}, {" call ", "call targets"}, {": ", "line counts"}};
 
-// x86-64, in four bytes each. A sample says where a branch went, so its operand does not matter.
-Bytes MachineCode(program::InstructionKind kind) {
-  using enum program::InstructionKind;
-  return {kind == kCall              ? "\xff\x54\x24\x08"
-          : kind == kJump            ? "\xff\x64\x24\x08"
-          : kind == kConditionalJump ? "\x2e\x48\x74\x00"
-          : kind == kReturn          ? "\x48\xc2\x00\x00"
-                                     : "\x0f\x1f\x40\x00",
-          MadeUpProgram::kInstructionSize};
-}
-
-// A unit of DWARF 4, whose length comes first.
-std::string DwarfUnit(const std::string& body) {
-  return Packed(static_cast<uint32_t>(body.size() + 2), uint16_t{4}) + body;
-}
-
-// The functions are f0, f1 and so on, and each instruction is on a line of its own.
-std::string ElfOf(const MadeUpProgram& program) {
-  using std::string_literals::operator""s;
-  constexpr uint64_t kStart = MadeUpProgram::kStart;
-  constexpr uint32_t kFunctionSize = MadeUpProgram::kFunctionSize;
-  static_assert(kStart == kElfCodeAddress);
-  const uint32_t size = program.extent().size;
-  // The unit has a name, an address, a size and lines. A function has the first three, and a line.
-  const std::string abbreviations =
-      "\1\x11\1\3\x08\x11\1\x12\6\x10\x17\0\0\2\x2e\0\3\x08\x11\1\x12\6\x3b\x0b\0\0\0"s;
-  std::string entries = "\0\0\0\0\x08\1a.c\0"s + Packed(kStart, size, uint32_t{0});
-  // One file. The only special opcode in use, 0x4b, adds 4 to the address and 1 to the line.
-  const std::string header = "\1\1\1\xfb\x0e\x0d\0\1\1\1\1\0\0\0\1\0\0\1\0a.c\0\0\0\0\0"s;
-  const std::string lines = Packed(static_cast<uint32_t>(header.size())) + header + "\0\x09\2"s +
-                            Packed(kStart) + "\1" + std::string(size / 4 - 1, '\x4b') +
-                            "\2\4\0\1\1"s;
-  std::string code, names(1, '\0'), symbols = Packed(Elf64_Sym{});
-  for (uint64_t at = kStart; at < kStart + size; at += MadeUpProgram::kInstructionSize) {
-    if (code.size() % kFunctionSize == 0) {
-      const std::string name = absl::StrCat("f", code.size() / kFunctionSize) + '\0';
-      entries += "\2" + name + Packed(at, kFunctionSize, static_cast<uint8_t>(1 + code.size() / 4));
-      symbols += Packed(Elf64_Sym{static_cast<uint32_t>(names.size()),
-                                  ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, 1, at, kFunctionSize});
-      names += name;
-    }
-    absl::StrAppend(&code, MachineCode(program.At(at).kind));
-  }
-  return WriteElf({{".text", code},
-                   {".symtab", symbols},
-                   {".strtab", names},
-                   {".debug_abbrev", abbreviations},
-                   {".debug_info", DwarfUnit(entries + '\0')},
-                   {".debug_line", DwarfUnit(lines)}});
-}
-
-// One process, no pids and no damaged sample: docs/profgen.md says how the tools differ otherwise.
-bool IsPlain(absl::string_view script) {
-  return script.rfind("PERF_RECORD_MMAP") == 0 && !absl::StrContains(script, " \n\t") &&
-         !absl::StrContains(script, " 0x55\n");
-}
-
 bool IsRecursive(const sample::Record& record) {
   return std::ranges::any_of(record.context, [&](const sample::Frame& frame) {
     return std::ranges::count(record.context, frame.function, &sample::Frame::function) > 1;
@@ -96,10 +36,9 @@ bool IsRecursive(const sample::Record& record) {
 
 ToolCase CaseOf(Random& random, bool plain) {
   const MadeUpProgram program(random);
-  std::string script = SampleRuns(program, random).script;
-  while (plain && !IsPlain(script)) script = SampleRuns(program, random).script;
+  const std::string script = SampleRuns(program, random, {.plain = plain}).script;
   return {.arguments = kArguments,
-          .inputs = {{"app", ElfOf(program)}, {"perf.txt", script}},
+          .inputs = {{"app", BuildProgram(program, {}, random).elf}, {"perf.txt", script}},
           .lists_inputs = false};
 }
 
@@ -109,14 +48,15 @@ class ProfgenExercise final : public Exercise {
 
   ToolCase Generate(Random& random) const override {
     const bool damaged = random.OneIn(2);
-    ToolCase made = CaseOf(random, !random.OneIn(4));
+    const bool plain = !random.OneIn(4);
+    ToolCase made = CaseOf(random, plain);
     made.activity = damaged ? "damaged perf scripts" : "valid perf scripts";
     made.damaged = damaged;
     std::string& script = made.inputs[1].content;
     if (damaged) script = Damage(script, random, MutateLines);
     if (comparable_ && !random.OneIn(3))
       absl::StrAppend(&made.arguments, " ", random.OneIn(2) ? kFlat : kAsUnwound);
-    made.judged = comparable_ && !damaged && IsPlain(script);
+    made.judged = comparable_ && !damaged && plain;
     return made;
   }
 

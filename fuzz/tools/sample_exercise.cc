@@ -34,11 +34,6 @@ constexpr uint32_t kFirstWithOurExtbinary = 14;
 constexpr uint32_t kFirstWithMetadata = 16;
 constexpr uint32_t kFirstWithVtables = 22;
 
-void Edit(Samples& samples, absl::FunctionRef<void(Samples&)> edit) {
-  edit(samples);
-  for (sample::Inlinee& inlinee : samples.inlinees) Edit(inlinee.samples, edit);
-}
-
 // The values of one field that the inputs give each function in each context.
 using ValuesByPath = std::map<sample::Context, std::set<uint64_t>>;
 
@@ -62,9 +57,7 @@ class SampleExercise final : public Exercise {
     for (int left = several ? random.Between(2, 5) : 1; left > 0; --left) {
       sample::Profile profile = GenerateSampleProfile(random, shape);
       // No compiler gives a function with probes the checksum 0, which LLVM takes for "no probes".
-      for (sample::Record& record : profile.records) {
-        if (shape.probes) Edit(record.samples, [](Samples& it) { ++it.checksum; });
-      }
+      if (shape.probes) EditSamples(profile.records, [](Samples& it) { ++it.checksum; });
       sample::WriteOptions options = GenerateWriteOptions(random, profile.traits);
       options.md5 = md5;
       if (md5) options.encoding = Encoding::kExtBinary;
@@ -153,9 +146,8 @@ class SampleExercise final : public Exercise {
     absl::string_view erratum;
     const auto set_aside = [&](absl::string_view name, absl::FunctionRef<void(Samples&)> forget) {
       if (ours.records == theirs.records) return;
-      for (sample::Profile* profile : {&ours, &theirs}) {
-        for (sample::Record& record : profile->records) Edit(record.samples, forget);
-      }
+      EditSamples(ours.records, forget);
+      EditSamples(theirs.records, forget);
       erratum = name;
     };
     const auto forget_attributes = [](Samples& it) { it.attributes = 0; };

@@ -84,15 +84,29 @@ class MadeUpRun : public testing::TestWithParam<uint64_t> {
 TEST_P(MadeUpRun, IsUnwoundToItsTrueContextsOnAnyNumberOfThreads) {
   for (unsigned threads = 1; threads <= 4; ++threads) {
     const fuzz::SampledRun run = SampleRuns(program_, random_);
-    const fuzz::ScriptOutcome outcome = ReadMadeUpScript(
-        run.script, program_, {.threads = threads, .piece_size = 4096, .most_steps = 40 * threads});
+    ScriptOptions options = run.options;
+    options.threads = threads;
+    options.piece_size = 4096;
+    options.most_steps = 40 * threads;
+    const fuzz::ScriptOutcome outcome = ReadMadeUpScript(run.script, program_, options);
     EXPECT_EQ(fuzz::Listing(outcome.counts), fuzz::Listing(run.counts));
-    EXPECT_EQ(outcome.used, run.used);
-    EXPECT_EQ(outcome.remarks, ReadMadeUpScript(run.script, program_, {}).remarks);
+    EXPECT_THAT(outcome.remarks, testing::StartsWith(run.remarks[0]));
+    EXPECT_EQ(outcome.remarks, ReadMadeUpScript(run.script, program_, run.options).remarks);
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, MadeUpRun, testing::Range<uint64_t>(0, 8));
+
+TEST(PerfScript, AnotherFileStaysAnotherIfTheProgramIsMappedThereLater) {
+  fuzz::Random random(1);
+  const std::string script =
+      "PERF_RECORD_MMAP2 1/1: [0x71000(0x1000) @ 0x1000 0]: r-xp /bin/other\n"
+      "PERF_RECORD_MMAP2 2/2: [0x71000(0x1000) @ 0x1000 0]: r-xp /bin/app\n"
+      " 1 71000 0x7102c/0x71000\n"
+      " 2 71000 0x7102c/0x71000\n";
+  EXPECT_EQ(ReadMadeUpScript(script, fuzz::MadeUpProgram(random), {}).remarks,
+            "used 1 of 2 samples; dropped 1 outside the program");
+}
 
 TEST(PerfScript, NamesWhatIsNoScriptAndOutlivesALongLine) {
   fuzz::Random random(1);
@@ -100,7 +114,7 @@ TEST(PerfScript, NamesWhatIsNoScriptAndOutlivesALongLine) {
   const auto remarks = [&](const std::string& script) {
     return ReadMadeUpScript(script, program, {.threads = 2, .piece_size = 64}).remarks;
   };
-  const std::string sample = "0x101c/0x1000\n";
+  const std::string sample = "0x102c/0x1000\n";
   EXPECT_THAT(remarks("\xef\xbb\xbf" + sample + std::string(500, '\0') + "\n" + sample + "?"),
               AllOf(HasSubstr("used 2 of 4"), HasSubstr("line 2"), HasSubstr("line 4")));
   EXPECT_THAT(remarks("PERFILE2"), HasSubstr("not a script"));

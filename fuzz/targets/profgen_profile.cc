@@ -1,0 +1,208 @@
+// Property: for a made-up program with inlining, discriminators and probes, and with any options,
+// the profile and the counts of addresses are those of llvm-profgen 22.
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "fuzz/harness/memory_file.h"
+#include "fuzz/harness/target.h"
+#include "fuzz/profgen/built_program.h"
+#include "fuzz/sample/generator.h"
+#include "fuzz/sample/plain.h"
+#include "os/child.h"
+#include "sample/contexts/code_sizes.h"
+#include "sample/profgen/profgen.h"
+#include "sample/profgen/rules.h"
+
+namespace profvet::fuzz::profgen_profile {
+namespace {
+
+namespace profgen = sample::profgen;
+using sample::Profile;
+
+// One job, for both tools.
+struct Command {
+  template <typename Field, typename Value>
+  void Set(const char* option, Field& field, Value value) {
+    field = value;
+    words.push_back(absl::StrCat("--", option, "=", value));
+  }
+
+  Ending RunLlvm() const { return RequireOk(RunProgram(words), "llvm-profgen-22 is installed"); }
+
+  profgen::Job job;
+  std::vector<std::string> words = {"llvm-profgen-22", "--format=text", "--output=-"};
+};
+
+void ChooseOptions(Command& command, bool recursive, Random& random) {
+  profgen::Job& job = command.job;
+  const auto sometimes = [&](int one_in, const char* option, auto& field, auto value) {
+    if (random.OneIn(one_in)) command.Set(option, field, value);
+  };
+  sometimes(8, "ignore-stack-samples", job.script.ignore_stacks, true);
+  sometimes(8, "use-dwarf-correlation", job.program.ignore_probes, true);
+  sometimes(4, "load-function-from-symbol", job.program.functions_from_symbols, false);
+  sometimes(3, "compress-recursion", job.counting.limits.longest_repeat, random.Below(3));
+  sometimes(5, "csprof-max-context-depth", job.counting.limits.callers, random.Below(4));
+  sometimes(5, "csprof-max-unsymbolized-context-depth", job.unsymbolized_callers, random.Below(3));
+  sometimes(3, "fill-zero-for-all-funcs", job.counting.zeros_for_all_functions, true);
+  sometimes(3, "update-total-samples", job.counting.totals_from_lines, true);
+  profgen::FinishOptions& finish = job.finish;
+  // In a cycle, LLVM loses samples by promotion, and its tail calls follow a hash table's order.
+  sometimes(recursive ? 1 : 3, "csspgo-preinliner", finish.preinline, false);
+  sometimes(recursive ? 1 : 8, "infer-missing-frames", job.counting.longest_tail_calls, 0);
+  sometimes(4, "use-context-cost-for-preinliner", job.sizes_from_code, false);
+  sometimes(2, "sample-profile-hot-inline-threshold", finish.preinliner.hot_threshold,
+            random.Below(3));
+  sometimes(2, "csprof-merge-cold-context", finish.merge_cold, random.OneIn(3));
+  sometimes(3, "csprof-max-cold-context-depth", finish.cold_frames, random.Between(1, 3));
+  sometimes(4, "trim-cold-profile", finish.trim_cold, true);
+  sometimes(2, "gen-cs-nested-profile", finish.nest, false);
+  sometimes(3, "generate-merged-base-profiles", finish.copy_to_base, true);
+  sometimes(8, "mark-all-context-preinlined", finish.mark_all_preinlined, true);
+  sometimes(3, "profile-summary-hot-count", finish.hot_count, random.Below(40));
+  sometimes(3, "profile-summary-cold-count", finish.cold_count,
+            random.Below(random.Pick({4, 200})));
+  sometimes(4, "profile-summary-cutoff-hot", finish.hot_cutoff, random.Below(999999));
+  sometimes(4, "profile-summary-cutoff-cold", finish.cold_cutoff, random.Between(900000, 999999));
+  job.list_symbols = random.OneIn(2);
+}
+
+void CheckProfile(Command command, bool attributes_meet, Random& random) {
+  uint64_t cutoff = 0;
+  command.Set("profile-density-cutoff-hot", cutoff, random.Between(1, 999999));
+  command.words.emplace_back("--show-density");
+  const MemoryFile output;
+  command.words[2] = "--output=" + output.path();
+  profgen::Remarks remarks;
+  Result<Profile> ours = profgen::MakeProfile(command.job, remarks);
+  const Ending ending = command.RunLlvm();
+  const std::string given = absl::StrJoin(command.words, " ") + "\n" + ending.err;
+  const std::string file = output.Read();
+  Profile theirs = file.empty() ? Profile() : MustReadSamples(file);
+  if (!ours.ok()) {
+    const bool counted = std::ranges::any_of(theirs.records, [](const sample::Record& it) {
+      return it.samples.total + it.samples.head > 0;
+    });
+    if (counted || ours.finding().rule != &profgen::kNoSamples)
+      Violated("only an empty profile is refused", given + Describe(ours.finding()));
+    return;
+  }
+  if (!ending.succeeded()) Violated("LLVM makes a profile too", given);
+  Require(ours->symbol_list.empty() != command.job.list_symbols, "symbols are listed on request");
+  const std::string density = absl::StrFormat(">= %.1f ", profgen::Density(*ours, cutoff));
+  for (Profile* profile : {&*ours, &theirs}) {
+    EditSamples(profile->records,
+                [&](sample::Samples& it) { it.attributes &= attributes_meet ? 0 : 7; });
+  }
+  const sample::WriteOptions text{sample::Encoding::kText};
+  RequireSame(MustWriteSamples(*ours, text), MustWriteSamples(theirs, text),
+              "the profile is LLVM's");
+  if (!absl::StrContains(ending.out, density))
+    Violated("the density is LLVM's", given + ending.out + density);
+}
+
+void CheckCounters(Command command, Random& random) {
+  profgen::Job& job = command.job;
+  job.base = random.Pick({profgen::AddressBase::kFirstCodePage, profgen::AddressBase::kFirstPage,
+                          profgen::AddressBase::kZero});
+  profgen::Remarks remarks;
+  const Result<std::string> ours = profgen::MakeUnsymbolized(job, remarks);
+  if (!ours.ok()) return;
+  if (random.OneIn(6)) {
+    command.words.insert(
+        command.words.end(),
+        {"--skip-symbolization",
+         job.base == profgen::AddressBase::kZero ? "--use-offset=0" : "--use-offset"});
+    const Ending ending = command.RunLlvm();
+    if (ending.succeeded()) RequireSame(*ours, ending.out, "the counts of addresses are LLVM's");
+  }
+  // Reading them back forgets nothing that the profile needs.
+  const Result<Profile> direct = profgen::MakeProfile(job, remarks);
+  std::string text = *ours;
+  const size_t colon = text.rfind(':');
+  const bool damaged =
+      random.OneIn(4) && colon != std::string::npos && text.find(']', colon) == std::string::npos;
+  if (damaged) text.insert(colon + random.Below(2), "z");
+  const MemoryFile counters(text);
+  job.kind = profgen::InputKind::kUnsymbolized;
+  job.input = counters.path();
+  profgen::Remarks again;
+  const Result<Profile> read = profgen::MakeProfile(job, again);
+  if (damaged) {
+    const uint64_t line = 1 + std::count(text.begin(), text.begin() + colon, '\n');
+    return Require(!read.ok() && read.finding().line == line,
+                   "a damaged count is named by its line");
+  }
+  Require(read.ok() == direct.ok() && again.warnings.empty(), "counts of addresses are read back");
+  if (read.ok())
+    RequireSame(SampleFacts(read->records), SampleFacts(direct->records),
+                "they give the script's profile");
+}
+
+// `profvet contexts --binary` measures the program by itself.
+void CheckContextsCommand(profgen::Job job, Profile profile) {
+  const auto sizes = RequireOk(sample::CodeSizes::OfPrograms({job.program.path}, profile),
+                               "a program is measured");
+  job.finish = {.preinliner = {.hot_threshold = 1}, .nest = false};
+  job.program = {job.program.path};
+  job.sizes_from_code = true;
+  profgen::Remarks remarks;
+  const Profile expected =
+      RequireOk(profgen::MakeProfile(job, remarks), "a profile is pre-inlined");
+  sample::PreInline(profile, {.hot_threshold = 1, .code_sizes = &sizes}, remarks.conflicts);
+  RequireSame(SampleFacts(profile.records), SampleFacts(expected.records),
+              "both commands take the same sizes");
+}
+
+void Run(Bytes input) {
+  Random random = Random::Replaying(input);
+  const bool from_profile = random.OneIn(4);
+  const ProgramShape shape{.recursive = !from_profile && random.OneIn(4), .inlining = true};
+  const BuildFlags flags{random.OneIn(2), random.OneIn(6), !from_profile && !random.OneIn(4)};
+  Command command;
+  profgen::Job& job = command.job;
+  ChooseOptions(command, shape.recursive, random);
+  const MadeUpProgram program(random, shape);
+  const MemoryFile elf(BuildProgram(program, flags, random).elf);
+  command.Set("binary", job.program.path, elf.path());
+  const bool merges = job.finish.merge_cold.value_or(!job.finish.preinline);
+  if (from_profile) {
+    Random endless(random.U64());
+    Profile profile = GenerateSampleProfile(
+        endless, {.contexts = true, .probes = flags.probes, .most_records = 200});
+    // Contexts that promotion joins must agree on whether they were inlined.
+    for (auto& [context, samples] : profile.records)
+      samples.attributes = context.back().function >> 60 & 1;
+    const MemoryFile file(MustWriteSamples(profile, {sample::Encoding::kText}));
+    job.kind = profgen::InputKind::kProfile;
+    command.Set("llvm-sample-profile", job.input, file.path());
+    CheckContextsCommand(job, profile);
+    return CheckProfile(command, merges, random);
+  }
+  const std::string text =
+      SampleRuns(program, random, {.plain = true, .stacks = !random.OneIn(4), .path = elf.path()})
+          .script;
+  // LLVM refuses a script in which no sample has two branches: see docs/llvm-defects.md.
+  if (!absl::StrContains(text, "/0  0x")) return;
+  const MemoryFile script(text);
+  command.Set("perfscript", job.input, script.path());
+  // Where inlined code and a call share a context, LLVM marks it as its hash table's order has it.
+  const bool lines = !flags.probes || job.program.ignore_probes;
+  CheckProfile(command,
+               merges || (lines && (shape.recursive || job.counting.limits.callers != SIZE_MAX)),
+               random);
+  CheckCounters(command, random);
+}
+
+const Registration kTarget({
+    .name = "profgen_profile",
+    .covers = "lib/sample/(profgen/|contexts/(code_sizes|preinliner))",
+    .run = Run,
+    .generate = ManyChoices,
+    .largest_input = kMostChoices,
+});
+
+}  // namespace
+}  // namespace profvet::fuzz::profgen_profile
