@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace profvet::sample {
-namespace {
-
-void MarkSynthetic(const ContextTrie::Node& node) {
-  if (node.profile != nullptr) node.profile->synthetic = true;
-  for (const auto& [key, child] : node.children) MarkSynthetic(*child);
-}
-
-}  // namespace
 
 bool ContextTrie::ChildKey::operator<(const ChildKey& other) const {
   return std::tie(llvm_key, site, function) < std::tie(other.llvm_key, other.site, other.function);
@@ -128,7 +120,6 @@ ContextTrie::Node& ContextTrie::Graft(Node& node, Node& parent, Location site) {
   if (vacant) {
     node.parent = &parent;
     node.site = site;
-    MarkSynthetic(node);
     return node;
   }
   if (node.profile != nullptr) MergeProfile(*std::exchange(node.profile, nullptr), target);
@@ -140,11 +131,9 @@ void ContextTrie::MergeProfile(ContextProfile& from, Node& into) {
   if (into.profile == nullptr) {
     into.profile = &from;
     from.node = &into;
-    from.synthetic = true;
     return;
   }
   from.node = nullptr;
-  into.profile->synthetic = true;
   appended_to_.push_back(into.profile);
   Samples& sum = into.profile->samples;
   Samples more = std::move(from.samples);

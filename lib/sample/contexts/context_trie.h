@@ -45,9 +45,8 @@ class ContextTrie {
 
   struct ContextProfile {
     Samples samples;
-    Node* node = nullptr;    // Null once it is merged into another.
-    bool inlined = false;    // It stays with its caller.
-    bool synthetic = false;  // It was moved, or had others added.
+    Node* node = nullptr;  // Null once it is merged into another.
+    bool inlined = false;  // It stays with its caller.
   };
 
   // Only the trie changes nodes. Pointers to them stay valid as long as it lives, but a node that

@@ -79,7 +79,6 @@ class SharedScript {
 
   Result<ScriptReport> Report() && {
     RETURN_IF_ERROR(failure_.In(path_));
-    report_.has_stacks = has_stacks_.value_or(false);
     return std::move(report_);
   }
 

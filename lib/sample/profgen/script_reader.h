@@ -38,7 +38,6 @@ struct ScriptReport {
   uint64_t samples(Fate fate) const { return by_fate[static_cast<size_t>(fate)]; }
   uint64_t all_samples() const;
 
-  bool has_stacks = false;
   std::array<uint64_t, kFates> by_fate{};
   Fit fit;
   Findings damage;

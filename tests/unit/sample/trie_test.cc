@@ -64,8 +64,7 @@ TEST_F(SampleTrie, GuidZeroIsAFunctionLikeAnyOther) {
 
 TEST_F(SampleTrie, PromotionMovesAndMergesTheSubtree) {
   Load("[m:3 @ f]:70:7\n 1: 70\n !Attributes: 3\n[m:3 @ f:1 @ g]:20:0\n[f]:5:1\n 1: 5\n");
-  EXPECT_TRUE(trie_->Promote(*At("m:3 @ f")).profile->synthetic);
-  EXPECT_TRUE(At("f:1 @ g")->profile->synthetic);
+  trie_->Promote(*At("m:3 @ f"));
   EXPECT_EQ(Text(), "[f]:75:8\n 1: 75\n !Attributes: 2\n[f:1 @ g]:20:0\n");
 }
 
