@@ -38,6 +38,7 @@ void CheckMarks(sample::Profile profile, const sample::WriteOptions& options, Ra
   const bool marked = random.OneIn(2);
   const sample::Profile read =
       RequireOk(sample::Read(file, warnings, {.discriminators = {marked, 0}}), "and read").profile;
+  traits.unique_suffixes = read.traits.unique_suffixes;  // Only a name in use sets it.
   const bool ext = options.encoding == sample::Encoding::kExtBinary;
   Require(ext ? read.traits == traits && read.symbol_list == profile.symbol_list
               : warnings.Count(sample::kNotWritten) >=
