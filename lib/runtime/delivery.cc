@@ -25,10 +25,12 @@ constexpr char kFileObjectName[] = "the program's file object";
 
 FILE* file_object = nullptr;
 bool file_object_merges = false;
+bool file_object_is_mapped = false;
 
 // These are too large for the stack of a signal handler.
 char destination[PATH_MAX];
 char spare_destination[PATH_MAX];
+char mapped_file[PATH_MAX];
 struct stat file_status;
 
 struct {
@@ -113,6 +115,10 @@ Update StoreInLockedFile(const Request& request, LockedFile file, LoggedWrite& l
     const int error = MapCounters(file.fd, logged.placement);
     logged.mapped = error == 0;
     if (error != 0) Say("warning", "cannot map ", request.path, ": ", strerror(error));
+  }
+  if (logged.mapped) {
+    file_object_is_mapped = *request.path == '\0';
+    if (file_object_is_mapped || !MakeAbsolute(request.path, mapped_file)) mapped_file[0] = '\0';
   }
   logged.Finish(update, file.fd);
   return update;
@@ -207,7 +213,8 @@ Update StoreByName(const Request& request) {
 
 [[gnu::noinline]] Update StoreInFileObject(const Counts& counts, bool then_map) {
   LoggedWrite logged("", counts);
-  if (!file_object_merges && !then_map) {
+  // The stream's position knows nothing of a mapped profile, and would lead a write over it.
+  if (!file_object_merges && !then_map && !file_object_is_mapped) {
     return StoreInStream(counts, logged, [](View bytes) {
       const bool whole = fwrite(bytes.data(), 1, bytes.size(), file_object) == bytes.size();
       return fflush(file_object) == 0 && whole ? 0 : errno;
@@ -360,11 +367,12 @@ bool DestinationIsWritable() {
 void DeliverTo(FILE* file, bool merge) {
   file_object = file;
   file_object_merges = merge;
+  file_object_is_mapped = false;
   ForgetLastProfile();
 }
 
 bool HasFileObject() { return file_object != nullptr; }
 void ForgetLastProfile() { last_profile.can_be_added_to = false; }
-const char* LastFile() { return last_profile.path; }
+const char* MappedFile() { return mapped_file; }
 
 }  // namespace profvet::runtime

@@ -19,8 +19,8 @@ bool HasFileObject();
 
 // The next write starts a profile of its own, and does not add to the last one.
 void ForgetLastProfile();
-// The file of the last write. Empty if there was none, or it had no name.
-const char* LastFile();
+// The absolute path of the file that the counters are mapped from. Empty if that is not known.
+const char* MappedFile();
 
 // Whether counts sent to the present destination would be gone, as with /dev/null.
 bool DestinationDiscards();

@@ -106,7 +106,7 @@ void LogUnload(const Tally& tally, bool last_write_failed) {
   if (!IsLogging()) return;
   if (MappedCounters() != nullptr) {
     const bool removed =
-        !InSandbox() && *LastFile() != '\0' && access(LastFile(), F_OK) != 0 && errno == ENOENT;
+        !InSandbox() && *MappedFile() != '\0' && access(MappedFile(), F_OK) != 0 && errno == ENOENT;
     LogLine(EventKind::kMappedCounts)
         .Counters("after", ReaderOf(MappedCounters()))
         .Flag("removed", removed);

@@ -49,6 +49,18 @@ TEST_F(ContinuousTest, FileWithValueSitesStaysReadable) {
   }
 }
 
+TEST_F(ContinuousTest, ValuesDoNotOverwriteAMappedFileObject) {
+  Build(R"(
+    int main(void) {
+      __llvm_profile_set_file_object(fopen("own.profraw", "w+"), 0);
+      void (*volatile f)(void) = work;
+      f(), f();
+    })",
+        "-fprofile-generate");
+  Must("LLVM_PROFILE_FILE=a%c.profraw ./app");
+  EXPECT_EQ(Calls(), "2");
+}
+
 TEST_F(ContinuousTest, LibraryAndExecutableShareOneFile) {
   for (const char* flags : {"", "-mllvm -runtime-counter-relocation"}) {
     BuildLibrary("", flags);

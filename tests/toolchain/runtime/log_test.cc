@@ -67,6 +67,11 @@ TEST_F(LogTest, SelectedCountersAreLoggedInMemoryAndOnFile) {
   EXPECT_EQ(logged, "[\"work\",100,0,100]\n[\"work\",10,100,110]\n110\n");
 }
 
+TEST_F(LogTest, AMappedFileIsNotTakenForRemovedAfterChdir) {
+  Build("int main(void) { run(10); return chdir(\"/\"); }");
+  Must("PROFVET_LOG=log LLVM_PROFILE_FILE=a%c.profraw ./app; profvet audit --from-log log");
+}
+
 TEST_F(LogTest, LogThatCannotBeWrittenNeverHarmsTheProgram) {
   Build("int main(void) { run(10); }");
   for (const char* setup : {"log=absent/log", "log=.", "log=/dev/full", "log=fifo; mkfifo fifo",
