@@ -9,6 +9,7 @@
 #include "base/lines.h"
 #include "base/md5.h"
 #include "base/names.h"
+#include "base/threshold.h"
 #include "collect/files.h"
 #include "collect/receipts.h"
 #include "collect/rules.h"
@@ -106,9 +107,8 @@ Status Collector::CountAll(const std::vector<std::string>& names, bool is_last) 
   bool may_merge = true;
   for (auto name = names.begin(); name != names.end();) {
     State next = folder_.state();
-    for (; name != names.end() && next.files < folder_.state().files + kMostFilesInCommit; ++name) {
-      RETURN_IF_ERROR(Count(*name, next));
-    }
+    const uint64_t full = next.files + Threshold(kMostFilesInCommit);
+    for (; name != names.end() && next.files < full; ++name) RETURN_IF_ERROR(Count(*name, next));
     if (next.files == folder_.state().files) continue;
     RETURN_IF_ERROR(CommitSums(next));
     if (is_last && name == names.end()) break;
@@ -200,6 +200,8 @@ Result<ops::MergeResult> Collector::MergeParts(ops::MergeRequest request) {
   request.correlator = options_.correlator;
   ops::MergeResult merged = ops::Merge(request);
   if (merged.failure.ok() || !merged.inputs.empty()) return merged;
+  // A run can lose too much without leaving any file. The caller has the causes to add.
+  if (merged.failure.finding().rule == &check::kTooMuchLoss) return merged;
   return RefusalOfPart(merged.failure.finding());
 }
 

@@ -104,7 +104,7 @@ void Intake::OnEvent(uint32_t mask, const std::string& name) {
     return;
   }
   if ((mask & (IN_MOVED_FROM | IN_DELETE)) != 0) {
-    const bool had_content = history.modified || history.writes > 0;
+    const bool had_content = history.seen_with_content || history.modified || history.writes > 0;
     if ((mask & IN_DELETE) != 0 && had_content) losses_.push_back({&kInboxDisturbed, name});
     if (name == moving_ && !moved_) moved_ = history;
     histories_.erase(name);
@@ -141,6 +141,7 @@ Status Intake::LookAt(const std::string& name, bool take_anyway) {
   }
   if (!CouldBeProfile(file)) return MoveOut(name);
   History& history = histories_[name];
+  history.seen_with_content = file.st_size > 0;
   // An empty file may yet be filled by a forked child, and takes no room.
   if (file.st_size == 0) {
     // One write that left it empty is the start of one more process.

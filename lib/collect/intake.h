@@ -52,6 +52,7 @@ class Intake {
     bool complete = false;  // Every event since the file was made has been seen.
     bool modified = false;  // Since it was last closed.
     bool read = false;      // Likewise. A writer that reads merges, and appends no profile.
+    bool seen_with_content = false;  // Perhaps from before the watching began.
     uint64_t writes = 0;
     uint64_t writes_at_last_look = 0;
   };

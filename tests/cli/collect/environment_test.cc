@@ -161,6 +161,22 @@ TEST_F(Collect, ReportsAnInboxThatIsGone) {
   EXPECT_THAT(outcome.err, HasSubstr("[inbox-disturbed]"));
 }
 
+TEST_F(Collect, ReportsTheDeletionOfAFileFromBeforeTheResuming) {
+  const Outcome outcome = Try(R"sh(
+    profvet collect -o out -- bash -c 'echo "${LLVM_PROFILE_FILE%/*}" >drop; kill -KILL $PPID' || true
+    export live=$(<drop)/$$.profraw
+    LLVM_PROFILE_FILE=$live ./worker 1
+    profvet collect -o out --resume -- bash -c './worker 1; await "counted 1"; rm "$live"')sh");
+  EXPECT_THAT(outcome.err, HasSubstr("[inbox-disturbed]")) << outcome;
+}
+
+TEST_F(Collect, NamesTheLossOfARunThatLeftNoFile) {
+  const Outcome outcome = Try(R"sh(
+    profvet collect -o out --max-loss=1 -- bash -c 'mkfifo "${LLVM_PROFILE_FILE%/*}/pipe"')sh");
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_THAT(outcome.err, HasSubstr("[inbox-disturbed]"));
+}
+
 TEST_F(Collect, ALateProcessNeitherBlocksNorJoinsTheNextRun) {
   EXPECT_EQ(Do(R"sh(
     chmod 755 . ..  # So that root's inbox too lies in the folder.
