@@ -227,13 +227,13 @@ static void arm_handler(Step* step) {
 static void await_started(const Step* wait) {
   EACH_IN_BODY(step, owner_of(wait)) {
     if (step->ended == 0 || step->was_awaited) continue;
-    step->was_awaited = 1;
     siginfo_t info;
     if (step->action == kThread) pthread_join(threads[step - journal->steps], NULL);
     while ((step->action == kFork || step->action == kVfork) &&
            waitid(P_PID, step->pid, &info, WEXITED | WNOWAIT) != 0) {
       need(errno == EINTR, "waitid");
     }
+    step->was_awaited = tick();
   }
 }
 

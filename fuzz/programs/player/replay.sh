@@ -30,7 +30,7 @@ for try in $(seq "${TRIES:-500}"); do
     }
     $1 == "crash" || $1 == "hang" { print $1 ": " $2; wrong = 1 }
     $1 == "count" { compare("calls of " $2, calls[$2], $3, $4) }
-    $1 == "count" && $2 in values { compare("values in " $2, values[$2], $5, $4) }
+    $1 == "count" && $2 in values { compare("values in " $2, values[$2], $5, $7) }
     END { exit wrong }' counts truth && continue
   echo "That was run $try."
   exit 1

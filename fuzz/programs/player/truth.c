@@ -4,6 +4,7 @@
  *   crash|hang  CAUSE
  *   writes      What they met with, if anything.
  *   count       FUNCTION  LEAST  MOST  LEAST-AT-ITS-VALUE-SITE  WHAT-MORE-WOULD-MEAN
+ * MOST-AT-THAT-SITE
  *
  * A "memory" is the fork or exec step that began an address space. A vforked child uses its
  * parent's. */
@@ -171,21 +172,51 @@ static int writes_in_reach(const Step* count, int forked) {
   return found;
 }
 
-static int has_relatives(const Step* write) {
-  EACH_STEP(step) {
-    if (step->action == kFork && maybe_before(step, write)) return 1;
+/* The exec from which the step's memory descends by forks. */
+static const Step* family_of(const Step* step) {
+  do step = memory_of(step);
+  while (step->action == kFork);
+  return step;
+}
+
+/* A step that never ended is over once its process has been waited for. */
+static int may_outlast(const Step* step, const Step* other) {
+  const int awaited = process_of(step)->was_awaited;
+  return (step->ended == 0 && awaited != 0 ? awaited : end_of(step)) > other->began;
+}
+
+/* A fork writes too, if the process has inherited one name and chosen another. */
+static int may_store(const Step* step, const Step* count) {
+  EACH_STEP(rename) {
+    if (!is(step, kFork, count) || !is(rename, kRename, count)) continue;
+    if (memory_of(step)->action == kFork && maybe_before(rename, step)) return 1;
   }
-  return 0;
+  return writes(step, count);
+}
+
+/* Whether the process of an unfinished write had the counts, its own or those that any relative has
+ * handed on, while another relative was left to write them. */
+static int may_be_repeated(const Step* count, const Step* write) {
+  int had_counts = maybe_before(count, write), has_heir = 0;
+  EACH_STEP(step) {
+    if (step == journal->steps || family_of(step) != family_of(write)) continue;
+    const int hands_on = is(step, kFork, count) || (writes(step, count) && !is_finished(step));
+    had_counts |= hands_on && maybe_before(count, step) && may_outlast(write, step);
+    has_heir |=
+        memory_of(step) != memory_of(write) && may_store(step, count) && may_outlast(step, write);
+  }
+  return had_counts && has_heir;
 }
 
 /* A process that dies in a write cannot tell whoever stands in for it, a relative or a ring file,
  * how far it got. So each such write may leave one more copy. */
-static int most_kept(const Step* count) {
+static int most_kept(const Step* count, int keeper) {
   if (journal->keeper == kFiles && is_discarded(count)) return 0;
   int copies = 1;
   EACH_STEP(step) {
-    if (!writes(step, count) || is_finished(step) || !maybe_before(count, step)) continue;
-    copies += journal->keeper == kXrayRings || (journal->keeper == kFiles && has_relatives(step));
+    if (!may_store(step, count) || is_finished(step)) continue;
+    if (keeper == kXrayRings) copies += maybe_before(count, step);
+    if (keeper == kFiles) copies += may_be_repeated(count, step);
   }
   return copies * count->calls_begun;
 }
@@ -257,8 +288,9 @@ void print_truth(void) {
   EACH_STEP(step) {
     if (step->action != kCount) continue;
     /* Value sites are never mapped, and the audit leaves them empty. */
-    printf("count\twork_%d_%d\t%d\t%d\t%d\t%s\n", step->module, step->function,
-           least_kept(step, journal->keeper), most_kept(step),
-           journal->keeper == kAudit ? 0 : least_kept(step, kFiles), meaning_of_more(step));
+    printf("count\twork_%d_%d\t%d\t%d\t%d\t%s\t%d\n", step->module, step->function,
+           least_kept(step, journal->keeper), most_kept(step, journal->keeper),
+           journal->keeper == kAudit ? 0 : least_kept(step, kFiles), meaning_of_more(step),
+           most_kept(step, journal->keeper == kMappedFiles ? kFiles : journal->keeper));
   }
 }

@@ -41,6 +41,13 @@ constexpr Case kCases[] = {
     {"files", "count module=1 calls=5", "0-0"},
     {"files", "# As saved on Windows.\r;\r;count calls=5  \r;quit\r", "0-5"},
     {"files", "count calls=5;fork; kill signal=9;wait", "5-5"},
+    // A process dies in each write of module 2. Only a relative that is left can repeat counts.
+    {"files", "open module=2;count module=2 calls=5;write module=2", "0-5"},
+    {"files", "open module=2;count module=2 calls=5;fork; write module=2;wait", "5-10"},
+    {"files", "open module=2;count module=2 calls=5;fork; write module=2;wait;quit", "0-5"},
+    {"files", "open module=2;count module=2 calls=5;fork;wait;write module=2", "5-5"},
+    {"files", "open module=2;fork; write module=2;count module=2 calls=5;wait", "5-5"},
+    {"files", "open module=2;fork; write module=2;count module=2 calls=5;fork; quit;wait", "5-10"},
     {"mapped-files", "count calls=5;kill signal=9", "5-5"},
     {"mapped-files", "count calls=5;reset", "0-5"},
     {"audit", "count calls=5;reset;count function=1 calls=2;kill signal=9", "5-5 2-2"},
@@ -56,7 +63,10 @@ TEST(ProgramTruth, AsksForWhatAnyRuntimeCouldKeepAndNoLess) {
     cc='clang-22 -Wall -Wextra -Werror -fPIC'
     $cc stage.c truth.c -o stage
     $cc -fprofile-instr-generate -DMODULE=0 player.c subject.c -o player
-    $cc -fprofile-instr-generate -DMODULE=1 -shared subject.c -o library1.so)");
+    $cc -fprofile-instr-generate -DMODULE=1 -shared subject.c -o library1.so
+    echo 'void _exit(int); int die(void) { _exit(7); }' >die.c
+    $cc -fprofile-instr-generate -DMODULE=2 -D__llvm_profile_write_file=die -shared subject.c die.c \
+      -o library2.so)");
   for (const Case& it : kCases) {
     workspace.Write("lines", std::string("keeper ") + it.keeper + ";" + it.program + ";");
     EXPECT_EQ(workspace.Must(R"(
