@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/saturating.h"
+#include "fuzz/harness/target.h"
 #include "runtime/core/buffer.h"
 
 namespace profvet::fuzz {
@@ -13,7 +14,7 @@ namespace {
 
 constexpr uint32_t kVtableSize = 32;
 
-std::vector<char> NamesChunk(const std::vector<instr::Name>& names) {
+std::string NamesChunk(const std::vector<instr::Name>& names) {
   if (names.empty()) return {};
   const std::string text = absl::StrJoin(
       names, "\x01",
@@ -22,7 +23,7 @@ std::vector<char> NamesChunk(const std::vector<instr::Name>& names) {
   chunk.Uleb(text.size());
   chunk.Uleb(0);  // Not compressed.
   chunk.Append(text);
-  return {chunk.bytes().begin(), chunk.bytes().end()};
+  return std::string(chunk.bytes());
 }
 
 // The stock runtime's rule.
@@ -49,28 +50,34 @@ ModuleShape GenerateModuleShape(Random& random) {
   if (raw >= 8) shape.build_id = random.String(random.Below(22));
   if (raw >= 10) shape.vtables = random.Below(4);
   shape.functions.resize(random.Between(1, 8));
+  // The runtime's thresholds cannot be lowered, so a few modules are large enough to pass them.
+  const bool is_large = random.OneIn(32);
   for (FunctionShape& function : shape.functions) {
     // Some reach over several chunks, and some have value data of several pages.
-    function.counters = random.Between(1, random.OneIn(8) ? 1500 : 4);
+    function.counters = random.Between(1, is_large ? 16000 : random.OneIn(8) ? 1500 : 4);
     if (raw >= 9) function.bitmap_bytes = random.Below(4);
     for (uint32_t kind = 0; kind < format::RawValueKinds(raw); ++kind) {
-      function.sites[kind] = random.OneIn(2) ? random.Below(random.OneIn(16) ? 1200 : 10) : 0;
+      function.sites[kind] =
+          random.OneIn(2) ? random.Below(is_large || random.OneIn(16) ? 1200 : 10) : 0;
     }
   }
   return shape;
 }
 
-MadeModule::MadeModule(const ModuleShape& shape, uint64_t load_place, uint32_t site_limit)
-    : load_place_(load_place), value_nodes_(5 * sizeof(runtime::ValueGroup) + 8) {
+MadeModule::MadeModule(const ModuleShape& shape, uint64_t load_place, uint32_t site_limit,
+                       Host host)
+    : load_place_(load_place),
+      host_(std::move(host)),
+      value_nodes_(5 * sizeof(runtime::ValueGroup) + 8) {
   module_.version = shape.version;
   module_.fields = format::RecordFieldsOf(module_.raw_version(), 8);
   model_.flags = shape.version & format::kKnownFlags;
   model_.origin = {instr::Encoding::kRaw, module_.raw_version()};
   MakeRecords(shape);
 
-  vtables_.resize(shape.vtables * runtime::kVtableStride);
+  std::string vtables(shape.vtables * runtime::kVtableStride, '\0');
   for (uint32_t index = 0; index < shape.vtables; ++index) {
-    char* record = &vtables_[index * runtime::kVtableStride];
+    char* record = &vtables[index * runtime::kVtableStride];
     Store(record, model_.vtable_names.emplace_back(absl::StrCat("_ZTV", index)).ref());
     Store(record + 8, AddressOf(format::kVtableTarget, index) - 16);
     Store(record + 16, kVtableSize);
@@ -81,27 +88,34 @@ MadeModule::MadeModule(const ModuleShape& shape, uint64_t load_place, uint32_t s
     Store<uint64_t>(binary_ids_.data(), shape.build_id.size());
     std::ranges::copy(shape.build_id, &binary_ids_[8]);
   }
-  vtable_names_ = NamesChunk(model_.vtable_names);
-  module_.vtables = vtables_;
-  module_.vtable_names = vtable_names_;
+  module_.vtables = MakeSection("vtables", vtables);
+  module_.vtable_names = MakeSection("vtabnames", NamesChunk(model_.vtable_names));
   module_.binary_ids = binary_ids_;
   store_.Provide(value_nodes_);
   store_.SetLimit(site_limit);
   tally_.Start(module_, store_);
 }
 
+runtime::Region MadeModule::MakeSection(const std::string& name, Bytes content) {
+  const runtime::Region section = host_ ? host_(name) : sections_.emplace_back(content.size());
+  Require(section.size() == content.size(), "a shape fits the sections that it is made for");
+  std::ranges::copy(content, section.begin());
+  return section;
+}
+
 void MadeModule::MakeRecords(const ModuleShape& shape) {
+  const uint32_t timestamp = format::TimestampCounters(shape.version);
   size_t counters = 0;
   size_t bitmap_bytes = 0;
   for (const FunctionShape& function : shape.functions) {
-    first_counter_.push_back(std::exchange(counters, counters + function.counters));
+    first_counter_.push_back(std::exchange(counters, counters + timestamp + function.counters));
     first_bitmap_byte_.push_back(std::exchange(bitmap_bytes, bitmap_bytes + function.bitmap_bytes));
   }
   const format::RawRecordFields& fields = module_.fields;
-  module_.counters = counters_ =
-      std::vector(counters * module_.counter_size(), module_.unreached());
-  module_.bitmap = bitmap_ = std::vector<char>(bitmap_bytes);
-  module_.records = records_ = std::vector<char>(shape.functions.size() * fields.stride);
+  module_.counters =
+      MakeSection("counters", std::string(counters * module_.counter_size(), module_.unreached()));
+  module_.bitmap = MakeSection("bitmap", std::string(bitmap_bytes, '\0'));
+  module_.records = MakeSection("data", std::string(shape.functions.size() * fields.stride, '\0'));
   std::vector<instr::Name> names;
   for (const FunctionShape& function : shape.functions) {
     const size_t index = names.size();
@@ -115,13 +129,13 @@ void MadeModule::MakeRecords(const ModuleShape& shape) {
         format::RawHasRelativePointers(module_.raw_version()) ? runtime::AddressOf(record) : 0;
     Store(record, model.name.ref());
     Store(record + 8, model.hash);
-    Store(record + fields.counter_ptr, runtime::AddressOf(counters_.data()) - base +
+    Store(record + fields.counter_ptr, runtime::AddressOf(module_.counters.data()) - base +
                                            first_counter_[index] * module_.counter_size());
     Store(record + fields.function_ptr, AddressOf(format::kCallTarget, index));
-    Store(record + fields.num_counters, function.counters);
+    Store(record + fields.num_counters, timestamp + function.counters);
     if (function.bitmap_bytes != 0) {
       Store(record + fields.bitmap_ptr,
-            runtime::AddressOf(&bitmap_[first_bitmap_byte_[index]]) - base);
+            runtime::AddressOf(&module_.bitmap[first_bitmap_byte_[index]]) - base);
       Store(record + fields.num_bitmap_bytes, function.bitmap_bytes);
     }
     for (uint32_t kind = 0; kind < format::RawValueKinds(module_.raw_version()); ++kind) {
@@ -134,7 +148,7 @@ void MadeModule::MakeRecords(const ModuleShape& shape) {
             reinterpret_cast<uintptr_t>(sites_.emplace_back(module_.NumSites(record)).data()));
     }
   }
-  module_.names = names_ = NamesChunk(names);
+  module_.names = MakeSection("names", NamesChunk(names));
 }
 
 MadeModule::~MadeModule() {
@@ -148,9 +162,13 @@ uint64_t MadeModule::AddressOf(uint32_t kind, uint64_t target) const {
   return ((kind + 1) << 24) + (load_place_ << 32) + (target ^ load_place_) * kVtableSize + 16;
 }
 
+size_t MadeModule::CounterIndex(size_t function, size_t counter) const {
+  return first_counter_[function] + format::TimestampCounters(module_.version) + counter;
+}
+
 void MadeModule::Count(size_t function, size_t counter, uint64_t count) {
   uint64_t& model = model_.records[function].counters[counter];
-  char* place = &counters_[(first_counter_[function] + counter) * module_.counter_size()];
+  char* place = &module_.counters[CounterIndex(function, counter) * module_.counter_size()];
   if (module_.one_byte()) {
     model = 1;
     *place = 0;
@@ -185,6 +203,13 @@ void MadeModule::CountValue(size_t function, uint32_t kind, size_t site, uint64_
 }
 
 void MadeModule::CountAtRandom(Random& random) {
+  const size_t stride = random.Pick({0, 0, 0, 500, 1024});
+  for (size_t function = 0; stride != 0 && function < model_.records.size(); ++function) {
+    const instr::Record& record = model_.records[function];
+    for (size_t at = 0; at < record.counters.size(); at += stride) Count(function, at, 1);
+    for (size_t site = 0; site < record.sites[1].size(); ++site)
+      CountValue(function, 1, site, 2, 2);
+  }
   for (uint64_t left = random.Below(60); left > 0; --left) {
     const size_t function = random.Below(model_.records.size());
     instr::Record& record = model_.records[function];
@@ -197,7 +222,7 @@ void MadeModule::CountAtRandom(Random& random) {
     } else if (kind == format::kValueKinds && !record.bitmap.empty()) {
       const size_t byte = random.Below(record.bitmap.size());
       record.bitmap[byte] |= 1 << random.Below(8);
-      bitmap_[first_bitmap_byte_[function] + byte] = static_cast<char>(record.bitmap[byte]);
+      module_.bitmap[first_bitmap_byte_[function] + byte] = static_cast<char>(record.bitmap[byte]);
     } else {
       Count(function, random.Below(record.counters.size()), count);
     }
@@ -210,15 +235,24 @@ std::string MadeModule::Write() const {
   return bytes;
 }
 
-runtime::Update MadeModule::WriteTo(int fd, std::optional<uint64_t>& start) {
+runtime::Update MadeModule::StoreIn(int fd, std::optional<uint64_t>& start,
+                                    const runtime::Counts& counts,
+                                    runtime::MergeOptions options) const {
   const runtime::LockedFile file{fd, static_cast<uint64_t>(lseek(fd, 0, SEEK_END))};
+  runtime::Placement placement{start.value_or(0),
+                               PlanImage(module_, counts.values.bytes.size(), options.page)};
+  const runtime::Update update =
+      start ? MergeIntoProfile(file, module_, counts, options, placement)
+            : AppendProfile(file, module_, counts, std::max<uint64_t>(options.page, 8), placement);
+  if (update.ok()) start = placement.start;
+  return update;
+}
+
+runtime::Update MadeModule::WriteTo(int fd, std::optional<uint64_t>& start,
+                                    runtime::MergeOptions options) {
   runtime::Update update;
   const int error = tally_.Write([&](const runtime::Counts& counts) {
-    runtime::Placement placement{start.value_or(0), PlanImage(module_, counts.values.bytes.size())};
-    update = start ? MergeIntoProfile(file, module_, counts, {}, placement)
-                   : AppendProfile(file, module_, counts, 8, placement);
-    start = placement.start;
-    return update.ok();
+    return (update = StoreIn(fd, start, counts, options)).ok();
   });
   return error == 0 ? update : runtime::Update{error};
 }

@@ -3,6 +3,7 @@
 #ifndef PROFVET_FUZZ_RUNTIME_MADE_MODULE_H_
 #define PROFVET_FUZZ_RUNTIME_MADE_MODULE_H_
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,8 +33,11 @@ ModuleShape GenerateModuleShape(Random& random);
 // One run of a module. Each section is its own allocation, so that ASan sees any overrun.
 class MadeModule {
  public:
+  // Gives a section's memory, by the name that the runtime's `begin_` functions have for it.
+  using Host = std::function<runtime::Region(const std::string& section)>;
+
   // `load_place` decides where the functions and vtables are. A site holds `site_limit` values.
-  MadeModule(const ModuleShape& shape, uint64_t load_place, uint32_t site_limit);
+  MadeModule(const ModuleShape& shape, uint64_t load_place, uint32_t site_limit, Host host = {});
   MadeModule(const MadeModule&) = delete;
   ~MadeModule();
 
@@ -43,6 +47,12 @@ class MadeModule {
   void CountValue(size_t function, uint32_t kind, size_t site, uint64_t target, uint64_t count);
   void CountAtRandom(Random& random);
 
+  // What the program would count for that target.
+  uint64_t AddressOf(uint32_t kind, uint64_t target) const;
+  // A counter's index in its section, not counting the function's timestamp as one of its own.
+  size_t CounterIndex(size_t function, size_t counter) const;
+  size_t FirstBitmapByte(size_t function) const { return first_bitmap_byte_[function]; }
+
   const runtime::Module& module() const { return module_; }
   runtime::ValueStore& store() { return store_; }
   runtime::Tally& tally() { return tally_; }
@@ -51,16 +61,21 @@ class MadeModule {
 
   // By `WriteWithValues`.
   std::string Write() const;
-  // Writes what is new: into the profile at `start` of the file, or else at the file's end.
-  runtime::Update WriteTo(int fd, std::optional<uint64_t>& start);
+  // Adds the counts to the profile at `start` of the file, or else puts one at the file's end.
+  runtime::Update StoreIn(int fd, std::optional<uint64_t>& start, const runtime::Counts& counts,
+                          runtime::MergeOptions options = {}) const;
+  // The same for what is new.
+  runtime::Update WriteTo(int fd, std::optional<uint64_t>& start,
+                          runtime::MergeOptions options = {});
 
  private:
-  uint64_t AddressOf(uint32_t kind, uint64_t target) const;
+  runtime::Region MakeSection(const std::string& name, Bytes content);
   void MakeRecords(const ModuleShape& shape);
 
   uint64_t load_place_;
-  std::vector<char> records_, counters_, bitmap_, names_, vtables_, vtable_names_, binary_ids_;
-  std::vector<char> value_nodes_;
+  Host host_;
+  std::vector<std::vector<char>> sections_;
+  std::vector<char> binary_ids_, value_nodes_;
   std::vector<std::vector<runtime::ValueGroup*>> sites_;
   std::vector<size_t> first_counter_, first_bitmap_byte_;
   runtime::Module module_;

@@ -1,9 +1,12 @@
 // Property: from any note segment, the runtime takes the build IDs that a checked reader finds.
+// Its own MD5 of those bytes, with which it finds functions by name, is the library's.
 
 #include "base/cursor.h"
+#include "base/md5.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
+#include "runtime/core/name_hash.h"
 #include "runtime/core/notes.h"
 
 namespace profvet::fuzz::runtime_notes {
@@ -38,6 +41,7 @@ std::string PlainBuildIds(Bytes segment, size_t unit, size_t room) {
 
 void Check(Bytes input) {
   const std::vector<char> segment(input.begin(), input.end());
+  Require(runtime::HashName(segment) == Md5Hash(input), "a name's hash is the library's");
   for (const uint64_t alignment : {1, 4, 8}) {
     for (const size_t room : {0, 40, 256}) {
       std::vector<char> out(room, 'x');
@@ -64,7 +68,7 @@ std::string GenerateNotes(Random& random) {
 
 const Registration kTarget({
     .name = "runtime_notes",
-    .covers = "lib/runtime/core/notes",
+    .covers = "lib/runtime/core/(notes|name_hash)",
     .run = Check,
     .generate = GenerateNotes,
     .mutate = MutateFields,

@@ -1,0 +1,22 @@
+// What a module shows the fuzzer that loads it.
+
+#ifndef PROFVET_FUZZ_LOADED_MODULE_SYMBOL_H_
+#define PROFVET_FUZZ_LOADED_MODULE_SYMBOL_H_
+
+#include <stddef.h>
+
+namespace profvet::fuzz {
+
+struct ModuleSymbol {
+  const char* name;  // Null at the end of the list.
+  void* address;
+  size_t size = 0;
+};
+
+// Gets the symbols before the runtime starts, and null from a destructor after it has written.
+using ModuleHook = void (*)(const ModuleSymbol*);
+inline constexpr char kModuleHookVariable[] = "PROFVET_FUZZ_MODULE_HOOK";
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_LOADED_MODULE_SYMBOL_H_
