@@ -255,8 +255,9 @@ std::optional<Finding> ObstacleToComparing(const check::Examination& file,
 }
 
 struct ComparableSum {
-  instr::Profile profile;     // What can be proved of the files that can be compared.
-  double unknown_weight = 0;  // The counts of the others.
+  instr::Profile profile;        // What can be proved of the files that can be compared.
+  std::vector<size_t> left_out;  // The others.
+  double unknown_weight = 0;     // Their counts.
 };
 
 Result<ComparableSum> SumForComparing(const salvage::Survey& survey, const Programs& programs,
@@ -275,6 +276,7 @@ Result<ComparableSum> SumForComparing(const salvage::Survey& survey, const Progr
       continue;
     }
     findings.Add(Status(*obstacle).In(survey.paths()[i]).finding());
+    sum.left_out.push_back(i);
     sum.unknown_weight += std::max(file.retention.counts_kept, 1.0);
     for (const auto& layout : file.layouts) {
       other_writers.insert(layout->table.binary_ids.begin(), layout->table.binary_ids.end());
@@ -313,8 +315,8 @@ Result<std::optional<Comparison>> CheckAgainstBinaries(const salvage::Survey& su
 
   ASSIGN_OR_RETURN(const ComparableSum comparable,
                    SumForComparing(survey, programs, correlator, options.threads, findings));
-  const auto& [sum, unknown_weight] = comparable;
-  CheckRegions(maps, sum, &survey, options.threads, findings);
+  const auto& [sum, left_out, unknown_weight] = comparable;
+  CheckRegions(maps, sum, &survey, options.threads, findings, left_out);
   if (sum.records.empty() && sum.binary_ids.empty() && unknown_weight == 0) return comparison;
   const bool all_raw = std::ranges::all_of(survey.files(), &check::Examination::is_raw);
   comparison = SumComparer(programs, sum, all_raw, findings).Run();

@@ -44,14 +44,15 @@ std::optional<NegativeRegion> FindNegative(const coverage::CoverageMap& map,
   return found;
 }
 
-void FindGuiltyInputs(const salvage::Survey& survey, unsigned threads,
-                      std::vector<NegativeRegion>& negatives) {
+void FindGuiltyInputs(const salvage::Survey& survey, absl::Span<const size_t> left_out,
+                      unsigned threads, std::vector<NegativeRegion>& negatives) {
   absl::flat_hash_map<FunctionKey, NegativeRegion*> by_function;
   for (NegativeRegion& negative : negatives) {
     by_function[{negative.function->name_hash, negative.function->hash}] = &negative;
   }
   std::mutex mutex;
   ParallelFor(survey.files().size(), threads, [&](size_t input, unsigned) {
+    if (std::ranges::binary_search(left_out, input)) return;
     // A file that has changed meanwhile can only be missing from the message.
     std::ignore = survey.Recover(input, [&](const instr::Profile& profile) {
       for (const instr::Record& record : profile.records) {
@@ -90,7 +91,8 @@ Finding DescribeNegative(const salvage::Survey* survey, const NegativeRegion& ne
 }  // namespace
 
 void CheckRegions(absl::Span<const coverage::CoverageMap* const> maps, const instr::Profile& sum,
-                  const salvage::Survey* survey, unsigned threads, Findings& findings) {
+                  const salvage::Survey* survey, unsigned threads, Findings& findings,
+                  absl::Span<const size_t> left_out) {
   // One-byte counters are not subtracted from each other.
   if (maps.empty() || (sum.flags & format::kOneByteCounters) != 0) return;
   absl::flat_hash_map<FunctionKey, const instr::Record*> unchecked;
@@ -109,7 +111,9 @@ void CheckRegions(absl::Span<const coverage::CoverageMap* const> maps, const ins
       }
     }
   }
-  if (survey != nullptr && !negatives.empty()) FindGuiltyInputs(*survey, threads, negatives);
+  if (survey != nullptr && !negatives.empty()) {
+    FindGuiltyInputs(*survey, left_out, threads, negatives);
+  }
   for (const NegativeRegion& negative : negatives) findings.Add(DescribeNegative(survey, negative));
 }
 

@@ -10,9 +10,11 @@
 namespace profvet::ops {
 
 // Reports one such region for each function of `sum` that has any. If `sum` is that of a survey's
-// files, the findings name the file to blame; otherwise `survey` is null.
+// files, the findings name the file to blame; otherwise `survey` is null. `left_out` has the
+// indexes, rising, of the files that are not in the sum.
 void CheckRegions(absl::Span<const coverage::CoverageMap* const> maps, const instr::Profile& sum,
-                  const salvage::Survey* survey, unsigned threads, Findings& findings);
+                  const salvage::Survey* survey, unsigned threads, Findings& findings,
+                  absl::Span<const size_t> left_out = {});
 
 }  // namespace profvet::ops
 
