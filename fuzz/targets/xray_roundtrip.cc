@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -232,10 +233,10 @@ void CheckTrace(Case& c) {
     if (HasPayload(event.kind))
       expect(event, typed ? "typed event" : "custom event", "i", arguments);
     if (IsEntry(event.kind)) expect(event, NameOf(event.id), "B", arguments);
-    for (auto call = c.calls.rbegin(); call != c.calls.rend(); ++call) {
-      if (call->exit != i) continue;
-      expect(event, NameOf(call->stack.back()), "E",
-             call->unfinished ? Json{{"unfinished", true}} : Json());
+    for (const PlainCall& call : std::views::reverse(c.calls)) {
+      if (call.exit != i) continue;
+      expect(event, NameOf(call.stack.back()), "E",
+             call.unfinished ? Json{{"unfinished", true}} : Json());
     }
   }
   Require(next == items.size(), "the trace has no other events");
