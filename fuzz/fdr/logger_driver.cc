@@ -1,6 +1,10 @@
 #include "fuzz/fdr/logger_driver.h"
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "fuzz/fdr/logger_model.h"
+#include "fuzz/harness/memory_file.h"
+#include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/xray/plain_reader.h"
 
@@ -63,8 +67,32 @@ void RequireLogMatches(Bytes log, const LoggerModel& model) {
   RequireSame(DescribeFindings(decoded.errors), "", "the logger writes a valid log");
   RequireSame(DescribeEvents(decoded.events), DescribeEvents(model.Events()),
               "the log decodes to the model's events");
+  Require(log.substr(0, 16) == Packed(uint16_t{5}, uint16_t{1}, 3, uint64_t{1'000'000'000}),
+          "the header has the clock's flags and rate");
   Require(log.size() == model.LogSize(), "the log has no needless record");
   Require(Load<uint32_t>(log.data() + 28) == model.dropped(), "dropped events are counted");
+  uint64_t last_wall_time = 0;
+  for (uint64_t at = 32; at < log.size(); at += 16 + Load<uint64_t>(log.data() + at + 1)) {
+    const uint64_t wall_time =
+        Load<uint64_t>(log.data() + at + 33) * 1'000'000 + Load<uint32_t>(log.data() + at + 41);
+    Require(std::exchange(last_wall_time, wall_time) < wall_time, "the oldest buffer comes first");
+  }
+}
+
+// What a kill would leave.
+void RequireRingMatches(Bytes ring, const LoggerModel& model) {
+  const DecodedXrayLog decoded = DecodeXrayLog(ring);
+  RequireSame(DescribeFindings(decoded.errors) + DescribeEvents(decoded.events),
+              DescribeEvents(model.Events()), "the ring file holds the model's events");
+  const bool tells = absl::StrContains(DescribeFindings(decoded.findings),
+                                       absl::StrCat("dropped ", model.dropped(), " event"));
+  Require(tells == (model.dropped() > 0), "the ring file counts the dropped events");
+}
+
+void RequireDropsMatch(const LoggerModel& model) {
+  Require(driven_recorder.Dropped(fdr::wire::kUnfit) == model.unfit() &&
+              driven_recorder.Dropped(fdr::wire::kNoBuffer) == model.dropped() - model.unfit(),
+          "each drop has its reason");
 }
 
 }  // namespace
@@ -80,6 +108,7 @@ void LoggerDriver::Start(uint64_t buffer_size, uint32_t buffers, uint64_t thresh
                                    .buffers = buffers,
                                    .threshold_ticks = threshold_ticks,
                                    .ticks_per_second = 1'000'000'000,
+                                   .clock_flags = 3,
                                    .wall_clock = CountingWallClock};
   Require(driven_recorder.Start(settings, file), "the buffers can be mapped");
 }
@@ -124,7 +153,9 @@ void RaceLoggerAgainstModel(Random& random, absl::FunctionRef<void(Bytes log)> a
     const uint32_t buffers = random.Between(1, 12);
     const uint64_t threshold = random.OneIn(2) ? random.Interesting() : 0;
     const uint64_t thread_count = random.Between(1, std::size(threads));
-    driver.Start(buffer_size, buffers, threshold);
+    const MemoryFile ring(std::string(128 + buffers * ((buffer_size + 79) / 64 * 64), '\0'));
+    const bool file_backed = random.OneIn(3);
+    driver.Start(buffer_size, buffers, threshold, file_backed ? ring.descriptor() : -1);
     LoggerModel model(buffer_size, buffers, threshold);
     for (uint64_t steps = random.Below(256); steps > 0 && !random.exhausted(); --steps) {
       const uint32_t number = random.Below(thread_count);
@@ -137,12 +168,24 @@ void RaceLoggerAgainstModel(Random& random, absl::FunctionRef<void(Bytes log)> a
       driver.Log(event);
       model.Log(event);
     }
+    if (file_backed) RequireRingMatches(ring.Read(), model);
+    RequireDropsMatch(model);
     const std::string log = driver.Flush();
     RequireLogMatches(log, model);
     also(log);
     if (!random.OneIn(2)) continue;
     driver.Log(NextSimulatedEvent(random, 0, threads[0]));
+    driven_recorder.CountDrop(fdr::wire::kReentry);
     Require(driver.Flush() == log, "an event after finalization changes nothing");
+    const std::string parents_ring = ring.Read();
+    if (random.OneIn(2)) {
+      driven_recorder.Retire();
+      RequireDropsMatch(model);
+    } else {
+      driven_recorder.current()->Disown();
+      Require(driver.Flush().size() == 32 && ring.Read() == parents_ring,
+              "the child of a fork has none of its parent's events, and leaves them alone");
+    }
   }
 }
 

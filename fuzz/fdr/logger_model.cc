@@ -31,6 +31,7 @@ void LoggerModel::Log(const Event& event) {
   const uint64_t size = payload ? 16 + event.data.size() : 8 + 16 * event.arguments.size();
   if (64 + size > buffer_size_ || (payload ? event.data.empty() : event.id >= 1 << 28)) {
     ++dropped_;
+    ++unfit_;
     return;
   }
   if (const auto held = held_.find(event.thread); held != held_.end()) {

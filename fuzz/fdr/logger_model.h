@@ -23,6 +23,7 @@ class LoggerModel {
   std::vector<xray::Event> Events() const;
   uint64_t LogSize() const;
   uint64_t dropped() const { return dropped_; }
+  uint64_t unfit() const { return unfit_; }  // The others that were dropped found no buffer.
 
  private:
   struct Buffer {
@@ -43,6 +44,7 @@ class LoggerModel {
   std::map<uint32_t, Buffer> held_;
   uint64_t takes_ = 0;
   uint64_t dropped_ = 0;
+  uint64_t unfit_ = 0;
 };
 
 }  // namespace profvet::fuzz

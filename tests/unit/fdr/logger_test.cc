@@ -57,7 +57,6 @@ TEST_F(Logger, WritesEveryRecordByteForByteWithZeroPadding) {
                              .Function(Kind::kTailExit, 1, 0)
                              .Finish();
   const std::string log = driver_.Flush();
-  expected[4] = 0;                        // The clock flags.
   expected.replace(65, 12, log, 65, 12);  // The wall time.
   EXPECT_EQ(log, expected);
 }
