@@ -24,7 +24,7 @@ using sample::Profile;
 // One job, for both tools.
 struct Command {
   template <typename Field, typename Value>
-  void Set(const char* option, Field& field, Value value) {
+  void Set(const char* option, Field& field, const Value& value) {
     field = value;
     words.push_back(absl::StrCat("--", option, "=", value));
   }
