@@ -1,6 +1,10 @@
 // Property: any bytes give a log or a finding. Every report can be made of that log, its byte map
 // covers the file, and what salvage writes is valid and has the same events.
 
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "base/json.h"
 #include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/memory_file.h"
@@ -16,11 +20,48 @@
 namespace profvet::fuzz::xray_parse {
 namespace {
 
-void CheckMap(const xray::Log& log) {
+// The lines of the entries that `wanted` picks.
+std::string Listed(const xray::Log& log, const xray::MapOptions& options,
+                   absl::FunctionRef<bool(const MapEntry&)> wanted) {
+  Findings findings;
+  xray::FunctionNames names({"f"});
+  std::string text;
+  const auto list = [&](const MapEntry& entry) {
+    if (wanted(entry)) absl::StrAppend(&text, entry.extent.offset, " ", entry.field, "\n");
+  };
+  xray::MapLog(log, options, names, list, findings);
+  return text;
+}
+
+void CheckMap(const xray::Log& log, Bytes input) {
   Findings findings;
   xray::FunctionNames names;
-  RequireSoundMap(log.source.size(), {.in_file_order = true, .nested = true},
-                  [&](MapSink sink) { xray::MapLog(log, {}, names, sink, findings); });
+  std::vector<MapEntry> map;
+  xray::MapLog(log, {}, names, [&](const MapEntry& entry) { map.push_back(entry); }, findings);
+  RequireSoundMap(input.size(), {.in_file_order = true, .nested = true},
+                  [&](MapSink sink) { std::ranges::for_each(map, sink); });
+  uint64_t covered = 0;
+  for (size_t i = 0; i < map.size(); ++i) {
+    const MapEntry& entry = map[i];
+    Require(entry.extent.offset == covered, "the innermost entries cover the file");
+    if (i + 1 == map.size() || map[i + 1].depth <= entry.depth) covered = entry.extent.end();
+    uint64_t value = 0;
+    if (covered > log.header_size() || !absl::SimpleAtoi(entry.value, &value)) continue;
+    std::string field(input.substr(entry.extent.offset, entry.extent.size));
+    field.resize(8);
+    const uint64_t mask = entry.field == "clock flags" ? 3 : UINT64_MAX;
+    Require(entry.field == "dropped events" || value == (Load<uint64_t>(field.data()) & mask),
+            "a field of the header has the value of its bytes");
+  }
+  const auto all = [](const MapEntry&) { return true; };
+  const int depth = input.size() / 8 % 2;
+  const auto shallow = [&](const MapEntry& entry) { return entry.depth <= depth; };
+  RequireSame(Listed(log, {depth}, shallow), Listed(log, {}, shallow), "a depth only leaves out");
+  const FunctionQuery query(depth == 0 ? "f" : "2");
+  RequireSame(
+      Listed(log, {2, &query}, all),
+      Listed(log, {}, [&](const MapEntry& it) { return it.value == (depth == 0 ? "f" : "#2"); }),
+      "a function's map has all its records, and no others");
 }
 
 void CheckReports(const xray::Log& log) {
@@ -50,7 +91,7 @@ void Check(Bytes input) {
   const MemoryFile file(input);
   const Result<xray::Log> log = xray::OpenLog(file.path(), findings);
   if (!log.ok()) return;
-  CheckMap(*log);
+  CheckMap(*log, input);
   CheckReports(*log);
   const DecodedXrayLog salvaged = DecodeXrayLog(SalvagedBytes(*log));
   RequireSame(DescribeFindings(salvaged.errors), "", "a salvaged log is valid");
