@@ -193,8 +193,10 @@ Result<std::string> MistakeAboutFiles(const Program& program, const AuditReports
 
 }  // namespace
 
-Result<std::optional<Difference>> JudgeReport(const Program& program, const std::string& text,
-                                              const std::string& folder) {
+Result<std::optional<Difference>> JudgeReport(Program program, absl::string_view truth,
+                                              const std::string& text, const std::string& folder) {
+  // The stage kills what is still running when the time is up.
+  if (absl::StrContains(truth, "hang\t")) program.steps.push_back({.action = "kill"});
   ASSIGN_OR_RETURN(const std::string report, ReadFile(folder + "/report"));
   ASSIGN_OR_RETURN(const std::string recovered,
                    ReadFile(absl::StrCat(folder, "/", kKeptFolder, "/all.profdata")));

@@ -25,8 +25,8 @@ Result<std::vector<Difference>> Judge(const Program& program, absl::string_view 
 
 // Holds what the audit said of a run against the files that the compiler's runtime left. `folder`
 // is where it ran with --all, --log=log and --report=report, and `text` is what it printed.
-Result<std::optional<Difference>> JudgeReport(const Program& program, const std::string& text,
-                                              const std::string& folder);
+Result<std::optional<Difference>> JudgeReport(Program program, absl::string_view truth,
+                                              const std::string& text, const std::string& folder);
 
 }  // namespace profvet::fuzz::programs
 

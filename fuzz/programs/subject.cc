@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -79,6 +81,10 @@ class ProgramSubject : public Subject {
     ASSIGN_OR_RETURN(const Performance played, Play(player, program, scratch));
     RunResult result{absl::StrCat(player.instrumentation, program.continuous ? ", mapped" : "",
                                   program.in_namespaces ? ", in namespaces" : "")};
+    if (check_ == Check::kRecover && absl::StrContains(played.ending.out, "hang\t")) {
+      const bool has_handler = std::ranges::count(program.steps, "signal", &Step::action) > 0;
+      result.activity = has_handler ? "out of time, with a signal handler" : "out of time";
+    }
     result.excused = !played.excuse.empty();
     if (result.excused) result.activity = "inexact, and declared not audited: " + played.excuse;
     for (const Difference& difference : played.differences) {
@@ -162,7 +168,7 @@ class ProgramSubject : public Subject {
       differences.clear();
     }
     ASSIGN_OR_RETURN(const std::optional<Difference> mistake,
-                     JudgeReport(program, ending.err, scratch.folder()));
+                     JudgeReport(program, ending.out, ending.err, scratch.folder()));
     if (mistake) differences.push_back(*mistake);
     return Performance{std::move(ending), std::move(differences), excuse};
   }

@@ -66,6 +66,7 @@ std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
     copy->modules_.push_back(std::make_shared<LoadedImage>(*module));
   for (const auto& module : copy->Audited()) {
     module->write_under_way.reset();
+    module->spare_look = {};
     copy->Settle(child, *module);
     ReadMappedCounts(*module);
     Look look = copy->TryToLookAt(child, *module);
@@ -350,6 +351,23 @@ void AddressSpace::SnapshotAll(Tid tid) const {
     ReadMappedCounts(*module);
     Look look = LookAt(tid, *module);
     if (look.memory) Emit(module->id(), events::Snapshot{std::move(look)});
+  }
+}
+
+void AddressSpace::KeepSpareLooks(Tid tid) const {
+  uint64_t room = 16 << 10;  // Reading this much costs less than the stop does.
+  for (const auto& module : Audited()) {
+    const uint64_t cost = module->map().counters.size + 2048;
+    const bool is_taken = tid != 0 && cost <= room && !module->change;
+    module->spare_look = is_taken ? TryToLookAt(tid, *module) : Look();
+    if (is_taken) room -= cost;
+  }
+}
+
+void AddressSpace::EmitSpareLooks() const {
+  for (const auto& module : Audited()) {
+    ReadMappedCounts(*module);
+    if (module->spare_look.memory) Emit(module->id(), events::Snapshot{module->spare_look});
   }
 }
 

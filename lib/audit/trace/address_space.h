@@ -48,6 +48,7 @@ struct LoadedImage {
   bool is_opaque = false;  // Its counters may include unknown others, so they are not read.
   Counts unearned;         // What a merge has added to them, until the ledger is told of it.
   std::optional<CounterChange> change;
+  Look spare_look;  // From the latest stop, if it was cheap to take.
   bool damage_reported = false;
   std::shared_ptr<CounterMapping> mapping;
   std::weak_ptr<void> write_under_way;  // Expires when the write ends.
@@ -117,6 +118,10 @@ class AddressSpace {
   }
   void ReadMappedCounts(const LoadedImage& module) const;
   void SnapshotAll(Tid tid) const;
+  // A thread that is killed just as it is resumed does not stop at its exit. So small modules are
+  // looked at during each stop, and those looks stand in for the last one. A `tid` of 0 drops them.
+  void KeepSpareLooks(Tid tid) const;
+  void EmitSpareLooks() const;
   // Reports overwritten records, and value nodes that have run out.
   void InspectForDamage(Tid tid, LoadedImage& module) const;
 

@@ -144,6 +144,7 @@ class Tracer : public StopLoop {
     // A reset makes no system call, and the thread may now be waiting for anything.
     if ((is_diverted || in_call) && IsResetting(thread))
       thread.resetting->change->interrupted = true;
+    process.space->KeepSpareLooks(event != PTRACE_EVENT_EXIT ? tid : 0);
     TakeTurn(tid, thread);
     if (!SignalOfStop(tid, status)) return;
     if (event == PTRACE_EVENT_STOP && StaysStopped(tid, signal)) return;
@@ -318,10 +319,11 @@ class Tracer : public StopLoop {
       turns_.Hold(tid, {});
     }
     threads_[pid] = {.process = pid};
-    BequeathMemory(pid);
     if (std::exchange(process.counts_during_exec, false) && !process.space->Audited().empty()) {
       process.space->EmitUnobserved("an exec ended its threads before their counts could be read");
+      process.space->EmitSpareLooks();
     }
+    BequeathMemory(pid);
     process.running = {pid};
     process.unmet.clear();
     process.in_exec = 0;
@@ -421,7 +423,7 @@ class Tracer : public StopLoop {
     if (!process.last_look_taken && process.space->owner() == tid &&
         !process.space->Audited().empty()) {
       process.space->EmitUnobserved("it was gone before its last counts could be read");
-      for (const auto& module : process.space->Audited()) process.space->ReadMappedCounts(*module);
+      process.space->EmitSpareLooks();
     }
     BequeathMemory(tid);
     Emit(tid,

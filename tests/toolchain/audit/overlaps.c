@@ -136,6 +136,7 @@ int main(int argc, char** argv) {
   }
   signal(SIGUSR1, handler);
   work();
+  if (is("signal-itself")) raise(SIGUSR2);
   __llvm_profile_write_file();
   interrupts = 1;
   if (is("write-in-reset")) __llvm_profile_reset_counters();

@@ -2,6 +2,7 @@
 // says so if it cannot tell what became of them.
 
 #include <gmock/gmock.h>
+#include <sys/ptrace.h>
 
 #include "absl/strings/str_cat.h"
 #include "tests/toolchain/audit/audited.h"
@@ -53,6 +54,33 @@ TEST_F(OverlapsTest, ThreadsCountUntilAnExecEndsThem) {
 
 TEST_F(OverlapsTest, AChildWhoseForkWasNeverReportedIsNotKeptStopped) {
   EXPECT_EQ(workspace_.Run("profvet audit -- ./overlaps killed-in-fork").out, "reaped all\n");
+}
+
+TEST_F(OverlapsTest, AProcessThatIsKilledDuringAStopKeepsItsCounts) {
+  // When the audit makes that request about SIGUSR2, the process is killed and gets to its exit.
+  workspace_.Write("kill.c", R"(
+    #include <signal.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    enum { kGetSignal = 0x4202 };
+    long ptrace(int request, int tid, void* address, long data) {
+      siginfo_t info = {0};
+      const int is_peek = request <= 3;
+      if (request == REQUEST && syscall(SYS_ptrace, kGetSignal, tid, 0, &info) == 0 &&
+          info.si_signo == SIGUSR2 && kill(tid, SIGKILL) == 0) {
+        while (syscall(SYS_ptrace, kGetSignal, tid, 0, &info) != 0) usleep(100);
+      }
+      const long result = syscall(SYS_ptrace, request, tid, address, is_peek ? (long)&data : data);
+      return is_peek && result == 0 ? data : result;
+    })");
+  for (const int request : {PTRACE_GETSIGINFO, PTRACE_CONT}) {
+    workspace_.Must(absl::StrCat("clang-22 -shared -fPIC kill.c -o kill.so -DREQUEST=", request));
+    EXPECT_EQ(
+        Findings(absl::StrCat("LD_PRELOAD=./kill.so ", kAudit, " ./overlaps signal-itself")),
+        request == PTRACE_CONT ? "lost-to-signal:1 warning:not-audited:1" : "lost-to-signal:1")
+        << outcome_;
+    EXPECT_EQ(Recovered(), 1);
+  }
 }
 
 TEST_F(OverlapsTest, AVforkChildMayOutliveItsParent) {
