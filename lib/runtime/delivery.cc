@@ -141,8 +141,19 @@ template <typename Write>
   return update;
 }
 
+// A sandbox does not allow `stat`.
+bool IsPipe(const char* path) {
+  const int fd = open(path, O_PATH | O_CLOEXEC);
+  if (fd < 0) return false;
+  const bool is_pipe = fstat(fd, &file_status) == 0 && S_ISFIFO(file_status.st_mode);
+  close(fd);
+  return is_pipe;
+}
+
 int OpenFile(const Request& request) {
-  const bool reads = request.in_pool || request.then_map || request.ContinuesLast() || IsLogging();
+  // A pipe that is opened for reading too does not wait for its real reader.
+  const bool reads = request.in_pool || request.then_map || request.ContinuesLast() ||
+                     (IsLogging() && !IsPipe(request.path));
   const int flags = (reads ? O_RDWR : O_WRONLY) | O_CREAT | O_CLOEXEC;
   for (bool made_folders = false;;) {
     int fd = open(request.path, flags | O_NONBLOCK, 0666);

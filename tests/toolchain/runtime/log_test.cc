@@ -72,6 +72,18 @@ TEST_F(LogTest, AMappedFileIsNotTakenForRemovedAfterChdir) {
   Must("PROFVET_LOG=log LLVM_PROFILE_FILE=a%c.profraw ./app; profvet audit --from-log log");
 }
 
+TEST_F(LogTest, AProfileStillWaitsForTheReaderOfItsPipe) {
+  Build("int main(void) { run(10); }");
+  Must(R"sh(
+    mkfifo pipe
+    PROFVET_LOG=log LLVM_PROFILE_FILE=pipe ./app &
+    until grep -qs '"open"' log; do sleep 0.05; done
+    sleep 0.2  # A runtime that does not wait is gone by now.
+    timeout 60 cat pipe >a.profraw
+    wait)sh");
+  EXPECT_EQ(Calls(), "10");
+}
+
 TEST_F(LogTest, LogThatCannotBeWrittenNeverHarmsTheProgram) {
   Build("int main(void) { run(10); }");
   for (const char* setup : {"log=absent/log", "log=.", "log=/dev/full", "log=fifo; mkfifo fifo",
