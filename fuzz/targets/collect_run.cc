@@ -30,8 +30,8 @@ using absl::StrCat;
 using Counters = std::array<uint64_t, 6>;
 double Total(const Counters& counters) { return std::reduce(counters.begin(), counters.end()); }
 
-Descriptor Append(const std::string& path, Bytes bytes) {
-  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+Descriptor Append(const std::string& path, Bytes bytes, int flags = 0) {
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0600));
   Require(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes), "a file is written");
   return file;
 }
@@ -181,12 +181,21 @@ class Run {
   void StartUnderSharedId() {
     const std::string name = StrCat(++names_ * 9, ".profraw");
     const uint64_t starts = random_.Between(1, 3);
-    for (uint64_t start = 0; start < starts; ++start) Append(StrCat(place_, "/", name), "");
+    const std::string path = StrCat(place_, "/", name);
+    // The stock runtime truncates even an empty file.
+    const int flags = random_.Pick({0, O_TRUNC});
+    for (uint64_t start = 0; start < starts; ++start) {
+      Append(path, "", flags);
+      if (flags != 0) Step();
+    }
     unwritten_starts_ += starts - 1;
     Counters counters = {};
     if (random_.OneIn(2)) {
-      Append(StrCat(place_, "/", name), Profile(1, counters));
+      Append(path, Profile(1, counters));
       CountIntact(name, counters);
+      for (int tries = 0; fs::exists(path); usleep(100)) {
+        Require(++tries < 100'000, "a file is taken at once, before a namesake can empty it");
+      }
     } else {
       written_[name] = 0;
       ++empty_;

@@ -5,12 +5,14 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <thread>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -153,7 +155,13 @@ class Run {
     setting_.start_is_recorded |= starts_file && !named_.is_pool && !setting_.sandbox;
     MapIfWanted();
     TakeSteps(0);
-    Unload();
+    if (!mapped_.empty() || !random_.OneIn(3)) return Unload();
+    // These leave the model behind, so they come last.
+    Call("set_file_object", nullptr, 0);
+    Reset();
+    Count(0);
+    random_.OneIn(2) ? CheckPipe() : CheckLockedFile();
+    _exit(0);
   }
 
  private:
@@ -655,9 +663,18 @@ class Run {
     char* copy = Call<char*>("get_filename");
     const std::string name = copy;
     free(copy);
-    // Tests hold the number in a pool's name against the stock runtime's.
     const size_t dash = name.rfind('-') + 1;
     const std::string signature = name.substr(dash, name.rfind('_') - dash);
+    // The stock runtime's number. A pool that it could not add to must have another.
+    const uint32_t raw = layout().raw_version();
+    const uint64_t stock = (layout().names.size() << 40) + (layout().num_counters() << 30) +
+                           (kFunctions << 20) + ((1024 + 10) << 10) + RefOf(0) +
+                           setting_.shape.version + (raw >= 8 ? format::kRawMagic64 : 0);
+    const bool is_padded =
+        wants_mapping_ && setting_.can_map && module_.Object("counter_bias").empty();
+    const bool is_pool = absl::StrContains(pattern_, "-%");
+    Require(!is_pool || raw == 7 || (signature == StrCat(stock)) != is_padded,
+            "a pool is shared with the stock runtime just if it can be");
     utsname system{};
     uname(&system);
     std::string expected =
@@ -674,7 +691,7 @@ class Run {
     RequireSame(name, expected, "the file's name follows the pattern");
     RequireSame(Call<const char*>("get_path_prefix"), name.substr(0, name.rfind('/') + 1),
                 "the prefix is the name's folder");
-    named_ = {name, fs::absolute(name), absl::StrContains(pattern_, "-%")};
+    named_ = {name, fs::absolute(name), is_pool};
   }
 
   std::string WholeBuffer() {
@@ -784,6 +801,61 @@ class Run {
     Require(Call<unsigned>("get_dir_mode") == mode && !fs::exists(folder + "/file") &&
                 fs::status(folder).permissions() == static_cast<fs::perms>(mode),
             "folders are made with the chosen mode");
+  }
+
+  void CheckPipe() {
+    const std::string path = setting_.root + "/pipe";
+    mkfifo(path.c_str(), 0600);
+    // After a write to a device, the runtime would not wait.
+    Call("set_filename", (setting_.root + "/file").c_str());
+    Call("write_file");
+    Count(kFirstValue);
+    Call("set_filename", path.c_str());
+    std::string bytes;
+    std::thread reader([&, delay = random_.Pick({0, 2000})] {
+      usleep(delay);
+      const Descriptor pipe(open(path.c_str(), O_RDONLY));
+      char piece[512];
+      for (ssize_t size; (size = read(pipe.get(), piece, sizeof piece)) > 0;)
+        bytes.append(piece, size);
+    });
+    Require(module_.Call<int>("write_file") == 0, "a write waits for a pipe's reader");
+    reader.join();
+    unwritten_[0] = 0;
+    Require(Parse(bytes).cells == unwritten_, "a pipe gets the new counts");
+    Require(Call<int>("write_file") != 0, "no write waits for a reader that has left");
+  }
+
+  // A signal handler frees the lock for which the write is waiting, and may write too.
+  void CheckLockedFile() {
+    static struct {
+      int file;
+      bool was_honoured;
+      int (*write)();
+    } waiting;
+    const std::string path = setting_.root + "/locked";
+    waiting = {open(path.c_str(), O_RDWR | O_CREAT, 0600), false};
+    if (!setting_.sandbox && random_.OneIn(2)) {
+      waiting.write = reinterpret_cast<int (*)()>(module_.Object("write_file").data());
+    }
+    Call("set_filename", path.c_str());
+    if (random_.OneIn(3)) Call("set_file_object", fopen(path.c_str(), "r+"), 1);
+    const auto lock = [](short type) {
+      struct flock whole = {.l_type = type};
+      return fcntl(waiting.file, F_OFD_SETLK, &whole) == 0;
+    };
+    lock(F_WRLCK);
+    signal(SIGALRM, [](int) {
+      waiting.was_honoured = lseek(waiting.file, 0, SEEK_END) == 0;
+      decltype(lock)()(F_UNLCK);
+      if (waiting.write != nullptr) waiting.write();
+    });
+    const itimerval soon = {.it_value = {0, 3000}};
+    setitimer(ITIMER_REAL, &soon, nullptr);
+    Require(module_.Call<int>("write_file") == 0 && waiting.was_honoured && lock(F_WRLCK),
+            "a write waits for the file's lock, and gives it back");
+    Require(Parse(RequireOk(ReadFile(path), "it is there")).cells == unwritten_,
+            "a handler's write and the one that it interrupts store each count once");
   }
 
   void CheckMismatch() {

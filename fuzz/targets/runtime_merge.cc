@@ -1,6 +1,8 @@
 // Property: merging another run's profile, from a buffer or in a pool file, gives what the
 // reference merger gives. A damaged profile does so too, or is refused with nothing changed.
 
+#include <set>
+
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/mutators.h"
 #include "fuzz/harness/target.h"
@@ -8,6 +10,7 @@
 #include "fuzz/runtime/made_module.h"
 #include "instr/io/read.h"
 #include "runtime/core/buffer.h"
+#include "runtime/core/value_blocks.h"
 
 namespace profvet::fuzz::runtime_merge {
 namespace {
@@ -35,8 +38,22 @@ bool IsComparable(const runtime::Module& module, const std::string& good,
   return true;
 }
 
+void CheckFullSite(Random& random) {
+  const uint32_t limit = random.Between(1, 5);
+  std::vector<runtime::ValuePair> pairs(limit);
+  runtime::SiteWriter site(reinterpret_cast<char*>(pairs.data()));
+  std::multiset<uint64_t> most_frequent, kept;
+  for (uint64_t value = 0, end = limit + random.Below(6); value < end; ++value) {
+    site.Add({value, *most_frequent.insert(random.Below(9))}, limit);
+    if (value >= limit) most_frequent.erase(most_frequent.begin());
+  }
+  for (const runtime::ValuePair& pair : pairs) kept.insert(pair.count);
+  Require(site.length() == limit && kept == most_frequent, "a full site keeps the most frequent");
+}
+
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
+  if (random.OneIn(8)) return CheckFullSite(random);
   const ModuleShape shape = GenerateModuleShape(random);
   const bool in_file = random.OneIn(2);
   const bool damaged = random.OneIn(2);

@@ -52,6 +52,7 @@ void CheckFile(const ModuleShape& shape, Random& random) {
   const auto store = [&](const runtime::Counts& counts) {
     return made.StoreIn(file.descriptor(), start, counts, options).ok();
   };
+  if (random.OneIn(3)) MadeModule(shape, 0, 24).WriteTo(file.descriptor(), start, options);
   for (uint64_t left = random.Below(6); left > 0; --left) {
     made.CountAtRandom(random);
     const uint64_t step = random.Below(7);
@@ -65,8 +66,11 @@ void CheckFile(const ModuleShape& shape, Random& random) {
     if (step == 3) setrlimit(RLIMIT_FSIZE, &tight);
     const auto store_while_others_count = [&](const runtime::Counts& counts) {
       if (step == 4) made.CountAtRandom(random);
+      // These writes note how far they have got, so a failure at their end repeats nothing.
+      const bool is_noted =
+          counts.shared() || (start && !options.in_use && !made.module().one_byte());
       Require(store(counts), "a write succeeds");
-      return true;
+      return step != 5 || !is_noted;
     };
     if (step == 3) tally.Write(store);
     if (step > 3) tally.Write(store_while_others_count);
