@@ -1,6 +1,7 @@
 #include "instr/check/diff.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -33,7 +34,8 @@ void ForEachKey(const Map& left, const Map& right, Visitor visit) {
 }
 
 // Unlike a merge, a comparison must drop no record and cut no site, so it takes only the merger's
-// arithmetic and not its choices.
+// arithmetic and not its choices. It also adds up a site's unknown targets, which a merge keeps
+// apart: tools differ in how they pair those.
 struct Summed : merge::Variant {
   std::map<std::tuple<uint32_t, size_t, uint64_t>, uint64_t> values;  // By kind, site and value.
 };
@@ -114,7 +116,11 @@ class ProfileDiffer {
 
   std::map<absl::string_view, Variants> Sum(const instr::Profile& profile) const {
     std::map<absl::string_view, Variants> functions;
-    for (const instr::Record& record : profile.records) {
+    // Real counts go first, so that the order of a function's records cannot matter.
+    std::vector<std::reference_wrapper<const instr::Record>> records(profile.records.begin(),
+                                                                     profile.records.end());
+    std::ranges::partition(records, std::not_fn(&instr::Record::IsPseudo));
+    for (const instr::Record& record : records) {
       Summed& sum = functions[record.name.text()][{record.hash, record.counters.size()}];
       instr::Record& total = sum.record;
       sum.pseudo = record.IsPseudo() && (sum.pseudo || total.counters.empty());

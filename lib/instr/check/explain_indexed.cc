@@ -12,8 +12,8 @@ namespace {
 
 class IndexedMapper {
  public:
-  IndexedMapper(Bytes file, MapWriter& map)
-      : file_(file), map_(map), indexed_(instr::IndexedFile::Open(file)) {
+  IndexedMapper(Bytes file, bool is_sound, MapWriter& map)
+      : file_(file), is_sound_(is_sound), map_(map), indexed_(instr::IndexedFile::Open(file)) {
     ScanIndexedRecords(file, [&](const instr::IndexedRecord& record) {
       records_.push_back(record);
       names_.emplace(record.stored_name_ref, record.name);
@@ -111,11 +111,13 @@ class IndexedMapper {
       if (until > at + harmless) map_.Add({{at, until - at}, 2, "unreadable", "", "", true});
     };
     for (size_t i = 0; i < records_.size(); ++i) {
-      if (records_[i].extent.offset < at || records_[i].extent.end() > end) continue;
+      if (StartOf(i) < at || records_[i].extent.end() > end) continue;
       if (IsFirstOfItem(i)) map_gap(records_[i].item_offset, 2);
       MapRecord(i, 2);
       at = records_[i].extent.end();
     }
+    // Any number of zeros may come before the hash table, if no record is missing.
+    if (is_sound_ && ZeroRunAt(file_, at).end() >= end) return;
     map_gap(std::min<uint64_t>(end, file_.size()), 7);
   }
 
@@ -123,9 +125,13 @@ class IndexedMapper {
     return i == 0 || records_[i - 1].item_offset != records_[i].item_offset;
   }
 
+  uint64_t StartOf(size_t i) const {
+    return IsFirstOfItem(i) ? records_[i].item_offset : records_[i].extent.offset;
+  }
+
   void MapRecord(size_t index, int depth) {
     const instr::IndexedRecord& record = records_[index];
-    const uint64_t start = IsFirstOfItem(index) ? record.item_offset : record.extent.offset;
+    const uint64_t start = StartOf(index);
     if (!map_.Add(
             {{start, record.extent.end() - start}, depth, "function", ShownName(record.name)})) {
       return;
@@ -169,6 +175,7 @@ class IndexedMapper {
   }
 
   const Bytes file_;
+  const bool is_sound_;
   MapWriter& map_;
   const Result<instr::IndexedFile> indexed_;
   std::vector<instr::IndexedRecord> records_;
@@ -180,7 +187,7 @@ class IndexedMapper {
 Findings ExplainIndexed(Bytes file, MapWriter& map) {
   Findings findings = ExamineIndexed(file).findings;
   map.Begin(findings, file.size());
-  IndexedMapper mapper(file, map);
+  IndexedMapper mapper(file, !HasError(findings), map);
   map.function() ? mapper.MapFunction(*map.function()) : mapper.MapSections();
   return findings;
 }

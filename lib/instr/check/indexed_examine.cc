@@ -63,6 +63,13 @@ class IndexedExaminer {
           finding.function,
           {kZeroedRange, absl::StrCat(zeros.size, " bytes are zero, up to byte ", zeros.end()),
            zeros.offset});
+      // Zeros pass for an empty list there.
+      const format::IndexedHeader header =
+          indexed_.ok() ? indexed_->header() : format::IndexedHeader();
+      for (const uint64_t section :
+           {header.binary_ids_offset, header.vtable_names_offset, header.traces_offset}) {
+        if (section - zeros.offset < zeros.size) LoseSideSections();
+      }
     }
     if (result_.findings.Count(kZeroedRange) == 0 || finding.rule != &kZeroedRange) {
       result_.findings.Add(std::move(finding));
@@ -160,7 +167,10 @@ class IndexedExaminer {
     profile_.origin = {instr::Encoding::kIndexed, static_cast<uint32_t>(word)};
     profile_.flags = word & format::kKnownFlags &
                      ~(format::kDebugInfoCorrelated | format::kMemProf | format::kTemporal);
-    if (!format::IndexedHasBinaryIds(profile_.origin.version)) return;
+    if (format::IndexedHasBinaryIds(profile_.origin.version)) LoseSideSections();
+  }
+
+  void LoseSideSections() {
     result_.retention.extras_lost = true;
     result_.retention.Mention("binary IDs, vtable names and traces lost, if there were any");
   }

@@ -54,7 +54,10 @@ std::vector<Extent> SplitParagraphs(Bytes file) {
   uint64_t start = 0;
   for (uint64_t line = 0; line < file.size();) {
     const uint64_t end = std::min(file.find('\n', line), file.size() - 1) + 1;
-    if (end == file.size() || absl::StripAsciiWhitespace(file.substr(line, end - line)).empty()) {
+    // Writers leave a blank line between a function's bitmap and its value data.
+    const bool parts = absl::StripAsciiWhitespace(file.substr(line, end - line)).empty() &&
+                       !absl::StartsWith(file.substr(end), "# Num Value Kinds:");
+    if (end == file.size() || parts) {
       paragraphs.push_back({start, end - start});
       start = end;
     }

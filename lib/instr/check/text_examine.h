@@ -9,7 +9,7 @@ namespace profvet::check {
 
 Examination ExamineText(Bytes file, const ProfileSink& recovered = {});
 
-// Each ends after a blank line, or with the file. Writers put one record in each.
+// Each ends after a blank line, or with the file. Writers put one record in each, with its values.
 std::vector<Extent> SplitParagraphs(Bytes file);
 
 }  // namespace profvet::check

@@ -12,6 +12,7 @@ namespace {
 
 // A test that is quick enough to make for every bit.
 bool HeaderFits(Bytes file, Extent extent) {
+  if (!instr::HasRawMagic(file.substr(extent.offset))) return false;
   const auto segment = instr::RawSegment::Open(file.substr(0, extent.end()), extent.offset);
   if (!segment.ok() || !segment->CheckComplete().ok()) return false;
   const uint64_t records = segment->header().num_records;
@@ -31,7 +32,11 @@ RawRepair RepairHeaderBit(std::string& file, check::RawPart& part, check::Layout
   constexpr int kMostTrials = 24;
   int trials = 0;
   std::vector<uint64_t> cures;
+  // If the sections do not fit as it is, setting a bit after the version cannot make them fit.
+  const bool too_large = !part.segment || part.IsCut();
   for (uint64_t bit = 0; bit < 8 * std::min(header_size, part.extent.size); ++bit) {
+    if (too_large && bit >= 128 && (file[part.extent.offset + bit / 8] & 1 << bit % 8) == 0)
+      continue;
     flip(bit);
     if (HeaderFits(file, part.extent) && ++trials <= kMostTrials) {
       const check::RawPart cured = check::ExaminePart(file, part.extent, cache);

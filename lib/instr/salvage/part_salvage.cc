@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/names.h"
+#include "base/prefetch.h"
 #include "base/rules.h"
 #include "instr/check/plausibility.h"
 #include "instr/check/rules.h"
@@ -67,6 +68,11 @@ class PartSalvager {
     }
     for (const Extent& padding : layout_.padding)
       mark(padding.offset, padding.size / segment_.counter_size());
+    // On Windows, the first timestamp is aligned after a marker.
+    if (timestamp > 0 && !layout_.gaps.empty() && !layout_.gaps[0].before &&
+        layout_.gaps[0].extent.size < 8) {
+      mark(0, layout_.gaps[0].extent.size / segment_.counter_size());
+    }
     return found;
   }
 
@@ -161,8 +167,15 @@ class PartSalvager {
     if (charged > 0) retention_.Mention("functions with implausible counters dropped");
   }
 
+  void PrefetchName(const check::NameMap& names, size_t record) const {
+    if (const size_t ahead = record + check::kNamesAhead; ahead < keep_.size()) {
+      Prefetch(names, layout_.name_refs[ahead]);
+    }
+  }
+
   void DropNameless(const check::NameMap& names) {
     for (size_t i = 0; i < keep_.size(); ++i) {
+      PrefetchName(names, i);
       if (!keep_[i] || names.contains(layout_.name_refs[i])) continue;
       keep_[i] = false;
       retention_.Mention("some names are lost: an intact sibling or --binary would supply them");
@@ -236,9 +249,11 @@ class PartSalvager {
 
   instr::Profile Decode(const check::NameMap& names) const {
     instr::Profile profile = instr::EmptyProfileLike(segment_);
+    profile.records.reserve(std::ranges::count(keep_, true));
     std::vector<size_t> place(keep_.size());
     instr::FirstCalls calls;
     for (size_t i = 0; i < keep_.size(); ++i) {
+      PrefetchName(names, i);
       if (!keep_[i]) continue;
       instr::RawFunction function = layout_.table.functions[i];
       function.name = names.find(layout_.name_refs[i])->second;

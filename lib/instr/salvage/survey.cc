@@ -119,7 +119,8 @@ Bytes Survey::ExamineInput(size_t index, const check::Donors* donors, Work& work
   }
   // Only raw files have donors, and a raw file is decoded only once they are known.
   const bool last_look = donors != nullptr || LikelyEncoding(*file) != instr::Encoding::kRaw;
-  const bool keep = last_look && work.room > 0;
+  // Decoded records take about three times their bytes. Those that cannot be kept are not decoded.
+  const bool keep = last_look && work.room > 3 * std::ssize(*file);
   std::vector<instr::Profile> profiles;
   files_[index] = Examine(*file, *cache_, donors,
                           keep ? CollectInto(profiles) : check::ProfileSink(), restore_);

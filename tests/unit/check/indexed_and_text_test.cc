@@ -1,6 +1,8 @@
 #include "absl/strings/str_replace.h"
+#include "instr/check/diff.h"
 #include "instr/io/indexed_reader.h"
 #include "instr/io/text_writer.h"
+#include "instr/salvage/explain.h"
 #include "tests/unit/check/specimen.h"
 
 namespace profvet::check {
@@ -60,6 +62,13 @@ TEST_F(IndexedTest, EachBucketIsChecked) {
   }
 }
 
+TEST_F(IndexedTest, AZeroedBinaryIdIsALoss) {
+  const Checked checked(file_.substr(0, directory_) + std::string(4096, '\0'));
+  EXPECT_THAT(checked.said, HasSubstr("[zeroed-range]"));
+  EXPECT_EQ(checked.kept.size(), 3U);
+  EXPECT_TRUE(checked.retention.extras_lost);
+}
+
 TEST_F(IndexedTest, JoinedFilesAreNoticed) {
   const Checked checked(file_ + file_);
   EXPECT_THAT(checked.said, HasSubstr("[trailing-data]"));
@@ -72,8 +81,31 @@ TEST_F(IndexedTest, HotAndWarmMarksAreNoSuspects) {
   EXPECT_EQ(Checked(Must(instr::WriteIndexed(profile, 12))).said, "");
 }
 
+TEST_F(IndexedTest, ZerosBeforeTheHashTableAreNotMarked) {
+  const std::string old = Must(instr::WriteIndexed(Specimen(), 7));
+  const uint64_t directory = Must(instr::IndexedFile::Open(old)).header().directory_offset;
+  const std::string padded = With(old, 32, directory + 16).insert(directory, 16, '\0');
+  const auto expect_unmarked = [](const MapEntry& entry) { EXPECT_FALSE(entry.damaged); };
+  EXPECT_TRUE(salvage::Explain(padded, {.depth = 9}, expect_unmarked).empty());
+}
+
+TEST(DiffTest, TheOrderOfHotMarksAmongCountsDoesNotMatter) {
+  const instr::Record hot{instr::Name("f"), 1, {UINT64_MAX, 9}};
+  const instr::Record counted{instr::Name("f"), 1, {1, 2}};
+  DiffProfiles({.records = {hot, hot, counted}}, {.records = {counted, hot, hot}},
+               [](const Difference& difference) { ADD_FAILURE() << difference.field; });
+}
+
 TEST(TextTest, ValueLinesAfterABlankLineAreNoFunction) {
   EXPECT_THAT(Checked("f\n1\n1\n5\n1\n0\n1\n1\n\ng:68\n1\n1\n7\n\nh\n").kept, IsEmpty());
+}
+
+TEST(TextTest, ValueDataAfterABitmapIsSalvagedWithItsFunction) {
+  instr::Profile profile = Specimen();
+  profile.records[0].bitmap = {5};
+  profile.records[0].sites[format::kMemopSize] = {{{8, 3}}};
+  const Checked checked(Must(instr::WriteText(profile)) + "junk\n");
+  EXPECT_THAT(checked.records, ::testing::UnorderedElementsAreArray(profile.records));
 }
 
 TEST(TextTest, ABadLineCostsOneFunction) {

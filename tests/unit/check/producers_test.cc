@@ -199,5 +199,15 @@ TEST(ProducersTest, AnUnknownVersionIsNotAlwaysANewerOne) {
   EXPECT_THAT(cause(0), HasSubstr("the header is damaged"));
 }
 
+TEST(ProducersTest, PaddingBeforeTheFirstTimestampIsNoLostCount) {
+  instr::Profile profile = Specimen();
+  profile.flags = format::kIrLevel | format::kOneByteCounters | format::kTemporal;
+  for (instr::Record& record : profile.records) record.counters = {1, 0};
+  const std::string file = AsWindows(Raw(profile));
+  const Checked checked(file.substr(0, SectionsOf(file).names.offset), {file});
+  EXPECT_EQ(checked.kept.size(), 3U);
+  EXPECT_EQ(checked.retention.counts_lost, 0);
+}
+
 }  // namespace
 }  // namespace profvet::check
