@@ -2,10 +2,10 @@
 // - none of them crashes;
 // - a file that the merger's reader refuses has an error;
 // - the report counts what is salvaged;
-// - the top level of the byte map covers the file exactly.
+// - the byte map covers the file exactly, shows the numbers that are in it, and marks the damage.
 
+#include "fuzz/faults/map_laws.h"
 #include "fuzz/generate/inputs.h"
-#include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/target.h"
 #include "instr/io/read.h"
 #include "instr/io/rules.h"
@@ -32,12 +32,7 @@ void CheckSalvage(Bytes file, check::LayoutCache& cache, const check::Donors& do
 }
 
 void CheckMap(Bytes file) {
-  RequireSoundMap(file.size(), {}, [&](MapSink sink) {
-    salvage::Explain(file, {.depth = 9}, [&](const MapEntry& entry) {
-      Require(entry.extent.size > 0, "an entry has bytes");
-      sink(entry);
-    });
-  });
+  RequireHonestMap(file);
   salvage::Explain(file, {.function = FunctionQuery("main"), .depth = 9}, [](const MapEntry&) {});
 }
 

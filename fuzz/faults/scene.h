@@ -1,0 +1,59 @@
+// A generated profile with one known damage, and what docs/diagnosis.md promises about it.
+
+#ifndef PROFVET_FUZZ_FAULTS_SCENE_H_
+#define PROFVET_FUZZ_FAULTS_SCENE_H_
+
+#include <optional>
+#include <set>
+
+#include "base/finding.h"
+#include "fuzz/generate/encode.h"
+
+namespace profvet::fuzz {
+
+// A healthy program: four or more functions of distinct names, and at most one build ID.
+struct Program {
+  Dialect dialect;
+  instr::Profile profile;
+  uint64_t layout_seed = 0;
+
+  static Program Generate(Random& random, Dialect dialect, bool with_values = true);
+  // Draws small new counts, not all of them zero.
+  void RunAgain(Random& random);
+  // A file in which `check` must find nothing. Raw files of one program get the same layout.
+  std::string File(uint32_t load_address = 0) const;
+};
+
+// A finding that must be made.
+struct Sign {
+  const Rule* rule;
+  std::optional<Extent> place;  // Holds its offset, or in text its line.
+  std::string function;         // If it must name one.
+  Severity severity = rule->severity;
+};
+
+struct Scene {
+  std::string file;
+  std::vector<std::string> siblings;  // Intact runs of the same program.
+  std::vector<Sign> signs;            // If there are none, nothing may be wrong.
+  bool only_these = true;             // Whether other findings would be false.
+  bool disputed = false;              // The vote is tied, so the sibling is in doubt too.
+
+  // The file's functions, as salvage must give those that it keeps.
+  instr::Profile content;
+  std::set<size_t> lost, in_danger;  // Indexes of those that it must drop, and that it may.
+  bool counts_unknown = false;
+  bool records_unknown = false;
+  std::optional<bool> extras_lost = false;  // Absent if either is right.
+  double counts_estimated = 0;
+  std::optional<double> counts_lost;  // If that is not the sum of the functions that are dropped.
+};
+
+// The damage is drawn again, a few times, if it does not suit the program.
+Scene GenerateScene(Random& random, uint64_t damage);
+
+double SumOfCounts(const instr::Record& record);
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_FAULTS_SCENE_H_

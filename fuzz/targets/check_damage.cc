@@ -1,0 +1,185 @@
+// Property: of a valid file with one known damage, alone or among siblings, `check` names the rule,
+// the byte and the function; salvage keeps just what docs/diagnosis.md says; a merge reports that
+// loss and holds it against --max-loss; and `explain` shows the bytes for what they are.
+
+#include <algorithm>
+#include <cmath>
+#include <list>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "format/indexed.h"
+#include "fuzz/faults/map_laws.h"
+#include "fuzz/faults/scene.h"
+#include "fuzz/harness/memory_file.h"
+#include "fuzz/harness/target.h"
+#include "instr/io/read.h"
+#include "ops/merge.h"
+
+namespace profvet::fuzz::check_damage {
+namespace {
+
+void RequireNear(double ours, double expected, absl::string_view property) {
+  if (std::abs(ours - expected) > 1e-9 * expected) {
+    Violated(property, absl::StrCat(ours, " instead of ", expected));
+  }
+}
+
+double TotalOf(Bytes file) {
+  double total = 0;
+  for (const instr::Record& record : RequireOk(instr::ReadProfile(file), "it is valid").records) {
+    total += SumOfCounts(record);
+  }
+  return total;
+}
+
+void CheckFindings(const Scene& scene, const Findings& findings) {
+  const auto fits = [](const Sign& sign, const Finding& finding) {
+    const std::optional<uint64_t> at = finding.line ? finding.line : finding.offset;
+    return finding.rule == sign.rule && finding.severity == sign.severity &&
+           (sign.function.empty() || finding.function == sign.function) &&
+           (!sign.place || (at && *at - sign.place->offset < sign.place->size));
+  };
+  std::string all;
+  for (const Finding& finding : findings.list()) absl::StrAppend(&all, Describe(finding), "\n");
+  for (const Sign& sign : scene.signs) {
+    if (std::ranges::none_of(findings.list(), [&](const auto& f) { return fits(sign, f); })) {
+      Violated("the damage is found where it is",
+               absl::StrCat(all, "lacks ", sign.rule->name, " at ",
+                            sign.place.value_or(Extent()).offset));
+    }
+  }
+  for (const Finding& finding : findings.list()) {
+    if (scene.only_these && finding.severity != Severity::kNote &&
+        std::ranges::none_of(scene.signs, [&](const Sign& sign) { return fits(sign, finding); })) {
+      Violated("nothing else is found", all);
+    }
+  }
+}
+
+// Returns what the report must say.
+check::Retention CheckKept(const Scene& scene, const std::vector<instr::Profile>& salvaged) {
+  instr::Profile ours, expected;
+  for (const instr::Profile& profile : salvaged) {
+    // The flag for traces goes if they do.
+    Require((profile.flags | format::kTemporal) == (scene.content.flags | format::kTemporal),
+            "salvage keeps the kind of profile");
+    std::ranges::copy(profile.records, std::back_inserter(ours.records));
+  }
+  check::Retention truth{.counts_estimated = scene.counts_estimated};
+  for (size_t i = 0; const instr::Record& record : scene.content.records) {
+    const bool kept = scene.in_danger.contains(i)
+                          ? std::ranges::count(ours.records, record.name, &instr::Record::name) > 0
+                          : !scene.lost.contains(i);
+    if (kept) expected.records.push_back(record);
+    ++(kept ? truth.records_kept : truth.records_lost);
+    (kept ? truth.counts_kept : truth.counts_lost) += SumOfCounts(record);
+    ++i;
+  }
+  RequireSameContent(ours, expected, "salvage keeps what it promises, and nothing else");
+  return truth;
+}
+
+void CheckRetention(const Scene& scene, const check::Retention& ours,
+                    const check::Retention& truth) {
+  Require(ours.counts_unknown == scene.counts_unknown, "unknown counts are called so");
+  Require(ours.records_unknown == scene.records_unknown, "unknown records are called so");
+  Require(ours.records_kept == truth.records_kept, "kept records are counted");
+  Require(ours.records_unknown || ours.records_lost == truth.records_lost,
+          "lost records are counted");
+  Require(!scene.extras_lost || ours.extras_lost == scene.extras_lost, "lost extras are reported");
+  RequireNear(ours.counts_kept, truth.counts_kept, "kept counts are summed");
+  RequireNear(ours.counts_estimated, truth.counts_estimated, "overwritten counts are estimated");
+  if (scene.counts_lost || !scene.counts_unknown) {
+    RequireNear(ours.counts_lost, scene.counts_lost.value_or(truth.counts_lost),
+                "lost counts are summed");
+  }
+}
+
+// The damaged file is the first input, and its retention has been checked.
+void CheckMerge(ops::MergeRequest request, const check::Retention& first, Random& random) {
+  const double weight = request.inputs[0].weight;
+  const double lost = weight * (first.counts_lost + first.counts_estimated);
+  double kept = weight * first.counts_kept;
+  double largest = first.counts_kept + first.counts_lost;
+  for (size_t i = 1; i < request.inputs.size(); ++i) {
+    const double total = TotalOf(*request.inputs[i].content);
+    kept += request.inputs[i].weight * total;
+    largest = std::max(largest, total);
+  }
+  const bool guess = random.OneIn(2);
+  const bool pool = random.OneIn(3);
+  request.inputs[0].path = pool ? random.Pick({"123456789012_0", "a/b-9876543210987654_12.raw"})
+                                : random.Pick({"a", "12345678901_0", "123456789012_0/a",
+                                               "123456789012_x", "123456-789012_0"});
+  const double charged = lost + (guess && first.counts_unknown ? weight * largest : 0);
+  const double percent = charged == 0 ? 0 : 100 * charged / (kept + charged);
+  const double most =
+      std::min(random.Pick({percent * 0.999, percent * 1.001, 100.0, 100.0}), 100.0);
+  request.policy = {.salvage = true, .most_loss = most, .guess_unknown_loss = guess};
+  request.output.format.indexed_version = format::kNewestIndexedVersion;
+
+  const ops::MergeResult result = ops::Merge(request);
+  RequireNear(result.loss.kept, kept, "a merge weighs what it keeps");
+  RequireNear(result.loss.lost, lost, "a merge weighs what it loses");
+  const bool unbounded = first.counts_unknown && (!guess || pool || largest == 0);
+  const bool too_much = most < 100 && (percent > most || unbounded);
+  const bool nothing = first.records_kept == 0 && request.inputs.size() == 1;
+  Require(result.file.has_value() == (!too_much && !nothing), "--max-loss bounds the loss");
+  if (result.file) RequireNear(TotalOf(*result.file), kept, "the output holds what was kept");
+
+  const std::string summary = result.loss.Describe();
+  const auto says = [&](absl::string_view words) {
+    return summary.find(std::string(words)) != summary.npos;
+  };
+  Require(says("unknown") == first.counts_unknown && says("%") == (lost > 0) &&
+              says("estimated") == (first.counts_estimated > 0),
+          "the summary says what kind of loss there is");
+  const double share = lost == 0 ? 0 : 100 * lost / (kept + lost);
+  Require(share < 0.001 || (share > 99.9 && share < 100) || says(absl::StrFormat("%.3g%%", share)),
+          "the summary gives the share that is lost");
+}
+
+void Check(Bytes input) {
+  Random steering = Random::Replaying(input);
+  const uint64_t damage = steering.Below(12 * 200);
+  Random random(steering.U64());
+  const Scene scene = GenerateScene(random, damage);
+
+  ops::MergeRequest request{.most_kept_bytes = random.Pick<uint64_t>({0, 1000, 1 << 30}),
+                            .options = {.threads = random.OneIn(8) ? 2U : 1U}};
+  request.inputs.push_back({"damaged", random.Between(1, 3), scene.file});
+  std::list<MemoryFile> lenders;
+  for (const std::string& sibling : scene.siblings) {
+    if (scene.disputed || random.OneIn(4)) {
+      request.siblings.push_back(lenders.emplace_back(sibling).path());
+    } else {
+      request.inputs.push_back(
+          {absl::StrCat(request.inputs.size()), random.Between(1, 3), sibling});
+    }
+  }
+  const salvage::Survey survey =
+      RequireOk(salvage::Survey::Run(request.inputs, {.siblings = request.siblings,
+                                                      .threads = request.options.threads,
+                                                      .most_kept_bytes = request.most_kept_bytes}),
+                "a survey of readable files succeeds");
+  const check::Examination& examined = survey.files()[0];
+  CheckFindings(scene, examined.findings);
+  for (size_t i = 1; i < survey.files().size(); ++i) CheckFindings({}, survey.files()[i].findings);
+  const check::Retention truth =
+      CheckKept(scene, *RequireOk(survey.Salvaged(0), "it is read again"));
+  CheckRetention(scene, examined.retention, truth);
+  CheckMerge(request, examined.retention, random);
+
+  RequireHonestMap(scene.file);
+}
+
+const Registration kTarget({
+    .name = "check_damage",
+    .covers = "lib/instr/(salvage/|check/(raw_|examin|donors|indexed_|text_|decoded_|plaus))",
+    .run = Check,
+    .largest_input = 64,
+});
+
+}  // namespace
+}  // namespace profvet::fuzz::check_damage
