@@ -15,15 +15,18 @@ namespace profvet::mutants {
 
 inline constexpr size_t kHitSlots = size_t{1} << 18;  // As in mutant.py.
 
+inline bool has_settings = false;
 inline uint32_t chosen = 0;
 inline uint32_t* hits = nullptr;
 
 // $PROFVET_MUTANT is the mutant to switch on. In the file $PROFVET_MUTANT_HITS, all processes count
 // how often each mutant would have changed a value or a path.
 [[gnu::constructor(1), gnu::used]] inline void ReadSettings() {
+  if (has_settings) return;
+  has_settings = true;
   if (const char* id = std::getenv("PROFVET_MUTANT")) chosen = std::strtoul(id, nullptr, 10);
   const char* path = std::getenv("PROFVET_MUTANT_HITS");
-  if (path == nullptr || hits != nullptr) return;
+  if (path == nullptr) return;
   const int file = open(path, O_RDWR | O_CLOEXEC);
   if (file < 0) return;
   void* mapping =
@@ -35,6 +38,7 @@ inline uint32_t* hits = nullptr;
 // It gives no feedback, so that a fuzzer is not led to the mutants.
 extern "C" [[gnu::used, clang::no_sanitize("coverage")]] inline bool ProfvetMutantIsOn(
     uint32_t id, bool differs) {
+  if (!has_settings) ReadSettings();  // The profile runtime starts before every constructor.
   if (hits != nullptr && differs) ++hits[id % kHitSlots];
   return id == chosen;
 }
