@@ -65,6 +65,11 @@ Result<MergeOutput> MergeOutput::Parse(const Arguments& arguments) {
 Status MergeOutput::Write(const ops::MergeResult& result) const {
   PrintFindings(result.findings.list());
   RETURN_IF_ERROR(result.failure);
+  if (result.writer != nullptr) {
+    ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path_));
+    RETURN_IF_ERROR(result.writer->Write([&file](Bytes bytes) { return file.Write(bytes); }));
+    return file.Commit();
+  }
   return shape_.format.text ? WriteTextOutput(path_, *result.file) : WriteFile(path_, *result.file);
 }
 

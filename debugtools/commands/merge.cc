@@ -131,10 +131,13 @@ Result<int> RunMerge(const Arguments& arguments) {
   ASSIGN_OR_RETURN(request.correlator, CorrelatorOf(arguments));
   ASSIGN_OR_RETURN(const merge::Remapping remapping, InstrRemappingOf(arguments));
   ASSIGN_OR_RETURN(const std::optional<ops::Supplement> supplement, SupplementOf(arguments));
-  request.adjust = [&](instr::Profile& sum, Findings& findings) {
-    remapping.Apply(sum, findings);
-    if (supplement) ops::ApplySupplement(*supplement, sum, findings);
-  };
+  if (!remapping.empty() || supplement) {
+    request.adjust = [&](instr::Profile& sum, Findings& findings) {
+      remapping.Apply(sum, findings);
+      if (supplement) ops::ApplySupplement(*supplement, sum, findings);
+    };
+  }
+  request.streamed = true;
 
   ops::MergeResult result = MergeWithProgress(request);
   const Result<bool> written = PrintAndWrite(request.policy, output, result);
@@ -144,7 +147,7 @@ Result<int> RunMerge(const Arguments& arguments) {
         *report,
         MergeReport(result, ok ? std::optional(output.path()) : std::nullopt, written.status())));
   }
-  LeaveToExit(std::move(result.profile));
+  LeaveToExit(std::move(result));
   RETURN_IF_ERROR(written.status());
   return ok ? kExitClean : kExitFindings;
 }

@@ -24,10 +24,11 @@ uint64_t AddWeighted(uint64_t sum, uint64_t count, uint64_t weight, uint64_t mos
 }
 
 template <typename SizeOf>
-std::vector<Part> OnlyLargest(std::vector<Part> parts, SizeOf size_of) {
+std::vector<Part> OnlyLargest(std::vector<Part> parts, uint64_t& mismatches, SizeOf size_of) {
   auto largest = size_of(*parts[0].record);
   for (const Part& part : parts) largest = std::max(largest, size_of(*part.record));
-  std::erase_if(parts, [&](const Part& part) { return size_of(*part.record) != largest; });
+  mismatches +=
+      std::erase_if(parts, [&](const Part& p) { return size_of(*p.record) != largest; }) > 0;
   return parts;
 }
 
@@ -45,19 +46,16 @@ instr::ValueSite SumSite(const std::vector<Part>& parts, uint32_t kind, size_t i
   instr::ValueSite site;
   for (const auto& [key, count] : sums) site.push_back({key.first, count});
   instr::SortByCount(site);
-  site.resize(std::min<size_t>(site.size(), 255));
   return site;
 }
 
 void SumCounters(const std::vector<Part>& parts, Record& sum) {
-  const bool untouched = parts.size() == 1 && parts[0].weight == 1;
   sum.counters.resize(parts[0].record->counters.size());
   for (const auto& [record, weight] : parts) {
     for (size_t i = 0; i < sum.counters.size(); ++i) {
-      sum.counters[i] =
-          record->IsPseudo() || untouched
-              ? std::max(sum.counters[i], record->counters[i])
-              : AddWeighted(sum.counters[i], record->counters[i], weight, UINT64_MAX - 2);
+      sum.counters[i] = record->IsPseudo()
+                            ? std::max(sum.counters[i], record->counters[i])
+                            : AddWeighted(sum.counters[i], record->counters[i], weight);
     }
     for (size_t i = 0; i < record->uniform_counters.size(); ++i) {
       if (i == sum.uniform_counters.size()) sum.uniform_counters.push_back(0);
@@ -71,20 +69,30 @@ void SumCounters(const std::vector<Part>& parts, Record& sum) {
   }
 }
 
-Record SumFunction(const std::vector<Part>& all) {
-  const std::vector<Part> parts =
-      OnlyLargest(all, [](const Record& r) { return std::pair(!r.IsPseudo(), r.counters.size()); });
+Record SumFunction(const std::vector<Part>& all, PlainLosses& losses) {
+  const std::vector<Part> parts = OnlyLargest(all, losses.counter_mismatches, [](const Record& r) {
+    return std::pair(!r.IsPseudo(), r.counters.size());
+  });
   Record sum{.name = parts[0].record->name, .hash = parts[0].record->hash};
   SumCounters(parts, sum);
-  for (const Part& part : OnlyLargest(parts, [](const Record& r) { return r.bitmap.size(); })) {
+  const bool summed = parts.size() > 1 || parts[0].weight > 1;
+  if (summed && !parts[0].record->IsPseudo() && std::ranges::max(sum.counters) > UINT64_MAX - 2) {
+    ++losses.overflows;
+    for (uint64_t& count : sum.counters) count = std::min(count, UINT64_MAX - 2);
+  }
+  for (const Part& part : OnlyLargest(parts, losses.bitmap_mismatches,
+                                      [](const Record& r) { return r.bitmap.size(); })) {
     sum.bitmap.resize(part.record->bitmap.size());
     for (size_t i = 0; i < sum.bitmap.size(); ++i) sum.bitmap[i] |= part.record->bitmap[i];
   }
   for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-    const auto with_most =
-        OnlyLargest(parts, [&](const Record& r) { return r.sites[kind].size(); });
+    const auto with_most = OnlyLargest(parts, losses.site_mismatches,
+                                       [&](const Record& r) { return r.sites[kind].size(); });
     for (size_t site = 0; site < with_most[0].record->sites[kind].size(); ++site) {
-      sum.sites[kind].push_back(SumSite(with_most, kind, site));
+      instr::ValueSite& values = sum.sites[kind].emplace_back(SumSite(with_most, kind, site));
+      losses.overflows += summed && !values.empty() && values[0].count == UINT64_MAX;
+      losses.cut_sites += values.size() > 255;
+      values.resize(std::min<size_t>(values.size(), 255));
     }
   }
   return sum;
@@ -131,6 +139,11 @@ bool PlainConflict(const std::vector<WeightedProfile>& inputs) {
 }
 
 instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs) {
+  PlainLosses ignored;
+  return PlainMerge(inputs, ignored);
+}
+
+instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs, PlainLosses& losses) {
   instr::Profile merged{.traces = SampleTraces(inputs)};
   std::map<std::pair<absl::string_view, uint64_t>, std::vector<Part>> functions;
   for (const auto& [profile, weight] : inputs) {
@@ -147,7 +160,7 @@ instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs) {
       functions[key].push_back({&record, weight});
     }
   }
-  for (const auto& [key, parts] : functions) merged.records.push_back(SumFunction(parts));
+  for (const auto& [key, parts] : functions) merged.records.push_back(SumFunction(parts, losses));
   instr::Canonicalize(merged);
   return merged;
 }

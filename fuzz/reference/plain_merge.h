@@ -21,8 +21,20 @@ bool PlainRefuses(const instr::Profile& profile);
 // Whether the inputs are of kinds that cannot be merged.
 bool PlainConflict(const std::vector<WeightedProfile>& inputs);
 
+// How often a merge must report each loss.
+struct PlainLosses {
+  uint64_t counter_mismatches = 0;
+  uint64_t bitmap_mismatches = 0;
+  uint64_t site_mismatches = 0;
+  uint64_t overflows = 0;
+  uint64_t cut_sites = 0;
+
+  bool operator==(const PlainLosses&) const = default;
+};
+
 // The canonical merge of all inputs, with the default limits on traces.
 instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs);
+instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs, PlainLosses& losses);
 
 }  // namespace profvet::fuzz
 

@@ -16,17 +16,31 @@ merge::Merged MergeAll(const std::vector<merge::Input>& inputs, unsigned threads
   return merge::Merge(inputs, {.threads = threads, .keep_huge_counters = true});
 }
 
-std::string BytesOrRefusal(merge::Merged merged, const merge::OutputFormat& output) {
-  const Result<std::string> file = merge::Encode(merged, output);
+std::string BytesOrRefusal(const Result<std::string>& file) {
   return file.ok() ? *file : std::string(file.finding().rule->name);
 }
 
-void CheckOrder(Workload workload, const merge::Merged& whole, Random& random) {
+// As the program makes it: an indexed file comes straight from the sums.
+Result<std::string> OutputOf(const Workload& workload, const merge::OutputFormat& output,
+                             unsigned threads) {
+  if (output.text) {
+    merge::Merged merged = MergeAll(InputsOf(workload), threads);
+    return merge::Encode(merged, output);
+  }
+  const merge::Options options{.threads = threads, .keep_huge_counters = true};
+  merge::Merged merged = merge::Summation(workload.size(), options).Finish(InputsOf(workload));
+  ASSIGN_OR_RETURN(const instr::IndexedWriter writer,
+                   merge::PlanIndexed(merged, output.indexed_version, threads));
+  return writer.ToString();
+}
+
+void CheckOrder(Workload workload, merge::Merged whole, Random& random) {
   merge::OutputFormat output{.text = random.OneIn(4)};
   if (random.OneIn(3)) output.indexed_version = random.Between(5, 14);
   random.Shuffle(workload);
-  RequireSame(BytesOrRefusal(MergeAll(InputsOf(workload), random.Between(1, 3)), output),
-              BytesOrRefusal(whole, output), "order and threads do not change the output");
+  RequireSame(BytesOrRefusal(OutputOf(workload, output, random.Between(1, 3))),
+              BytesOrRefusal(merge::Encode(whole, output)),
+              "order and threads do not change the output");
 }
 
 void CheckGrouping(const Workload& workload, const merge::Merged& whole, Random& random) {

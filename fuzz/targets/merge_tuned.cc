@@ -1,12 +1,19 @@
-// Property: the vector, threaded merger leaves out the same inputs as the plain one, and gives the
-// same profile, with each instruction set that this processor has. Among the inputs are damaged
-// copies and other builds of a program, which must not be taken for its known layout.
+// Property: the vector, threaded merger leaves out the same inputs as the plain one, reports the
+// same losses, and writes a file with the same profile, on any instruction set that this processor
+// has. Among the inputs are damaged copies and other builds of a program, which must not be taken
+// for its known layout.
 
+#include <utility>
+
+#include "base/threshold.h"
 #include "fuzz/generate/inputs.h"
+#include "fuzz/generate/losses.h"
 #include "fuzz/generate/model.h"
 #include "fuzz/generate/workload.h"
 #include "fuzz/harness/target.h"
 #include "instr/io/read.h"
+#include "instr/merge/encode.h"
+#include "instr/merge/rules.h"
 
 namespace profvet::fuzz::merge_tuned {
 namespace {
@@ -22,10 +29,42 @@ void AddAlteredCopy(Workload& workload, Random& random) {
   workload.push_back(std::move(copy));
 }
 
+PlainLosses LossesOf(const Findings& findings) {
+  return {findings.Count(merge::kCounterMismatch), findings.Count(merge::kBitmapMismatch),
+          findings.Count(merge::kValueSiteMismatch), findings.Count(merge::kCounterOverflow),
+          findings.Count(merge::kValueSiteCut)};
+}
+
+// The file is made as the program makes it, straight from the sums.
+void CheckFile(merge::Merged& merged, const instr::Profile& expected, unsigned threads) {
+  const Result<instr::IndexedWriter> writer = merge::PlanIndexed(merged, std::nullopt, threads);
+  if (!writer.ok()) {
+    Require(!instr::WriteIndexed(expected, instr::OldestIndexedVersionFor(expected)).ok(),
+            "the merger chooses a version that holds the sum");
+    return;
+  }
+  const std::string file = RequireOk(writer->ToString(), "a planned file is written");
+  const instr::Profile read = RequireOk(instr::ReadProfile(file), "the output is accepted");
+  instr::Profile kept = AsIndexedKeepsIt(expected, read.origin.version);
+  if ((kept.flags & format::kTemporal) == 0) {
+    kept.traces.clear();
+    kept.trace_stream_size = 0;
+  }
+  RequireSameContent(read, kept, "the output holds what the plain merger gives");
+
+  const size_t cap = std::exchange(threshold_cap, SIZE_MAX);
+  const Result<std::string> whole = instr::WriteIndexed(read, read.origin.version);
+  threshold_cap = cap;
+  RequireSame(file, RequireOk(whole, "the output can be written again"),
+              "pieces and threads do not change a byte");
+}
+
 void Check(Bytes choices) {
   Random random = Random::Replaying(choices);
-  merge::Options options{.threads = random.OneIn(4) ? 3U : 1U,
-                         .keep_huge_counters = random.OneIn(4)};
+  const merge::Options options{.threads = random.OneIn(8) ? 3U : 1U,
+                               .kernels = &random.Pick(merge::AvailableKernels()),
+                               .keep_huge_counters = random.OneIn(4)};
+  const bool sparse = random.OneIn(4);
   const uint64_t copies = random.Below(4);
   Random alterations(random.U64());
   Workload workload = GenerateWorkload(random);
@@ -38,18 +77,24 @@ void Check(Bytes choices) {
     is_valid.push_back(profile.ok() && (options.keep_huge_counters || !PlainRefuses(*profile)));
     if (is_valid.back()) valid.push_back({*std::move(profile), weight});
   }
-  const instr::Profile expected = PlainMerge(valid);
+  PlainLosses losses;
+  instr::Profile expected = PlainMerge(valid, losses);
 
-  for (const merge::Kernels& kernels : merge::AvailableKernels()) {
-    options.kernels = &kernels;
-    const merge::Merged merged = merge::Merge(InputsOf(workload), options);
-    for (size_t i = 0; i < workload.size(); ++i) {
-      Require((merged.inputs[i].state == merge::InputOutcome::kMerged) == is_valid[i],
-              "the tuned merger leaves out the same inputs");
-    }
-    Require(merged.status.ok() != PlainConflict(valid), "the tuned merger sees the same conflicts");
-    RequireSameContent(merged.profile, expected, "the tuned merger equals the plain one");
+  merge::Merged merged = merge::Summation(workload.size(), options).Finish(InputsOf(workload));
+  for (size_t i = 0; i < workload.size(); ++i) {
+    Require((merged.inputs[i].state == merge::InputOutcome::kMerged) == is_valid[i],
+            "the tuned merger leaves out the same inputs");
   }
+  Require(merged.status.ok() != PlainConflict(valid), "the tuned merger sees the same conflicts");
+  Require(LossesOf(merged.findings) == losses, "the tuned merger reports the same losses");
+  if (sparse) {
+    instr::MakeSparse(merged.flat);
+    instr::MakeSparse(expected);
+  }
+  instr::Profile decoded = merged.profile;
+  decoded.records = instr::Unflatten(merged.flat, options.threads);
+  RequireSameContent(std::move(decoded), expected, "the tuned merger equals the plain one");
+  CheckFile(merged, expected, options.threads);
 }
 
 const Registration kTarget({

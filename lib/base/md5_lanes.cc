@@ -2,25 +2,25 @@
 
 #include "base/md5_lanes.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <utility>
 
 #include "base/md5.h"
+#include "base/prefetch.h"
 #include "base/threshold.h"
 
 namespace profvet {
 namespace {
 
-constexpr size_t kMd5Lanes = 16;
+constexpr size_t kMd5Lanes = 32;
 constexpr size_t kMd5BlockSize = 64;
 
-// The compiler splits this into as many registers as the processor needs.
-using LaneWords = uint32_t __attribute__((vector_size(4 * kMd5Lanes)));
-
 struct Md5Lanes {
-  LaneWords state[4];
-  char blocks[kMd5Lanes][kMd5BlockSize];
+  alignas(64) uint32_t state[4][kMd5Lanes];
+  alignas(64) char blocks[kMd5Lanes][kMd5BlockSize];
 };
 
 constexpr uint32_t kMd5Start[4] = {0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476};
@@ -37,15 +37,15 @@ constexpr uint32_t kMd5Sines[64] = {
     0xf4292244, 0x432aff97, 0xab9423a7, 0xfc93a039, 0x655b59c3, 0x8f0ccc92, 0xffeff47d, 0x85845dd1,
     0x6fa87e4f, 0xfe2ce6e0, 0xa3014314, 0x4e0811a1, 0xf7537e82, 0xbd3af235, 0x2ad7d2bb, 0xeb86d391};
 
-template <size_t kStep>
-[[gnu::always_inline]] inline void Md5Step(LaneWords* state, const LaneWords* block) {
+template <size_t kStep, typename Words>
+[[gnu::always_inline]] inline void Md5Step(Words* state, const Words* block) {
   constexpr size_t kRound = kStep / 16;
   constexpr size_t kWords[] = {kStep, 5 * kStep + 1, 3 * kStep + 5, 7 * kStep};
   constexpr int kRotation = kMd5Rotations[kRound][kStep % 4];
-  LaneWords& a = state[(64 - kStep) % 4];
-  const LaneWords& b = state[(65 - kStep) % 4];
-  const LaneWords& c = state[(66 - kStep) % 4];
-  const LaneWords& d = state[(67 - kStep) % 4];
+  Words& a = state[(64 - kStep) % 4];
+  const Words& b = state[(65 - kStep) % 4];
+  const Words& c = state[(66 - kStep) % 4];
+  const Words& d = state[(67 - kStep) % 4];
   a += block[kWords[kRound] % 16] + kMd5Sines[kStep];
   if constexpr (kRound == 0) a += d ^ (b & (c ^ d));
   if constexpr (kRound == 1) a += c ^ (d & (b ^ c));
@@ -54,34 +54,78 @@ template <size_t kStep>
   a = b + (a << kRotation | a >> (32 - kRotation));
 }
 
-template <size_t... kSteps>
-[[gnu::always_inline]] inline void Md5Steps(Md5Lanes& lanes, std::index_sequence<kSteps...>) {
-  LaneWords state[4] = {lanes.state[0], lanes.state[1], lanes.state[2], lanes.state[3]};
-  uint32_t words[16][kMd5Lanes];
-  for (size_t lane = 0; lane < kMd5Lanes; ++lane) {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < 16; ++i) words[i][lane] = Load<uint32_t>(&lanes.blocks[lane][4 * i]);
+// Makes words[i] hold word i of as many blocks as it has lanes. A square is transposed by
+// interleaving its upper and lower half, once for each bit of its width.
+template <typename Words, size_t... kLane>
+[[gnu::always_inline]] inline void LoadBlocks(const char (*blocks)[kMd5BlockSize], Words* words,
+                                              std::index_sequence<kLane...>) {
+  constexpr size_t kWidth = sizeof...(kLane);
+  for (size_t first = 0; first < 16; first += kWidth) {
+    Words rows[kWidth];
+    (std::memcpy(&rows[kLane], &blocks[kLane][4 * first], sizeof(Words)), ...);
+#pragma GCC unroll 4
+    for (size_t bit = 1; bit < kWidth; bit *= 2) {
+      const Words old[] = {rows[kLane]...};
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kWidth / 2; ++i) {
+        const Words &upper = old[i], &lower = old[i + kWidth / 2];
+        rows[2 * i] = __builtin_shufflevector(upper, lower, (kLane / 2 + kLane % 2 * kWidth)...);
+        rows[2 * i + 1] =
+            __builtin_shufflevector(upper, lower, (kLane / 2 + kLane % 2 * kWidth + kWidth / 2)...);
+      }
+    }
+    ((words[first + kLane] = rows[kLane]), ...);
   }
-  LaneWords block[16];
-  std::memcpy(block, words, sizeof block);
-  (Md5Step<kSteps>(state, block), ...);
-  for (size_t i = 0; i < 4; ++i) lanes.state[i] += state[i];
 }
 
-void MixBaseline(Md5Lanes& lanes) { Md5Steps(lanes, std::make_index_sequence<64>()); }
+// Two vectors take turns, so that neither waits for its own last step.
+template <typename Words, size_t... kSteps>
+[[gnu::always_inline]] inline void Md5Steps(Md5Lanes& lanes, std::index_sequence<kSteps...>) {
+  constexpr size_t kWidth = sizeof(Words) / 4;
+  for (size_t first = 0; first < kMd5Lanes; first += 2 * kWidth) {
+    Words before[2][4];
+    Words block[2][16];
+    for (size_t half = 0; half < 2; ++half) {
+      const size_t lane = first + half * kWidth;
+      for (size_t i = 0; i < 4; ++i)
+        std::memcpy(&before[half][i], &lanes.state[i][lane], sizeof(Words));
+      LoadBlocks(lanes.blocks + lane, block[half], std::make_index_sequence<kWidth>());
+    }
+    Words left[] = {before[0][0], before[0][1], before[0][2], before[0][3]};
+    Words right[] = {before[1][0], before[1][1], before[1][2], before[1][3]};
+    ((Md5Step<kSteps>(left, block[0]), Md5Step<kSteps>(right, block[1])), ...);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      const Words after[] = {before[0][i] + left[i], before[1][i] + right[i]};
+      std::memcpy(&lanes.state[i][first], after, sizeof after);
+    }
+  }
+}
+
+void MixBaseline(Md5Lanes& lanes) {
+  using Words = uint32_t __attribute__((vector_size(16)));
+  Md5Steps<Words>(lanes, std::make_index_sequence<64>());
+}
 
 #ifdef __x86_64__
 [[gnu::target("avx2")]] void MixAvx2(Md5Lanes& lanes) {
-  Md5Steps(lanes, std::make_index_sequence<64>());
+  using Words = uint32_t __attribute__((vector_size(32)));
+  Md5Steps<Words>(lanes, std::make_index_sequence<64>());
+}
+
+[[gnu::target("avx512f")]] void MixAvx512(Md5Lanes& lanes) {
+  using Words = uint32_t __attribute__((vector_size(64)));
+  Md5Steps<Words>(lanes, std::make_index_sequence<64>());
 }
 #endif
 
 // Takes one block of each lane into its state.
 void MixBlocks(Md5Lanes& lanes) {
 #ifdef __x86_64__
-  // Under a low threshold the baseline code runs, so that fuzzers reach it on any processor.
-  constexpr size_t kAvx2Bytes = 32;
-  if (Threshold(kAvx2Bytes) == kAvx2Bytes && __builtin_cpu_supports("avx2")) return MixAvx2(lanes);
+  // Under a low threshold the narrower code runs, so that fuzzers reach it on any processor.
+  const size_t lanes_allowed = Threshold(kMd5Lanes);
+  if (lanes_allowed == kMd5Lanes && __builtin_cpu_supports("avx512f")) return MixAvx512(lanes);
+  if (lanes_allowed >= 16 && __builtin_cpu_supports("avx2")) return MixAvx2(lanes);
 #endif
   MixBaseline(lanes);
 }
@@ -102,7 +146,8 @@ void CopyBlock(Bytes text, size_t offset, char* block) {
 }  // namespace
 
 std::vector<uint64_t> Md5Hashes(absl::Span<const Bytes> texts) {
-  // A lane that works alone is slower than libmd, so few or very long texts go there.
+  // A lane that works alone is slower than libmd, so few or very long texts go there. So do all
+  // on a big-endian processor, whose vectors would load the wrong words.
   constexpr size_t kLongestInLane = 16 << 10;
   constexpr size_t kIdle = SIZE_MAX;
   struct Progress {
@@ -117,11 +162,14 @@ std::vector<uint64_t> Md5Hashes(absl::Span<const Bytes> texts) {
     for (size_t lane = 0; lane < kMd5Lanes; ++lane) {
       Progress& at = progress[lane];
       for (; at.text == kIdle && next < texts.size(); ++next) {
-        if (texts[next].size() > kLongestInLane || texts.size() < kMd5Lanes / 4) {
+        if (texts[next].size() > kLongestInLane || texts.size() < 4 ||
+            std::endian::native != std::endian::little) {
           hashes[next] = Md5Hash(texts[next]);
           continue;
         }
         at = {next, 0};
+        const Bytes coming = texts[std::min(next + 8, texts.size() - 1)].substr(0, 256);
+        for (size_t i = 0; i < coming.size(); i += 64) Prefetch(&coming[i]);
         for (size_t i = 0; i < 4; ++i) lanes.state[i][lane] = kMd5Start[i];
       }
       if (at.text == kIdle) continue;

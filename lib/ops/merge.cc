@@ -67,27 +67,46 @@ Status JudgeLoss(const MergePolicy& policy, const MergeResult& result) {
   return finding;
 }
 
-void Filter(const OutputShape& output, instr::Profile& profile) {
+void Filter(const OutputShape& output, merge::Merged& sum) {
   if (output.wanted || output.unwanted) {
-    std::erase_if(profile.records, [&output](const instr::Record& record) {
-      const std::string name(record.name.text());
+    std::erase_if(sum.flat.list, [&output](const instr::FlatRecord& record) {
+      const std::string name(record.name);
       return (output.wanted && !output.wanted->FoundIn(name)) ||
              (output.unwanted && output.unwanted->FoundIn(name));
     });
   }
-  if (!output.keep_vtable_names) profile.vtable_names.clear();
-  if (output.sparse) instr::MakeSparse(profile);
+  if (!output.keep_vtable_names) sum.profile.vtable_names.clear();
+  if (output.sparse) instr::MakeSparse(sum.flat);
 }
 
-Status EncodeSum(const OutputShape& shape, unsigned threads, merge::Merged sum,
-                 MergeResult& result) {
-  merge::Merged output{
-      .profile = std::move(sum.profile), .findings = Findings(), .versions = sum.versions};
-  Filter(shape, output.profile);
-  Result<std::string> file = merge::Encode(output, shape.format, threads);
-  for (const Finding& note : output.findings.list()) result.findings.Add(note);
-  result.profile = std::move(output.profile);
-  ASSIGN_OR_RETURN(result.file, std::move(file));
+Status Adjust(const MergeRequest& request, merge::Merged& sum, Findings& findings) {
+  sum.profile.records = instr::Unflatten(std::exchange(sum.flat, {}), request.options.threads);
+  request.adjust(sum.profile, findings);
+  const auto records =
+      std::make_shared<const std::vector<instr::Record>>(std::exchange(sum.profile.records, {}));
+  ASSIGN_OR_RETURN(sum.flat, instr::Flatten(*records));
+  sum.flat.storage.push_back(records);
+  return {};
+}
+
+// Leaves notes about the format in `sum.findings`.
+Status EncodeSum(const MergeRequest& request, merge::Merged& sum, MergeResult& result) {
+  const merge::OutputFormat& format = request.output.format;
+  const unsigned threads = request.options.threads;
+  if (format.text) {
+    sum.profile.records = instr::Unflatten(std::exchange(sum.flat, {}), threads);
+    ASSIGN_OR_RETURN(result.file, merge::Encode(sum, format));
+  } else {
+    ASSIGN_OR_RETURN(instr::IndexedWriter writer,
+                     merge::PlanIndexed(sum, format.indexed_version, threads));
+    if (request.streamed) {
+      result.writer = std::make_shared<const instr::IndexedWriter>(std::move(writer));
+      return {};
+    }
+    ASSIGN_OR_RETURN(result.file, writer.ToString());
+    sum.profile.records = instr::Unflatten(writer.records(), threads);
+  }
+  result.profile = std::move(sum.profile);
   return {};
 }
 
@@ -110,8 +129,12 @@ Status RunPasses(const MergeRequest& request, MergeResult& result) {
   if (MergeFails(request.policy.failure_mode, result.tally)) return {};
   RETURN_IF_ERROR(JudgeLoss(request.policy, result));
   RETURN_IF_ERROR(sum.status);
-  if (request.adjust) request.adjust(sum.profile, result.findings);
-  return EncodeSum(request.output, options.threads, std::move(sum), result);
+  if (request.adjust) RETURN_IF_ERROR(Adjust(request, sum, result.findings));
+  Filter(request.output, sum);
+  sum.findings = Findings();
+  Status encoded = EncodeSum(request, sum, result);
+  for (const Finding& note : sum.findings.list()) result.findings.Add(note);
+  return encoded;
 }
 
 }  // namespace

@@ -71,6 +71,8 @@ struct MergeRequest {
   // If set, changes the sum before the output's filters apply: see merge::Remapping and Supplement.
   std::function<void(instr::Profile& sum, Findings& findings)> adjust;
   OutputShape output;
+  // For a caller that only writes the output: an indexed one then comes as MergeResult::writer.
+  bool streamed = false;
 };
 
 // The values of options that the program and the library share. An empty filter is none.
@@ -93,6 +95,8 @@ struct InputResult : merge::InputOutcome {
 struct MergeResult {
   // Absent if the merge failed: then `failure` says why, or else the invalid inputs do.
   std::optional<std::string> file;
+  // Instead of `file` and `profile`, if the request was `streamed`.
+  std::shared_ptr<const instr::IndexedWriter> writer;
   Status failure;
 
   // Empty if the job stopped for a reason that lies in no input, such as a shortage.

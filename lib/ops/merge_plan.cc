@@ -94,7 +94,7 @@ Status AccountForTrusted(const MergeRequest& request, const merge::Merged& sum,
   ++result.tally.merged;
   if (request.policy.examines()) {
     result.examined.files.push_back({.path = trusted.name,
-                                     .recovered = sum.profile.records.size(),
+                                     .recovered = sum.flat.list.size(),
                                      .lost = 0,
                                      .detail = trusted.detail});
   }

@@ -13,7 +13,7 @@
 #include "base/saturating.h"
 #include "instr/check/vocabulary.h"
 #include "instr/io/name_index.h"
-#include "instr/merge/variant.h"
+#include "instr/merge/sum.h"
 
 namespace profvet::check {
 namespace {
@@ -36,7 +36,9 @@ void ForEachKey(const Map& left, const Map& right, Visitor visit) {
 // Unlike a merge, a comparison must drop no record and cut no site, so it takes only the merger's
 // arithmetic and not its choices. It also adds up a site's unknown targets, which a merge keeps
 // apart: tools differ in how they pair those.
-struct Summed : merge::Variant {
+struct Summed {
+  instr::Record record;
+  bool pseudo = false;
   std::map<std::tuple<uint32_t, size_t, uint64_t>, uint64_t> values;  // By kind, site and value.
 };
 
@@ -125,9 +127,8 @@ class ProfileDiffer {
       instr::Record& total = sum.record;
       sum.pseudo = record.IsPseudo() && (sum.pseudo || total.counters.empty());
       total.counters.resize(record.counters.size());
-      total.bitmap.resize(std::max(total.bitmap.size(), record.bitmap.size()));
-      merge::AddCounters(record, sum);
-      merge::AddBitmap(record, sum);
+      merge::AddCounters(record.counters, absl::MakeSpan(total.counters), !sum.pseudo);
+      merge::AddBitmapAndUniformity(record, total);
       for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
         total.sites[kind].resize(std::max(total.sites[kind].size(), record.sites[kind].size()));
         for (size_t site = 0; site < record.sites[kind].size(); ++site) {

@@ -43,7 +43,7 @@ void ReadPayload(Cursor& data, uint32_t version, IndexedRecord& record) {
     record.bitmap_stride = 8;
     record.bitmap = data.Take(data.U64(), 8);
   }
-  if (version >= format::kIndexedValueData) record.values = ReadValueBlock(data);
+  if (version >= format::kIndexedValueData) ReadValueBlock(data, record.values);
   record.extent = {start, data.offset() - start};
 }
 
@@ -71,13 +71,7 @@ void IndexedRecord::DecodeInto(Record& record) const {
   record.bitmap.clear();
   for (size_t i = 0; i < bitmap.size(); i += bitmap_stride) record.bitmap.push_back(bitmap[i]);
   record.uniformity.assign(uniformity.begin(), uniformity.end());
-  for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-    record.sites[kind].clear();
-    record.sites[kind].resize(values.kinds[kind].site_sizes.size());
-  }
-  values.ForEachValue([&](uint32_t kind, uint32_t site, ValueCount entry) {
-    record.sites[kind][site].push_back(entry);
-  });
+  values.DecodeInto(record);
 }
 
 Status ReadIndexedItem(Cursor& items, uint32_t version, IndexedRecord& record,

@@ -7,8 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "base/prefetch.h"
 #include "base/rules.h"
+#include "instr/io/flat_records.h"
 #include "instr/io/rules.h"
 #include "instr/io/sections.h"
+#include "os/parallel.h"
 
 namespace profvet::instr {
 namespace {
@@ -18,8 +20,62 @@ namespace {
 constexpr uint64_t kMostSharing = 16;
 constexpr uint64_t kSharingAlwaysAllowed = 1 << 20;
 
-// The names of a large program outgrow the cache, so lookups are announced this far ahead.
-constexpr size_t kLookAhead = 12;
+// Records mostly come in the order of their names, so the next name is tried before an index.
+class NameFinder {
+ public:
+  explicit NameFinder(const NameList& names) : names_(names) {}
+
+  // Empty if there is none.
+  Name Find(uint64_t ref) {
+    if (next_ < names_.refs.size() && names_.refs[next_] == ref) return names_.At(next_++);
+    if (index_.empty()) BuildIndex();
+    const auto found = index_.find(ref);
+    if (found == index_.end()) return {};
+    next_ = found->second;
+    return names_.At(next_++);
+  }
+
+ private:
+  void BuildIndex() {
+    // The names of a large program outgrow the cache, so their places are announced ahead.
+    constexpr size_t kLookAhead = 12;
+    const std::vector<uint64_t>& refs = names_.refs;
+    index_.reserve(refs.size());
+    for (size_t i = 0; i < refs.size(); ++i) {
+      if (i + kLookAhead < refs.size()) Prefetch(index_, refs[i + kLookAhead]);
+      index_.emplace(refs[i], i);
+    }
+  }
+
+  const NameList& names_;
+  size_t next_ = 0;
+  absl::flat_hash_map<uint64_t, size_t> index_;
+};
+
+// Stops before the first bad record. Each function's name has its ref, but no text yet.
+Status LocateFunctions(const RawSegment& segment, RawTable& table) {
+  const RawSections& sections = segment.sections();
+  const uint64_t most_claimed =
+      kSharingAlwaysAllowed + kMostSharing * (sections.names.offset - sections.records.offset);
+  uint64_t claimed = 0;
+  table.functions.reserve(segment.header().num_records);
+  for (uint64_t i = 0; i < segment.header().num_records; ++i) {
+    const RawRecord record = segment.RecordAt(i);
+    ASSIGN_OR_RETURN(RawFunction function, LocateFunction(segment, record));
+    claimed += uint64_t{record.num_counters} * segment.counter_size() + record.num_bitmap_bytes;
+    if (claimed > most_claimed) {
+      return Finding(kLimitExceeded,
+                     absl::StrCat("the records claim the same counters more than ", kMostSharing,
+                                  " times over"),
+                     segment.RecordOffset(record.index));
+    }
+    if (record.HasValueBlock()) table.with_values.push_back(i);
+    function.name = Name::Borrow({}, record.name_ref);
+    table.functions.push_back(std::move(function));
+  }
+  table.counter_skew = FindCounterSkew(segment, table.functions);
+  return {};
+}
 
 Status ReadSideSections(const RawSegment& segment, RawTable& table) {
   Cursor ids = segment.CursorOver(segment.sections().binary_ids);
@@ -68,48 +124,28 @@ Result<RawTable> ResolveRawTable(const RawSegment& segment, unsigned threads) {
   RawTable table;
   RETURN_IF_ERROR(ReadSideSections(segment, table));
   Cursor names_section = segment.CursorOver(sections.names);
-  const std::vector<Name> names = ReadNames(names_section, threads);
-  RETURN_IF_ERROR(names_section.status());
-  absl::flat_hash_map<uint64_t, const Name*> name_of(names.size());
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (i + kLookAhead < names.size()) Prefetch(name_of, names[i + kLookAhead].ref());
-    name_of.emplace(names[i].ref(), &names[i]);
-  }
-
-  const uint64_t most_claimed =
-      kSharingAlwaysAllowed + kMostSharing * (sections.names.offset - sections.records.offset);
-  uint64_t claimed = 0;
-  table.functions.reserve(segment.header().num_records);
-  for (uint64_t i = 0; i < segment.header().num_records; ++i) {
-    const RawRecord record = segment.RecordAt(i);
-    const uint64_t ahead =
-        segment.RecordOffset(record.index) + kLookAhead * segment.record_fields().stride;
-    if (ahead < sections.records.end()) {
-      Prefetch(name_of, Load<uint64_t>(&segment.file()[ahead], segment.order()));
-    }
-    const auto name = name_of.find(record.name_ref);
-    Result<RawFunction> function = LocateFunction(segment, record);
-    if (!function.ok()) {
-      Finding finding = function.finding();
-      if (name != name_of.end()) finding.function = std::string(name->second->text());
-      return finding;
-    }
-    claimed += uint64_t{record.num_counters} * segment.counter_size() + record.num_bitmap_bytes;
-    if (claimed > most_claimed) {
-      return Finding(kLimitExceeded,
-                     absl::StrCat("the records claim the same counters more than ", kMostSharing,
-                                  " times over"),
-                     segment.RecordOffset(record.index));
-    }
-    if (name != name_of.end()) {
-      function->name = *name->second;
+  NameList names;
+  Status located;
+  ParallelFor(2, ThreadsFor(segment.header().num_records, threads), [&](size_t job, unsigned) {
+    if (job == 0) {
+      names = ReadNameList(names_section, segment.header().num_records, threads);
     } else {
-      ++table.unnamed;
+      located = LocateFunctions(segment, table);
     }
-    if (record.HasValueBlock()) table.with_values.push_back(i);
-    table.functions.push_back(*std::move(function));
+  });
+  RETURN_IF_ERROR(names_section.status());
+  NameFinder finder(names);
+  if (!located.ok()) {
+    Finding finding = located.finding();
+    if (finding.rule == &kLimitExceeded) return finding;
+    const uint64_t ref = segment.RecordAt(table.functions.size()).name_ref;
+    finding.function = std::string(finder.Find(ref).text());
+    return finding;
   }
-  table.counter_skew = FindCounterSkew(segment, table.functions);
+  for (RawFunction& function : table.functions) {
+    function.name = finder.Find(function.name.ref());
+    table.unnamed += function.name.text().empty();
+  }
   return table;
 }
 

@@ -1,8 +1,10 @@
 #include "instr/io/raw_values.h"
 
 #include <algorithm>
+#include <bitset>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/prefetch.h"
 #include "instr/io/sections.h"
 
 namespace profvet::instr {
@@ -12,13 +14,13 @@ namespace {
 // indirectly: indexing those and scanning the records is cheaper than indexing the records.
 void NameCallTargets(const RawSegment& segment, std::vector<RawValue>& values) {
   absl::flat_hash_map<uint64_t, uint64_t> name_at;
-  uint64_t lowest = UINT64_MAX;
-  uint64_t highest = 0;
+  // Rules out most functions for less than a lookup costs.
+  std::bitset<8192> maybe_called;
+  const auto bit_of = [](uint64_t address) { return address / 16 % 8192; };
   for (const RawValue& value : values) {
     if (value.kind != format::kCallTarget || value.entry.value == 0) continue;
     name_at[value.entry.value] = 0;
-    lowest = std::min(lowest, value.entry.value);
-    highest = std::max(highest, value.entry.value);
+    maybe_called[bit_of(value.entry.value)] = true;
   }
   if (name_at.empty()) return;
   const format::RawRecordFields& fields = segment.record_fields();
@@ -27,7 +29,7 @@ void NameCallTargets(const RawSegment& segment, std::vector<RawValue>& values) {
     const uint64_t address = segment.pointer_size() == 8
                                  ? Load<uint64_t>(record + fields.function_ptr, segment.order())
                                  : Load<uint32_t>(record + fields.function_ptr, segment.order());
-    if (address < lowest || address > highest) continue;
+    if (!maybe_called[bit_of(address)]) continue;
     // Of two functions folded to one address, the earlier record wins.
     if (const auto found = name_at.find(address); found != name_at.end() && found->second == 0) {
       found->second = Load<uint64_t>(record, segment.order());
@@ -65,15 +67,16 @@ Status ReadRawValues(const RawSegment& segment, const RawTable& table, RawValues
   out = {.end = segment.sections().values_offset};
   Cursor cursor(segment.file(), segment.order());
   cursor.In("the value data").Seek(out.end);
+  ValueBlock block;
   for (const size_t function : table.with_values) {
-    const ValueBlock block = ReadValueBlock(cursor);
-    if (!cursor.ok()) break;
-    SiteCounts num_sites{};
-    for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-      num_sites[kind] = block.kinds[kind].site_sizes.size();
+    if (out.blocks + 8 < table.with_values.size()) {
+      Prefetch(&table.functions[table.with_values[out.blocks + 8]].num_sites);
     }
-    if (num_sites != table.functions[function].num_sites) {
-      out.resized.emplace_back(function, num_sites);
+    ReadValueBlock(cursor, block);
+    if (!cursor.ok()) break;
+    const auto size_of = [](const ValueBlock::Kind& kind) { return kind.site_sizes.size(); };
+    if (!std::ranges::equal(block.kinds, table.functions[function].num_sites, {}, size_of)) {
+      out.resized.emplace_back(function, block.num_sites());
     }
     block.ForEachValue([&](uint32_t kind, uint32_t site, ValueCount entry) {
       out.values.push_back({function, kind, site, entry});

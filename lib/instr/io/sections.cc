@@ -10,6 +10,7 @@
 #include "base/lines.h"
 #include "base/md5_lanes.h"
 #include "base/rules.h"
+#include "base/threshold.h"
 #include "instr/io/rules.h"
 #include "os/parallel.h"
 
@@ -51,11 +52,16 @@ std::vector<std::string> ReadIds(Cursor& section, bool padded) {
 
 }  // namespace
 
-std::vector<Name> ReadNames(Cursor& section, unsigned threads) {
+Name NameList::At(size_t index) const {
+  const size_t chunk = std::ranges::upper_bound(chunk_ends, index) - chunk_ends.begin();
+  return {chunks[chunk], texts[index], refs[index]};
+}
+
+NameList ReadNameList(Cursor& section, size_t expected, unsigned threads) {
   const uint64_t most = kNamesAlwaysAllowed + section.remaining() * kMostNamesPerByte;
-  std::vector<std::shared_ptr<const std::string>> chunks;
-  std::vector<absl::string_view> texts;
-  std::vector<size_t> chunk_ends;  // Indexes into `texts`.
+  NameList list;
+  auto& [chunks, chunk_ends, texts, refs] = list;
+  texts.reserve(expected);
   for (section.In("the names"); !section.AtEnd(); section.SkipZeros()) {
     const uint64_t offset = section.offset();
     if (!chunks.emplace_back(ReadNameChunk(section))) break;
@@ -70,19 +76,20 @@ std::vector<Name> ReadNames(Cursor& section, unsigned threads) {
     }
     chunk_ends.push_back(texts.size());
   }
-  constexpr size_t kBatch = 1024;
-  std::vector<uint64_t> refs(texts.size());
-  ParallelFor((texts.size() + kBatch - 1) / kBatch, threads, [&](size_t batch, unsigned) {
-    std::ranges::copy(Md5Hashes(absl::MakeSpan(texts).subspan(batch * kBatch, kBatch)),
-                      &refs[batch * kBatch]);
+  const size_t batch = Threshold(1024);
+  refs.resize(texts.size());
+  ParallelFor((texts.size() + batch - 1) / batch, threads, [&](size_t i, unsigned) {
+    std::ranges::copy(Md5Hashes(absl::MakeSpan(list.texts).subspan(i * batch, batch)),
+                      &list.refs[i * batch]);
   });
+  return list;
+}
+
+std::vector<Name> ReadNames(Cursor& section, unsigned threads) {
+  const NameList list = ReadNameList(section, 0, threads);
   std::vector<Name> names;
-  names.reserve(texts.size());
-  for (size_t chunk = 0; chunk < chunk_ends.size(); ++chunk) {
-    for (size_t i = names.size(); i < chunk_ends[chunk]; ++i) {
-      names.emplace_back(chunks[chunk], texts[i], refs[i]);
-    }
-  }
+  names.reserve(list.texts.size());
+  while (names.size() < list.texts.size()) names.push_back(list.At(names.size()));
   return names;
 }
 
@@ -126,16 +133,24 @@ std::string EncodeBinaryIds(absl::Span<const std::string> ids, std::endian order
 }
 
 ValueBlock ReadValueBlock(Cursor& cursor) {
+  ValueBlock block;
+  ReadValueBlock(cursor, block);
+  return block;
+}
+
+void ReadValueBlock(Cursor& cursor, ValueBlock& block) {
+#pragma GCC unroll 3
+  for (ValueBlock::Kind& kind : block.kinds) kind = {};
+  block.order = cursor.order();
   const uint64_t start = cursor.In("the value data").offset();
   const uint32_t size = cursor.U32();
   const uint32_t num_kinds = cursor.U32();
   if (size < 8 || size % 8 != 0 || num_kinds > format::kValueKinds) {
     cursor.Fail(kMalformed, start,
                 absl::StrCat("a value block claims ", size, " bytes and ", num_kinds, " kinds"));
-    return {};
+    return;
   }
-  ValueBlock block{.order = cursor.order()};
-  if (size == 8 && num_kinds == 0) return block;
+  if (size == 8 && num_kinds == 0) return;
   Cursor body = cursor.Sub(size - 8);
   for (uint32_t i = 0; i < num_kinds; ++i) {
     const uint64_t offset = body.offset();
@@ -150,35 +165,43 @@ ValueBlock ReadValueBlock(Cursor& cursor) {
     for (const char site_size : site_sizes) num_values += static_cast<uint8_t>(site_size);
     block.kinds[kind] = {site_sizes, body.Take(num_values, 16)};
   }
+  if (body.ok()) return;
   cursor.Fail(body.status());
-  return cursor.ok() ? block : ValueBlock{};
+  block = {};
 }
 
-Status WriteValueBlock(const Record& record, ByteWriter& out) {
-  const size_t start = out.size();
-  out.U32(0);
-  out.U32(std::ranges::count_if(record.sites, [](const auto& sites) { return !sites.empty(); }));
+void ValueBlock::DecodeInto(Record& record) const {
   for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-    const std::vector<ValueSite>& sites = record.sites[kind];
-    if (sites.empty()) continue;
-    out.U32(kind);
-    out.U32(sites.size());
-    for (const ValueSite& site : sites) {
+    record.sites[kind].clear();
+    record.sites[kind].resize(kinds[kind].site_sizes.size());
+  }
+  ForEachValue([&](uint32_t kind, uint32_t site, ValueCount entry) {
+    record.sites[kind][site].push_back(entry);
+  });
+}
+
+Result<ValueBlock> PackValues(const Record& record, Arena& arena) {
+  ValueBlock block{.order = std::endian::native};
+  for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
+    std::string sizes;
+    std::string values;
+    for (const ValueSite& site : record.sites[kind]) {
       if (site.size() > format::kMaxValuesPerSite) {
         return CannotHold(absl::StrCat("a site has ", site.size(), " values; 255 fit"), &record);
       }
-      out.U8(site.size());
+      sizes.push_back(static_cast<char>(site.size()));
+      values.append(reinterpret_cast<const char*>(site.data()), site.size() * sizeof(ValueCount));
     }
-    out.Zeros(format::PaddingTo8(sites.size()));
-    for (const ValueSite& site : sites) {
-      for (const auto [value, count] : site) {
-        out.U64(value);
-        out.U64(count);
-      }
-    }
+    block.kinds[kind] = {arena.Copy(sizes), arena.Copy(values)};
   }
-  if (out.size() - start > UINT32_MAX) return CannotHold("over 4 GiB of value data", &record);
-  out.Patch<uint32_t>(start, out.size() - start);
+  return block;
+}
+
+Status WriteValueBlock(const Record& record, ByteWriter& out) {
+  Arena arena;
+  ASSIGN_OR_RETURN(const ValueBlock block, PackValues(record, arena));
+  if (block.StoredSize() > UINT32_MAX) return CannotHold("over 4 GiB of value data", &record);
+  block.WriteTo(out);
   return {};
 }
 

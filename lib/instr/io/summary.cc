@@ -1,17 +1,16 @@
 #include "instr/io/summary.h"
 
 #include <algorithm>
-#include "base/prefetch.h"
 
 namespace profvet::instr {
 
-void SummaryBuilder::Add(const Record& record) {
-  if (record.IsPseudo()) return;
+void SummaryBuilder::Add(absl::Span<const uint64_t> counters) {
+  if (counters[0] > kLargestCount) return;
   ++summary_.num_records;
-  for (size_t i = 0; i < record.counters.size(); ++i) {
+  for (size_t i = 0; i < counters.size(); ++i) {
     uint64_t& largest = i == 0 ? summary_.max_first_counter : summary_.max_inner_counter;
-    largest = std::max(largest, record.counters[i]);
-    histogram_.Add(record.counters[i]);
+    largest = std::max(largest, counters[i]);
+    histogram_.Add(counters[i]);
   }
 }
 
@@ -26,8 +25,6 @@ Summary SummaryBuilder::Finish(absl::Span<const uint64_t> cutoffs) {
 Summary Summarize(const Profile& profile, bool context_sensitive) {
   SummaryBuilder builder;
   for (const Record& record : profile.records) {
-    // Each record's counters are an allocation of their own.
-    if (&profile.records.back() - &record >= 8) Prefetch((&record + 8)->counters.data());
     if (record.IsContextSensitive() == context_sensitive) builder.Add(record);
   }
   return builder.Finish();

@@ -30,7 +30,8 @@ inline constexpr uint64_t Summary::* kSummaryFields[] = {
 class SummaryBuilder {
  public:
   // Leaves out a record with pseudo counts.
-  void Add(const Record& record);
+  void Add(absl::Span<const uint64_t> counters);
+  void Add(const Record& record) { Add(record.counters); }
   Summary Finish(absl::Span<const uint64_t> cutoffs = kDefaultCutoffs);
 
  private:

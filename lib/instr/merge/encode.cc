@@ -2,9 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "format/indexed.h"
-#include "instr/io/indexed_writer.h"
 #include "instr/io/text_writer.h"
-#include "instr/merge/record_table.h"
 #include "instr/merge/rules.h"
 
 namespace profvet::merge {
@@ -25,12 +23,22 @@ Result<std::string> EncodeText(const instr::Profile& profile, Findings& findings
 
 Result<std::string> Encode(Merged& merged, const OutputFormat& output, unsigned threads) {
   if (output.text) return EncodeText(merged.profile, merged.findings);
-  const uint32_t version = output.indexed_version
-                               ? *output.indexed_version
-                               : merged.versions.Choose(merged.profile, merged.findings);
-  ASSIGN_OR_RETURN(std::string file,
-                   instr::WriteIndexed(merged.profile, version,
-                                       ThreadsFor(merged.profile.records.size(), threads)));
+  ASSIGN_OR_RETURN(merged.flat, instr::Flatten(merged.profile.records));
+  ASSIGN_OR_RETURN(const instr::IndexedWriter writer,
+                   PlanIndexed(merged, output.indexed_version, threads));
+  return writer.ToString();
+}
+
+Result<instr::IndexedWriter> PlanIndexed(Merged& merged, std::optional<uint32_t> wanted_version,
+                                         unsigned threads) {
+  const uint32_t version =
+      wanted_version
+          ? *wanted_version
+          : merged.versions.Choose(instr::OldestIndexedVersionFor(merged.profile, merged.flat),
+                                   merged.findings);
+  ASSIGN_OR_RETURN(
+      instr::IndexedWriter writer,
+      instr::IndexedWriter::Plan(merged.profile, std::exchange(merged.flat, {}), version, threads));
   merged.versions.CheckBitmaps(version, merged.findings);
   if (!format::IndexedHasBinaryIds(version) && !merged.profile.binary_ids.empty()) {
     merged.findings.Add(
@@ -38,7 +46,7 @@ Result<std::string> Encode(Merged& merged, const OutputFormat& output, unsigned 
          absl::StrCat("indexed version ", version, " has no place for build IDs; if LLVM 16 or ",
                       "later will read the output, --llvm-version=16 keeps them")});
   }
-  return file;
+  return writer;
 }
 
 }  // namespace profvet::merge

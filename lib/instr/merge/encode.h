@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "instr/io/indexed_writer.h"
 #include "instr/merge/merge.h"
 
 namespace profvet::merge {
@@ -17,6 +18,10 @@ struct OutputFormat {
 
 // Adds notes to `merged.findings` about the choice of version and about what the format leaves out.
 Result<std::string> Encode(Merged& merged, const OutputFormat& output = {}, unsigned threads = 1);
+
+// The same for an indexed file of the records in `merged.flat`, which the writer takes over.
+Result<instr::IndexedWriter> PlanIndexed(Merged& merged, std::optional<uint32_t> wanted_version,
+                                         unsigned threads);
 
 }  // namespace profvet::merge
 

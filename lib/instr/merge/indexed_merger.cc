@@ -1,20 +1,24 @@
 #include "instr/merge/indexed_merger.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "os/parallel.h"
+#include "base/prefetch.h"
+#include "base/threshold.h"
 
 namespace profvet::merge {
 namespace {
 
-// An item's records share its name. Copying a long one for each would take memory out of
-// proportion.
-constexpr size_t kLongestRepeatedName = 1024;
+// Each thread must not come to hold its own copy of a large profile. So a larger file goes to the
+// shared table, and so do a thread's sums when they outgrow their room.
+constexpr size_t kLargestOwnFile = 32 << 20;
+constexpr size_t kOwnSumsMemory = 64 << 20;
 
-bool IsPlain(const instr::IndexedRecord& record, bool first_of_item) {
-  return (first_of_item || record.name.size() <= kLongestRepeatedName) && record.bitmap.empty() &&
-         record.uniformity.empty() &&
+bool IsOwn(Bytes file) { return file.size() <= Threshold(kLargestOwnFile); }
+
+bool IsPlain(const instr::IndexedRecord& record, Bytes file) {
+  return IsOwn(file) && record.bitmap.empty() && record.uniformity.empty() &&
          Load<uint64_t>(record.counters.data()) <= instr::kLargestCount;
 }
 
@@ -22,25 +26,29 @@ bool IsPlain(const instr::IndexedRecord& record, bool first_of_item) {
 
 Status IndexedMerger::Add(Bytes file, uint32_t input, uint64_t weight) {
   ASSIGN_OR_RETURN(const instr::IndexedFile indexed, instr::IndexedFile::Open(file));
-  const bool continues_series = ContinuesSeries(file, indexed);
-  Clues clues = continues_series ? series_clues_ : Clues();
-  if (!continues_series) RETURN_IF_ERROR(Parse(indexed, clues));
-  ASSIGN_OR_RETURN(const instr::Profile rest, indexed.ReadAllButRecords());
-
-  totals_.metadata.AddInput(rest, clues, input, weight);
-  if (continues_series) {
+  if (ContinuesSeries(file, indexed)) {
+    ASSIGN_OR_RETURN(const instr::Profile rest, indexed.ReadAllButRecords());
+    totals_.metadata.AddInput(rest, series_clues_, input, weight);
     AddToSeries(input, weight);
     return {};
   }
   EndSeries();
-  series_start_.clear();
-  if (AddPlain(file, input, weight) && with_values_.empty() && others_.empty()) {
+  if (sums_->memory() + value_sums_ * sizeof(ValueSum) > Threshold(kOwnSumsMemory)) {
+    totals_.records.Add(*std::exchange(sums_, std::make_unique<SumTable>()));
+    value_sums_ = 0;
+  }
+  Clues clues;
+  ASSIGN_OR_RETURN(const bool all_plain, Parse(file, indexed, clues));
+  ASSIGN_OR_RETURN(const instr::Profile rest, indexed.ReadAllButRecords());
+
+  totals_.metadata.AddInput(rest, clues, input, weight);
+  AddPlain(file, input, weight);
+  if (!all_plain) return AddOthers(file, indexed, input, weight);
+  if (values_.empty()) {
     series_start_.append(file.data(), file.size());
     series_buckets_offset_ = indexed.buckets_offset();
     series_clues_ = clues;
   }
-  AddWithValues(file, input, weight);
-  AddOthers(input, weight);
   return {};
 }
 
@@ -57,10 +65,11 @@ bool IndexedMerger::ContinuesSeries(Bytes file, const instr::IndexedFile& indexe
   }
   counts_.clear();
   uint64_t compared = series_buckets_offset_;
-  for (const auto& [counters, sum] : slots_) {
-    const bool is_pseudo = Load<uint64_t>(&file[counters.offset]) > instr::kLargestCount;
-    if (is_pseudo || !same(compared, counters.offset)) return false;
-    for (compared = counters.offset; compared < counters.end(); compared += 8) {
+  for (const Slot& slot : slots_) {
+    const bool is_pseudo = Load<uint64_t>(&file[slot.counters_offset]) > instr::kLargestCount;
+    if (is_pseudo || !same(compared, slot.counters_offset)) return false;
+    compared = slot.counters_offset;
+    for (size_t i = 0; i < slot.num_counters; ++i, compared += 8) {
       counts_.push_back(Load<uint64_t>(&file[compared]));
     }
   }
@@ -77,99 +86,97 @@ void IndexedMerger::AddToSeries(uint32_t input, uint64_t weight) {
 }
 
 void IndexedMerger::EndSeries() {
+  series_start_.clear();
   if (series_sources_.empty()) return;
   const uint64_t* counts = series_counters_.data();
-  for (const auto& [counters, sum] : slots_) {
-    sums_.Add(sum, counts, series_sources_);
-    counts += counters.size / 8;
+  for (const Slot& slot : slots_) {
+    AddCounters({counts, slot.num_counters}, slot.sum->counters, true);
+    slot.sum->sources.Add(series_sources_);
+    counts += slot.num_counters;
   }
   series_counters_.clear();
   series_sources_ = {};
 }
 
-Status IndexedMerger::Parse(const instr::IndexedFile& indexed, Clues& clues) {
-  plain_.clear();
-  with_values_.clear();
-  others_.clear();
-  uint64_t item = 0;
-  return indexed.ForEachRecord([&](const instr::IndexedRecord& stored) {
-    clues.Add(stored.name, stored.hash, !stored.bitmap.empty());
-    PlainRecord plain{stored.stored_name_ref, stored.hash, stored.name, stored.counters};
-    for (uint32_t kind = 0; kind < format::kValueKinds; ++kind)
-      plain.sites[kind] = stored.values.kinds[kind].site_sizes.size();
-    if (!IsPlain(stored, std::exchange(item, stored.item_offset) != stored.item_offset)) {
-      others_.push_back(stored);
-    } else if (plain.sites == SiteCounts()) {
-      plain_.push_back(plain);
-    } else {
-      with_values_.emplace_back(plain, stored.values);
-    }
-  });
-}
-
-size_t IndexedMerger::AddCounters(const PlainRecord& record, const Sources& source, uint64_t weight,
-                                  IndexedSums& sums) {
-  counts_.resize(record.counters.size() / 8);
-  for (size_t i = 0; i < counts_.size(); ++i) {
-    counts_[i] = SaturatingMultiply(Load<uint64_t>(&record.counters[8 * i]), weight);
-  }
-  const size_t sum = sums.Find(record);
-  sums.Add(sum, counts_.data(), source);
-  return sum;
-}
-
-bool IndexedMerger::AddPlain(Bytes file, uint32_t input, uint64_t weight) {
-  sums_.Expect(plain_.size(), file.size());
+Result<bool> IndexedMerger::Parse(Bytes file, const instr::IndexedFile& indexed, Clues& clues) {
   slots_.clear();
-  for (const PlainRecord& record : plain_) {
-    if (sums_.IsFull()) {
-      sums_.MoveTo(totals_.records);
-      slots_.clear();
+  values_.clear();
+  if (const auto directory = indexed.ReadDirectory(); directory.ok() && IsOwn(file)) {
+    // The count is not yet proved, but no item is smaller than this.
+    const size_t names = std::min<uint64_t>(directory->num_names, file.size() / 48);
+    sums_->Expect(names);
+    if (slots_.capacity() < names) slots_.reserve(names + names / 4);
+  }
+  bool all_plain = true;
+  RETURN_IF_ERROR(indexed.ForEachRecord([&](const instr::IndexedRecord& record) {
+    clues.Add(record.name, record.hash, !record.bitmap.empty());
+    if (!IsPlain(record, file)) {
+      all_plain = false;
+      return;
     }
-    const uint64_t offset = record.counters.data() - file.data();
-    slots_.push_back({{offset, record.counters.size()},
-                      AddCounters(record, Sources(input, weight), weight, sums_)});
-  }
-  return slots_.size() == plain_.size();
+    const Shape shape{.counters = record.counters.size() / 8, .sites = record.values.num_sites()};
+    const size_t earlier_values = values_.size();
+    record.values.ForEachValue([&](uint32_t kind, uint32_t site, instr::ValueCount entry) {
+      values_.push_back({kind, site, entry});
+    });
+    slots_.push_back({&sums_->Find(record.stored_name_ref, record.name, record.hash, shape),
+                      static_cast<uint64_t>(record.counters.data() - file.data()), shape.counters,
+                      values_.size() - earlier_values});
+  }));
+  return all_plain;
 }
 
-void IndexedMerger::AddWithValues(Bytes file, uint32_t input, uint64_t weight) {
-  if (!with_values_.empty()) sums_with_values_.Expect(with_values_.size(), file.size() / 4);
-  for (const auto& [record, values] : with_values_) {
-    if (sums_with_values_.IsFull()) sums_with_values_.MoveTo(totals_.records);
-    const size_t sum = AddCounters(record, Sources(input, weight), weight, sums_with_values_);
-    sums_with_values_.AddValues(sum, values, weight);
+// A file and its sums outgrow the cache, so what Parse has touched is gone again.
+void IndexedMerger::PrefetchAhead(Bytes file, absl::Span<const Slot> coming) {
+  constexpr size_t kDistance = 6;
+  if (coming.size() <= 3 * kDistance) return;
+  const Slot& far = coming[3 * kDistance];
+  Prefetch(&file[far.counters_offset]);
+  Prefetch(&file[far.counters_offset + 8 * far.num_counters - 1]);
+  Prefetch(&far.sum->counters);
+  Prefetch(far.sum + 1);
+  const Slot& middle = coming[2 * kDistance];
+  Prefetch(&middle.sum->counters.back());
+  if (middle.num_values > 0) Prefetch(&middle.sum->extras->values);
+  const Slot& near = coming[kDistance];
+  for (size_t i = 0; i < std::min<size_t>(near.num_values, 8); i += 2) {
+    Prefetch(near.sum->extras->values.data() + std::min(i, near.sum->extras->values.size()));
   }
 }
 
-void IndexedMerger::AddOthers(uint32_t input, uint64_t weight) {
+void IndexedMerger::AddPlain(Bytes file, uint32_t input, uint64_t weight) {
+  const Sources source(input, weight);
+  ValueSum* values = values_.data();
+  for (const Slot& slot : slots_) {
+    PrefetchAhead(file, absl::MakeSpan(slots_).subspan(&slot - slots_.data()));
+    const char* stored = &file[slot.counters_offset];
+    for (uint64_t& count : slot.sum->counters) {
+      count = SaturatingAdd(count, SaturatingMultiply(Load<uint64_t>(stored), weight));
+      stored += 8;
+    }
+    slot.sum->sources.Add(source);
+    if (slot.num_values == 0) continue;
+    ValueSums& sums = slot.sum->extras->values;
+    value_sums_ -= sums.size();
+    sums.AddRecord({std::exchange(values, values + slot.num_values), slot.num_values}, weight);
+    value_sums_ += sums.size();
+  }
+}
+
+Status IndexedMerger::AddOthers(Bytes file, const instr::IndexedFile& indexed, uint32_t input,
+                                uint64_t weight) {
   instr::Record record;
-  uint64_t item = 0;
-  for (const instr::IndexedRecord& stored : others_) {
-    if (std::exchange(item, stored.item_offset) != stored.item_offset) {
-      record.name = instr::Name::Borrow(stored.name, stored.stored_name_ref);
-    }
+  return indexed.ForEachRecord([&](const instr::IndexedRecord& stored) {
+    if (IsPlain(stored, file)) return;
+    record.name = instr::Name::Borrow(stored.name, stored.stored_name_ref);
     stored.DecodeInto(record);
     totals_.records.Add(record, input, weight);
-  }
+  });
 }
 
-RecordTable::LastSums IndexedMerger::Finish(std::vector<IndexedMerger> mergers, RecordTable& table,
-                                            unsigned threads) {
-  size_t slots = 0;
-  for (const IndexedMerger& merger : mergers)
-    slots += merger.slots_.size() + merger.with_values_.size();
-  std::vector<IndexedSums> sums(mergers.size());
-  ParallelFor(mergers.size(), ThreadsFor(slots, threads), [&](size_t i, unsigned) {
-    mergers[i].EndSeries();
-    // The table grows next, and can use this memory.
-    mergers[i].plain_ = decltype(plain_)();
-    mergers[i].with_values_ = decltype(with_values_)();
-    std::exchange(mergers[i].sums_with_values_, {}).MoveTo(table);
-    sums[i] = std::move(mergers[i].sums_);
-  });
-  mergers.clear();
-  return IndexedSums::Combine(std::move(sums), table, threads);
+std::unique_ptr<SumTable> IndexedMerger::Finish() {
+  EndSeries();
+  return std::move(sums_);
 }
 
 }  // namespace profvet::merge

@@ -1,4 +1,5 @@
-// One thread's part in merging indexed files.
+// One thread's part in merging indexed files. It sums their plain records for itself, without a
+// lock: those with nothing but real counts and value sites.
 //
 // A file that differs from the last only in its counts is not parsed. Such files form a series,
 // whose counters are added side by side and go to their functions only when the series ends.
@@ -6,11 +7,12 @@
 #ifndef PROFVET_INSTR_MERGE_INDEXED_MERGER_H_
 #define PROFVET_INSTR_MERGE_INDEXED_MERGER_H_
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "instr/io/indexed_reader.h"
-#include "instr/merge/indexed_sums.h"
+#include "instr/merge/sum_table.h"
 #include "instr/merge/totals.h"
 
 namespace profvet::merge {
@@ -22,46 +24,40 @@ class IndexedMerger {
   // Adds nothing unless all of the file is valid.
   Status Add(Bytes file, uint32_t input, uint64_t weight);
 
-  // Combines the sums of all `mergers`.
-  static RecordTable::LastSums Finish(std::vector<IndexedMerger> mergers, RecordTable& table,
-                                      unsigned threads);
+  // Nothing can be added afterwards.
+  std::unique_ptr<SumTable> Finish();
 
  private:
-  // Where the series' files have a record's counters, and the number of its sum.
+  // A plain record of the file that was parsed last.
   struct Slot {
-    Extent counters;
-    size_t sum;
+    Sum* sum;
+    uint64_t counters_offset;
+    size_t num_counters;
+    size_t num_values;  // Its share of values_.
   };
 
   bool ContinuesSeries(Bytes file, const instr::IndexedFile& indexed);
   void AddToSeries(uint32_t input, uint64_t weight);
   void EndSeries();
 
-  Status Parse(const instr::IndexedFile& indexed, Clues& clues);
-  // Returns the number of the sum.
-  size_t AddCounters(const PlainRecord& record, const Sources& source, uint64_t weight,
-                     IndexedSums& sums);
-  // Returns whether a series can start with this file.
-  bool AddPlain(Bytes file, uint32_t input, uint64_t weight);
-  void AddWithValues(Bytes file, uint32_t input, uint64_t weight);
-  void AddOthers(uint32_t input, uint64_t weight);
+  // Finds the sum for each plain record. Returns whether there are no other records.
+  Result<bool> Parse(Bytes file, const instr::IndexedFile& indexed, Clues& clues);
+  static void PrefetchAhead(Bytes file, absl::Span<const Slot> coming);
+  void AddPlain(Bytes file, uint32_t input, uint64_t weight);
+  Status AddOthers(Bytes file, const instr::IndexedFile& indexed, uint32_t input, uint64_t weight);
 
   Totals& totals_;
-  IndexedSums sums_;
-  IndexedSums sums_with_values_;
+  std::unique_ptr<SumTable> sums_ = std::make_unique<SumTable>();
+  size_t value_sums_ = 0;  // How many sums_ holds.
+  std::vector<Slot> slots_;
+  std::vector<ValueSum> values_;
 
   std::string series_start_;  // A copy of the parsed file, or empty if it cannot start a series.
   uint64_t series_buckets_offset_ = 0;
   Clues series_clues_;
-  std::vector<Slot> slots_;
   std::vector<uint64_t> series_counters_;  // Of the later files, in the order of the slots.
   Sources series_sources_;
-
-  // Kept from file to file, for their memory.
-  std::vector<uint64_t> counts_;
-  std::vector<PlainRecord> plain_;
-  std::vector<std::pair<PlainRecord, instr::ValueBlock>> with_values_;
-  std::vector<instr::IndexedRecord> others_;
+  std::vector<uint64_t> counts_;  // Of the file that continues the series.
 };
 
 }  // namespace profvet::merge

@@ -1,6 +1,8 @@
 #include "instr/merge/layout_sums.h"
 
 #include <algorithm>
+#include <bit>
+
 #include "base/prefetch.h"
 
 namespace profvet::merge {
@@ -9,7 +11,7 @@ bool ResolvedLayout::Resolve(const instr::RawSegment& segment, unsigned threads)
   std::call_once(resolved_, [&] {
     Result<instr::RawTable> table = instr::ResolveRawTable(segment, threads);
     if (!table.ok()) return;
-    table_ = *std::move(table);
+    table_ = std::make_shared<const instr::RawTable>(*std::move(table));
     memory_ = segment.sections().values_offset - segment.sections().header.offset;
     for (const instr::RawFunction& function : table_->functions) {
       clues_.Add(function.name.text(), function.hash, function.num_bitmap_bytes != 0);
@@ -18,7 +20,7 @@ bool ResolvedLayout::Resolve(const instr::RawSegment& segment, unsigned threads)
       memory_ += sizeof function + function.name.text().size();
     }
   });
-  return table_.has_value();
+  return table_ != nullptr;
 }
 
 LayoutSums::LayoutSums(std::shared_ptr<ResolvedLayout> layout, const instr::RawSegment& segment)
@@ -31,16 +33,13 @@ void LayoutSums::Add(const instr::RawSegment& segment, const instr::RawValues& v
                      uint32_t input, uint64_t weight, const Kernels& kernels) {
   AddCounterSection(segment, weight, kernels);
   AddBitmapSection(segment.BytesOf(segment.sections().bitmaps));
-  instr::ValueSite site;
-  for (auto value = values.values.begin(); value != values.values.end();) {
-    const instr::RawValue& first = *value;
-    site.clear();
-    for (; value != values.values.end() && value->function == first.function &&
-           value->kind == first.kind && value->site == first.site;
-         ++value) {
-      site.push_back(value->entry);
+  std::vector<ValueSum> own;
+  for (auto value = values.values.begin(); value != values.values.end(); own.clear()) {
+    const size_t function = value->function;
+    for (; value != values.values.end() && value->function == function; ++value) {
+      own.push_back({value->kind, value->site, value->entry});
     }
-    values_.AddSite(first.function, first.kind, first.site, site, weight);
+    extras_[function].values.AddRecord(absl::MakeSpan(own), weight);
   }
   sources_.Add(Sources(input, weight));
 }
@@ -70,61 +69,62 @@ void LayoutSums::Absorb(const LayoutSums& other, const Kernels& kernels) {
   kernels.add(absl::MakeSpan(counters_),
               {reinterpret_cast<const char*>(other.counters_.data()), other.counters_.size() * 8});
   AddBitmapSection(other.bitmaps_);
-  for (const auto& [key, sum] : other.values_) values_.Add(key, sum);
+  for (const auto& [function, extras] : other.extras_) extras_[function].Add(extras);
   sources_.Add(other.sources_);
 }
 
-instr::Record LayoutSums::RecordOf(const instr::RawFunction& function) const {
-  const uint64_t* counters = counters_.data() + function.counters_offset / counter_size_;
-  const char* bitmap = bitmaps_.data() + function.bitmap_offset;
-  instr::Record record{.name = function.name,
-                       .hash = function.hash,
-                       .counters = {counters, counters + function.num_counters},
-                       .bitmap = {bitmap, bitmap + function.num_bitmap_bytes}};
-  for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-    record.sites[kind].resize(function.num_sites[kind]);
+class LayoutSums::Functions : public SumList {
+ public:
+  explicit Functions(LayoutSums& sums)
+      : table_(sums.layout_->shared_table()),
+        counter_shift_(std::countr_zero(sums.counter_size_)),
+        counters_(std::move(sums.counters_)),
+        extras_(std::move(sums.extras_)),
+        sources_(sums.sources_) {
+    extras_.reserve(table_->with_values.size());
+    for (const size_t i : table_->with_values) extras_[i].sites = table_->functions[i].num_sites;
+    for (size_t i = 0; !sums.bitmaps_.empty() && i < table_->functions.size(); ++i) {
+      const instr::RawFunction& function = table_->functions[i];
+      if (function.num_bitmap_bytes == 0) continue;
+      const char* bitmap = &sums.bitmaps_[function.bitmap_offset];
+      extras_[i].bitmap.assign(bitmap, bitmap + function.num_bitmap_bytes);
+    }
   }
-  return record;
-}
 
-RecordTable::LastSums LayoutSums::ByShard(RecordTable& table) const {
-  struct Part {
-    std::vector<size_t> functions;  // Their indexes, in rising order.
-    std::vector<std::pair<ValueKey, ValueSum>> values;
-  };
-  const std::vector<instr::RawFunction>& functions = layout_->table().functions;
-  std::vector<Part> parts(RecordTable::kShards);
-  const auto part_of = [&](size_t function) -> Part& {
-    return parts[RecordTable::ShardOf(functions[function].name.ref())];
-  };
-  for (size_t i = 0; i < functions.size(); ++i) part_of(i).functions.push_back(i);
-  for (const auto& [key, sum] : values_) part_of(key.owner).values.emplace_back(key, sum);
+  size_t size() const override { return table_->functions.size(); }
 
-  return {functions.size(), [this, &table, &functions, parts = std::move(parts)](size_t shard) {
-            const Part& part = parts[shard];
-            std::vector<RecordTable::Handle> handles(part.functions.size());
-            for (size_t i = 0; i < handles.size(); ++i) {
-              PrefetchAhead(absl::MakeSpan(part.functions).subspan(i));
-              handles[i] = table.AddSum(RecordOf(functions[part.functions[i]]), sources_);
-            }
-            for (const auto& [key, sum] : part.values) {
-              const auto owner = std::ranges::lower_bound(part.functions, key.owner);
-              table.AddValue(handles[owner - part.functions.begin()], key, sum);
-            }
-          }};
-}
+  std::vector<uint64_t> NameRefs() const override {
+    std::vector<uint64_t> refs;
+    refs.reserve(size());
+    for (const instr::RawFunction& function : table_->functions)
+      refs.push_back(function.name.ref());
+    return refs;
+  }
 
-// A shard's functions lie far apart, and so do their counters.
-void LayoutSums::PrefetchAhead(absl::Span<const size_t> coming) const {
-  constexpr size_t kDistance = 8;
-  if (coming.size() <= 2 * kDistance) return;
-  const std::vector<instr::RawFunction>& functions = layout_->table().functions;
-  Prefetch(&functions[coming[2 * kDistance]].name);
-  Prefetch(&functions[coming[2 * kDistance]].has_uniform_counters);
-  const instr::RawFunction& near = functions[coming[kDistance]];
-  const uint64_t* counters = &counters_[near.counters_offset / counter_size_];
-  Prefetch(counters);
-  Prefetch(counters + near.num_counters - 1);
-}
+  Sum At(size_t index) override {
+    const instr::RawFunction& function = table_->functions[index];
+    const auto extras = extras_.empty() ? extras_.end() : extras_.find(index);
+    return {function.name.ref(),
+            function.hash,
+            function.name.text(),
+            {&counters_[function.counters_offset >> counter_shift_], function.num_counters},
+            extras != extras_.end() ? &extras->second : nullptr,
+            sources_};
+  }
+
+  void Prefetch(size_t index) const override {
+    profvet::Prefetch(&table_->functions[index].name);
+    profvet::Prefetch(&table_->functions[index].num_counters);
+  }
+
+ private:
+  std::shared_ptr<const instr::RawTable> table_;
+  int counter_shift_;
+  std::vector<uint64_t> counters_;
+  absl::flat_hash_map<size_t, SumExtras> extras_;
+  Sources sources_;
+};
+
+std::unique_ptr<SumList> LayoutSums::TakeSums() { return std::make_unique<Functions>(*this); }
 
 }  // namespace profvet::merge

@@ -6,13 +6,13 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "instr/io/raw_values.h"
 #include "instr/merge/layout.h"
 #include "instr/merge/output_version.h"
-#include "instr/merge/record_table.h"
+#include "instr/merge/sum.h"
 
 namespace profvet::merge {
 
@@ -26,6 +26,7 @@ class ResolvedLayout : public Layout {
 
   // These need a successful Resolve.
   const instr::RawTable& table() const { return *table_; }
+  const std::shared_ptr<const instr::RawTable>& shared_table() const { return table_; }
   const Clues& clues() const { return clues_; }
   // Whether all functions' counters have the same skew, and none has GPU data.
   bool is_regular() const { return is_regular_; }
@@ -34,7 +35,7 @@ class ResolvedLayout : public Layout {
 
  private:
   std::once_flag resolved_;
-  std::optional<instr::RawTable> table_;
+  std::shared_ptr<const instr::RawTable> table_;
   Clues clues_;
   bool is_regular_ = true;
   uint64_t memory_ = 0;
@@ -55,20 +56,20 @@ class LayoutSums {
   // Takes over the sums of another thread for the same layout.
   void Absorb(const LayoutSums& other, const Kernels& kernels);
 
-  // The result refers to this object.
-  RecordTable::LastSums ByShard(RecordTable& table) const;
+  // A sum for each function. Nothing can be added afterwards. The list does not keep the layout.
+  std::unique_ptr<SumList> TakeSums();
 
  private:
+  class Functions;
+
   void AddCounterSection(const instr::RawSegment& segment, uint64_t weight, const Kernels& kernels);
   void AddBitmapSection(Bytes bitmaps);
-  void PrefetchAhead(absl::Span<const size_t> coming) const;
-  instr::Record RecordOf(const instr::RawFunction& function) const;
 
   std::shared_ptr<ResolvedLayout> layout_;
   uint32_t counter_size_;
   std::vector<uint64_t> counters_;
   std::string bitmaps_;
-  ValueSums values_;  // Owners are indexes into the layout's functions.
+  absl::flat_hash_map<size_t, SumExtras> extras_;  // By the index of the function.
   Sources sources_;
 };
 

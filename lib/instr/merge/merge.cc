@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 
 #include "base/rules.h"
 #include "instr/io/read.h"
@@ -31,6 +32,32 @@ void ForEachInStretches(size_t items, unsigned threads,
   });
 }
 
+// Each thread that reads needs a buffer and sums as large as a file. A few runs of one large
+// program are not worth that: adding them takes far less time than resolving their layout, for
+// which all threads are used anyway.
+unsigned ReadersFor(absl::Span<const Input> inputs, unsigned threads) {
+  constexpr size_t kLargeFile = 64 << 20;
+  constexpr size_t kLargeFilesForEach = 4;
+  constexpr size_t kLeadingSizes = 48;  // Bytes of a raw header, before any address.
+  const size_t enough = std::max<size_t>(inputs.size() / kLargeFilesForEach, 1);
+  if (enough >= threads) return threads;
+  std::string first;
+  for (const Input& input : inputs) {
+    std::error_code failed;
+    if (input.content || input.decode ||
+        std::filesystem::file_size(input.path, failed) < kLargeFile || failed) {
+      return threads;
+    }
+    std::string start(kLeadingSizes, '\0');
+    const Status read = InputFile::With(input.path, [&](const InputFile& file) {
+      return file.ReadAt(0, start.data(), start.size());
+    });
+    if (first.empty()) first = start;
+    if (!read.ok() || !instr::HasRawMagic(start) || start != first) return threads;
+  }
+  return enough;
+}
+
 }  // namespace
 
 class Summation::Merger {
@@ -43,9 +70,9 @@ class Summation::Merger {
                      RawMerger(totals_, {options.kernels != nullptr ? options.kernels
                                                                     : &AvailableKernels().front(),
                                          threads_, options.keep_huge_counters})),
-        indexed_mergers_(Workers(inputs), IndexedMerger(totals_)),
         buffers_(Workers(inputs)),
         added_(inputs) {
+    while (indexed_mergers_.size() < Workers(inputs)) indexed_mergers_.emplace_back(totals_);
     merged_.inputs.resize(inputs);
   }
 
@@ -68,9 +95,9 @@ class Summation::Merger {
 
   Merged Finish(absl::Span<const Input> inputs) {
     const auto path_of = [inputs](uint32_t input) { return inputs[input].path; };
-    RecordTable::Finished finished = SumInputs(inputs, path_of);
+    Reconciled finished = SumInputs(inputs, path_of);
     if (stopped_) return {.findings = Findings(), .status = shortage_};
-    merged_.profile.records = std::move(finished.records);
+    merged_.flat = std::move(finished.records);
     merged_.status = totals_.metadata.Finish(path_of, merged_.profile, merged_.findings);
     merged_.versions = totals_.metadata.votes();
     if (!finished.overflows.empty())
@@ -90,17 +117,17 @@ class Summation::Merger {
     return Bytes(restored);
   }
 
-  RecordTable::Finished SumInputs(absl::Span<const Input> inputs, PathOf path_of) {
-    ForEachInStretches(inputs.size(), threads_, [&](size_t index, unsigned worker) {
-      if (!Has(index)) Add(index, inputs[index], worker);
+  Reconciled SumInputs(absl::Span<const Input> inputs, PathOf path_of) {
+    ForEachInStretches(inputs.size(), ReadersFor(inputs, threads_), [&](size_t i, unsigned worker) {
+      if (!Has(i)) Add(i, inputs[i], worker);
     });
     if (stopped_) return {};
     buffers_.clear();
-    std::vector<RecordTable::LastSums> last = RawMerger::Finish(raw_mergers_);
-    last.push_back(IndexedMerger::Finish(std::move(indexed_mergers_), totals_.records, threads_));
-    RecordTable::Finished finished = totals_.records.Finish(last, threads_, path_of);
-    raw_mergers_.clear();
-    return finished;
+    std::vector<std::shared_ptr<SumList>> lists = RawMerger::Finish(std::move(raw_mergers_));
+    for (IndexedMerger& merger : indexed_mergers_) lists.push_back(merger.Finish());
+    indexed_mergers_.clear();
+    totals_.records.MoveTo(lists);
+    return Reconcile(lists, threads_, path_of);
   }
 
   Status AddInput(uint32_t index, const Input& input, unsigned worker, const Layout* proved,
@@ -193,7 +220,9 @@ Input InputOf(std::string name, instr::Profile profile) {
 }
 
 Merged Merge(absl::Span<const Input> inputs, const Options& options) {
-  return Summation(inputs.size(), options).Finish(inputs);
+  Merged merged = Summation(inputs.size(), options).Finish(inputs);
+  merged.profile.records = instr::Unflatten(std::exchange(merged.flat, {}), options.threads);
+  return merged;
 }
 
 }  // namespace profvet::merge

@@ -12,6 +12,7 @@
 
 #include "absl/types/span.h"
 #include "base/status.h"
+#include "instr/io/flat_records.h"
 #include "instr/io/profile.h"
 #include "instr/merge/kernels.h"
 #include "instr/merge/metadata.h"
@@ -59,6 +60,7 @@ struct Merged {
   // Not ok if the inputs' kinds cannot be merged. After `out-of-resources`, all else is empty.
   Status status;
   VersionVotes versions;
+  instr::FlatRecords flat;  // Where a Summation leaves the records, instead of in `profile`.
 };
 
 class Layout;
@@ -83,6 +85,7 @@ class Summation {
   std::unique_ptr<Merger> merger_;
 };
 
+// A Summation whose records are put in the profile.
 Merged Merge(absl::Span<const Input> inputs, const Options& options = {});
 
 }  // namespace profvet::merge

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "format/indexed.h"
 #include "format/releases.h"
-#include "instr/io/indexed_writer.h"
 #include "instr/merge/rules.h"
 
 namespace profvet::merge {
@@ -83,14 +82,14 @@ void VersionVotes::Add(const instr::Origin& origin, uint64_t flags, const Clues&
   lowest_ceiling_ = std::min(lowest_ceiling_, range.ceiling);
 }
 
-uint32_t VersionVotes::Choose(const instr::Profile& merged, Findings& findings) const {
+uint32_t VersionVotes::Choose(uint32_t oldest, Findings& findings) const {
   if (highest_floor_ == 0) return format::kIndexedVersionForText;
   // Every release reads the versions before its own, so the oldest is the one that all can open.
   uint32_t version = std::min(highest_floor_, lowest_ceiling_);
   if (highest_floor_ > lowest_ceiling_ && lowest_ceiling_ < kLastUnmaskedVersion) {
     version = lowest_floor_;
   }
-  version = std::max(version, instr::OldestIndexedVersionFor(merged));
+  version = std::max(version, oldest);
   if (has_new_bitmaps_) version = std::max(version, format::kIndexedNewBitmapMeaning);
   if (highest_floor_ > lowest_ceiling_ || version > lowest_ceiling_) {
     findings.Add(

@@ -24,8 +24,9 @@ class VersionVotes {
  public:
   void Add(const instr::Origin& origin, uint64_t flags, const Clues& clues);
 
-  // The version for `merged`. Tells `findings` if it cannot suit every input.
-  uint32_t Choose(const instr::Profile& merged, Findings& findings) const;
+  // The version for a sum that fits in none before `oldest`. Tells `findings` if it cannot suit
+  // every input.
+  uint32_t Choose(uint32_t oldest, Findings& findings) const;
 
   // Tells `findings` if the bitmaps will be misread in a file of `version`.
   void CheckBitmaps(uint32_t version, Findings& findings) const;

@@ -22,8 +22,8 @@ void OverflowTracer::Add(const instr::Profile& profile, uint32_t input, uint64_t
     const Overflow& overflow = overflows_[i];
     Share share{0, weight, input};
     for (const instr::Record& record : profile.records) {
-      if (record.hash == overflow.hash && record.name == overflow.name && !record.IsPseudo() &&
-          record.counters.size() == overflow.num_counters) {
+      if (record.hash == overflow.hash && record.name.text() == overflow.name &&
+          !record.IsPseudo() && record.counters.size() == overflow.num_counters) {
         share.count = SaturatingAdd(share.count, record.counters[overflow.counter]);
       }
     }
@@ -43,7 +43,7 @@ void OverflowTracer::Report(PathOf path_of, Findings& findings) const {
   for (size_t i = 0; i < overflows_.size(); ++i) {
     Finding finding(kCounterOverflow,
                     absl::StrCat("counter ", overflows_[i].counter, " overflows"));
-    finding.function = std::string(overflows_[i].name.text());
+    finding.function = std::string(overflows_[i].name);
     for (size_t k = 0; i < largest_.size() && k < largest_[i].size(); ++k) {
       const Share& share = largest_[i][k];
       absl::StrAppend(&finding.message, k == 0 ? "; the largest shares are " : ", ", share.count,

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
+#include "base/threshold.h"
 #include "instr/io/raw_reader.h"
 #include "instr/merge/rules.h"
 
@@ -63,7 +64,7 @@ Result<bool> RawMerger::Validate(Bytes file, std::vector<Validated>& segments,
   uint64_t unnamed = 0;
   ASSIGN_OR_RETURN(std::optional<instr::RawSegment> segment, instr::RawSegment::Open(file));
   while (segment) {
-    if (recent_.size() > 2 * kMostLayouts) {
+    if (recent_.size() > 2 * Threshold(kMostLayouts)) {
       by_section = false;
       segments.clear();
       ForgetOldLayouts(0);
@@ -126,25 +127,23 @@ Result<LayoutSums*> RawMerger::SumsFor(const instr::RawSegment& segment) {
   return &recent_.front();
 }
 
-RecordTable::LastSums RawMerger::HandOver(const LayoutSums& sums) {
+std::unique_ptr<SumList> RawMerger::HandOver(LayoutSums& sums) {
   totals_.metadata.AddSymbols(sums.layout().table().binary_ids, sums.layout().table().vtable_names);
-  return sums.ByShard(totals_.records);
+  return sums.TakeSums();
 }
 
 void RawMerger::ForgetOldLayouts(size_t in_use) {
-  while (recent_.size() > kMostLayouts ||
-         (recent_.size() > std::max<size_t>(in_use, 1) && recent_memory_ > kLayoutMemory)) {
-    if (!recent_.back().empty()) {
-      const RecordTable::LastSums sums = HandOver(recent_.back());
-      for (size_t shard = 0; shard < RecordTable::kShards; ++shard) sums.add(shard);
-    }
+  while (
+      recent_.size() > Threshold(kMostLayouts) ||
+      (recent_.size() > std::max<size_t>(in_use, 1) && recent_memory_ > Threshold(kLayoutMemory))) {
+    if (!recent_.back().empty()) totals_.records.Add(*HandOver(recent_.back()));
     recent_memory_ -= recent_.back().layout().memory();
     place_of_.erase(&recent_.back().layout());
     recent_.pop_back();
   }
 }
 
-std::vector<RecordTable::LastSums> RawMerger::Finish(std::vector<RawMerger>& mergers) {
+std::vector<std::shared_ptr<SumList>> RawMerger::Finish(std::vector<RawMerger> mergers) {
   absl::flat_hash_map<const Layout*, LayoutSums*> combined;
   for (RawMerger& merger : mergers) {
     for (LayoutSums& sums : merger.recent_) {
@@ -152,11 +151,11 @@ std::vector<RecordTable::LastSums> RawMerger::Finish(std::vector<RawMerger>& mer
       if (!is_new) first->second->Absorb(sums, *merger.settings_.kernels);
     }
   }
-  std::vector<RecordTable::LastSums> last;
+  std::vector<std::shared_ptr<SumList>> lists;
   for (const auto& [layout, sums] : combined) {
-    if (!sums->empty()) last.push_back(mergers[0].HandOver(*sums));
+    if (!sums->empty()) lists.push_back(mergers[0].HandOver(*sums));
   }
-  return last;
+  return lists;
 }
 
 }  // namespace profvet::merge

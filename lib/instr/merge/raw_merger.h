@@ -28,8 +28,8 @@ class RawMerger {
   Status Add(Bytes file, uint32_t input, uint64_t weight, std::vector<Finding>& warnings,
              const Layout* proved);
 
-  // Combines the sums of all `mergers`, to which the result refers.
-  static std::vector<RecordTable::LastSums> Finish(std::vector<RawMerger>& mergers);
+  // Combines the sums of all `mergers`: one list for each layout.
+  static std::vector<std::shared_ptr<SumList>> Finish(std::vector<RawMerger> mergers);
 
  private:
   struct Validated {
@@ -43,7 +43,7 @@ class RawMerger {
                         std::vector<Finding>& warnings);
   void Commit(const std::vector<Validated>& segments, uint32_t input, uint64_t weight);
   Result<LayoutSums*> SumsFor(const instr::RawSegment& segment);
-  RecordTable::LastSums HandOver(const LayoutSums& sums);
+  std::unique_ptr<SumList> HandOver(LayoutSums& sums);
   void ForgetOldLayouts(size_t in_use);
 
   Totals& totals_;

@@ -3,24 +3,25 @@
 #ifndef PROFVET_INSTR_MERGE_RECONCILE_H_
 #define PROFVET_INSTR_MERGE_RECONCILE_H_
 
-#include <deque>
+#include <memory>
 #include <vector>
 
 #include "base/finding.h"
-#include "instr/merge/value_sums.h"
-#include "instr/merge/variant.h"
+#include "instr/io/flat_records.h"
+#include "instr/merge/sum.h"
 
 namespace profvet::merge {
 
 struct Overflow {
-  instr::Name name;
+  Bytes name;  // As its record has it.
   uint64_t hash = 0;
   size_t num_counters = 0;
   size_t counter = 0;  // The first that overflowed.
 };
 
+// All in the order of the records.
 struct Reconciled {
-  std::vector<instr::Record*> records;  // Within the variants. By name ref, then name, then hash.
+  instr::FlatRecords records;  // They keep the lists, whose names and counters they view.
   std::vector<Finding> findings;
   std::vector<Overflow> overflows;
 };
@@ -28,9 +29,8 @@ struct Reconciled {
 // Where shapes differ, the larger wins: real counts over pseudo counts, then more counters. Among
 // the records so kept, the largest bitmaps win, and for each kind of value, the most sites. Unlike
 // a vote, this gives the same result however the inputs are grouped.
-//
-// The owners in `values` are indexes into `variants`.
-Reconciled Reconcile(std::deque<Variant>& variants, const ValueSums& values, PathOf path_of);
+Reconciled Reconcile(const std::vector<std::shared_ptr<SumList>>& lists, unsigned threads,
+                     PathOf path_of);
 
 }  // namespace profvet::merge
 
