@@ -17,6 +17,7 @@
 #include "instr/merge/remapping.h"
 #include "ops/supplement.h"
 #include "os/input_file.h"
+#include "os/keep_threads.h"
 #include "os/output_file.h"
 
 namespace profvet::merge_command {
@@ -139,6 +140,7 @@ Result<int> RunMerge(const Arguments& arguments) {
   }
   request.streamed = true;
 
+  const KeepThreads keep_threads;
   ops::MergeResult result = MergeWithProgress(request);
   const Result<bool> written = PrintAndWrite(request.policy, output, result);
   const bool ok = written.ok() && *written;

@@ -168,7 +168,7 @@ std::vector<uint64_t> Md5Hashes(absl::Span<const Bytes> texts) {
           continue;
         }
         at = {next, 0};
-        const Bytes coming = texts[std::min(next + 8, texts.size() - 1)].substr(0, 256);
+        const Bytes coming = texts[std::min(next + kMd5Lanes, texts.size() - 1)].substr(0, 256);
         for (size_t i = 0; i < coming.size(); i += 64) Prefetch(&coming[i]);
         for (size_t i = 0; i < 4; ++i) lanes.state[i][lane] = kMd5Start[i];
       }

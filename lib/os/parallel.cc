@@ -6,18 +6,26 @@
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <exception>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "os/cpu_quota.h"
+#include "os/keep_threads.h"
 
 namespace profvet {
 namespace {
 
-// A new thread may be queued behind its busy parent for milliseconds while another processor idles,
-// which is much of a short merge. This moves it, and leaves it free to run anywhere afterwards.
+// A new or woken thread may be queued behind its busy parent for milliseconds while another
+// processor idles, which is much of a short merge. This moves it, and leaves it free to run
+// anywhere afterwards.
 void MoveOffThisProcessor(std::jthread& thread) {
   cpu_set_t allowed;
   const int here = sched_getcpu();
@@ -45,7 +53,75 @@ unsigned AllowedProcessors() {
   return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
+// A thread that does one job after another.
+class HelperThread {
+ public:
+  ~HelperThread() {
+    Set([this] { ending_ = true; });
+  }
+
+  void Start(std::function<void()> job) {
+    Set([&] { job_ = std::move(job); });
+    MoveOffThisProcessor(thread_);
+  }
+
+  void WaitUntilDone() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !job_; });
+  }
+
+ private:
+  void Set(absl::FunctionRef<void()> change) {
+    const std::scoped_lock lock(mutex_);
+    change();
+    changed_.notify_one();
+  }
+
+  bool WaitForJob() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return job_ || ending_; });
+    return job_ != nullptr;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::function<void()> job_;
+  bool ending_ = false;
+  std::jthread thread_{[this] {
+    while (WaitForJob()) {
+      job_();
+      Set([this] { job_ = nullptr; });
+    }
+  }};
+};
+
+using HelperThreads = std::vector<std::unique_ptr<HelperThread>>;
+
+struct KeptThreads {
+  size_t keepers = 0;
+  HelperThreads idle;
+};
+// A plain pointer, because a thread's first use of an object with a destructor allocates.
+thread_local KeptThreads* kept_threads = nullptr;
+
+std::unique_ptr<HelperThread> TakeHelperThread() {
+  if (kept_threads == nullptr || kept_threads->idle.empty())
+    return std::make_unique<HelperThread>();
+  std::unique_ptr<HelperThread> helper = std::move(kept_threads->idle.back());
+  kept_threads->idle.pop_back();
+  return helper;
+}
+
 }  // namespace
+
+KeepThreads::KeepThreads() {
+  if (kept_threads == nullptr) kept_threads = new KeptThreads;
+  ++kept_threads->keepers;
+}
+
+KeepThreads::~KeepThreads() {
+  if (--kept_threads->keepers == 0) delete std::exchange(kept_threads, nullptr);
+}
 
 unsigned AvailableThreads() {
   const unsigned processors = AllowedProcessors();
@@ -64,18 +140,19 @@ void ParallelFor(size_t items, unsigned threads, absl::FunctionRef<void(size_t, 
       if (!failed.exchange(true)) first_failure = std::current_exception();
     }
   };
-  std::vector<std::jthread> helpers;
+  HelperThreads helpers;
   size_t workers = std::min<size_t>(threads, items);
   if (workers > 1) workers = std::min(workers, ThreadsThatFitInMemory());
   for (unsigned worker = 1; worker < workers; ++worker) {
     try {
-      MoveOffThisProcessor(helpers.emplace_back(drain, worker));
+      helpers.emplace_back(TakeHelperThread())->Start([&drain, worker] { drain(worker); });
     } catch (const std::system_error&) {
       break;
     }
   }
   drain(0);
-  helpers.clear();
+  for (const auto& helper : helpers) helper->WaitUntilDone();
+  if (kept_threads != nullptr) std::ranges::move(helpers, std::back_inserter(kept_threads->idle));
   if (first_failure) std::rethrow_exception(first_failure);
 }
 
