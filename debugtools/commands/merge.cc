@@ -2,6 +2,8 @@
 
 #include "ops/merge.h"
 
+#include <memory>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/lines.h"
@@ -140,7 +142,7 @@ Result<int> RunMerge(const Arguments& arguments) {
   }
   request.streamed = true;
 
-  const KeepThreads keep_threads;
+  LeaveToExit(std::make_unique<KeepThreads>());
   ops::MergeResult result = MergeWithProgress(request);
   const Result<bool> written = PrintAndWrite(request.policy, output, result);
   const bool ok = written.ok() && *written;

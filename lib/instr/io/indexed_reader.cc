@@ -173,8 +173,9 @@ Status IndexedFile::ForEachRecord(absl::FunctionRef<void(const IndexedRecord&)> 
     }
     --left_in_bucket;
     // Each item's place depends on the one before, so the processor cannot run ahead by itself.
-    for (const size_t ahead : {1024, 1088, 1152, 1216}) {
-      if (ahead < buckets.remaining()) Prefetch(buckets.rest().data() + ahead);
+    if (constexpr size_t kAhead = 2048; buckets.remaining() > kAhead) {
+#pragma GCC unroll 5
+      for (size_t line = 0; line < 5; ++line) Prefetch(&buckets.rest()[kAhead - 64 * line]);
     }
     const Status status = ReadIndexedItem(buckets, version(), record, visit);
     if (!status.ok()) return buckets.ok() || directory.ok() ? status : directory.status();

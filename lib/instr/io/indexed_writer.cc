@@ -116,7 +116,7 @@ struct ByteFiller {
   void U16(uint16_t value) { Store(std::exchange(at, at + 2), value); }
   void U32(uint32_t value) { Store(std::exchange(at, at + 4), value); }
   void U64(uint64_t value) { Store(std::exchange(at, at + 8), value); }
-  void Append(Bytes bytes) { at = std::ranges::copy(bytes, at).out; }
+  void Append(Bytes bytes) { at = std::copy_n(bytes.data(), bytes.size(), at); }
   void Zeros(size_t count) { at = std::fill_n(at, count, 0); }
 };
 

@@ -101,10 +101,10 @@ void IndexedMerger::EndSeries() {
 Result<bool> IndexedMerger::Parse(Bytes file, const instr::IndexedFile& indexed, Clues& clues) {
   slots_.clear();
   values_.clear();
+  sums_->StartFile();
   if (const auto directory = indexed.ReadDirectory(); directory.ok() && IsOwn(file)) {
     // The count is not yet proved, but no item is smaller than this.
     const size_t names = std::min<uint64_t>(directory->num_names, file.size() / 48);
-    sums_->Expect(names);
     if (slots_.capacity() < names) slots_.reserve(names + names / 4);
   }
   bool all_plain = true;

@@ -7,12 +7,14 @@
 namespace profvet::merge {
 
 void Sources::KeepLowest(const Sources& other) {
-  for (const uint32_t input : other.lowest_) {
+  for (uint32_t input : other.lowest_) {
     if (input >= lowest_.back()) break;
-    auto* place = std::ranges::lower_bound(lowest_, input);
-    if (*place == input) continue;
-    std::shift_right(place, lowest_.end(), 1);
-    *place = input;
+    // Each place takes the lower of the two, and passes on the other unless they are the same.
+    for (uint32_t& place : lowest_) {
+      const uint32_t higher = input == place ? kNone : std::max(place, input);
+      place = std::min(place, input);
+      input = higher;
+    }
   }
 }
 

@@ -10,6 +10,12 @@ namespace {
 
 constexpr size_t kLongestRepeatedName = 1024;
 
+uint64_t IndexKey(uint64_t name_ref, uint64_t hash, const Shape& shape) {
+  const uint64_t sizes = shape.counters ^ shape.bitmap << 16 ^ uint64_t { shape.sites[0] } << 28 ^
+                         uint64_t { shape.sites[1] } << 40 ^ uint64_t { shape.sites[2] } << 52;
+  return absl::HashOf(name_ref, hash, shape.real ? sizes : ~sizes);
+}
+
 // As sum.shape() == shape. That would first copy the fields, and stall on reading them back.
 bool HasShape(const Sum& sum, const Shape& shape) {
   static const SumExtras kNone;
@@ -28,11 +34,21 @@ Sum& SumTable::Find(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& s
   };
   Node* node = previous_ != nullptr ? previous_->successor : nullptr;
   if (!fits(node)) {
-    const uint64_t sizes = shape.counters ^ shape.bitmap << 16 ^ uint64_t { shape.sites[0] } << 28 ^
-                           uint64_t { shape.sites[1] } << 40 ^ uint64_t { shape.sites[2] } << 52;
-    Node*& known = index_[absl::HashOf(name_ref, hash, shape.real ? sizes : ~sizes)];
-    if (!fits(known)) known = Insert(name_ref, name, hash, shape);
-    node = known;
+    Node* const expected = node;
+    if (expected != nullptr && fits(expected->successor)) {
+      node = expected->successor;
+    } else if (all_new_) {
+      node = Insert(name_ref, name, hash, shape);
+    } else {
+      if (indexed_ < nodes_.size()) IndexNewSums();
+      Node*& known = index_[IndexKey(name_ref, hash, shape)];
+      if (!fits(known)) {
+        known = Insert(name_ref, name, hash, shape);
+        known->successor = expected;
+        ++indexed_;
+      }
+      node = known;
+    }
     if (previous_ != nullptr) previous_->successor = node;
   }
   previous_ = node;
@@ -42,6 +58,16 @@ Sum& SumTable::Find(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& s
     profvet::Prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(node) + ahead));
   }
   return node->sum;
+}
+
+// In one go, the table stays in the cache, from which a file that is being parsed would push it.
+void SumTable::IndexNewSums() {
+  index_.reserve(nodes_.size() + nodes_.size() / 4);
+  for (; indexed_ < nodes_.size(); ++indexed_) {
+    if (indexed_ + 16 < nodes_.size()) Prefetch(indexed_ + 16);
+    const Sum& sum = nodes_[indexed_]->sum;
+    index_[IndexKey(sum.name_ref, sum.hash, sum.shape())] = nodes_[indexed_];
+  }
 }
 
 SumTable::Node* SumTable::Insert(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape) {

@@ -1,8 +1,8 @@
 // Sums that are found by their function. Each lies in an arena, followed by its counters and name.
 //
 // The files from one program list mostly the same functions in the same order. So each sum
-// remembers which one was asked for next, and tries that first. Names are only compared: they are
-// hashed at the end, many at once.
+// remembers which one was asked for next, and tries that and its successor first. Names are only
+// compared: they are hashed at the end, many at once.
 
 #ifndef PROFVET_INSTR_MERGE_SUM_TABLE_H_
 #define PROFVET_INSTR_MERGE_SUM_TABLE_H_
@@ -18,9 +18,8 @@ namespace profvet::merge {
 
 class SumTable : public SumList {
  public:
-  void Expect(size_t sums) {
-    if (index_.empty()) index_.reserve(sums);
-  }
+  // Announces the records of a file. Those of the first are taken to differ, and are not looked up.
+  void StartFile() { all_new_ = nodes_.empty(); }
 
   // The sum that suits a record. If there was none, it is new, and has no sources yet.
   Sum& Find(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape);
@@ -40,6 +39,7 @@ class SumTable : public SumList {
     Sum sum;
   };
 
+  void IndexNewSums();
   Node* Insert(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape);
   SumExtras* NewExtras(const Shape& shape);
 
@@ -54,6 +54,8 @@ class SumTable : public SumList {
   // By a hash of ref, hash and shape. Where those collide the later wins, and the earlier function
   // may get a second sum.
   absl::flat_hash_map<uint64_t, Node*> index_;
+  size_t indexed_ = 0;  // How many of the sums it covers.
+  bool all_new_ = false;
   // Copying and hashing a long name for each of its records would take memory and time out of
   // proportion. These give the number of the sum that has the copy: by ref, and for each other sum.
   absl::flat_hash_map<uint64_t, size_t> long_names_;
