@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/rules.h"
+#include "base/threshold.h"
 #include "instr/io/read.h"
 #include "instr/io/text_reader.h"
 #include "instr/merge/indexed_merger.h"
@@ -45,7 +46,7 @@ unsigned ReadersFor(absl::Span<const Input> inputs, unsigned threads) {
   for (const Input& input : inputs) {
     std::error_code failed;
     if (input.content || input.decode ||
-        std::filesystem::file_size(input.path, failed) < kLargeFile || failed) {
+        std::filesystem::file_size(input.path, failed) < Threshold(kLargeFile) || failed) {
       return threads;
     }
     std::string start(kLeadingSizes, '\0');

@@ -2,7 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/threshold.h"
 #include "fuzz/generate/model.h"
 #include "fuzz/generate/workload.h"
 #include "instr/io/indexed_reader.h"
@@ -34,15 +36,18 @@ TEST(TunedMerger, EqualsThePlainOneWithEachKernel) {
   }
 }
 
-TEST(TunedMerger, WritesTheSameBytesInAnyOrderOnAnyThreads) {
+TEST(TunedMerger, WritesTheSameBytesInAnyOrderOnAnyThreadsInAnyPieces) {
   const auto bytes = [](const fuzz::Workload& workload, unsigned threads) {
     Merged merged = Merge(fuzz::InputsOf(workload), {.threads = threads});
     return Must(Encode(merged));
   };
+  const absl::Cleanup restore = [] { threshold_cap = SIZE_MAX; };
   for (uint64_t seed = 1000; seed < 1150; ++seed) {
     fuzz::Random random(seed);
     fuzz::Workload workload = fuzz::GenerateWorkload(random);
+    threshold_cap = SIZE_MAX;
     const std::string first = bytes(workload, 1);
+    threshold_cap = random.Pick<size_t>({1, 20, 1000, 4000});
     random.Shuffle(workload);
     ASSERT_TRUE(bytes(workload, 3) == first) << seed;
   }
@@ -87,6 +92,26 @@ TEST(TunedMerger, GoesByTheNameWhereAnIndexedFileStoresAWrongRef) {
                   })
                   .ok());
   for (const unsigned threads : {1, 2}) ExpectPlainResult({{good}, {wrong}}, {.threads = threads});
+}
+
+TEST(IndexedWriter, StopsAtThePieceThatCannotBeWritten) {
+  const absl::Cleanup restore = [] { threshold_cap = SIZE_MAX; };
+  threshold_cap = 1;
+  fuzz::Random random(1);
+  const instr::Profile profile = fuzz::PlainMerge(fuzz::Decode(fuzz::GenerateWorkload(random)));
+  const instr::IndexedWriter writer = Must(instr::IndexedWriter::Plan(
+      {}, Must(instr::Flatten(profile.records)), format::kNewestIndexedVersion, 3));
+  size_t pieces = 0;
+  ASSERT_TRUE(writer.Write([&](Bytes) { return ++pieces, Status(); }).ok());
+  for (size_t failing = 1; failing <= pieces; ++failing) {
+    size_t calls = 0;
+    EXPECT_FALSE(writer
+                     .Write([&](Bytes) {
+                       return ++calls == failing ? Status(instr::CannotHold("full")) : Status();
+                     })
+                     .ok());
+    EXPECT_EQ(calls, failing);
+  }
 }
 
 TEST(TunedMerger, KeepsIndexedSumsThatOutgrowAThread) {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "os/cpu_quota.h"
+#include "os/keep_threads.h"
 #include "os/parallel.h"
 #include "tests/support/workspace.h"
 
@@ -21,6 +22,30 @@ TEST(ParallelFor, HandsAnotherThreadsExceptionToTheCaller) {
     while (!thrown) std::this_thread::yield();
   };
   EXPECT_THROW(ParallelFor(2, 2, work), std::bad_alloc);
+}
+
+TEST(ParallelFor, ReusesItsHelperOnlyWhileThreadsAreKept) {
+  const auto jobs_that_the_helper_has_done = [] {
+    std::atomic<int> jobs = 0;
+    std::atomic<int> arrived = 0;
+    ParallelFor(2, 2, [&](size_t, unsigned worker) {
+      thread_local int own_jobs = 0;
+      if (worker != 0) jobs = ++own_jobs;
+      for (++arrived; arrived < 2;) std::this_thread::yield();
+    });
+    return jobs.load();
+  };
+  {
+    const KeepThreads outer;
+    EXPECT_EQ(jobs_that_the_helper_has_done(), 1);
+    {
+      const KeepThreads inner;
+      EXPECT_EQ(jobs_that_the_helper_has_done(), 2);
+    }
+    EXPECT_EQ(jobs_that_the_helper_has_done(), 3);
+  }
+  EXPECT_EQ(jobs_that_the_helper_has_done(), 1);
+  EXPECT_EQ(jobs_that_the_helper_has_done(), 1);
 }
 
 TEST(CpuQuota, OfVersion2IsTheLowestOnTheWayUpAndIsRoundedUp) {
