@@ -57,9 +57,18 @@ class KeptPipes {
     return *entry->content;
   }
 
+  // A named pipe reports its end only to a descriptor that was open before its writer left. So the
+  // thread that opens it first must be the one that reads it.
+  Result<InputFile> OpenInTurn(const struct stat& info, const std::string& path) {
+    const std::shared_ptr<Entry> entry = EntryFor(info);
+    const std::scoped_lock lock(entry->opening);
+    return InputFile::Adopt(OpenForReading(path), path);
+  }
+
  private:
-  // Each has a lock of its own, so that one slow writer does not hold up the other pipes.
+  // Each has locks of its own, so that one slow writer does not hold up the other pipes.
   struct Entry {
+    std::mutex opening;
     std::mutex mutex;
     std::optional<Result<SharedBytes>> content;
   };
@@ -83,6 +92,9 @@ KeepPipedInputs::KeepPipedInputs() { KeptPipes::Get().AddKeepers(1); }
 KeepPipedInputs::~KeepPipedInputs() { KeptPipes::Get().AddKeepers(-1); }
 
 Result<InputFile> InputFile::Open(const std::string& path) {
+  if (struct stat info{}; stat(path.c_str(), &info) == 0 && S_ISFIFO(info.st_mode)) {
+    return KeptPipes::Get().OpenInTurn(info, path);
+  }
   return Adopt(OpenForReading(path), path);
 }
 
