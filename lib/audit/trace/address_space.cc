@@ -62,10 +62,12 @@ std::shared_ptr<AddressSpace> AddressSpace::ForkedInto(Tid child) const {
   auto copy = std::make_shared<AddressSpace>(child, images_, sink_);
   copy->other_code_ = other_code_;
   copy->locked_out_ = locked_out_;
+  copy->inherited_write_ = inherited_write_;
   for (const auto& module : modules_)
     copy->modules_.push_back(std::make_shared<LoadedImage>(*module));
   for (const auto& module : copy->Audited()) {
-    module->write_under_way.reset();
+    if (const auto path = std::exchange(module->write_under_way, {}).lock())
+      copy->inherited_write_ = *path;
     module->spare_look = {};
     copy->Settle(child, *module);
     ReadMappedCounts(*module);

@@ -51,7 +51,7 @@ struct LoadedImage {
   Look spare_look;  // From the latest stop, if it was cheap to take.
   bool damage_reported = false;
   std::shared_ptr<CounterMapping> mapping;
-  std::weak_ptr<void> write_under_way;  // Expires when the write ends.
+  std::weak_ptr<std::string> write_under_way;  // Its path. Expires when the write ends.
 
   bool IsAudited() const {
     return image->counter_map != nullptr && image->obstacle.empty() && !code_differs;
@@ -78,6 +78,9 @@ class AddressSpace {
   Tid owner() const { return owner_; }
   std::vector<std::shared_ptr<LoadedImage>> Audited() const;
   bool SeesExit() const;
+  // The file that was being written at its fork, if any. It has a copy of that write's stdio
+  // buffer, which exit flushes.
+  const std::string& inherited_write() const { return inherited_write_; }
 
   // Finds the modules that came and went, and arms their breakpoints.
   void Rescan(Tid tid);
@@ -139,6 +142,7 @@ class AddressSpace {
   std::vector<std::pair<uint64_t, FileId>> other_code_;  // Mappings that need no second look.
   int lock_outs_under_way_ = 0;
   bool locked_out_ = false;
+  std::string inherited_write_;
   Descriptor memory_file_;  // Opened before a lock-out, it still works afterwards.
 };
 

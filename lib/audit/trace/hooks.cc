@@ -46,6 +46,9 @@ void StoppedThread::OnHook(const AddressSpace::Breakpoint& breakpoint, uint64_t 
   if (kind == Hook::Kind::kLoader) return space.OnLoaderChange(tid, module);
   if (kind == Hook::Kind::kExit) {
     process.called_exit = true;
+    if (!space.inherited_write().empty()) {
+      space.EmitUnobserved("it was forked in the middle of a write, part of which exit may repeat");
+    }
     return sink({events::Exit(), static_cast<Pid>(thread.process)});
   }
   if (kind == Hook::Kind::kClose && thread.watch() != nullptr) return thread.watch()->OnClosing();

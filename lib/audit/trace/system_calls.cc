@@ -71,7 +71,28 @@ bool SystemCalls::AwaitsHiddenOpen(const TracedThread& thread) const {
 
 bool SystemCalls::Follows(const TracedThread& thread) const {
   return (thread.watch() != nullptr ? !thread.watch()->skipping() : AwaitsHiddenOpen(thread)) ||
-         thread.if_it_works || thread.may_lock_out || thread.fork_flags;
+         thread.if_it_works || thread.may_lock_out || thread.fork_flags ||
+         !FileToFlush(thread).empty();
+}
+
+std::string SystemCalls::FileToFlush(const TracedThread& thread) const {
+  const bool is_due = thread.watch() == nullptr && processes_.at(thread.process).called_exit;
+  return is_due ? SpaceOf(thread).inherited_write() : "";
+}
+
+std::string SystemCalls::FileAwaited(Tid tid, const TracedThread& thread,
+                                     const SystemCall& call) const {
+  if (std::string file = FileToEmpty(tid, thread, call); !file.empty()) return file;
+  if (thread.watch() != nullptr) return thread.watch()->FileAwaited();
+  return call.number == SYS_write ? FileToFlush(thread) : "";
+}
+
+std::string SystemCalls::FileHeld(const TracedThread& thread) const {
+  if (thread.if_it_works && std::holds_alternative<events::Truncate>(*thread.if_it_works)) {
+    return std::get<events::Truncate>(*thread.if_it_works).path;
+  }
+  if (thread.watch() != nullptr) return thread.watch()->FileHeld();
+  return thread.call.number == SYS_write && !thread.call.result ? FileToFlush(thread) : "";
 }
 
 void SystemCalls::OnFilter(Tid tid, TracedThread& thread, Stop why) {

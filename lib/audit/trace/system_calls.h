@@ -21,13 +21,18 @@ class SystemCalls {
   void OnCall(Tid tid, TracedThread& thread, const SystemCall& call);
   bool Follows(const TracedThread& thread) const;
 
-  // The file that `call` is about to empty, if the filter has stopped it for that.
-  std::string FileToEmpty(Tid tid, const TracedThread& thread, const SystemCall& call) const;
+  // The file whose turn the thread must wait for, if it has stopped on the way into `call`. That is
+  // empty at other stops.
+  std::string FileAwaited(Tid tid, const TracedThread& thread, const SystemCall& call) const;
+  // The file on which it has a turn until its next stop.
+  std::string FileHeld(const TracedThread& thread) const;
 
  private:
   AddressSpace& SpaceOf(const TracedThread& thread) const;
   void Emit(Tid pid, events::Payload payload) const;
   bool AwaitsHiddenOpen(const TracedThread& thread) const;
+  std::string FileToEmpty(Tid tid, const TracedThread& thread, const SystemCall& call) const;
+  std::string FileToFlush(const TracedThread& thread) const;
   void OnOpen(Tid tid, TracedThread& thread);
   void OnEmptying(TracedThread& thread, const std::string& path);
   void OnRename(Tid tid, TracedThread& thread, std::pair<int, uint64_t> from,

@@ -118,7 +118,9 @@ class Tracer : public StopLoop {
     const bool in_call = event == PTRACE_EVENT_SECCOMP || signal == (SIGTRAP | 0x80);
     const SystemCall call = in_call ? CurrentSystemCall(tid).value_or(SystemCall()) : SystemCall();
     const std::optional<siginfo_t> info = SignalOfStop(tid, status);
-    if (!info || (turns_.any_held() && turns_.Keeps({tid, status, Needs(tid, thread, call)}))) {
+    if (!info) return;
+    if (turns_.any_held() &&
+        turns_.Keeps({tid, status, {process.space.get(), calls_.FileAwaited(tid, thread, call)}})) {
       return;
     }
     if (std::exchange(thread.needs_breakpoints, false)) process.space->Replant(tid);
@@ -160,13 +162,6 @@ class Tracer : public StopLoop {
            !module->change->interrupted;
   }
 
-  // What no other thread may have a turn on while this stop is handled.
-  Claim Needs(Tid tid, const TracedThread& thread, const SystemCall& call) {
-    std::string file = calls_.FileToEmpty(tid, thread, call);
-    if (file.empty() && thread.watch() != nullptr) file = thread.watch()->FileAwaited();
-    return {&SpaceOf(thread), std::move(file)};
-  }
-
   // Lasts until the thread's next stop.
   void TakeTurn(Tid tid, TracedThread& thread) {
     const WriteWatch* watch = thread.watch();
@@ -177,14 +172,8 @@ class Tracer : public StopLoop {
     } else {
       RestoreSignals(tid);
     }
-    Claim claim{.file = watch != nullptr ? watch->FileHeld() : ""};
-    if (changes_counters || (thread.fork_flags && !IsAlone(thread)))
-      claim.memory = &SpaceOf(thread);
-    if (thread.if_it_works) {
-      const auto* truncation = std::get_if<events::Truncate>(&*thread.if_it_works);
-      if (truncation != nullptr) claim.file = truncation->path;
-    }
-    turns_.Hold(tid, std::move(claim));
+    const bool needs_memory = changes_counters || (thread.fork_flags && !IsAlone(thread));
+    turns_.Hold(tid, {needs_memory ? &SpaceOf(thread) : nullptr, calls_.FileHeld(thread)});
   }
 
   void Emit(Tid pid, events::Payload payload) const {

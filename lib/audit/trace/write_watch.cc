@@ -79,6 +79,7 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
   if (watch->candidates_.empty()) return nullptr;
   if (watch->candidates_.size() == 1) watch->module_ = watch->candidates_[0];
   watch->path_ = ResolvePath(open.tid, AT_FDCWD, open.name);
+  watch->under_way_ = std::make_shared<std::string>(watch->path_);
   for (const auto& module : watch->candidates_) {
     Look look = watch->space_->LookAt(open.tid, *module);
     watch->has_counts_ = look.memory && !look.memory->empty();
@@ -355,7 +356,8 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
     const Counts merged = event.before.value_or(Counts());
     if (!merged.empty() &&
         (Covers(module_->unearned, merged) || module_->map().counter_size() == 1) &&
-        event.outcome != WriteOutcome::kRefused && !fatal_signal) {
+        (event.outcome == WriteOutcome::kWritten ||
+         (event.outcome == WriteOutcome::kFailed && event.after))) {
       event.effect = WriteEffect::kMerged;
       module_->unearned = Excess(module_->unearned, merged);
     }

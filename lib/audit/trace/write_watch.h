@@ -101,7 +101,7 @@ class WriteWatch {
   std::optional<Counts> memory_;
   bool has_counts_ = false;  // In memory, at the open.
   int calls_seen_ = 0;
-  std::shared_ptr<void> under_way_ = std::make_shared<char>();
+  std::shared_ptr<std::string> under_way_;
 
   int fd_ = -1;  // The thread's.
   FileId id_;

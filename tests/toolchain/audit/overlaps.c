@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -26,6 +27,7 @@ static void handler(int signal) {
   work();
   if (is("write-in-write") || is("write-in-reset")) __llvm_profile_write_file();
   if (is("reset-in-write")) __llvm_profile_reset_counters();
+  if (is("fork-in-write") && fork() == 0) exit(0);
   if (is("quit-in-write")) _exit(0);
 }
 
@@ -139,6 +141,7 @@ int main(int argc, char** argv) {
   if (is("signal-itself")) raise(SIGUSR2);
   __llvm_profile_write_file();
   interrupts = 1;
+  if (is("fork-in-write")) __llvm_profile_write_file();
   if (is("write-in-reset")) __llvm_profile_reset_counters();
   return 0;
 }

@@ -31,6 +31,9 @@ TEST_F(OverlapsTest, AHandlerInsideAWriteOrAResetIsNotPassedOver) {
     EXPECT_TRUE(IsNotAudited(mode)) << mode << outcome_;
     EXPECT_EQ(Recovered(), 2) << mode;
   }
+  EXPECT_TRUE(IsNotAudited("fork-in-write"));
+  EXPECT_THAT(outcome_.err, testing::HasSubstr("forked in the middle of a write"));
+  EXPECT_EQ(Recovered(), 2);
   for (const char* mode : {"count-in-write", "quit-in-write"}) {
     EXPECT_FALSE(IsNotAudited(mode)) << mode << outcome_;
     EXPECT_EQ(Recovered(), 2) << mode;
