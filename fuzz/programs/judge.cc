@@ -52,7 +52,7 @@ class Comparison {
   Comparison(const Program& program, absl::string_view truth) : program_(program) {
     for (const absl::string_view line : absl::StrSplit(truth, '\n', absl::SkipEmpty())) {
       lines_.push_back(absl::StrSplit(line, '\t'));
-      lines_.back().resize(6);
+      lines_.back().resize(7);
       if (lines_.back()[0] == "writes") fate_of_writes_ = lines_.back()[1];
     }
   }
@@ -102,7 +102,7 @@ class Comparison {
   // False if they differ.
   bool CompareSum(const std::vector<std::string>& line, bool of_values, uint64_t kept) {
     const uint64_t least = ParseDecimal(line[of_values ? 4 : 2]).value_or(0);
-    const uint64_t most = ParseDecimal(line[3]).value_or(0);
+    const uint64_t most = ParseDecimal(line[of_values ? 6 : 3]).value_or(0);
     // What a damaged file has lost is part of that finding.
     if (kept <= most && (kept >= least || has_unreadable_)) return true;
     const std::string what = absl::StrCat(of_values ? "Values in " : "Calls of ", line[1], ": ");

@@ -3,8 +3,7 @@
  *
  *   crash|hang  CAUSE
  *   writes      What they met with, if anything.
- *   count       FUNCTION  LEAST  MOST  LEAST-AT-ITS-VALUE-SITE  WHAT-MORE-WOULD-MEAN
- * MOST-AT-THAT-SITE
+ *   count       FUNCTION  LEAST  MOST  LEAST-AT-VALUE-SITE  WHAT-MORE-MEANS  MOST-AT-VALUE-SITE
  *
  * A "memory" is the fork or exec step that began an address space. A vforked child uses its
  * parent's. */
