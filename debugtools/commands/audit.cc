@@ -188,9 +188,8 @@ Result<int> RunAudit(const Arguments& arguments) {
   if (from_log) {
     RETURN_IF_ERROR(audit::ReadEventLog(*from_log, sink));
   } else {
-    const Result<int> traced = audit::Trace(
-        {arguments.after_dashes(), sink, SayWaiting, label, outputs.recovered.has_value()},
-        run.images());
+    const Result<int> traced =
+        audit::Trace({arguments.after_dashes(), sink, SayWaiting, label}, run.images());
     // The log must not pass for that of a whole run.
     if (!traced.ok() && outputs.log) {
       outputs.log->Write({audit::events::Unobserved{traced.finding().message}});

@@ -1,13 +1,9 @@
 #include "audit/trace/system_calls.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "absl/strings/match.h"
 #include "audit/trace/processor.h"
 
 namespace profvet::audit {
@@ -26,25 +22,6 @@ std::optional<OpenArguments> AsOpen(const SystemCall& call) {
   }
   if (call.number != SYS_openat) return std::nullopt;
   return OpenArguments{static_cast<int>(words[0]), words[1], static_cast<int>(words[2])};
-}
-
-bool IsAboutToMap(const AddressSpace& space) {
-  return std::ranges::any_of(space.Audited(), [](const auto& module) {
-    return module->mapping == nullptr && absl::StrContains(module->pattern, "%c");
-  });
-}
-
-// Puts an empty file with the same owner and mode in its place. False if nothing has changed.
-bool ReplaceWithEmptyFile(const std::string& path) {
-  struct stat old = {};
-  if (lstat(path.c_str(), &old) != 0 || old.st_nlink != 1) return false;
-  std::string temporary = path + ".XXXXXX";
-  const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
-  const bool replaced = file.valid() && fchown(file.get(), old.st_uid, old.st_gid) == 0 &&
-                        fchmod(file.get(), old.st_mode) == 0 &&
-                        rename(temporary.c_str(), path.c_str()) == 0;
-  if (file.valid() && !replaced) unlink(temporary.c_str());
-  return replaced;
 }
 
 }  // namespace
@@ -146,25 +123,17 @@ void SystemCalls::OnEmptying(TracedThread& thread, const std::string& path) {
   if (files_.Has(path) && !FileId::At(path)) files_.HandOver(path);
   if (!files_.Has(path)) return;
   const std::optional<FileId> id = FileId::At(path);
-  std::vector<std::pair<AddressSpace*, std::shared_ptr<LoadedImage>>> mappers;
+  // Without %m, each module that starts empties the file and maps it. Those that had it mapped
+  // then count in its counters, and no look can tell whose counts are whose.
   for (const auto& [pid, process] : processes_) {
     for (const auto& module : process.space->Audited()) {
       const CounterMapping* mapping = module->mapping.get();
       if (mapping == nullptr || (id ? mapping->id != id : mapping->path != path)) continue;
-      mappers.emplace_back(process.space.get(), module);
+      process.space->ReadMappedCounts(*module);
+      process.space->EmitUnobserved(*module, "its mapped file was emptied while in use");
+      module->mapping = nullptr;
+      module->is_opaque = true;  // Its own counters have been idle since it mapped the file.
     }
-  }
-  // Without %m, each module that starts empties the file and maps it. Those that had it mapped
-  // would then count in its counters, and no look could tell whose counts are whose.
-  if (options_.keep_mappings_apart && !mappers.empty() && IsAboutToMap(SpaceOf(thread)) &&
-      !IsCollected(path) && ReplaceWithEmptyFile(path)) {
-    return Emit(thread.process, events::Truncate{path});
-  }
-  for (const auto& [space, module] : mappers) {
-    space->ReadMappedCounts(*module);
-    space->EmitUnobserved(*module, "its mapped file was emptied while in use");
-    module->mapping = nullptr;
-    module->is_opaque = true;  // Its own counters have been idle since it mapped the file.
   }
   thread.if_it_works = events::Truncate{path};
 }

@@ -20,9 +20,6 @@ struct TraceOptions {
   std::function<void(const std::vector<Pid>&)> waiting;
   // If it is not empty, each `start` has the value of this variable, and more of its command.
   std::string label_variable;
-  // When a module empties a %c file that others have mapped, it gets a new file and they keep the
-  // old one, so that the counts of each can still be read.
-  bool keep_mappings_apart = false;
 };
 
 // Returns when every descendant has ended, with the command's status as a shell gives it. The

@@ -112,12 +112,7 @@ TEST_F(KindsTest, ContinuousMode) {
   Expect("./kinds plugin-and-dump", "-", 100, "p-%c%m.profraw");
   Expect("sh -c './kinds ten; ./kinds ten; :'", "-", 20, "p-%c%m.profraw");
   Expect("sh -c './kinds ten; ./kinds ten; :'", "clobbered:3", 20, "p-%c.profraw");
-  Expect("./kinds plugin", "clobbered:1", 100, "p-%c.profraw");
-  // Without --recover, the two modules are left to count in one file.
-  const Outcome shared =
-      workspace_.Run("LLVM_PROFILE_FILE=p-%c.profraw profvet audit -- ./kinds plugin");
-  EXPECT_NE(shared.err.find("its mapped file was emptied while in use"), std::string::npos)
-      << shared;
+  Expect("./kinds plugin", "clobbered:1 warning:not-audited:1", 100, "p-%c.profraw");
 }
 
 TEST_F(KindsTest, ContinuousModeWithValueSitesLeavesAnUnreadableFile) {
