@@ -1,10 +1,11 @@
 // Property: from the samples of a simulated run, the unwinder finds the true stack of each range
 // and branch, as far as the samples show it, however the work is cut up. Each sample that it drops
-// is accounted for. Mappings are resolved as by a plain search.
+// is accounted for. Mappings and tail calls are resolved as by plain searches.
 
 #include "fuzz/harness/target.h"
 #include "fuzz/profgen/execution.h"
 #include "fuzz/sample/plain.h"
+#include "sample/profgen/tail_calls.h"
 
 namespace profvet::fuzz::profgen_unwind {
 namespace {
@@ -84,10 +85,46 @@ void CheckMappings(Random& random) {
   }
 }
 
+// Function 0 makes the call, and edge N is the instruction at N.
+using Edges = std::vector<std::pair<uint32_t, uint32_t>>;
+
+void FindWays(const Edges& edges, uint32_t from, uint32_t goal, uint32_t visited,
+              std::vector<uint64_t> way, std::vector<std::vector<uint64_t>>& ways) {
+  if (from == goal) return ways.push_back(way);
+  way.push_back(0);
+  for (; way.back() < edges.size(); ++way.back()) {
+    const auto [source, to] = edges[way.back()];
+    if (source == from && (visited >> to & 1) == 0)
+      FindWays(edges, to, goal, visited | 1 << to, way, ways);
+  }
+}
+
+void CheckTailCalls(Random& random) {
+  const size_t longest = random.Pick<size_t>({SIZE_MAX, 0, 1, 2, 3});
+  profgen::TailCalls tail_calls(longest);
+  Edges edges;
+  for (uint32_t i = 0; i < 8; ++i) {
+    const std::pair<uint32_t, uint32_t> edge{random.Below(6), random.Between(1, 5)};
+    if (edge.first == 0 && std::ranges::count(edges, edge) > 0) continue;
+    edge.first == 0 ? tail_calls.AddCall(99, edge.second)
+                    : tail_calls.AddJump(edge.first, edges.size(), edge.second);
+    edges.push_back(edge);
+  }
+  for (uint32_t goal = 1; goal <= 5; ++goal) {
+    std::vector<std::vector<uint64_t>> ways;
+    FindWays(edges, 0, goal, 0, {}, ways);
+    for (auto& way : ways) way.erase(way.begin());
+    std::erase_if(ways, [&](const auto& way) { return way.size() > longest; });
+    Require(tail_calls.Between(99, goal) == (ways.size() == 1 ? ways[0] : std::vector<uint64_t>()),
+            "tail calls are put back if there is just one way");
+  }
+}
+
 void Run(Bytes input) {
   Random random = Random::Replaying(input);
   Random aside(random.U64());
   CheckMappings(aside);
+  CheckTailCalls(aside);
   const MadeUpProgram program(random);
   SampledRun run = SampleRuns(program, random, {.stacks = !random.OneIn(3)});
   run.options.piece_size = aside.Between(4096, 9000);
@@ -99,7 +136,7 @@ void Run(Bytes input) {
 
 const Registration kTarget({
     .name = "profgen_unwind",
-    .covers = "lib/sample/profgen/(unwinder|accounts|address_spaces|script_reader)",
+    .covers = "lib/sample/profgen/(unwinder|accounts|address_spaces|tail_calls|script_reader)",
     .run = Run,
     .largest_input = 2048,
 });
