@@ -71,8 +71,8 @@ class SampleGenerator {
     sample::Record& caller = random_.Pick(profile_.records);
     sample::Context context = caller.context;
     if (shape_.oddities.nameless && context.size() > 1 && random_.OneIn(4)) {
-      // A sibling with the same key in LLVM.
-      context.back().function -= 33;
+      // It has the same key in LLVM's trie, or in its map.
+      context[context.size() - random_.Between(1, 2)].function -= 33;
       ++context[context.size() - 2].site.offset;
       return context;
     }

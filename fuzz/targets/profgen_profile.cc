@@ -1,6 +1,8 @@
 // Property: for a made-up program with inlining, discriminators and probes, and with any options,
 // the profile and the counts of addresses are those of llvm-profgen 22.
 
+#include <unistd.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -69,7 +71,8 @@ void ChooseOptions(Command& command, bool recursive, Random& random) {
   job.list_symbols = random.OneIn(2);
 }
 
-void CheckProfile(Command command, bool attributes_meet, Random& random) {
+// False if both tools find nothing to count.
+bool CheckProfile(Command command, bool attributes_meet, Random& random) {
   uint64_t cutoff = 0;
   command.Set("profile-density-cutoff-hot", cutoff, random.Between(1, 999999));
   command.words.emplace_back("--show-density");
@@ -87,7 +90,7 @@ void CheckProfile(Command command, bool attributes_meet, Random& random) {
     });
     if (counted || ours.finding().rule != &profgen::kNoSamples)
       Violated("only an empty profile is refused", given + Describe(ours.finding()));
-    return;
+    return false;
   }
   if (!ending.succeeded()) Violated("LLVM makes a profile too", given);
   Require(ours->symbol_list.empty() != command.job.list_symbols, "symbols are listed on request");
@@ -101,26 +104,26 @@ void CheckProfile(Command command, bool attributes_meet, Random& random) {
               "the profile is LLVM's");
   if (!absl::StrContains(ending.out, density))
     Violated("the density is LLVM's", given + ending.out + density);
+  return true;
 }
 
-void CheckCounters(Command command, Random& random) {
+void CheckCounters(Command command, const MemoryFile& script, Random& random) {
   profgen::Job& job = command.job;
   job.base = random.Pick({profgen::AddressBase::kFirstCodePage, profgen::AddressBase::kFirstPage,
                           profgen::AddressBase::kZero});
   profgen::Remarks remarks;
-  const Result<std::string> ours = profgen::MakeUnsymbolized(job, remarks);
-  if (!ours.ok()) return;
-  if (random.OneIn(6)) {
+  // A script is read as a stream, from where its descriptor stands.
+  lseek(script.descriptor(), 0, SEEK_SET);
+  std::string text = RequireOk(profgen::MakeUnsymbolized(job, remarks), "addresses are counted");
+  lseek(script.descriptor(), 0, SEEK_SET);
+  const Profile direct = RequireOk(profgen::MakeProfile(job, remarks), "a profile is made again");
+  if (random.OneIn(4)) {
     command.words.insert(
         command.words.end(),
         {"--skip-symbolization",
          job.base == profgen::AddressBase::kZero ? "--use-offset=0" : "--use-offset"});
-    const Ending ending = command.RunLlvm();
-    if (ending.succeeded()) RequireSame(*ours, ending.out, "the counts of addresses are LLVM's");
+    RequireSame(text, command.RunLlvm().out, "the counts of addresses are LLVM's");
   }
-  // Reading them back forgets nothing that the profile needs.
-  const Result<Profile> direct = profgen::MakeProfile(job, remarks);
-  std::string text = *ours;
   const size_t colon = text.rfind(':');
   const bool damaged =
       random.OneIn(4) && colon != std::string::npos && text.find(']', colon) == std::string::npos;
@@ -135,10 +138,9 @@ void CheckCounters(Command command, Random& random) {
     return Require(!read.ok() && read.finding().line == line,
                    "a damaged count is named by its line");
   }
-  Require(read.ok() == direct.ok() && again.warnings.empty(), "counts of addresses are read back");
-  if (read.ok())
-    RequireSame(SampleFacts(read->records), SampleFacts(direct->records),
-                "they give the script's profile");
+  Require(read.ok() && again.warnings.empty(), "counts of addresses are read back");
+  RequireSame(SampleFacts(read->records), SampleFacts(direct.records),
+              "they give the script's profile");
 }
 
 // `profvet contexts --binary` measures the program by itself.
@@ -179,7 +181,8 @@ void Run(Bytes input) {
     job.kind = profgen::InputKind::kProfile;
     command.Set("llvm-sample-profile", job.input, file.path());
     CheckContextsCommand(job, profile);
-    return CheckProfile(command, merges, random);
+    CheckProfile(command, merges, random);
+    return;
   }
   const std::string text =
       SampleRuns(program, random, {.plain = true, .stacks = !random.OneIn(4), .path = elf.path()})
@@ -190,10 +193,8 @@ void Run(Bytes input) {
   command.Set("perfscript", job.input, script.path());
   // Where inlined code and a call share a context, LLVM marks it as its hash table's order has it.
   const bool lines = !flags.probes || job.program.ignore_probes;
-  CheckProfile(command,
-               merges || (lines && (shape.recursive || job.counting.limits.callers != SIZE_MAX)),
-               random);
-  CheckCounters(command, random);
+  const bool shared = lines && (shape.recursive || job.counting.limits.callers != SIZE_MAX);
+  if (CheckProfile(command, merges || shared, random)) CheckCounters(command, script, random);
 }
 
 const Registration kTarget({

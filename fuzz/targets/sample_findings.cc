@@ -216,6 +216,39 @@ void CheckFit(Profile profile, Random& random) {
           "check finds each function that has several checksums");
 }
 
+// LLVM's map keys a context by all its frames, and its trie keys a child by its site and function.
+void CheckKeys(Random& random) {
+  Profile profile = GenerateSampleProfile(
+      random, {.contexts = true, .most_records = 12, .oddities = {.nameless = true}});
+  const uint64_t total = random.Below(2);
+  const uint64_t count = random.Below(2);
+  EditSamples(profile.records, [&](Samples& it) { it = {.total = total, .lines = {{{}, count}}}; });
+  const auto key = [](sample::Guid function, sample::Location at) {
+    return function + 33 * (at.offset + (uint64_t{at.discriminator} << 32));
+  };
+  std::set<std::vector<uint64_t>> keys;
+  std::set<std::tuple<Context, sample::Location, sample::Guid>> children;
+  std::set<std::pair<Context, uint64_t>> child_keys;
+  for (const auto& [context, samples] : profile.records) {
+    std::vector<uint64_t> frames;
+    for (size_t i = 0; i < context.size(); ++i) {
+      frames.push_back(key(context[i].function, context[i].site));
+      if (i == 0) continue;
+      Context parent(context.begin(), context.begin() + i);
+      const sample::Location site = std::exchange(parent.back().site, {});
+      children.emplace(parent, site, context[i].function);
+      child_keys.emplace(parent, key(context[i].function, site));
+    }
+    keys.insert(frames);
+  }
+  const Findings findings = Checked(MustWriteSamples(profile, {}));
+  Require(findings.Count(sample::kKeyCollision) ==
+              profile.records.size() - keys.size() + children.size() - child_keys.size(),
+          "check finds each key that collides");
+  Require(findings.Count(sample::kEmptyProfile) == (total + count == 0 ? 1 : 0),
+          "check finds a profile without samples");
+}
+
 // What is kept is one line of one record, in the file's own encoding.
 void CheckReduce(const std::string& file, const Profile& profile) {
   if (profile.records[0].samples.lines.empty()) return;
@@ -243,6 +276,7 @@ void CheckReduce(const std::string& file, const Profile& profile) {
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
   Random aside(random.U64());
+  if (aside.OneIn(8)) return CheckKeys(aside);
   SampleShape shape = PlainSampleShape(random);
   shape.most_records = 4;
   sample::WriteOptions options = GenerateWriteOptions(aside, {shape.contexts, shape.probes});
