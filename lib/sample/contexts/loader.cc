@@ -180,7 +180,9 @@ class LoaderModel {
       Within(callee, &LoaderModel::Inline);
     } else if (callee.node == nullptr && (callee.samples->attributes & kDuplicatedIntoBase) == 0) {
       // The samples go to the function's own copy. The trie does that by itself for a context.
-      Append(waiting_[callee.function], std::move(*callee.samples));
+      Samples& own = waiting_[callee.function];
+      if (own.checksum == 0) own.checksum = callee.samples->checksum;
+      Append(own, std::move(*callee.samples));
     }
   }
 
