@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "base/bytes.h"
@@ -16,6 +17,7 @@ using Wide = __uint128_t;
 struct Part {
   const Record* record;
   uint64_t weight;
+  size_t input;
 };
 
 // sum + count * weight, but no more than `most`.
@@ -24,17 +26,22 @@ uint64_t AddWeighted(uint64_t sum, uint64_t count, uint64_t weight, uint64_t mos
 }
 
 template <typename SizeOf>
-std::vector<Part> OnlyLargest(std::vector<Part> parts, uint64_t& mismatches, SizeOf size_of) {
+std::vector<Part> OnlyLargest(std::vector<Part> parts,
+                              std::vector<PlainLosses::Mismatch>& mismatches, SizeOf size_of) {
   auto largest = size_of(*parts[0].record);
   for (const Part& part : parts) largest = std::max(largest, size_of(*part.record));
-  mismatches +=
-      std::erase_if(parts, [&](const Part& p) { return size_of(*p.record) != largest; }) > 0;
+  PlainLosses::Mismatch mismatch{parts[0].record->name};
+  for (const Part& part : parts) {
+    (size_of(*part.record) == largest ? mismatch.kept : mismatch.dropped).push_back(part.input);
+  }
+  if (!mismatch.dropped.empty()) mismatches.push_back(mismatch);
+  std::erase_if(parts, [&](const Part& part) { return size_of(*part.record) != largest; });
   return parts;
 }
 
 instr::ValueSite SumSite(const std::vector<Part>& parts, uint32_t kind, size_t index) {
   std::map<std::pair<uint64_t, size_t>, uint64_t> sums;  // By value, and rank among its repeats.
-  for (const auto& [record, weight] : parts) {
+  for (const auto& [record, weight, input] : parts) {
     instr::ValueSite site = record->sites[kind][index];
     instr::SortByCount(site);
     std::map<uint64_t, size_t> seen;
@@ -51,7 +58,7 @@ instr::ValueSite SumSite(const std::vector<Part>& parts, uint32_t kind, size_t i
 
 void SumCounters(const std::vector<Part>& parts, Record& sum) {
   sum.counters.resize(parts[0].record->counters.size());
-  for (const auto& [record, weight] : parts) {
+  for (const auto& [record, weight, input] : parts) {
     for (size_t i = 0; i < sum.counters.size(); ++i) {
       sum.counters[i] = record->IsPseudo()
                             ? std::max(sum.counters[i], record->counters[i])
@@ -70,7 +77,7 @@ void SumCounters(const std::vector<Part>& parts, Record& sum) {
 }
 
 Record SumFunction(const std::vector<Part>& all, PlainLosses& losses) {
-  const std::vector<Part> parts = OnlyLargest(all, losses.counter_mismatches, [](const Record& r) {
+  const std::vector<Part> parts = OnlyLargest(all, losses.of_counters, [](const Record& r) {
     return std::pair(!r.IsPseudo(), r.counters.size());
   });
   Record sum{.name = parts[0].record->name, .hash = parts[0].record->hash};
@@ -80,14 +87,14 @@ Record SumFunction(const std::vector<Part>& all, PlainLosses& losses) {
     ++losses.overflows;
     for (uint64_t& count : sum.counters) count = std::min(count, UINT64_MAX - 2);
   }
-  for (const Part& part : OnlyLargest(parts, losses.bitmap_mismatches,
-                                      [](const Record& r) { return r.bitmap.size(); })) {
+  for (const Part& part :
+       OnlyLargest(parts, losses.of_bitmaps, [](const Record& r) { return r.bitmap.size(); })) {
     sum.bitmap.resize(part.record->bitmap.size());
     for (size_t i = 0; i < sum.bitmap.size(); ++i) sum.bitmap[i] |= part.record->bitmap[i];
   }
   for (uint32_t kind = 0; kind < format::kValueKinds; ++kind) {
-    const auto with_most = OnlyLargest(parts, losses.site_mismatches,
-                                       [&](const Record& r) { return r.sites[kind].size(); });
+    const auto with_most =
+        OnlyLargest(parts, losses.of_sites, [&](const Record& r) { return r.sites[kind].size(); });
     for (size_t site = 0; site < with_most[0].record->sites[kind].size(); ++site) {
       instr::ValueSite& values = sum.sites[kind].emplace_back(SumSite(with_most, kind, site));
       losses.overflows += summed && !values.empty() && values[0].count == UINT64_MAX;
@@ -126,6 +133,17 @@ bool PlainRefuses(const instr::Profile& profile) {
          });
 }
 
+void PlainSparse(instr::Profile& profile) {
+  std::set<uint64_t> used;
+  for (const Record& record : profile.records) {
+    if (record.counters != std::vector<uint64_t>(record.counters.size()) ||
+        record.bitmap != std::vector<uint8_t>(record.bitmap.size())) {
+      used.insert(record.name.ref());
+    }
+  }
+  std::erase_if(profile.records, [&](const Record& r) { return !used.contains(r.name.ref()); });
+}
+
 bool PlainConflict(const std::vector<WeightedProfile>& inputs) {
   uint64_t flags = 0;
   bool front_end = false;
@@ -146,7 +164,8 @@ instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs) {
 instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs, PlainLosses& losses) {
   instr::Profile merged{.traces = SampleTraces(inputs)};
   std::map<std::pair<absl::string_view, uint64_t>, std::vector<Part>> functions;
-  for (const auto& [profile, weight] : inputs) {
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    const auto& [profile, weight] = inputs[input];
     merged.flags |= profile.flags;
     merged.trace_stream_size = AddWeighted(merged.trace_stream_size, profile.trace_stream_size, 1);
     for (const std::string& id : profile.binary_ids) merged.binary_ids.push_back(id);
@@ -157,7 +176,7 @@ instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs, PlainLosse
       first_size.emplace(key, record.counters.size());
       const bool is_text = profile.origin.encoding == instr::Encoding::kText;
       if (is_text && first_size[key] != record.counters.size()) continue;
-      functions[key].push_back({&record, weight});
+      functions[key].push_back({&record, weight, input});
     }
   }
   for (const auto& [key, parts] : functions) merged.records.push_back(SumFunction(parts, losses));

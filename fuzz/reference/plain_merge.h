@@ -21,16 +21,21 @@ bool PlainRefuses(const instr::Profile& profile);
 // Whether the inputs are of kinds that cannot be merged.
 bool PlainConflict(const std::vector<WeightedProfile>& inputs);
 
-// How often a merge must report each loss.
+// What a merge must report.
 struct PlainLosses {
-  uint64_t counter_mismatches = 0;
-  uint64_t bitmap_mismatches = 0;
-  uint64_t site_mismatches = 0;
+  // For each record that was kept or dropped, the index of its input.
+  struct Mismatch {
+    instr::Name function;
+    std::vector<size_t> kept, dropped;
+  };
+
+  std::vector<Mismatch> of_counters, of_bitmaps, of_sites;
   uint64_t overflows = 0;
   uint64_t cut_sites = 0;
-
-  bool operator==(const PlainLosses&) const = default;
 };
+
+// Drops each name whose records have only zero counters and zero bitmaps.
+void PlainSparse(instr::Profile& profile);
 
 // The canonical merge of all inputs, with the default limits on traces.
 instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs);

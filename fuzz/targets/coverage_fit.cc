@@ -19,6 +19,7 @@
 #include "fuzz/coverage/builds.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/reference/plain_merge.h"
 #include "instr/io/indexed_writer.h"
 #include "ops/instrumentation.h"
 #include "ops/line_blame.h"
@@ -446,7 +447,7 @@ void CheckLines(Random& random, const Model& model, const std::vector<string>& b
   decltype(ops::LineBlame::tests) tests;
   for (const Input& input : inputs) {
     Profile ran = input.profile;
-    instr::MakeSparse(ran);
+    PlainSparse(ran);
     Require(
         coverage::LineFinder(maps[0]).Reached(ran) == coverage::CoveredLines({&maps[0], 1}, ran),
         "the functions that ran are enough to find the lines");
@@ -501,7 +502,7 @@ void Check(Bytes choices) {
     }
     if (!input.raw) {
       input.profile = merge::Merge(merge::InputsAt(runs)).profile;
-      if (random.OneIn(3)) instr::MakeSparse(input.profile);
+      if (random.OneIn(3)) PlainSparse(input.profile);
       file = RequireOk(instr::WriteIndexed(input.profile, 12), "a sum is written");
     }
     input.path = paths.emplace_back(files.emplace_back(file).path());

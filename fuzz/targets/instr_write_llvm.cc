@@ -9,6 +9,7 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/oracle/instr.h"
+#include "fuzz/reference/plain_merge.h"
 #include "instr/io/indexed_reader.h"
 #include "instr/io/indexed_writer.h"
 #include "instr/io/raw_writer.h"
@@ -28,7 +29,7 @@ void RequireLlvmReads(Bytes file, const instr::Profile& written) {
 void CheckTheirWriter(const std::string& ours, instr::Profile profile, bool sparse) {
   const std::string theirs =
       RequireOk(LlvmMerge({{ours}}, LlvmOutput::kIndexed, sparse), "LLVM rewrites our output");
-  if (sparse) instr::MakeSparse(profile);
+  if (sparse) PlainSparse(profile);
   RequireSameContent(RequireOk(instr::ReadProfile(theirs), "we accept LLVM's output"), profile,
                      "we read what LLVM wrote");
   const auto indexed = RequireOk(instr::IndexedFile::Open(theirs), "we accept LLVM's output");

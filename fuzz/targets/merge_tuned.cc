@@ -3,8 +3,13 @@
 // has. Among the inputs are damaged copies and other builds of a program, which must not be taken
 // for its known layout.
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/threshold.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/losses.h"
@@ -29,10 +34,33 @@ void AddAlteredCopy(Workload& workload, Random& random) {
   workload.push_back(std::move(copy));
 }
 
-PlainLosses LossesOf(const Findings& findings) {
-  return {findings.Count(merge::kCounterMismatch), findings.Count(merge::kBitmapMismatch),
-          findings.Count(merge::kValueSiteMismatch), findings.Count(merge::kCounterOverflow),
-          findings.Count(merge::kValueSiteCut)};
+// `records` has the index in `paths` of each record's input, in rising order.
+std::string Listed(const std::vector<size_t>& records, const std::vector<std::string>& paths) {
+  std::vector<std::string> names;
+  for (const size_t input : std::set(records.begin(), records.end())) names.push_back(paths[input]);
+  const std::string three = absl::StrJoin(absl::MakeSpan(names).subspan(0, 3), ", ");
+  return names.size() > 3 ? absl::StrCat(three, " and more (", records.size(), " in all)") : three;
+}
+
+void CheckLosses(const Findings& findings, const PlainLosses& losses,
+                 const std::vector<std::string>& paths) {
+  Require(findings.Count(merge::kCounterOverflow) == losses.overflows &&
+              findings.Count(merge::kValueSiteCut) == losses.cut_sites,
+          "each overflow and each cut site is reported");
+  for (const auto& [rule, mismatches] : {std::pair(&merge::kCounterMismatch, &losses.of_counters),
+                                         std::pair(&merge::kBitmapMismatch, &losses.of_bitmaps),
+                                         std::pair(&merge::kValueSiteMismatch, &losses.of_sites)}) {
+    Require(findings.Count(*rule) == mismatches->size(), "each mismatch is reported");
+    for (const Finding& finding : findings.list()) {
+      if (finding.rule != rule || finding.count > 1) continue;
+      const auto is_told = [&](const PlainLosses::Mismatch& one) {
+        return one.function.text() == finding.function &&
+               absl::StrContains(finding.message, " from " + Listed(one.kept, paths) + ";") &&
+               absl::EndsWith(finding.message, " from " + Listed(one.dropped, paths));
+      };
+      Require(std::ranges::any_of(*mismatches, is_told), "a mismatch names both sides' inputs");
+    }
+  }
 }
 
 // The file is made as the program makes it, straight from the sums.
@@ -61,35 +89,39 @@ void CheckFile(merge::Merged& merged, const instr::Profile& expected, unsigned t
 
 void Check(Bytes choices) {
   Random random = Random::Replaying(choices);
-  const merge::Options options{.threads = random.OneIn(8) ? 3U : 1U,
-                               .kernels = &random.Pick(merge::AvailableKernels()),
-                               .keep_huge_counters = random.OneIn(4)};
-  const bool sparse = random.OneIn(4);
+  const bool threaded = random.OneIn(4);
+  merge::Options options{.keep_huge_counters = random.OneIn(4)};
   const uint64_t copies = random.Below(4);
   Random alterations(random.U64());
   Workload workload = GenerateWorkload(random);
   for (uint64_t i = 0; i < copies; ++i) AddAlteredCopy(workload, alterations);
+  options.threads = threaded && alterations.OneIn(2) ? 3 : 1;
+  options.kernels = &alterations.Pick(merge::AvailableKernels());
+  const std::vector<merge::Input> inputs = InputsOf(workload);
 
   std::vector<WeightedProfile> valid;
+  std::vector<std::string> valid_paths;
   std::vector<bool> is_valid;
   for (const auto& [file, weight] : workload) {
     Result<instr::Profile> profile = instr::ReadProfile(file);
     is_valid.push_back(profile.ok() && (options.keep_huge_counters || !PlainRefuses(*profile)));
-    if (is_valid.back()) valid.push_back({*std::move(profile), weight});
+    if (!is_valid.back()) continue;
+    valid.push_back({*std::move(profile), weight});
+    valid_paths.push_back(inputs[is_valid.size() - 1].path);
   }
   PlainLosses losses;
   instr::Profile expected = PlainMerge(valid, losses);
 
-  merge::Merged merged = merge::Summation(workload.size(), options).Finish(InputsOf(workload));
+  merge::Merged merged = merge::Summation(workload.size(), options).Finish(inputs);
   for (size_t i = 0; i < workload.size(); ++i) {
     Require((merged.inputs[i].state == merge::InputOutcome::kMerged) == is_valid[i],
             "the tuned merger leaves out the same inputs");
   }
   Require(merged.status.ok() != PlainConflict(valid), "the tuned merger sees the same conflicts");
-  Require(LossesOf(merged.findings) == losses, "the tuned merger reports the same losses");
-  if (sparse) {
+  CheckLosses(merged.findings, losses, valid_paths);
+  if (alterations.OneIn(4)) {
     instr::MakeSparse(merged.flat);
-    instr::MakeSparse(expected);
+    PlainSparse(expected);
   }
   instr::Profile decoded = merged.profile;
   decoded.records = instr::Unflatten(merged.flat, options.threads);

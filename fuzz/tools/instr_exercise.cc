@@ -10,6 +10,7 @@
 #include "fuzz/errata/reading.h"
 #include "fuzz/generate/encode.h"
 #include "fuzz/generate/inputs.h"
+#include "fuzz/reference/plain_merge.h"
 #include "fuzz/tools/exercise.h"
 #include "instr/io/raw_segment.h"
 #include "instr/io/read.h"
@@ -219,7 +220,7 @@ class InstrExercise final : public Exercise {
     // What profvet makes of the merge, in the form that the tool chose. None if it has no such
     // form.
     const auto written = [&](merge::Merged merged) -> Result<Profile> {
-      if (tool_case.Has("--sparse")) instr::MakeSparse(merged.profile);
+      if (tool_case.Has("--sparse")) PlainSparse(merged.profile);
       merge::OutputFormat format{.text = text};
       if (!text && theirs.ok()) format.indexed_version = theirs->origin.version;
       const Result<std::string> file = merge::Encode(merged, format);

@@ -311,7 +311,7 @@ void IndexedWriter::PrefetchAhead(absl::Span<const Item> coming) {
   constexpr size_t kDistance = 8;
   if (coming.size() <= 2 * kDistance) return;
   Prefetch(&coming[2 * kDistance].first->name_ref);
-  Prefetch(&coming[2 * kDistance].first->extras);
+  Prefetch(coming[2 * kDistance].first + 1);
   const FlatRecord& near = *coming[kDistance].first;
   Prefetch(&near.counters.front());
   Prefetch(&near.counters.back());

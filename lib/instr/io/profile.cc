@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "absl/container/flat_hash_set.h"
 #include "base/md5.h"
 
 namespace profvet::instr {
@@ -47,19 +46,6 @@ bool SameContent(Profile a, Profile b) {
                     p.trace_stream_size);
   };
   return content(a) == content(b);
-}
-
-void MakeSparse(Profile& profile) {
-  const auto is_set = [](uint64_t value) { return value != 0; };
-  absl::flat_hash_set<uint64_t> used;
-  for (const Record& record : profile.records) {
-    if (std::ranges::any_of(record.counters, is_set) ||
-        std::ranges::any_of(record.bitmap, is_set)) {
-      used.insert(record.name.ref());
-    }
-  }
-  std::erase_if(profile.records,
-                [&](const Record& record) { return !used.contains(record.name.ref()); });
 }
 
 std::vector<uint8_t> UniformityBits(const Record& record) {

@@ -27,11 +27,6 @@ class Name {
 
   // A view, with a ref that nobody has verified. Good only for looking up a real name.
   static Name Borrow(absl::string_view text, uint64_t ref) { return {nullptr, text, ref}; }
-  bool is_borrowed() const {
-    // Unlike use_count, this does not touch the storage.
-    const std::shared_ptr<char> no_owner;
-    return text_ != nullptr && !no_owner.owner_before(text_) && !text_.owner_before(no_owner);
-  }
 
   absl::string_view text() const { return {text_.get(), size_}; }
   // What LLVM calls the NameRef.
@@ -114,9 +109,6 @@ void Canonicalize(Profile& profile);
 
 // Whether the two are equal once canonical, `origin` and `callee_names` aside.
 bool SameContent(Profile a, Profile b);
-
-// Drops each name whose records have only zero counters and zero bitmaps.
-void MakeSparse(Profile& profile);
 
 // The bits that an indexed file stores: `uniformity`, cleared where `uniform_counters` is below
 // 90%.
