@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <csignal>
 #include <exception>
 #include <functional>
 #include <iterator>
@@ -83,16 +84,25 @@ class HelperThread {
     return job_ != nullptr;
   }
 
+  // A sleeping helper takes no signal, so that blocking one in the working thread puts it off.
+  void Serve() {
+    sigset_t all;
+    sigset_t usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &usual);
+    while (WaitForJob()) {
+      pthread_sigmask(SIG_SETMASK, &usual, nullptr);
+      job_();
+      pthread_sigmask(SIG_BLOCK, &all, nullptr);
+      Set([this] { job_ = nullptr; });
+    }
+  }
+
   std::mutex mutex_;
   std::condition_variable changed_;
   std::function<void()> job_;
   bool ending_ = false;
-  std::jthread thread_{[this] {
-    while (WaitForJob()) {
-      job_();
-      Set([this] { job_ = nullptr; });
-    }
-  }};
+  std::jthread thread_{[this] { Serve(); }};
 };
 
 using HelperThreads = std::vector<std::unique_ptr<HelperThread>>;

@@ -1,12 +1,16 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <new>
 #include <thread>
 
+#include "os/child.h"
 #include "os/cpu_quota.h"
 #include "os/keep_threads.h"
 #include "os/parallel.h"
+#include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
 namespace profvet {
@@ -22,6 +26,20 @@ TEST(ParallelFor, HandsAnotherThreadsExceptionToTheCaller) {
     while (!thrown) std::this_thread::yield();
   };
   EXPECT_THROW(ParallelFor(2, 2, work), std::bad_alloc);
+}
+
+TEST(ParallelFor, AKeptHelperTakesNoSignalThatTheCallerBlocks) {
+  const auto block_and_raise = [] {
+    const KeepThreads kept;
+    ParallelFor(2, 2, [](size_t, unsigned) {});
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &term, nullptr);
+    kill(getpid(), SIGTERM);
+    _exit(0);
+  };
+  EXPECT_TRUE(Must(RunInChild(block_and_raise)).succeeded());
 }
 
 TEST(ParallelFor, ReusesItsHelperOnlyWhileThreadsAreKept) {
