@@ -67,7 +67,13 @@ Status MergeOutput::Write(const ops::MergeResult& result) const {
   RETURN_IF_ERROR(result.failure);
   if (result.writer != nullptr) {
     ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path_));
-    RETURN_IF_ERROR(result.writer->Write([&file](Bytes bytes) { return file.Write(bytes); }));
+    if (file.IsHiddenUntilCommit()) {
+      RETURN_IF_ERROR(result.writer->Write([&file](Bytes bytes) { return file.Write(bytes); }));
+    } else {
+      // Memory may run out between two pieces, and a pipe must then have got nothing.
+      ASSIGN_OR_RETURN(const std::string whole, result.writer->ToString());
+      RETURN_IF_ERROR(file.Write(whole));
+    }
     return file.Commit();
   }
   return shape_.format.text ? WriteTextOutput(path_, *result.file) : WriteFile(path_, *result.file);

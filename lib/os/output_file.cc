@@ -186,6 +186,10 @@ class OutputFile::Writer {
     return true;
   }
 
+  bool IsHiddenUntilCommit() const {
+    return way_ == Way::kInPlace || (way_ == Way::kReplace && fd_.valid() && temporary_.empty());
+  }
+
   bool Commit() {
     if (way_ == Way::kStream) return true;
     if (way_ == Way::kReplace) {
@@ -319,6 +323,8 @@ Result<OutputFile> OutputFile::Create(const std::string& path) {
 }
 
 Status OutputFile::Write(Bytes bytes) { return writer_->Checked(writer_->Write(bytes)); }
+
+bool OutputFile::IsHiddenUntilCommit() const { return writer_->IsHiddenUntilCommit(); }
 
 Status OutputFile::Commit() {
   RETURN_IF_ERROR(writer_->Checked(writer_->Commit()));

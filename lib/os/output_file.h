@@ -29,6 +29,9 @@ class OutputFile {
 
   // Unbuffered: hand it large pieces.
   Status Write(Bytes bytes);
+  // Whether what is written shows nowhere before Commit, however the process ends. If not, make
+  // all of the output before the first Write.
+  bool IsHiddenUntilCommit() const;
   // Puts the file in place. Without this call the target stays as it was.
   Status Commit();
 

@@ -35,6 +35,7 @@ struct Job {
 // The lenient modes are the ones in which a shortage could pass for a bad input.
 constexpr Job kJobs[] = {
     {"merge", "merge -j2 --failure-mode=all runs a.profdata a.proftext -o out/result", 1},
+    {"piped_merge", "merge -j2 a.profdata -o -", 1},
     {"salvaging_merge", "merge -j2 --salvage runs cut.profraw -o out/result", 1},
     {"sample_merge", "merge --sample -j2 --failure-mode=all a.prof b.prof -o out/result", 1},
     {"check", "check -j2 --binary a runs a.prof", 2},
@@ -102,7 +103,7 @@ class Sweep : public testing::TestWithParam<std::tuple<Job, Resource>> {
       return trial.output == right.output && ending.out == right.ending.out ? "" : "a wrong result";
     }
     if (!absl::StrContains(ending.err + ending.out, "[out-of-resources]")) return "wrong blame";
-    if (trial.output) return "an output after a failure";
+    if (trial.output || absl::StrContains(ending.out, "lprofi")) return "an output after a failure";
     return ending.code == job().failure_status ? "" : absl::StrCat("status ", ending.code);
   }
 
