@@ -69,10 +69,16 @@ Status JudgeLoss(const MergePolicy& policy, const MergeResult& result) {
 
 void Filter(const OutputShape& output, merge::Merged& sum) {
   if (output.wanted || output.unwanted) {
-    std::erase_if(sum.flat.list, [&output](const instr::FlatRecord& record) {
+    // The records of a name are neighbours, and it is matched once for them all.
+    std::optional<instr::FlatRecord> judged;
+    bool is_dropped = false;
+    std::erase_if(sum.flat.list, [&](const instr::FlatRecord& record) {
+      if (judged && judged->HasNameOf(record)) return is_dropped;
+      judged = record;
       const std::string name(record.name);
-      return (output.wanted && !output.wanted->FoundIn(name)) ||
-             (output.unwanted && output.unwanted->FoundIn(name));
+      is_dropped = (output.wanted && !output.wanted->FoundIn(name)) ||
+                   (output.unwanted && output.unwanted->FoundIn(name));
+      return is_dropped;
     });
   }
   if (!output.keep_vtable_names) sum.profile.vtable_names.clear();

@@ -23,6 +23,11 @@ inline constexpr FlatExtras kNoExtras;
 
 bool HasExtras(const Record& record);
 
+// The records of one name mostly share its text, which may be long.
+inline bool IsSameName(Bytes a, Bytes b) {
+  return a.size() == b.size() && (a.data() == b.data() || a == b);
+}
+
 struct FlatRecord {
   uint64_t name_ref = 0;
   Bytes name;
@@ -30,10 +35,8 @@ struct FlatRecord {
   absl::Span<const uint64_t> counters;
   const FlatExtras* extras = &kNoExtras;
 
-  // The records of one name mostly share its text, which may be long.
   bool HasNameOf(const FlatRecord& other) const {
-    return name_ref == other.name_ref && name.size() == other.name.size() &&
-           (name.data() == other.name.data() || name == other.name);
+    return name_ref == other.name_ref && IsSameName(name, other.name);
   }
   Record WithoutName() const;
 };

@@ -108,6 +108,7 @@ Result<bool> IndexedMerger::Parse(Bytes file, const instr::IndexedFile& indexed,
     if (slots_.capacity() < names) slots_.reserve(names + names / 4);
   }
   bool all_plain = true;
+  KeptNames kept;
   RETURN_IF_ERROR(indexed.ForEachRecord([&](const instr::IndexedRecord& record) {
     clues.Add(record.name, record.hash, !record.bitmap.empty());
     if (!IsPlain(record, file)) {
@@ -119,7 +120,7 @@ Result<bool> IndexedMerger::Parse(Bytes file, const instr::IndexedFile& indexed,
     record.values.ForEachValue([&](uint32_t kind, uint32_t site, instr::ValueCount entry) {
       values_.push_back({kind, site, entry});
     });
-    slots_.push_back({&sums_->Find(record.stored_name_ref, record.name, record.hash, shape),
+    slots_.push_back({&sums_->Find(record.stored_name_ref, record.name, record.hash, shape, kept),
                       static_cast<uint64_t>(record.counters.data() - file.data()), shape.counters,
                       values_.size() - earlier_values});
   }));
@@ -166,11 +167,12 @@ void IndexedMerger::AddPlain(Bytes file, uint32_t input, uint64_t weight) {
 Status IndexedMerger::AddOthers(Bytes file, const instr::IndexedFile& indexed, uint32_t input,
                                 uint64_t weight) {
   instr::Record record;
+  KeptNames kept;
   return indexed.ForEachRecord([&](const instr::IndexedRecord& stored) {
     if (IsPlain(stored, file)) return;
     record.name = instr::Name::Borrow(stored.name, stored.stored_name_ref);
     stored.DecodeInto(record);
-    totals_.records.Add(record, input, weight);
+    totals_.records.Add(record, input, weight, kept);
   });
 }
 

@@ -72,10 +72,11 @@ class Reconciler {
   // name is compared twice.
   void AddName(Group sums) {
     const auto same_name = [](const Sum& a, const Sum& b) {
-      return a.name.size() == b.name.size() && (a.name.data() == b.name.data() || a.name == b.name);
+      return instr::IsSameName(a.name, b.name);
     };
+    Bytes proved = sums[0].name;  // Each list has its own copy of the text.
     for (Sum& sum : sums.subspan(1)) {
-      if (same_name(sum, sums[0])) sum.name = sums[0].name;
+      if (instr::IsSameName(sum.name, proved)) proved = std::exchange(sum.name, sums[0].name);
     }
     const auto before = [&](const Sum& a, const Sum& b) {
       if (!same_name(a, b)) return a.name < b.name;

@@ -4,7 +4,8 @@
 
 namespace profvet::merge {
 
-void RecordTable::Add(const instr::Record& record, uint32_t input, uint64_t weight) {
+void RecordTable::Add(const instr::Record& record, uint32_t input, uint64_t weight,
+                      KeptNames& kept) {
   std::vector<uint64_t> counters = record.counters;
   SumExtras extras{.real = !record.IsPseudo(),
                    .bitmap = record.bitmap,
@@ -23,20 +24,22 @@ void RecordTable::Add(const instr::Record& record, uint32_t input, uint64_t weig
   }
   extras.values.AddRecord(absl::MakeSpan(values), weight);
   Add({record.name.ref(), record.hash, record.name.text(), absl::MakeSpan(counters),
-       !extras.real || instr::HasExtras(record) ? &extras : nullptr, Sources(input, weight)});
+       !extras.real || instr::HasExtras(record) ? &extras : nullptr, Sources(input, weight)},
+      kept);
 }
 
 void RecordTable::Add(SumList& sums) {
+  KeptNames kept;
   for (size_t i = 0; i < sums.size(); ++i) {
-    if (const Sum sum = sums.At(i); !sum.sources.empty()) Add(sum);
+    if (const Sum sum = sums.At(i); !sum.sources.empty()) Add(sum, kept);
   }
 }
 
-void RecordTable::Add(const Sum& sum) {
+void RecordTable::Add(const Sum& sum, KeptNames& kept) {
   Shard& shard = shards_[sum.name_ref % shards_.size()];
   const std::scoped_lock lock(shard.mutex);
   if (shard.sums == nullptr) shard.sums = std::make_unique<SumTable>();
-  shard.sums->Add(sum);
+  shard.sums->Add(sum, kept);
 }
 
 void RecordTable::MoveTo(std::vector<std::shared_ptr<SumList>>& lists) {

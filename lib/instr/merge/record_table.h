@@ -18,7 +18,7 @@ namespace profvet::merge {
 class RecordTable {
  public:
   // Adds a record of one input. Its name may be borrowed.
-  void Add(const instr::Record& record, uint32_t input, uint64_t weight);
+  void Add(const instr::Record& record, uint32_t input, uint64_t weight, KeptNames& kept);
   void Add(SumList& sums);
 
   // Empties the table.
@@ -30,7 +30,7 @@ class RecordTable {
     std::unique_ptr<SumTable> sums;
   };
 
-  void Add(const Sum& sum);
+  void Add(const Sum& sum, KeptNames& kept);
 
   std::array<Shard, 64> shards_;
 };

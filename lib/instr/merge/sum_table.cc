@@ -4,11 +4,12 @@
 #include "base/md5_lanes.h"
 #include "base/prefetch.h"
 #include "base/threshold.h"
+#include "instr/io/flat_records.h"
 
 namespace profvet::merge {
 namespace {
 
-constexpr size_t kLongestRepeatedName = 1024;
+bool IsLong(Bytes name) { return name.size() > Threshold(1024); }
 
 uint64_t IndexKey(uint64_t name_ref, uint64_t hash, const Shape& shape) {
   const uint64_t sizes = shape.counters ^ shape.bitmap << 16 ^ uint64_t { shape.sites[0] } << 28 ^
@@ -27,10 +28,19 @@ bool HasShape(const Sum& sum, const Shape& shape) {
 
 }  // namespace
 
-Sum& SumTable::Find(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape) {
+Sum& SumTable::Find(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape,
+                    KeptNames& kept) {
+  if (!IsLong(name)) return FindOrInsert(name_ref, name, hash, shape);
+  Bytes& own = kept.try_emplace({name.data(), name.size()}, name).first->second;
+  Sum& sum = FindOrInsert(name_ref, own, hash, shape);
+  own = sum.name;
+  return sum;
+}
+
+Sum& SumTable::FindOrInsert(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape) {
   const auto fits = [&](const Node* node) {
     return node != nullptr && node->sum.name_ref == name_ref && node->sum.hash == hash &&
-           HasShape(node->sum, shape) && node->sum.name == name;
+           HasShape(node->sum, shape) && instr::IsSameName(node->sum.name, name);
   };
   Node* node = previous_ != nullptr ? previous_->successor : nullptr;
   if (!fits(node)) {
@@ -75,9 +85,9 @@ SumTable::Node* SumTable::Insert(uint64_t name_ref, Bytes name, uint64_t hash, c
   Node* node = nodes_.emplace_back(arena_.New(Node{.sum = {name_ref, hash}}));
   node->sum.counters = arena_.New<uint64_t>(shape.counters);
   if (!HasShape(node->sum, shape)) node->sum.extras = NewExtras(shape);
-  if (name.size() > Threshold(kLongestRepeatedName)) {
+  if (IsLong(name)) {
     size_t& owner = long_names_.try_emplace(name_ref, number).first->second;
-    if (nodes_[owner]->sum.name == name) {
+    if (instr::IsSameName(nodes_[owner]->sum.name, name)) {
       node->sum.name = nodes_[owner]->sum.name;
       namesakes_.emplace_back(number, owner);
       return node;
@@ -97,9 +107,9 @@ SumExtras* SumTable::NewExtras(const Shape& shape) {
   return extras;
 }
 
-void SumTable::Add(const Sum& more) {
+void SumTable::Add(const Sum& more, KeptNames& kept) {
   const Shape shape = more.shape();
-  Sum& sum = Find(more.name_ref, more.name, more.hash, shape);
+  Sum& sum = Find(more.name_ref, more.name, more.hash, shape, kept);
   AddCounters(more.counters, sum.counters, shape.real);
   sum.sources.Add(more.sources);
   if (more.extras == nullptr) return;

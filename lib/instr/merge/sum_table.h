@@ -16,14 +16,18 @@
 
 namespace profvet::merge {
 
+// Where a table keeps the long names of one file or list, by the address of their text there. Many
+// records may share such a name, and comparing it for each would take quadratic time.
+using KeptNames = absl::flat_hash_map<std::pair<const char*, size_t>, Bytes>;
+
 class SumTable : public SumList {
  public:
   // Announces the records of a file. Those of the first are taken to differ, and are not looked up.
   void StartFile() { all_new_ = nodes_.empty(); }
 
   // The sum that suits a record. If there was none, it is new, and has no sources yet.
-  Sum& Find(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape);
-  void Add(const Sum& more);
+  Sum& Find(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape, KeptNames& kept);
+  void Add(const Sum& more, KeptNames& kept);
 
   // In bytes, without values and bitmaps.
   size_t memory() const { return arena_.size(); }
@@ -39,6 +43,7 @@ class SumTable : public SumList {
     Sum sum;
   };
 
+  Sum& FindOrInsert(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape);
   void IndexNewSums();
   Node* Insert(uint64_t name_ref, Bytes name, uint64_t hash, const Shape& shape);
   SumExtras* NewExtras(const Shape& shape);

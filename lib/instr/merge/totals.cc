@@ -11,6 +11,7 @@ void Totals::AddProfile(const instr::Profile& profile, uint32_t input, uint64_t 
                         std::vector<Finding>& warnings) {
   absl::flat_hash_map<std::pair<absl::string_view, uint64_t>, size_t> first_size;
   Clues clues;
+  KeptNames kept;
   for (const instr::Record& record : profile.records) {
     clues.Add(record.name.text(), record.hash, !record.bitmap.empty());
     // A text file's order is its author's, so there the first record sets the size, as in LLVM.
@@ -26,7 +27,7 @@ void Totals::AddProfile(const instr::Profile& profile, uint32_t input, uint64_t 
         continue;
       }
     }
-    records.Add(record, input, weight);
+    records.Add(record, input, weight, kept);
   }
   metadata.AddInput(profile, clues, input, weight);
 }

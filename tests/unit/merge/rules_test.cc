@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/md5.h"
+#include "base/threshold.h"
 #include "instr/io/indexed_writer.h"
 #include "instr/io/raw_writer.h"
 #include "instr/io/read.h"
@@ -42,6 +44,27 @@ TEST(Mismatch, TheMostCountersWinAndBothSidesAreNamed) {
   EXPECT_THAT(merged.profile.records.at(0).counters, ElementsAre(4, 6));
   EXPECT_EQ(Messages(merged),
             "f: kept 2 counters from b, c; dropped 1 counter from a [counter-mismatch]");
+}
+
+// Comparing the name once for each record would take hours.
+TEST(Records, ManyOfOneHugeNameAreMerged) {
+  constexpr size_t kRecords = 100'000;
+  const std::string name(16 << 20, 'f');
+  const uint64_t ref = Md5Hash(name);
+  const uint64_t one = 1;
+  for (const size_t cap :
+       {SIZE_MAX, size_t{1} << 20}) {  // A thread's own table, and the shared one.
+    instr::FlatRecords records;
+    for (size_t hash = 0; hash < kRecords; ++hash)
+      records.list.push_back({ref, name, hash, {&one, 1}});
+    const std::string file =
+        Must(Must(instr::IndexedWriter::Plan({}, std::move(records), 12, 1)).ToString());
+    threshold_cap = cap;
+    const Merged merged = MergeFiles({file, file}, {.threads = 2});
+    threshold_cap = SIZE_MAX;
+    ASSERT_EQ(merged.profile.records.size(), kRecords);
+    EXPECT_THAT(merged.profile.records.back().counters, ElementsAre(2));
+  }
 }
 
 TEST(Mismatch, WithinOneTextFileTheFirstRecordWins) {
