@@ -12,16 +12,14 @@
 #include "base/names.h"
 #include "base/prefetch.h"
 #include "base/rules.h"
-#include "base/threshold.h"
 #include "instr/check/rules.h"
 #include "instr/check/vocabulary.h"
+#include "instr/io/flat_records.h"
 #include "instr/io/sections.h"
 #include "os/parallel.h"
 
 namespace profvet::check {
 namespace {
-
-constexpr size_t kRecordsWorthAThread = 4096;
 
 // A record's share of a section.
 struct Claim {
@@ -43,8 +41,8 @@ class LayoutExaminer {
   void Run(unsigned threads) {
     CheckHeader();
     const size_t records = segment_.BytesOf(sections_.records).size() / stride_;
-    const bool large = records >= Threshold(kRecordsWorthAThread) && !layout_.names().empty();
-    ParallelFor(2, large ? threads : 1, [&](size_t task, unsigned) {
+    threads = layout_.names().empty() ? 1 : instr::ThreadsFor(records, threads);
+    ParallelFor(2, threads, [&](size_t task, unsigned) {
       task == 0 ? ReadSideSections() : ReadRecords(records);
     });
     CheckRecords();

@@ -75,12 +75,7 @@ std::optional<std::pair<size_t, Finding>> FindSlackBlock(const RawPart& part) {
   cursor.Seek(part.segment->sections().values_offset);
   for (size_t i = 0; i < part.values.blocks; ++i) {
     const uint64_t start = cursor.offset();
-    uint64_t used = 8;
-    for (const auto& [site_sizes, values] : instr::ReadValueBlock(cursor).kinds) {
-      if (!site_sizes.empty()) {
-        used += 8 + site_sizes.size() + format::PaddingTo8(site_sizes.size()) + values.size();
-      }
-    }
+    const uint64_t used = instr::ReadValueBlock(cursor).StoredSize();
     if (start + used == cursor.offset()) continue;
     return std::pair(part.layout->table.with_values[i],
                      Finding(kMalformed,
