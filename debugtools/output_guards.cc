@@ -39,21 +39,6 @@ std::optional<FileIdentity> ExistingFile(const std::string& path, int dash = STD
   return FileIdentity{info.st_dev, info.st_ino, info.st_mode & S_IFMT};
 }
 
-// The absolute path at which a write to `path` lands. A dangling link is followed too.
-std::filesystem::path ResolvedPath(const std::string& given) {
-  constexpr int kMostLinks = 40;
-  std::error_code error;
-  std::filesystem::path path = std::filesystem::absolute(given, error);
-  for (int i = 0; i < kMostLinks; ++i) {
-    const std::filesystem::path next = std::filesystem::read_symlink(path, error);
-    if (error) break;
-    path = path.parent_path() / next;
-  }
-  const std::filesystem::path resolved = std::filesystem::weakly_canonical(path, error);
-  if (!error) path = resolved;
-  return path.has_filename() ? path : path.parent_path();
-}
-
 std::optional<FileIdentity> FileToWrite(const std::string& path) {
   std::optional<FileIdentity> file = ExistingFile(path, STDOUT_FILENO);
   if (file || path == "-") return file;
@@ -206,6 +191,20 @@ Status SpareObjectFiles(const std::vector<GuardedOutput>& outputs) {
 }
 
 }  // namespace
+
+std::filesystem::path ResolvedPath(const std::string& given) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  std::filesystem::path path = std::filesystem::absolute(given, error);
+  for (int i = 0; i < kMostLinks; ++i) {
+    const std::filesystem::path next = std::filesystem::read_symlink(path, error);
+    if (error) break;
+    path = path.parent_path() / next;
+  }
+  const std::filesystem::path resolved = std::filesystem::weakly_canonical(path, error);
+  if (!error) path = resolved;
+  return path.has_filename() ? path : path.parent_path();
+}
 
 Status GuardOutputs(const Command& command, const Arguments& arguments,
                     const std::vector<std::string>& response_files) {

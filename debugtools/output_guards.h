@@ -3,6 +3,7 @@
 #ifndef PROFVET_DEBUGTOOLS_OUTPUT_GUARDS_H_
 #define PROFVET_DEBUGTOOLS_OUTPUT_GUARDS_H_
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "debugtools/command.h"
 
 namespace profvet {
+
+// The absolute path at which a write to `path` lands. A dangling link is followed too.
+std::filesystem::path ResolvedPath(const std::string& given);
 
 // Fails if an output of the command is one of its inputs or another of its outputs, under any
 // name. The dispatcher calls this before every command, and the option table says which is which.

@@ -3,7 +3,6 @@
 #include "audit/report/audit.h"
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -18,6 +17,7 @@
 #include "base/rules.h"
 #include "debugtools/command.h"
 #include "debugtools/index_options.h"
+#include "debugtools/output_guards.h"
 #include "debugtools/reports.h"
 #include "debugtools/rule_tables.h"
 #include "debugtools/terminal.h"
@@ -101,14 +101,10 @@ Result<audit::AuditOptions> AuditOptionsOf(const Arguments& arguments) {
 }
 
 // The output takes the place of its file when the run ends, and would destroy a profile there.
-Status RefuseToRecoverOver(const std::string& profile, const Arguments& arguments) {
-  const std::optional<std::string> output = arguments.Value(kRecoverOption);
-  const auto resolved = [](const std::string& path) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-  };
-  if (!output || resolved(*output).empty() || resolved(*output) != resolved(profile)) return {};
-  Finding finding(kUsage, "--recover: " + Quoted(*output) + " is the command's own profile");
+// `output` is its resolved path, or empty if there is none.
+Status RefuseToRecoverOver(const std::string& profile, const std::string& output) {
+  if (output.empty() || ResolvedPath(profile) != output) return {};
+  Finding finding(kUsage, "--recover: " + Quoted(output) + " is the command's own profile");
   finding.remedy = "Give --recover another name, such as true.profdata.";
   return finding;
 }
@@ -168,8 +164,10 @@ Result<int> RunAudit(const Arguments& arguments) {
   ASSIGN_OR_RETURN(audit::AuditOptions options, AuditOptionsOf(arguments));
   ASSIGN_OR_RETURN(const std::string label, LabelVariable(arguments));
   const absl::string_view pattern = absl::NullSafeStringView(getenv("LLVM_PROFILE_FILE"));
+  const std::optional<std::string> recover = arguments.Value(kRecoverOption);
+  const std::string recovered = recover ? ResolvedPath(*recover).string() : "";
   if (has_command) {
-    RETURN_IF_ERROR(RefuseToRecoverOver(absl::StrReplaceAll(pattern, {{"%c", ""}}), arguments));
+    RETURN_IF_ERROR(RefuseToRecoverOver(absl::StrReplaceAll(pattern, {{"%c", ""}}), recovered));
   }
   AuditOutputs outputs;
   RETURN_IF_ERROR(OpenAuditOutputs(arguments, outputs));
@@ -180,7 +178,7 @@ Result<int> RunAudit(const Arguments& arguments) {
   const audit::EventSink sink = [&](const audit::Event& event) {
     const auto* write = std::get_if<audit::events::Write>(&event.payload);
     if (write != nullptr && outputs.refusal.ok()) {
-      outputs.refusal = RefuseToRecoverOver(write->path, arguments);
+      outputs.refusal = RefuseToRecoverOver(write->path, recovered);
     }
     run.Add(event);
   };

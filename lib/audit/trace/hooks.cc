@@ -4,7 +4,7 @@
 
 namespace profvet::audit {
 
-void StoppedThread::OnBreakpoint(const AddressSpace::Breakpoint& breakpoint, uint64_t address,
+bool StoppedThread::OnBreakpoint(const AddressSpace::Breakpoint& breakpoint, uint64_t address,
                                  uint64_t argument) {
   const Hook& hook = *breakpoint.hook;
   // These are needed only once, which saves the stop to plant them again.
@@ -14,13 +14,14 @@ void StoppedThread::OnBreakpoint(const AddressSpace::Breakpoint& breakpoint, uin
   } else if (!process.IsAlone() && address % 8 == 0 &&
              EmulateInstruction(tid, address, hook.code)) {
     // While a breakpoint is lifted, another thread can pass it unseen.
-    return OnHook(breakpoint, argument);
+    return true;
   } else {
     if (hook.kind == Hook::Kind::kReset && !process.IsAlone()) process.space->SnapshotAll(tid);
     thread.step = {breakpoint, address, argument};
   }
   Lift(tid, address, hook);
   ReturnToBreakpoint(tid, address);
+  return false;
 }
 
 void StoppedThread::OnStopInStep(const siginfo_t& info) {

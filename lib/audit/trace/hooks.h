@@ -8,8 +8,9 @@
 namespace profvet::audit {
 
 struct StoppedThread {
-  // Fires the hook at `address` and moves the thread past it, or begins the step that will.
-  void OnBreakpoint(const AddressSpace::Breakpoint& breakpoint, uint64_t address,
+  // Moves the thread past the breakpoint at `address`, or begins the step that will. True if the
+  // caller is to fire the hook now. Nothing here allocates once the thread has moved.
+  bool OnBreakpoint(const AddressSpace::Breakpoint& breakpoint, uint64_t address,
                     uint64_t argument);
   // At any stop during that step. `info` is empty unless the thread stopped for a signal.
   void OnStopInStep(const siginfo_t& info);

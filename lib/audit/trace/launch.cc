@@ -61,6 +61,7 @@ std::vector<sock_filter> StopFilter() {
   stop_at({SYS_seccomp}, Stop::kAddFilter);
   stop_at({SYS_execve, SYS_execveat}, Stop::kExec);
   stop_if(SYS_clone, 0, CLONE_THREAD, 0, Stop::kFork);
+  stop_if(SYS_clone, 0, CLONE_UNTRACED, CLONE_UNTRACED, Stop::kFork);
   stop_at({SYS_exit}, Stop::kThreadExit);
   stop_at({SYS_clone3}, Stop::kFork);
   if (kTraced.vfork_call) stop_at({*kTraced.fork_call, *kTraced.vfork_call}, Stop::kFork);
@@ -114,6 +115,19 @@ bool MayLockOutTracer(Stop why, const SystemCall& call) {
   const auto is_foreign = [&](uint32_t id) { return id != UINT32_MAX && id != ours; };
   return std::any_of(call.arguments.begin(), call.arguments.begin() + IdsSetBy(call), is_foreign) &&
          !MayReadAnyProcess();
+}
+
+void KeepChildTraced(Tid tid, const SystemCall& call) {
+  constexpr uint64_t kUntraced = CLONE_UNTRACED;
+  const uint64_t first = call.arguments[0];
+  if (call.number == SYS_clone && (first & kUntraced) != 0) {
+    SetFirstArgument(tid, first & ~kUntraced);
+  } else if (call.number == SYS_clone3) {
+    errno = 0;
+    const uint64_t flags = ptrace(PTRACE_PEEKDATA, tid, first, nullptr);
+    if (errno != 0 || (flags & kUntraced) == 0) return;
+    ptrace(PTRACE_POKEDATA, tid, first, flags & ~kUntraced);
+  }
 }
 
 Result<Child> Launch(const std::vector<std::string>& command, const sigset_t& signal_mask) {

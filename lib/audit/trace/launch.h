@@ -35,6 +35,10 @@ inline bool IsOurs(Stop why) { return why >= Stop::kExec && why <= Stop::kAddFil
 // it stopped for kDumpable, kChangeUser or kChangeGroup.
 bool MayLockOutTracer(Stop why, const SystemCall& call);
 
+// At Stop::kFork: clears CLONE_UNTRACED. Such a child would have the filter and no tracer, so it
+// could not even exit. Allocates nothing.
+void KeepChildTraced(Tid tid, const SystemCall& call);
+
 // The command is traced from before its exec, and gets `signal_mask`.
 Result<Child> Launch(const std::vector<std::string>& command, const sigset_t& signal_mask);
 

@@ -65,6 +65,10 @@ void RefuseSystemCall(Tid tid) {
   ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, orig_rax), -1L);
 }
 
+void SetFirstArgument(Tid tid, uint64_t value) {
+  ptrace(PTRACE_POKEUSER, tid, offsetof(user_regs_struct, rdi), value);
+}
+
 #elif defined(__AARCH64EL__)
 
 namespace {
@@ -112,6 +116,10 @@ void RefuseSystemCall(Tid tid) {
   TransferRegisters(PTRACE_SETREGSET, tid, NT_PRSTATUS, first_register);
 }
 
+void SetFirstArgument(Tid tid, uint64_t value) {
+  TransferRegisters(PTRACE_SETREGSET, tid, NT_PRSTATUS, value);
+}
+
 #else  // Launch refuses to start.
 
 uint32_t TrapFor(uint32_t) { return 0; }
@@ -120,6 +128,7 @@ std::optional<Registers> ReadRegisters(Tid) { return std::nullopt; }
 void ReturnToBreakpoint(Tid, uint64_t) {}
 bool EmulateInstruction(Tid, uint64_t, uint64_t) { return false; }
 void RefuseSystemCall(Tid) {}
+void SetFirstArgument(Tid, uint64_t) {}
 
 #endif
 

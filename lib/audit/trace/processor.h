@@ -77,6 +77,8 @@ void ReturnToBreakpoint(Tid tid, uint64_t address);
 bool EmulateInstruction(Tid tid, uint64_t address, uint64_t code);
 // At a seccomp stop: makes the call fail with ENOSYS.
 void RefuseSystemCall(Tid tid);
+// At a seccomp stop: changes what the call is given.
+void SetFirstArgument(Tid tid, uint64_t value);
 
 }  // namespace profvet::audit
 

@@ -74,8 +74,10 @@ void StopLoop::LetThrough(Tid tid, int status) {
   const int event = status >> 16;
   int signal = WSTOPSIG(status);
   if (event == PTRACE_EVENT_STOP && StaysStopped(tid, signal)) return;
-  if (event == PTRACE_EVENT_SECCOMP && !IsOurs(static_cast<Stop>(EventMessage(tid)))) {
-    RefuseSystemCall(tid);
+  if (event == PTRACE_EVENT_SECCOMP) {
+    const auto why = static_cast<Stop>(EventMessage(tid));
+    if (!IsOurs(why)) RefuseSystemCall(tid);
+    if (why == Stop::kFork) KeepChildTraced(tid, CurrentSystemCall(tid).value_or(SystemCall()));
   }
   if (event != 0 || signal == (SIGTRAP | 0x80)) signal = 0;
   siginfo_t info{};
@@ -94,6 +96,10 @@ bool StopLoop::UndoBreakpoint(Tid tid) const {
   if (!images_.LiftAny(tid, address)) return false;
   ReturnToBreakpoint(tid, address);
   return true;
+}
+
+void StopLoop::ConsumeTrap(Tid tid) {
+  if (tid == handling_.first) handling_.second = W_STOPCODE(SIGTRAP | 0x80);
 }
 
 bool StopLoop::StaysStopped(Tid tid, int signal) {

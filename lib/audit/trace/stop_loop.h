@@ -39,6 +39,9 @@ class StopLoop {
   void LetThrough(Tid tid, int status);
   // False if the trap was the program's own.
   bool UndoBreakpoint(Tid tid) const;
+  // Call as soon as the tracer has dealt with a trap of its own. If the loop then gives up, it
+  // neither delivers the signal nor moves the thread again.
+  void ConsumeTrap(Tid tid);
   // At PTRACE_EVENT_STOP. True if job control has stopped the thread.
   bool StaysStopped(Tid tid, int signal);
   void NoteEnd(Tid tid, int status);

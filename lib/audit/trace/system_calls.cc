@@ -130,7 +130,8 @@ void SystemCalls::OnEmptying(TracedThread& thread, const std::string& path) {
       const CounterMapping* mapping = module->mapping.get();
       if (mapping == nullptr || (id ? mapping->id != id : mapping->path != path)) continue;
       process.space->ReadMappedCounts(*module);
-      process.space->EmitUnobserved(*module, "its mapped file was emptied while in use");
+      process.space->EmitUnobserved(
+          *module, "its mapped file was emptied while in use; put %m in the profile's name");
       module->mapping = nullptr;
       module->is_opaque = true;  // Its own counters have been idle since it mapped the file.
     }

@@ -139,6 +139,7 @@ class Tracer : public StopLoop {
       calls_.OnCall(tid, thread, call);
     } else if (event == 0) {
       deliver = OnSignal(stopped, *info, was_stepping);
+      if (deliver == 0) ConsumeTrap(tid);
       if (IsCrash(deliver)) process.crashed = tid;
     }
     const bool is_diverted = deliver != 0 || event == PTRACE_EVENT_STOP;
@@ -231,6 +232,7 @@ class Tracer : public StopLoop {
     thread.call = call;
     TracedProcess& process = processes_.at(thread.process);
     if (why == Stop::kFork) {
+      KeepChildTraced(tid, call);
       const uint64_t flags = CloneFlags(tid, *process.space, call.number, call.arguments[0]);
       if ((flags & CLONE_THREAD) == 0) thread.fork_flags = flags;
     } else if (why == Stop::kThreadExit) {
@@ -260,7 +262,10 @@ class Tracer : public StopLoop {
     const uint64_t flags = *known_flags;
     if (threads_.contains(child)) return;
     if ((flags & CLONE_THREAD) != 0) {
-      processes_.at(thread.process).unmet.insert(child);
+      // A short thread can have come and gone before this report.
+      if (ReadProcNumber(child, "status", "Tgid") == static_cast<uint64_t>(thread.process)) {
+        processes_.at(thread.process).unmet.insert(child);
+      }
       return;
     }
     const TracedProcess& parent = processes_.at(thread.process);
@@ -335,6 +340,13 @@ class Tracer : public StopLoop {
     if (!thread.call.result && registers.system_call == thread.call.number &&
         registers.result != -ENOSYS) {
       calls_.OnCall(tid, thread, {.result = registers.result});
+    }
+    // On aarch64 the kernel has forgotten the call by now, and its result looks like an argument.
+    const bool writes = thread.watch() != nullptr &&
+                        (thread.call.number == SYS_write || thread.call.number == SYS_writev);
+    if (!thread.call.result && registers.system_call == UINT64_MAX &&
+        (writes || thread.if_it_works)) {
+      SpaceOf(thread).EmitUnobserved("it was killed in a call that may have changed a profile");
     }
     EndCalls(thread, signal);
     TracedProcess& process = processes_.at(thread.process);
@@ -455,7 +467,9 @@ class Tracer : public StopLoop {
       if (SentTrapHidesBreakpoint(registers)) ReturnToBreakpoint(tid, address);
       return signal;
     }
-    stopped.OnBreakpoint(*breakpoint, address, registers.first_argument);
+    const bool is_due = stopped.OnBreakpoint(*breakpoint, address, registers.first_argument);
+    ConsumeTrap(tid);
+    if (is_due) stopped.OnHook(*breakpoint, registers.first_argument);
     return 0;
   }
 

@@ -43,6 +43,16 @@ bool IsWriteCall(const SystemCall& call) {
 // The kernel's own codes for a call that it will run again after a signal.
 bool WillRestart(int64_t result) { return result <= -512 && result >= -516; }
 
+// A signal that is blocked on its way in is sent anew. That would put a real-time signal behind
+// later ones, and would let a signal of job control cancel a later one of the opposite kind.
+bool CanWait(int signal) {
+  constexpr int kFirstRealTime = 32;  // SIGRTMIN leaves out those that the C library uses.
+  const bool controls_job = signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN ||
+                            signal == SIGTTOU || signal == SIGCONT;
+  return signal != 0 && signal < kFirstRealTime && !controls_job && signal != SIGTRAP &&
+         !IsCrash(signal);
+}
+
 }  // namespace
 
 WriteWatch::WriteWatch(Opening opening, std::shared_ptr<AddressSpace> space, ProfileFiles& files,
@@ -142,6 +152,7 @@ bool WriteWatch::OnExit(const SystemCall& call, int64_t result) {
     if (!before_) return true;
     // The lock does not keep out other threads, and it is gone once one of them closes the file.
     if (std::optional<StoredProfile> now = ReadFileAt(0)) before_ = std::move(now);
+    if (!before_->header) return true;  // No runtime merges this, and it may be the program's own.
     BeginMerge();
     merging_ = true;
   }
@@ -272,7 +283,7 @@ void WriteWatch::OnSignal(int signal) {
   // The thread may be anywhere in the merge, so the signal has to wait for its next system call.
   space_->StopAtClose(opening_.tid, false);
   merging_ = true;
-  if (signal == 0 || signal == SIGSTOP || signal == SIGTRAP || IsCrash(signal)) Interrupt();
+  if (!CanWait(signal)) Interrupt();
 }
 
 bool WriteWatch::OnFirstWrite(const SystemCall& call) {

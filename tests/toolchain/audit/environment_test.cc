@@ -145,7 +145,9 @@ TEST_F(EnvironmentTest, RecoveryDoesNotReplaceTheProgramsProfile) {
   EXPECT_FALSE(workspace_.Exists("ran"));
   const Outcome after = workspace_.Run(
       "profvet audit --recover x.profraw -- env LLVM_PROFILE_FILE=x.profraw ./a plain");
-  for (const Outcome& outcome : {before, after}) {
+  const Outcome linked = workspace_.Run(
+      "ln -s y.profraw link; LLVM_PROFILE_FILE=y.profraw profvet audit --recover link -- true");
+  for (const Outcome& outcome : {before, after, linked}) {
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.err, HasSubstr("is the command's own profile"));
   }

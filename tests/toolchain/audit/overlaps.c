@@ -2,6 +2,7 @@
  * for fwrite and __llvm_profile_begin_counters, which a write and a reset call. */
 
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -10,6 +11,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -115,6 +118,52 @@ UNCOUNTED static void kill_children_as_they_fork(void) {
   puts("reaped all");
 }
 
+/* Each child leaves by the call that ends one thread, at which the audit's filter stops. */
+UNCOUNTED static void clone_untraced(void) {
+  struct clone_args arguments = {.flags = CLONE_UNTRACED, .exit_signal = SIGCHLD};
+  for (int round = 0; round < 2; ++round) {
+    const long child = round == 0 ? syscall(SYS_clone, CLONE_UNTRACED | SIGCHLD, 0, 0, 0, 0)
+                                  : syscall(SYS_clone3, &arguments, sizeof arguments);
+    if (child == 0) {
+      syscall(SYS_exit, 0);
+      _exit(1);
+    }
+    int status = 0; /* Some containers forbid clone3. */
+    if (child > 0) waitpid(child, &status, 0);
+    printf("%d", status);
+  }
+  exit(0);
+}
+
+/* These are the calls with which a merge starts. */
+UNCOUNTED static void map_own_file(void) {
+  const int fd = open("own", O_RDWR | O_CREAT, 0600);
+  ftruncate(fd, 4096);
+  fcntl(fd, F_SETLKW, &(struct flock){.l_type = F_WRLCK});
+  signal(SIGVTALRM, tick);
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+  mmap(NULL, 4096, PROT_READ, MAP_SHARED, fd, 0);
+  const int before = ticks;
+  for (long spins = 0; ticks == before && spins < 2000000000; ++spins) {
+  }
+  _exit(ticks == before);
+}
+
+static void* sleep_for_ever(void* unused) {
+  for (;;) pause();
+}
+
+UNCOUNTED static void reset_beside_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, sleep_for_ever, NULL);
+  __llvm_profile_reset_counters();
+  __llvm_profile_write_file();
+  sigset_t blocked;
+  sigprocmask(SIG_BLOCK, NULL, &blocked);
+  printf("blocked %d\n", sigismember(&blocked, SIGTERM));
+  exit(0);
+}
+
 int main(int argc, char** argv) {
   mode = argv[1];
   if (is("exec-beside-thread")) {
@@ -126,6 +175,9 @@ int main(int argc, char** argv) {
     while (*calls == 0) usleep(100);
     execlp("true", "true", (char*)NULL);
   }
+  if (is("untraced")) clone_untraced();
+  if (is("map-own-file")) map_own_file();
+  if (is("reset-beside-thread")) reset_beside_thread();
   if (is("killed-in-fork")) kill_children_as_they_fork();
   if (is("fork-beside-reset")) fork_beside_resets();
   if (is("count-in-merge")) count_in_merges_and_resets();

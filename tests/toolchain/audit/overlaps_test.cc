@@ -86,6 +86,48 @@ TEST_F(OverlapsTest, AProcessThatIsKilledDuringAStopKeepsItsCounts) {
   }
 }
 
+TEST_F(OverlapsTest, AChildThatAsksNotToBeTracedCanExit) {
+  EXPECT_EQ(workspace_.Run("profvet audit -- ./overlaps untraced").out, "00");
+}
+
+TEST_F(OverlapsTest, AProgramThatLocksAndMapsItsOwnFileGetsItsSignals) {
+  const Outcome outcome = workspace_.Run(
+      "llvm-strip-22 overlaps; profvet audit -- sh -c './overlaps map-own-file; echo $?'");
+  EXPECT_EQ(outcome.out, "0\n") << outcome;
+}
+
+#ifdef __x86_64__  // Elsewhere the audit never moves a thread.
+TEST_F(OverlapsTest, GivingUpAfterMovingAThreadLeavesItUnharmed) {
+  // The first allocation fails after the audit has set registers or a signal mask for the Nth time.
+  workspace_.Write("fail.c", R"(
+    #include <stdlib.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static int left, fails;
+    __attribute__((constructor)) static void start(void) {
+      left = atoi(getenv("NTH"));
+      unsetenv("LD_PRELOAD");
+    }
+    long ptrace(int request, int tid, void* address, long data) {
+      const int is_peek = request <= 3;
+      if ((request == 6 || request == 13 || request == 0x420b) && --left == 0) fails = 1;
+      const long result = syscall(SYS_ptrace, request, tid, address, is_peek ? (long)&data : data);
+      return is_peek && result == 0 ? data : result;
+    }
+    void* __libc_malloc(size_t size);
+    void* malloc(size_t size) { return fails && fails-- ? NULL : __libc_malloc(size); })");
+  workspace_.Must("clang-22 -shared -fPIC fail.c -o fail.so");
+  int shortages = 0;
+  for (int nth = 1; nth <= 14; ++nth) {
+    const Outcome outcome = workspace_.Run(absl::StrCat(
+        "NTH=", nth, " LD_PRELOAD=./fail.so profvet audit -- ./overlaps reset-beside-thread"));
+    EXPECT_EQ(outcome.out, "blocked 0\n") << nth << outcome;
+    shortages += outcome.status == 2;
+  }
+  EXPECT_GT(shortages, 0);
+}
+#endif
+
 TEST_F(OverlapsTest, AVforkChildMayOutliveItsParent) {
   EXPECT_FALSE(IsNotAudited("orphaned-vfork")) << outcome_;
   EXPECT_EQ(Recovered(), 1);
