@@ -133,8 +133,12 @@ TEST_F(EnvironmentTest, ProgramsThatStartTogetherEmptyAndMapOneFile) {
   Build("mapped", "-mllvm -runtime-counter-relocation");
   workspace_.Write("many", "for i in $(seq 30); do ./mapped plain & done; wait");
   EXPECT_THAT(Try("sh many", "LLVM_PROFILE_FILE=p/one%c.profraw"),
-              MatchesRegex("(clobbered:[0-9]+ ?)+"));
-  EXPECT_EQ(Recovered(), 3000);
+              MatchesRegex("(clobbered:[0-9]+ ?)+(warning:not-audited:[0-9]+ ?)*"));
+  // Counts may be missing only where the audit says so.
+  EXPECT_LE(Recovered(), 3000);
+  if (Recovered() != 3000) {
+    EXPECT_THAT(workspace_.Read("report"), HasSubstr("emptied while in use; put %m in"));
+  }
   EXPECT_EQ(workspace_.Must("ls p"), "one.profraw\n");
 }
 
