@@ -151,6 +151,10 @@ bool MayBreak(const Program& program, const std::string& rule) {
       {"misplaced", {"rename"}},
       {"not-audited", {"kill", "signal", "thread"}},
       {"open-failed", {"signal", "thread", "rename"}}};
+  // Without %m, each module that starts empties the file that the others have mapped.
+  const bool empties_mapping =
+      program.continuous && !program.pattern.ends_with("m") && HasAny(program, {"open", "exec"});
+  if (rule == "not-audited" && empties_mapping) return true;
   // A torn write is held against the files.
   return rule == "torn-write" || (causes.contains(rule) && HasAny(program, causes.at(rule)));
 }
