@@ -6,7 +6,7 @@
 #include "base/md5.h"
 #include "format/raw_record.h"
 #include "fuzz/harness/packed.h"
-#include "fuzz/objects/object_files.h"
+#include "fuzz/objects/elf_writer.h"
 
 namespace profvet::fuzz {
 
@@ -44,18 +44,17 @@ std::string SimulatedProgram(bool one_byte_counters) {
     mappings.append(format::PaddingTo8(mappings.size()), '\0');
   }
   const std::string names = absl::StrJoin(kSimulatedFunctions, "\1");
-  std::string file =
-      WriteElf({{".text", Packed(version_word) + std::string(72, '\0')},
-                {"__llvm_prf_cnts", std::string(kSimulatedCounters * counter_size, '\0')},
-                {"__llvm_prf_data", records},
-                {"__llvm_prf_names", std::string{static_cast<char>(names.size()), 0} + names},
-                {"__llvm_covmap", Packed(0, 12, 0, 6) + files + Packed(0)},
-                {"__llvm_covfun", mappings},
-                {".symtab", symbols},
-                {".strtab", strings}});
-  const auto headers = Load<uint64_t>(&file[offsetof(Elf64_Ehdr, e_shoff)]);
-  file[headers + 2 * sizeof(Elf64_Shdr) + offsetof(Elf64_Shdr, sh_flags)] = SHF_ALLOC;
-  return file;
+  ElfImage image =
+      ElfImage::Of({{".text", Packed(version_word) + std::string(72, '\0')},
+                    {"__llvm_prf_cnts", std::string(kSimulatedCounters * counter_size, '\0')},
+                    {"__llvm_prf_data", records},
+                    {"__llvm_prf_names", std::string{static_cast<char>(names.size()), 0} + names},
+                    {"__llvm_covmap", Packed(0, 12, 0, 6) + files + Packed(0)},
+                    {"__llvm_covfun", mappings},
+                    {".symtab", symbols},
+                    {".strtab", strings}});
+  image.sections[1].flags = SHF_ALLOC;
+  return image.Write();
 }
 
 }  // namespace profvet::fuzz

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/rules.h"
+#include "fuzz/harness/llvm_tool.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
-#include "os/child.h"
 
 namespace profvet::fuzz {
 
@@ -20,7 +20,7 @@ Result<std::string> ProfdataMerge(uint32_t release, const Workload& workload) {
     words.push_back(
         absl::StrCat("--weighted-input=", weight, ",", files.emplace_back(file).path()));
   }
-  const Ending ending = RequireOk(RunProgram(words), "the llvm-profdata releases are installed");
+  const Ending ending = RunLlvmTool(words);
   if (ending.succeeded()) return output.Read();
   return Finding(kMalformed, absl::StrCat(words[0], ": ", ending.err));
 }

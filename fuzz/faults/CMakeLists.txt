@@ -1,1 +1,1 @@
-profvet_fuzz_library(faults profvet_fuzz_generate profvet_salvage)
+profvet_fuzz_library(faults profvet_fuzz_harness profvet_salvage)

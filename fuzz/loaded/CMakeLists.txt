@@ -1,7 +1,7 @@
 if(NOT TARGET profvet_rt)
   return()
 endif()
-profvet_fuzz_library(loaded profvet_fuzz_runtime)
+profvet_fuzz_library(loaded profvet_fuzz_runtime profvet_audit)
 
 # Each is the raw version, the size of the counters, and how continuous mode gets at them: not at
 # all, by relocation, or by pages that are linked before or after them.

@@ -106,7 +106,12 @@ std::string ElfImage::Write() const {
       .replace(0, start.size(), start.bytes().data(), start.size());
 }
 
-std::string WriteElf(const MadeSections& sections) {
+std::unique_ptr<program::ObjectFile> ElfImage::Opened() const {
+  return RequireOk(program::OpenObject(program::ObjectSource::FromBytes(Write())),
+                   "a generated ELF file opens");
+}
+
+ElfImage ElfImage::Of(const MadeSections& sections) {
   ElfImage image;
   for (const auto& [name, content] : sections) {
     const uint32_t next = image.Add({name, content}) + 1;
@@ -115,7 +120,9 @@ std::string WriteElf(const MadeSections& sections) {
     if (name == ".symtab") added = {name, content, 0, 0, SHT_SYMTAB, next, sizeof(Elf64_Sym)};
     if (name == ".strtab") added.type = SHT_STRTAB;
   }
-  return image.Write();
+  return image;
 }
+
+std::string WriteElf(const MadeSections& sections) { return ElfImage::Of(sections).Write(); }
 
 }  // namespace profvet::fuzz

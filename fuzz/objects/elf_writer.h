@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fuzz/harness/random.h"
+#include "fuzz/objects/object_files.h"
 
 namespace profvet::fuzz {
 
@@ -35,6 +36,8 @@ struct ElfSymbol {
 
 struct ElfImage {
   static ElfImage OfAnyShape(Random& random);
+  // What WriteElf writes, for those who need to change it first.
+  static ElfImage Of(const MadeSections& sections);
 
   // Gives the section's number.
   uint16_t Add(ElfSection section);
@@ -42,6 +45,8 @@ struct ElfImage {
   void AddDynamic(const std::vector<std::pair<uint64_t, std::string>>& entries);
   void AddBuildId(Bytes id);
   std::string Write() const;
+  // As profvet reads the written file. Ends the process if it does not.
+  std::unique_ptr<program::ObjectFile> Opened() const;
 
   uint32_t width = 8;
   std::endian order = std::endian::little;

@@ -6,7 +6,7 @@
 
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/signed_leb.h"
-#include "fuzz/objects/object_files.h"
+#include "fuzz/objects/elf_writer.h"
 #include "fuzz/sample/generator.h"
 
 namespace profvet::fuzz {
@@ -54,9 +54,9 @@ class ProgramBuilder {
       sections.insert(sections.end(),
                       {{".pseudo_probe_desc", descriptors}, {".pseudo_probe", probes_.Take()}});
     }
-    std::string& elf = built_.elf = WriteElf(sections);
-    elf[Load<uint64_t>(&elf[offsetof(Elf64_Ehdr, e_shoff)]) + kData * sizeof(Elf64_Shdr) +
-        offsetof(Elf64_Shdr, sh_flags)] |= SHF_ALLOC;
+    ElfImage image = ElfImage::Of(sections);
+    image.sections[kData - 1].flags = SHF_ALLOC;
+    built_.elf = image.Write();
     return std::move(built_);
   }
 

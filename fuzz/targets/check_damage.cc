@@ -9,10 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "format/indexed.h"
-#include "fuzz/faults/map_laws.h"
-#include "fuzz/faults/scene.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/scenes/map_laws.h"
+#include "fuzz/scenes/scene.h"
 #include "instr/io/read.h"
 #include "ops/merge.h"
 
@@ -20,7 +20,7 @@ namespace profvet::fuzz::check_damage {
 namespace {
 
 void RequireNear(double ours, double expected, absl::string_view property) {
-  if (std::abs(ours - expected) > 1e-9 * expected) {
+  if (std::isnan(ours) || std::abs(ours - expected) > 1e-9 * expected) {
     Violated(property, absl::StrCat(ours, " instead of ", expected));
   }
 }

@@ -4,9 +4,9 @@
 // - the report counts what is salvaged;
 // - the byte map covers the file exactly, shows the numbers that are in it, and marks the damage.
 
-#include "fuzz/faults/map_laws.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/scenes/map_laws.h"
 #include "instr/io/read.h"
 #include "instr/io/rules.h"
 #include "instr/salvage/explain.h"

@@ -9,9 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "fuzz/faults/map_laws.h"
-#include "fuzz/faults/scene.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/scenes/map_laws.h"
+#include "fuzz/scenes/program.h"
 #include "instr/check/blame.h"
 #include "instr/check/programs.h"
 #include "instr/check/shares.h"

@@ -14,7 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "collect/restore.h"
 #include "collect/rules.h"
-#include "fuzz/campaign/scratch.h"
+#include "fuzz/campaign/target_folder.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/runtime/made_module.h"
 #include "instr/io/read.h"
@@ -370,7 +370,7 @@ class Run {
 
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
-  const Scratch scratch = RequireOk(Scratch::Make({}), "there is room for a folder");
+  const Scratch scratch = MustMakeScratch();
   Run(random, scratch).Play();
 }
 

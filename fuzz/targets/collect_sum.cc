@@ -1,12 +1,10 @@
 // Property: however the files of a run are spread over the steps of a collector, and wherever it is
 // replaced by one that resumes, it gives the counters and bitmaps of one merge of them all.
 
-#include <cstdlib>
-#include <filesystem>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "collect/collector.h"
+#include "fuzz/campaign/target_folder.h"
 #include "fuzz/generate/workload.h"
 #include "fuzz/harness/target.h"
 #include "os/output_file.h"
@@ -55,10 +53,7 @@ void Check(Bytes input) {
   const merge::Merged expected = merge::Merge(InputsOf(workload));
   if (!expected.status.ok()) return;
 
-  std::string path = std::filesystem::temp_directory_path() / "profvet-fuzz-XXXXXX";
-  Require(mkdtemp(path.data()) != nullptr, "there is room for a folder");
-  const instr::Profile collected = Collect(workload, path, random);
-  std::filesystem::remove_all(path);
+  const instr::Profile collected = Collect(workload, MustMakeScratch().folder(), random);
   RequireSame(CountsOf(collected), CountsOf(expected.profile), "collecting equals one merge");
 }
 

@@ -14,9 +14,9 @@
 #include "coverage/rules.h"
 #include "coverage/sources.h"
 #include "coverage/tables.h"
-#include "fuzz/campaign/scratch.h"
-#include "fuzz/coverage/case.h"
+#include "fuzz/campaign/target_folder.h"
 #include "fuzz/coverage/errata.h"
+#include "fuzz/coverage_models/case.h"
 #include "fuzz/harness/target.h"
 
 namespace profvet::fuzz::coverage_text_llvm {
@@ -105,7 +105,7 @@ void Check(Bytes input) {
       ZerosHideCounts(made.maps, made.counts, made.joined)) {
     return;
   }
-  const Scratch scratch = RequireOk(Scratch::Make({}), "there is room for a folder");
+  const Scratch scratch = MustMakeScratch();
   std::filesystem::create_directories(scratch.Path("here/x"));
   coverage::Report& report = made.report;
   std::vector<uint32_t> named;

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "fuzz/errata/reading.h"
 #include "fuzz/generate/encode.h"
+#include "fuzz/harness/llvm_tool.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/reference/plain_merge.h"
@@ -13,7 +14,6 @@
 #include "instr/io/read.h"
 #include "instr/io/report.h"
 #include "ops/supplement.h"
-#include "os/child.h"
 
 namespace profvet::fuzz::instr_commands_releases {
 namespace {
@@ -37,7 +37,7 @@ struct Command {
   std::string Run(const std::vector<std::string>& more) {
     words.insert(words.begin(), "llvm-profdata-22");
     words.insert(words.end(), more.begin(), more.end());
-    const Ending ending = RequireOk(RunProgram(words), "llvm-profdata 22 is installed");
+    const Ending ending = RunLlvmTool(words);
     if (!ending.succeeded()) Violated("LLVM takes the command", ending.err);
     return ending.out;
   }

@@ -8,7 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "format/releases.h"
-#include "fuzz/campaign/scratch.h"
+#include "fuzz/campaign/target_folder.h"
 #include "fuzz/generate/encode.h"
 #include "fuzz/generate/losses.h"
 #include "fuzz/harness/target.h"
@@ -102,16 +102,11 @@ void CheckOutput(const ops::MergeRequest& request, const std::vector<WeightedPro
                  const ops::MergeResult& result) {
   const ops::OutputShape& shape = request.output;
   Profile sum = PlainMerge(inputs);
-  std::set<instr::Name> ran;
-  for (const instr::Record& it : sum.records) {
-    const bool has_bits = std::ranges::count(it.bitmap, 0) < std::ssize(it.bitmap);
-    if (has_bits || std::ranges::max(it.counters) > 0) ran.insert(it.name);
-  }
+  if (shape.sparse) PlainSparse(sum);
   std::erase_if(sum.records, [&](const instr::Record& record) {
     const Bytes name = record.name.text();
 
-    return (shape.sparse && !ran.contains(record.name)) ||
-           (shape.wanted && name.find_first_of("ae") == name.npos) ||
+    return (shape.wanted && name.find_first_of("ae") == name.npos) ||
            (shape.unwanted && absl::StartsWith(name, "ba"));
   });
   if (!shape.keep_vtable_names) sum.vtable_names.clear();
@@ -270,7 +265,7 @@ void CheckStaleLimit(Random& random) {
 void Check(Bytes choices) {
   Random random = Random::Replaying(choices);
   CheckStaleLimit(random);
-  const Scratch scratch = RequireOk(Scratch::Make({}), "the harness can make a folder");
+  const Scratch scratch = MustMakeScratch();
   const std::shared_ptr<profvet_job> job(profvet_job_new(), profvet_job_free);
   ops::MergeRequest request;
   SetOptions(random, request, job.get());

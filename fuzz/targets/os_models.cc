@@ -17,7 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/names.h"
 #include "base/rules.h"
-#include "fuzz/campaign/scratch.h"
+#include "fuzz/campaign/target_folder.h"
 #include "fuzz/harness/target.h"
 #include "os/cpu_quota.h"
 #include "os/input_file.h"
@@ -32,12 +32,6 @@ namespace profvet::fuzz::os_models {
 namespace {
 
 namespace fs = std::filesystem;
-
-void Put(const fs::path& path, Bytes content) {
-  fs::create_directories(path.parent_path());
-  const Descriptor fd(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640));
-  Require(WriteAll(fd.get(), content), "the harness can write a file");
-}
 
 std::string Get(const std::string& path) { return RequireOk(ReadFile(path), "a file is read"); }
 std::string NameOf(const Descriptor& fd) { return absl::StrCat("/dev/fd/", fd.get()); }
@@ -60,7 +54,7 @@ void CheckListing(Random& random, const std::string& root) {
       fs::create_directory(folders.emplace_back(path));
       entries.emplace_back();
     } else if (what != kOddity) {
-      what == kFile ? Put(path, "") : fs::create_symlink(folders[what], path);
+      what == kFile ? MustPutFile(path, "") : fs::create_symlink(folders[what], path);
     } else if (!random.OneIn(2) || mkfifo(path.c_str(), 0600) != 0) {
       fs::create_symlink(random.Pick({path, root + "/none", std::string("/dev/null/x")}), path);
     }
@@ -114,8 +108,9 @@ void Refuse(uint32_t call, int error, uint32_t bits = 0) {
                            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
                            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   const sock_fprog filter{std::size(program), program};
-  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+  Require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+              prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0,
+          "the harness can make a system call fail");
 }
 
 void CheckOutput(Random& random, const std::string& root) {
@@ -123,7 +118,7 @@ void CheckOutput(Random& random, const std::string& root) {
   const std::string old = random.String(random.Below(40), "ab");
   const std::string content = random.String(random.Below(40), "cd");
   const bool exists = !random.OneIn(4);
-  if (exists) Put(target, old), fs::create_hard_link(target, root + "/twin");
+  if (exists) MustPutFile(target, old), fs::create_hard_link(target, root + "/twin");
   const fs::perms mode = fs::status(target).permissions();
   fs::create_symlink("out", root + "/link");
   const int flags =
@@ -181,7 +176,7 @@ void CheckInput(Random& random, const std::string& root) {
   ReadBuffer buffer;
   for (int round = 0; round < 2; ++round) {
     const std::string content = Random(random.U64()).String(random.Pick({0, 1, 3855, 4096}));
-    Put(file, content);
+    MustPutFile(file, content);
     const Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC));
     int ends[2];
     Require(pipe(ends) == 0, "the harness can make a pipe");
@@ -219,9 +214,9 @@ void CheckQuota(Random& random, const std::string& root) {
     const uint64_t period = random.Between(1, 4);
     const uint64_t quota = random.Below(3) * random.Below(9);
     const std::string limit = quota > 0 ? std::to_string(quota) : version1 ? "-1" : "max";
-    Put(folder + "/cpu.max", absl::StrCat(version1 ? "1" : limit, " ", period, "\n"));
-    Put(folder + "/cpu.cfs_quota_us", version1 ? limit + "\n" : "1");
-    Put(folder + "/cpu.cfs_period_us", absl::StrCat(period, "\n"));
+    MustPutFile(folder + "/cpu.max", absl::StrCat(version1 ? "1" : limit, " ", period, "\n"));
+    MustPutFile(folder + "/cpu.cfs_quota_us", version1 ? limit + "\n" : "1");
+    MustPutFile(folder + "/cpu.cfs_period_us", absl::StrCat(period, "\n"));
     if (quota > 0) lowest = std::min(lowest.value_or(quota), (quota + period - 1) / period);
     if (below == 0) break;
   }
@@ -261,7 +256,7 @@ void CheckChild(Random& random, const std::string& root) {
 
 void Check(Bytes choices) {
   Random random = Random::Replaying(choices);
-  const Scratch scratch = RequireOk(Scratch::Make({}), "the harness can make a folder");
+  const Scratch scratch = MustMakeScratch();
   random.Pick({CheckOutput, CheckOutput, CheckOutput, CheckListing, CheckListing, CheckInput,
                CheckQuota, CheckParallel, CheckChild})(random, scratch.folder());
 }

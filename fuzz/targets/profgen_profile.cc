@@ -7,12 +7,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "fuzz/harness/llvm_tool.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/profgen/built_program.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
-#include "os/child.h"
 #include "sample/contexts/code_sizes.h"
 #include "sample/profgen/profgen.h"
 #include "sample/profgen/rules.h"
@@ -30,8 +30,6 @@ struct Command {
     field = value;
     words.push_back(absl::StrCat("--", option, "=", value));
   }
-
-  Ending RunLlvm() const { return RequireOk(RunProgram(words), "llvm-profgen-22 is installed"); }
 
   profgen::Job job;
   std::vector<std::string> words = {"llvm-profgen-22", "--format=text", "--output=-"};
@@ -80,7 +78,7 @@ bool CheckProfile(Command command, bool attributes_meet, Random& random) {
   command.words[2] = "--output=" + output.path();
   profgen::Remarks remarks;
   Result<Profile> ours = profgen::MakeProfile(command.job, remarks);
-  const Ending ending = command.RunLlvm();
+  const Ending ending = RunLlvmTool(command.words);
   const std::string given = absl::StrJoin(command.words, " ") + "\n" + ending.err;
   const std::string file = output.Read();
   Profile theirs = file.empty() ? Profile() : MustReadSamples(file);
@@ -122,7 +120,7 @@ void CheckCounters(Command command, const MemoryFile& script, Random& random) {
         command.words.end(),
         {"--skip-symbolization",
          job.base == profgen::AddressBase::kZero ? "--use-offset=0" : "--use-offset"});
-    RequireSame(text, command.RunLlvm().out, "the counts of addresses are LLVM's");
+    RequireSame(text, RunLlvmTool(command.words).out, "the counts of addresses are LLVM's");
   }
   const size_t colon = text.rfind(':');
   const bool damaged =

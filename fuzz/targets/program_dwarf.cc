@@ -40,11 +40,6 @@ constexpr const char* kSections[] = {
     ".text",           ".debug_info", ".debug_abbrev", ".debug_line",        ".debug_ranges",
     ".debug_rnglists", ".debug_addr", ".debug_str",    ".debug_str_offsets", ".debug_line_str"};
 
-std::unique_ptr<program::ObjectFile> Opened(const ElfImage& image) {
-  return RequireOk(program::OpenObject(program::ObjectSource::FromBytes(image.Write())),
-                   "the ELF file around the sections opens");
-}
-
 std::unique_ptr<program::ObjectFile> ProgramOf(Bytes input) {
   ElfImage image{.machine = static_cast<uint16_t>(input.size() % 2 == 0 ? EM_X86_64 : EM_AARCH64)};
   Cursor cursor(input);
@@ -54,7 +49,7 @@ std::unique_ptr<program::ObjectFile> ProgramOf(Bytes input) {
   }
   image.sections[0] = {".text", image.sections[0].content, kStart, SHF_EXECINSTR};
   image.AddSymbols({{"f", 1, kStart, kSize}});
-  return Opened(image);
+  return image.Opened();
 }
 
 // One unit with a few functions, into which others are inlined. With a `dwo_path`, it is split.
@@ -396,7 +391,7 @@ void CheckGenerated(Random random) {
   const MemoryFile dwo;
   const UnitWriter unit(random, ElfImage::OfAnyShape(random), random.OneIn(2) ? dwo.path() : "");
   RequireOk(WriteFile(dwo.path(), unit.dwo.Write()), "the split unit can be written");
-  const auto file = Opened(unit.image);
+  const auto file = unit.image.Opened();
   CheckMapOf(unit, *file, random.OneIn(2));
 
   const auto names = RequireOk(program::FunctionNames(*file), "generated names are accepted");

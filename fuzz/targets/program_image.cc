@@ -24,11 +24,6 @@ constexpr uint64_t kCode = 0x2000;
 constexpr uint64_t kRecords = 0x50000;
 constexpr uint64_t kBitmaps = 0x60000;
 
-std::unique_ptr<program::ObjectFile> Opened(const ElfImage& image) {
-  return RequireOk(program::OpenObject(program::ObjectSource::FromBytes(image.Write())),
-                   "it opens");
-}
-
 std::string WordsOf(const ElfImage& image, uint32_t width, std::initializer_list<uint64_t> words) {
   ByteWriter out(image.order);
   PutWords(out, width, words);
@@ -129,7 +124,7 @@ void CheckModule(Random& random) {
   if (source == kAbsent)
     word = flags | (version < 7 ? 7 : version == 9 && bitmaps.empty() ? 10 : version);
 
-  const auto module = RequireOk(program::Module::Read(*Opened(image)), "a module is read").value();
+  const auto module = RequireOk(program::Module::Read(*image.Opened()), "a module is read").value();
   const auto functions = module.Functions();
   std::string found = functions ? "" : "none";
   for (const auto& function : functions.value_or(std::vector<program::FunctionRecord>()))
@@ -243,7 +238,7 @@ void CheckCode(Random& random) {
   }
   image.AddSymbols(symbols);
   std::ranges::sort(made, {}, &program::Instruction::address);
-  const auto code = RequireOk(program::MachineCode::Read(*Opened(image)), "code is read");
+  const auto code = RequireOk(program::MachineCode::Read(*image.Opened()), "code is read");
   const auto text = [](const program::Instruction* it) {
     return it == nullptr
                ? ""

@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "fuzz/campaign/scratch.h"
+#include "fuzz/campaign/target_folder.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/objects/elf_writer.h"
 #include "program/code_symbols.h"
@@ -36,11 +35,6 @@ struct File {
   Names needed;  // A name, or "FOLDER/NAME".
   Names folders;
 };
-
-void Put(const std::filesystem::path& path, const std::string& bytes) {
-  std::filesystem::create_directories(path.parent_path());
-  Require((std::ofstream(path) << bytes).flush().good(), "a file can be written");
-}
 
 File AddFile(const std::string& root, const std::string& path, ElfImage image, Random& random) {
   File file{!random.OneIn(4), random.OneIn(2), random.OneIn(4) ? random.Pick(kNames) : ""};
@@ -68,7 +62,7 @@ File AddFile(const std::string& root, const std::string& path, ElfImage image, R
   entries.insert(entries.end(), {{DT_NULL, ""}, {DT_NEEDED, kNames[0]}});
   image.AddDynamic(entries);
   if (file.instrumented) image.Add({"__llvm_prf_cnts", "8 bytes."});
-  Put(StrCat(root, "/", path), image.Write());
+  MustPutFile(StrCat(root, "/", path), image.Write());
   return file;
 }
 
@@ -144,7 +138,7 @@ void CheckLibraries(const std::string& root, Random& random) {
                (path.size() % 2 == 0 ? "" : "\n");
     archive += absl::StrFormat("%-48s%-10d`\n", "/0", 999);
   }
-  Put(root + "/thin.a", archive);
+  MustPutFile(root + "/thin.a", archive);
   const auto members = RequireOk(OpenObjects(*program::ObjectSource::Open(root + "/thin.a")),
                                  "a thin archive opens");
   Require(members.size() == std::min<size_t>(wanted.size(), 2) &&
@@ -180,10 +174,10 @@ void CheckDebugFile(const std::string& root, Random& random) {
   bool present = false;
   for (const std::string& place : {name, ".debug/" + name}) {
     const bool is_own = random.OneIn(2);
-    Put(StrCat(root, "/", place), (is_own ? own : other).Write());
+    MustPutFile(StrCat(root, "/", place), (is_own ? own : other).Write());
     present |= is_own && place != "app";
   }
-  Put(root + "/app", stripped.Write());
+  MustPutFile(root + "/app", stripped.Write());
   const auto file = RequireOk(program::OpenObject(root + "/app"), "a stripped program opens");
   const auto symbols = RequireOk(ReadCodeSymbols(*file, nullptr), "its symbols can be looked for");
   Require(symbols.list.size() == (present ? 1 : 0) &&
@@ -193,7 +187,7 @@ void CheckDebugFile(const std::string& root, Random& random) {
 
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
-  const Scratch scratch = RequireOk(Scratch::Make({}), "a folder can be made");
+  const Scratch scratch = MustMakeScratch();
   const std::string root = std::filesystem::canonical(scratch.folder());
   CheckDebugFile(root, random);
   CheckLibraries(root, random);

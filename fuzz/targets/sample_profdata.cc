@@ -8,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "fuzz/harness/llvm_tool.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/gcc_file.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
 #include "ops/sample_profiles.h"
-#include "os/child.h"
 #include "sample/check/overlap.h"
 #include "sample/contexts/transforms.h"
 #include "sample/io/selection.h"
@@ -31,7 +31,7 @@ std::string Llvm(Words words, const char* program = "llvm-profdata-22") {
   const MemoryFile output;
   words.insert(words.begin() + 1, {"--sample", "--output=" + output.path()});
   words.insert(words.begin(), program);
-  const Ending ending = RequireOk(RunProgram(words), "the llvm-profdata releases are installed");
+  const Ending ending = RunLlvmTool(words);
   return ending.succeeded() ? output.Read() : "refused: " + ending.err;
 }
 

@@ -1,7 +1,7 @@
 // What the byte map of an instrumentation profile must say, beyond covering the file.
 
-#ifndef PROFVET_FUZZ_FAULTS_MAP_LAWS_H_
-#define PROFVET_FUZZ_FAULTS_MAP_LAWS_H_
+#ifndef PROFVET_FUZZ_SCENES_MAP_LAWS_H_
+#define PROFVET_FUZZ_SCENES_MAP_LAWS_H_
 
 #include "fuzz/harness/random.h"
 #include "instr/io/profile.h"
@@ -18,4 +18,4 @@ void RequireMapOf(Bytes file, const instr::Profile& content, Random& random);
 
 }  // namespace profvet::fuzz
 
-#endif  // PROFVET_FUZZ_FAULTS_MAP_LAWS_H_
+#endif  // PROFVET_FUZZ_SCENES_MAP_LAWS_H_

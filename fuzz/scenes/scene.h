@@ -1,28 +1,15 @@
 // A generated profile with one known damage, and what docs/diagnosis.md promises about it.
 
-#ifndef PROFVET_FUZZ_FAULTS_SCENE_H_
-#define PROFVET_FUZZ_FAULTS_SCENE_H_
+#ifndef PROFVET_FUZZ_SCENES_SCENE_H_
+#define PROFVET_FUZZ_SCENES_SCENE_H_
 
 #include <optional>
 #include <set>
 
 #include "base/finding.h"
-#include "fuzz/generate/encode.h"
+#include "fuzz/scenes/program.h"
 
 namespace profvet::fuzz {
-
-// A healthy program: four or more functions of distinct names, and at most one build ID.
-struct Program {
-  Dialect dialect;
-  instr::Profile profile;
-  uint64_t layout_seed = 0;
-
-  static Program Generate(Random& random, Dialect dialect, bool with_values = true);
-  // Draws small new counts, not all of them zero.
-  void RunAgain(Random& random);
-  // A file in which `check` must find nothing. Raw files of one program get the same layout.
-  std::string File(uint32_t load_address = 0) const;
-};
 
 // A finding that must be made.
 struct Sign {
@@ -56,4 +43,4 @@ double SumOfCounts(const instr::Record& record);
 
 }  // namespace profvet::fuzz
 
-#endif  // PROFVET_FUZZ_FAULTS_SCENE_H_
+#endif  // PROFVET_FUZZ_SCENES_SCENE_H_

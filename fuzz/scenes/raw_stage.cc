@@ -1,128 +1,27 @@
-#include "fuzz/faults/scene.h"
+// The kinds of damage to a raw profile.
 
 #include <algorithm>
-#include <numeric>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "base/rules.h"
-#include "fuzz/harness/target.h"
+#include "fuzz/scenes/stage.h"
 #include "instr/check/raw_names.h"
 #include "instr/check/rules.h"
-#include "instr/io/indexed_reader.h"
-#include "instr/io/indexed_writer.h"
 #include "instr/io/raw_segment.h"
-#include "instr/io/read.h"
-#include "instr/io/rules.h"
-#include "instr/io/text_writer.h"
 
 namespace profvet::fuzz {
 namespace {
-
-using instr::Encoding;
-using instr::Record;
 
 bool Overlap(Extent a, Extent b) {
   return std::max(a.offset, b.offset) < std::min(a.end(), b.end());
 }
 
 template <typename Visitor>
-void ForEachValueOf(Record& record, Visitor visit) {
+void ForEachValueOf(instr::Record& record, Visitor visit) {
   for (auto& sites : record.sites) {
     for (instr::ValueSite& site : sites) std::ranges::for_each(site, visit);
   }
 }
-
-// What all kinds of damage start from. Each is a member that returns false if it does not apply.
-class Stage {
- public:
-  Stage(Random& random, Program program)
-      : random_(random), program_(std::move(program)), pick_(random.Below(Count())) {
-    scene_.content = program_.profile;
-    scene_.file = program_.File();
-  }
-
-  Scene Take() { return std::move(scene_); }
-
-  bool Nothing() { return true; }
-
-  // Large counts that lead up to each other are believed. One that stands alone is not.
-  bool StrayCount() {
-    if (Has(format::kOneByteCounters)) return false;
-    uint64_t believed = 0;
-    const size_t counter = random_.Below(Victim().counters.size());
-    Victim().counters[counter] = 0;
-    uint64_t rung = random_.OneIn(2) ? uint64_t{1} << 31 : 0;
-    for (Record& record : scene_.content.records) {
-      for (uint64_t& count : record.counters) {
-        if (&count == &Victim().counters[counter]) continue;
-        if (rung != 0 && rung >> 48 == 0) count = rung *= random_.Pick({3, 16, 16});
-        believed = std::max(believed, count);
-      }
-    }
-    const uint64_t low = random_.Below(200);
-    const auto [value, rule] = random_.Pick<std::pair<uint64_t, const Rule*>>({
-        {0x5555'0000'1000 + 16 * low, &check::kCounterPointer},
-        {0x7ffd'0000'1000 + 16 * low, &check::kCounterPointer},
-        {0xaaab'0000'1000 + 16 * low, &check::kCounterPointer},
-        {0xffff'0000'1000 + 16 * low, &check::kCounterPointer},
-        {Load<uint64_t>(random_.Pick({"sesame\0", "OPEN IT", "a\tb c\nde"})), &check::kCounterText},
-        {0xdeadbeef + low, &check::kCounterPoison},
-        {0xbaadf00d'00000000 + low, &check::kCounterPoison},
-        {0x01010101'01010101 * random_.Between(1, 254) + low, &check::kCounterPoison},
-        {UINT64_MAX - 2 - low, &check::kCounterNearOverflow},
-        {(uint64_t{1} << random_.Between(40, 63)) + low, &check::kCounterUnreachable},
-        {std::max(believed * 17, uint64_t{1} << 44), &check::kCounterUnreachable},
-        {random_.Pick<uint64_t>({(1L << 44) - 1, 1L << 39, (1L << 43) + (1 << 20)}), nullptr},
-        {believed * 16, nullptr},
-    });
-    Victim().counters[counter] = value;
-    program_.profile = scene_.content;
-    scene_.file = program_.File();
-    const bool by_pattern = rule == &check::kCounterPoison || rule == &check::kCounterNearOverflow;
-    if (rule == nullptr || (!by_pattern && value / 16 <= believed)) return value >> 56 == 0;
-    // A product of the rungs may happen to look like an address or like text.
-    if (value == believed * 17 && value >> 46 != 0 && value >> 48 == 0) return false;
-    Expect(*rule, PlaceOfCounter(counter), true);
-    if (program_.dialect.encoding == Encoding::kRaw && value > uint64_t{1} << 56) {
-      scene_.signs[0].severity = Severity::kError;
-    }
-    Victim().counters[counter] = 0;
-    scene_.lost = {pick_};
-    scene_.counts_estimated = static_cast<double>(believed);
-    scene_.counts_unknown = believed == 0;
-    return true;
-  }
-
- protected:
-  virtual std::optional<Extent> PlaceOfCounter(size_t /*counter*/) const { return std::nullopt; }
-
-  size_t Count() const { return program_.profile.records.size(); }
-  bool Has(uint64_t flag) const { return (program_.profile.flags & flag) != 0; }
-  Record& Victim() { return scene_.content.records[pick_]; }
-  std::string VictimName() const { return std::string(scene_.content.records[pick_].name.text()); }
-
-  void Expect(const Rule& rule, std::optional<Extent> place, bool names_victim = false) {
-    scene_.signs.push_back({&rule, place, names_victim ? VictimName() : ""});
-  }
-  void ExpectAt(const Rule& rule, uint64_t offset, bool names_victim = false) {
-    Expect(rule, Extent{offset, 1}, names_victim);
-  }
-
-  // Junk that could be a profile is a loss of unknown size.
-  bool AppendJunk(Bytes like_a_profile) {
-    ExpectAt(instr::kTrailingData, scene_.file.size());
-    scene_.counts_unknown = scene_.records_unknown = random_.OneIn(2);
-    scene_.file += scene_.counts_unknown ? std::string(like_a_profile)
-                                         : random_.String(random_.Between(1, 300), "error: \n");
-    return true;
-  }
-
-  Random& random_;
-  Program program_;
-  const size_t pick_;  // The function that is hit, if one is.
-  Scene scene_;
-};
 
 class RawStage final : public Stage {
  public:
@@ -170,7 +69,7 @@ class RawStage final : public Stage {
     const uint64_t byte = Xor(Field(0, 8), bit);
     ExpectAt(check::kNameHashMismatch, Field(0, 8).offset, true);
     if (Restored(byte)) return true;
-    for (Record& record : scene_.content.records) {
+    for (instr::Record& record : scene_.content.records) {
       ForEachValueOf(record, [&](auto& entry) { entry.value ^= entry.value == old ? bit : 0; });
     }
     return true;
@@ -417,7 +316,7 @@ class RawStage final : public Stage {
     const Bytes names = Bytes(scene_.file).substr(std::min(cut, at_.names.offset));
     double readable = 0;
     for (size_t i = 0; i < Count(); ++i) {
-      Record& record = scene_.content.records[i];
+      instr::Record& record = scene_.content.records[i];
       if (CountersOf(i).end() > cut || (!names_are_lent && names.empty())) {
         scene_.lost.insert(i);
       } else if (!names_are_lent && cut < at_.names.end() &&
@@ -453,187 +352,10 @@ class RawStage final : public Stage {
   const format::RawRecordFields& fields_ = segment_.record_fields();
 };
 
-class IndexedStage final : public Stage {
- public:
-  IndexedStage(Random& random, Program program) : Stage(random, std::move(program)) {
-    RequireOk(indexed_.ForEachRecord([&](const instr::IndexedRecord& record) {
-      for (size_t i = 0; i < Count(); ++i) {
-        if (program_.profile.records[i].name.text() == record.name) stored_[i] = record;
-      }
-    }),
-              "a healthy file can be read");
-  }
-
-  bool Cut() {
-    const uint64_t cut = random_.Between(indexed_.buckets_offset(), Directory() + 15);
-    scene_.file.resize(cut);
-    Expect(kTruncated, Extent{cut - 8, 9});
-    return LoseFrom(cut);
-  }
-
-  bool Zeros() {
-    const uint64_t start = stored_[pick_].item_offset;
-    scene_.file.replace(start, std::string::npos, intact_.size() - start, '\0');
-    ExpectAt(check::kZeroedRange, intact_.find_last_not_of('\0', start - 1) + 1);
-    return intact_.size() - start >= 512 && LoseFrom(start);
-  }
-
-  bool NameLetter() {
-    scene_.file[OffsetOf(stored_[pick_].name)] ^= 1;
-    ExpectAt(check::kNameHashMismatch, stored_[pick_].item_offset);
-    scene_.lost = {pick_};
-    scene_.counts_unknown = scene_.records_unknown = !indexed_.summary();
-    return true;
-  }
-
-  bool BucketBit() {
-    const uint64_t slot =
-        Directory() + 16 + 8 * random_.Below(Load<uint64_t>(&intact_[Directory()]));
-    scene_.file[slot + random_.Below(8)] ^= 1 << random_.Below(8);
-    ExpectAt(check::kBadHashTable, slot);
-    return true;
-  }
-
-  // A counter or a figure of the summary. Nothing tells which of the two is wrong.
-  bool AgainstSummary() {
-    if (!indexed_.summary()) return false;
-    Expect(check::kSummaryMismatch, std::nullopt);
-    scene_.counts_unknown = true;
-    if (random_.OneIn(2)) {
-      const uint64_t words = 6 + 3 * indexed_.summary()->cutoffs.size();
-      scene_.file[indexed_.buckets_offset() - 8 * random_.Between(1, words)] ^= 1;
-      return true;
-    }
-    scene_.file[OffsetOf(stored_[pick_].counters)] ^= 1;
-    Victim().counters[0] ^= 1;
-    return true;
-  }
-
-  bool Junk() { return AppendJunk(intact_); }
-
- private:
-  std::optional<Extent> PlaceOfCounter(size_t counter) const override {
-    return Extent{OffsetOf(stored_[pick_].counters) + 8 * counter, 1};
-  }
-  uint64_t OffsetOf(Bytes part) const { return part.data() - intact_.data(); }
-  uint64_t Directory() const { return indexed_.header().directory_offset; }
-
-  // The summary tells exactly what is missing.
-  bool LoseFrom(uint64_t offset) {
-    for (size_t i = 0; i < Count(); ++i) {
-      if (stored_[i].extent.end() > offset) scene_.lost.insert(i);
-    }
-    scene_.counts_unknown = scene_.records_unknown = !indexed_.summary();
-    scene_.extras_lost = indexed_.version() >= format::kIndexedBinaryIds;
-    return true;
-  }
-
-  const std::string intact_ = scene_.file;
-  const instr::IndexedFile indexed_ = *instr::IndexedFile::Open(intact_);
-  std::vector<instr::IndexedRecord> stored_{Count()};
-};
-
-class TextStage final : public Stage {
- public:
-  using Stage::Stage;
-
-  bool BadHash() {
-    const size_t name = ("\n" + scene_.file).find("\n" + VictimName() + "\n");
-    const size_t hash = scene_.file.find(":\n", name + VictimName().size()) + 2;
-    scene_.file[hash] = '?';
-    ExpectAt(kBadText, 1 + std::count(scene_.file.data(), &scene_.file[hash], '\n'), true);
-    scene_.lost = {pick_};
-    scene_.counts_unknown = scene_.records_unknown = true;
-    // The first function shares its paragraph with the flags or the traces.
-    return !Has(format::kTemporal);
-  }
-};
-
-template <typename Kind, size_t kCount>
-std::optional<Scene> Perform(Random& random, Encoding encoding,
-                             bool (Kind::* const (&all)[kCount])(), uint64_t damage) {
-  const Dialect dialect = GenerateDialect(random, encoding);
-  Kind stage(random, Program::Generate(random, dialect, !random.OneIn(3)));
-  return (stage.*all[damage % kCount])() ? std::optional(stage.Take()) : std::nullopt;
-}
-
 }  // namespace
 
-double SumOfCounts(const Record& record) {
-  return std::accumulate(record.counters.begin(), record.counters.end(), 0.0);
-}
-
-Program Program::Generate(Random& random, Dialect dialect, bool with_values) {
-  // Only profvet's writer makes true summaries, and it does not write the first version with one.
-  if (dialect.encoding == Encoding::kIndexed && dialect.version == format::kIndexedSummary) {
-    ++dialect.version;
-  }
-  Program program{dialect, GenerateProfile(random, dialect), random.U64()};
-  std::vector<Record>& records = program.profile.records;
-  while (records.size() < 4) {
-    std::ranges::move(GenerateProfile(random, dialect).records, std::back_inserter(records));
-  }
-  for (size_t i = 0; i < records.size(); ++i) {
-    // No name is part of another, and no hash is that of a context-sensitive profile by accident.
-    records[i].name = instr::Name(absl::StrCat(records[i].name.text(), "_", i, "_"));
-    if ((program.profile.flags & format::kContextSensitive) == 0) records[i].hash %= 1L << 60;
-    if (!with_values) records[i].sites = {};
-  }
-  program.profile.binary_ids.resize(std::min<size_t>(program.profile.binary_ids.size(), 1));
-  for (std::string& id : program.profile.binary_ids) id = random.String(random.Pick({16, 20}));
-  program.RunAgain(random);
-  return program;
-}
-
-void Program::RunAgain(Random& random) {
-  Rerun(profile, random, dialect);
-  for (Record& record : profile.records) {
-    for (uint64_t& count : record.counters) count %= 200;
-    for (auto& sites : record.sites) {
-      for (instr::ValueSite& site : sites) {
-        site.resize(std::min<size_t>(site.size(), 3));
-        for (instr::ValueCount& entry : site) entry.count %= 100;
-        instr::SortByCount(site);
-      }
-    }
-  }
-  profile.records.back().counters[0] = 1;
-}
-
-std::string Program::File(uint32_t load_address) const {
-  if (dialect.encoding == Encoding::kText) return RequireOk(instr::WriteText(profile), "written");
-  if (dialect.encoding == Encoding::kIndexed) {
-    if (dialect.version < format::kIndexedSummary) return Encode(profile, dialect, layout_seed);
-    return RequireOk(instr::WriteIndexed(profile, dialect.version), "written");
-  }
-  // The encoder may leave counts that no record claims, which is damage. It may also leave spare
-  // bytes after the names and in a value block, which change how other damage is seen.
-  for (uint64_t seed = layout_seed;; ++seed) {
-    std::string file = Encode(profile, dialect, seed, load_address);
-    const instr::RawSegment segment = *instr::RawSegment::Open(file);
-    const Bytes counters = segment.BytesOf(segment.sections().counters);
-    if (absl::StrContains(counters, "\x08\x07\x06") || absl::StrContains(counters, "\x06\x07\x08"))
-      continue;
-    if (absl::EndsWith(segment.BytesOf(segment.sections().names), Bytes("\0\0\0\0", 4))) continue;
-    uint64_t at = segment.sections().values_offset;
-    for (const Record& record : profile.records) {
-      uint32_t size = 8;
-      for (const auto& sites : record.sites) {
-        if (!sites.empty()) size += 8 + (sites.size() + 7) / 8 * 8;
-        for (const instr::ValueSite& site : sites) size += 16 * site.size();
-      }
-      if (size == 8) continue;
-      file.erase(at + size, Load<uint32_t>(&file[at], dialect.order) - size);
-      Store(&file[at], size, dialect.order);
-      at += size;
-    }
-    return file;
-  }
-}
-
-Scene GenerateScene(Random& random, uint64_t damage) {
+std::optional<Scene> DamagedRawFile(Random& random, uint64_t damage) {
   using R = RawStage;
-  using I = IndexedStage;
   static constexpr bool (R::* kRaw[])() = {&R::Nothing,
                                            &R::Cut,
                                            &R::Cut,
@@ -659,19 +381,7 @@ Scene GenerateScene(Random& random, uint64_t damage) {
                                            &R::ForeignRecord,
                                            &R::StrayCount,
                                            &R::StrayCount};
-  static constexpr bool (I::* kIndexed[])() = {&I::Nothing,    &I::Cut,       &I::Zeros,
-                                               &I::NameLetter, &I::BucketBit, &I::AgainstSummary,
-                                               &I::Junk,       &I::StrayCount};
-  static constexpr bool (TextStage::* kText[])() = {&TextStage::BadHash, &TextStage::StrayCount};
-  for (int attempt = 1;; ++attempt) {
-    const uint64_t choice = attempt < 8 ? damage : 0;
-    const uint64_t kind = choice % 12;
-    std::optional<Scene> scene = kind < 8 ? Perform(random, Encoding::kRaw, kRaw, choice / 12)
-                                 : kind < 11
-                                     ? Perform(random, Encoding::kIndexed, kIndexed, choice / 12)
-                                     : Perform(random, Encoding::kText, kText, choice / 12);
-    if (scene) return *std::move(scene);
-  }
+  return Perform(random, instr::Encoding::kRaw, kRaw, damage);
 }
 
 }  // namespace profvet::fuzz

@@ -1,4 +1,4 @@
-#include "fuzz/coverage/case.h"
+#include "fuzz/coverage_models/case.h"
 
 #include "coverage/load.h"
 #include "fuzz/harness/target.h"

@@ -1,7 +1,7 @@
 // Generated programs and their profile, as `profvet cov` holds them, with generated options.
 
-#ifndef PROFVET_FUZZ_COVERAGE_CASE_H_
-#define PROFVET_FUZZ_COVERAGE_CASE_H_
+#ifndef PROFVET_FUZZ_COVERAGE_MODELS_CASE_H_
+#define PROFVET_FUZZ_COVERAGE_MODELS_CASE_H_
 
 #include <deque>
 #include <string>
@@ -38,4 +38,4 @@ std::string GenerateCaseInput(Random& random);
 
 }  // namespace profvet::fuzz
 
-#endif  // PROFVET_FUZZ_COVERAGE_CASE_H_
+#endif  // PROFVET_FUZZ_COVERAGE_MODELS_CASE_H_

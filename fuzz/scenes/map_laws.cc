@@ -1,4 +1,4 @@
-#include "fuzz/faults/map_laws.h"
+#include "fuzz/scenes/map_laws.h"
 
 #include <algorithm>
 #include <map>

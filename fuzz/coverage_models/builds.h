@@ -1,7 +1,7 @@
 // Small instrumented programs as object files, and the profiles that they write.
 
-#ifndef PROFVET_FUZZ_COVERAGE_BUILDS_H_
-#define PROFVET_FUZZ_COVERAGE_BUILDS_H_
+#ifndef PROFVET_FUZZ_COVERAGE_MODELS_BUILDS_H_
+#define PROFVET_FUZZ_COVERAGE_MODELS_BUILDS_H_
 
 #include <map>
 #include <set>
@@ -54,4 +54,4 @@ struct Build {
 
 }  // namespace profvet::fuzz
 
-#endif  // PROFVET_FUZZ_COVERAGE_BUILDS_H_
+#endif  // PROFVET_FUZZ_COVERAGE_MODELS_BUILDS_H_

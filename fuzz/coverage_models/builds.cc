@@ -1,4 +1,4 @@
-#include "fuzz/coverage/builds.h"
+#include "fuzz/coverage_models/builds.h"
 
 #include <elf.h>
 
@@ -8,7 +8,7 @@
 #include "base/md5.h"
 #include "format/coverage.h"
 #include "fuzz/harness/packed.h"
-#include "fuzz/objects/object_files.h"
+#include "fuzz/objects/elf_writer.h"
 #include "instr/io/raw_header.h"
 #include "instr/io/sections.h"
 
@@ -135,13 +135,10 @@ std::string Build::Elf() const {
     sections.push_back({".symtab", Packed(Elf64_Sym{}, symbol(1), symbol(24))});
     sections.push_back({".strtab", {"\0__llvm_profile_runtime\0__llvm_profile_raw_version", 51}});
   }
-  ByteWriter file;
-  file.Append(WriteElf(sections));
-  const uint64_t note =
-      Load<uint64_t>(&file.bytes()[offsetof(Elf64_Ehdr, e_shoff)]) + 2 * sizeof(Elf64_Shdr);
-  file.Patch<uint32_t>(note + offsetof(Elf64_Shdr, sh_type), id.empty() ? SHT_PROGBITS : SHT_NOTE);
-  if (kind == kObject) file.Patch<uint16_t>(offsetof(Elf64_Ehdr, e_type), ET_REL);
-  return file.Take();
+  ElfImage image = ElfImage::Of(sections);
+  if (!id.empty()) image.sections[1].type = SHT_NOTE;
+  if (kind == kObject) image.type = ET_REL;
+  return image.Write();
 }
 
 instr::Profile Build::Run(Random& random) const {

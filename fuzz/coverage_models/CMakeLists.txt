@@ -1,0 +1,1 @@
+profvet_fuzz_library(coverage_models profvet_fuzz_coverage profvet_ops)

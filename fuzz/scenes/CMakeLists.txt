@@ -1,0 +1,1 @@
+profvet_fuzz_library(scenes profvet_fuzz_generate profvet_salvage)

@@ -1,0 +1,76 @@
+// Where a healthy file gets its damage, and the scene its expectations.
+
+#ifndef PROFVET_FUZZ_SCENES_STAGE_H_
+#define PROFVET_FUZZ_SCENES_STAGE_H_
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "fuzz/scenes/scene.h"
+#include "instr/io/rules.h"
+
+namespace profvet::fuzz {
+
+// What all kinds of damage start from. Each is a member that returns false if it does not apply.
+class Stage {
+ public:
+  Stage(Random& random, Program program)
+      : random_(random), program_(std::move(program)), pick_(random.Below(Count())) {
+    scene_.content = program_.profile;
+    scene_.file = program_.File();
+  }
+
+  Scene Take() { return std::move(scene_); }
+
+  bool Nothing() { return true; }
+
+  // Large counts that lead up to each other are believed. One that stands alone is not.
+  bool StrayCount();
+
+ protected:
+  virtual std::optional<Extent> PlaceOfCounter(size_t /*counter*/) const { return std::nullopt; }
+
+  size_t Count() const { return program_.profile.records.size(); }
+  bool Has(uint64_t flag) const { return (program_.profile.flags & flag) != 0; }
+  instr::Record& Victim() { return scene_.content.records[pick_]; }
+  std::string VictimName() const { return std::string(scene_.content.records[pick_].name.text()); }
+
+  void Expect(const Rule& rule, std::optional<Extent> place, bool names_victim = false) {
+    scene_.signs.push_back({&rule, place, names_victim ? VictimName() : ""});
+  }
+  void ExpectAt(const Rule& rule, uint64_t offset, bool names_victim = false) {
+    Expect(rule, Extent{offset, 1}, names_victim);
+  }
+
+  // Junk that could be a profile is a loss of unknown size.
+  bool AppendJunk(Bytes like_a_profile) {
+    ExpectAt(instr::kTrailingData, scene_.file.size());
+    scene_.counts_unknown = scene_.records_unknown = random_.OneIn(2);
+    scene_.file += scene_.counts_unknown ? std::string(like_a_profile)
+                                         : random_.String(random_.Between(1, 300), "error: \n");
+    return true;
+  }
+
+  Random& random_;
+  Program program_;
+  const size_t pick_;  // The function that is hit, if one is.
+  Scene scene_;
+};
+
+template <typename Kind, size_t kCount>
+std::optional<Scene> Perform(Random& random, instr::Encoding encoding,
+                             bool (Kind::* const (&all)[kCount])(), uint64_t damage) {
+  const Dialect dialect = GenerateDialect(random, encoding);
+  Kind stage(random, Program::Generate(random, dialect, !random.OneIn(3)));
+  return (stage.*all[damage % kCount])() ? std::optional(stage.Take()) : std::nullopt;
+}
+
+// `damage` chooses the kind. Each is absent if that does not suit the program that it draws.
+std::optional<Scene> DamagedRawFile(Random& random, uint64_t damage);
+std::optional<Scene> DamagedIndexedFile(Random& random, uint64_t damage);
+std::optional<Scene> DamagedTextFile(Random& random, uint64_t damage);
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_SCENES_STAGE_H_
