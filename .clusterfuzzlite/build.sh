@@ -17,8 +17,10 @@ mkdir -p "$OUT/lib"
 ldd "$bin/profvet-libfuzzer" | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|resolv)\.so/ { print $3 }' |
   xargs cp -t "$OUT/lib"
 
-# One program holds every target, and chooses by its own name. That image has no llvm-profdata.
-"$bin/profvet-fuzz" list | grep -v '_releases ' | while read -r target largest_input _; do
+# One program holds every target, and chooses by its own name.
+"$bin/profvet-fuzz" list | while read -r target largest_input _; do
+  # That image has none of LLVM's programs.
+  if grep -qE 'harness/llvm_tool\.h|errata/profdata\.h' "fuzz/targets/$target.cc"; then continue; fi
   ln -f "$bin/profvet-libfuzzer" "$OUT/$target" 2>/dev/null || cp "$bin/profvet-libfuzzer" "$OUT/$target"
   printf '[libfuzzer]\nmax_len = %s\n' "$largest_input" >"$OUT/$target.options"
   "$bin/profvet-fuzz" dictionary "$target" >"$OUT/$target.dict"
