@@ -125,7 +125,7 @@ void Check(Bytes choices) {
   }
   instr::Profile decoded = merged.profile;
   decoded.records = instr::Unflatten(merged.flat, options.threads);
-  RequireSameContent(std::move(decoded), expected, "the tuned merger equals the plain one");
+  RequireSameContent(decoded, expected, "the tuned merger equals the plain one");
   CheckFile(merged, expected, options.threads);
 }
 

@@ -38,7 +38,7 @@ TEST_F(CompilerFuzz, FindsMinimisesAndExplainsTheStockRuntimesDoublingAtFork) {
   Write("known.json", R"({"version": 1, "findings": [
       {"kind": "doubled", "cause": "a second write repeats counts"}]})");
   const Outcome outcome = Fuzz(
-      "--runs 30 --shrink-seconds 600 --baseline known.json "
+      "--runs 120 --shrink-seconds 600 --baseline known.json "
       "--allow crash,hang,lost,unreadable");
   EXPECT_EQ(outcome.status, 1) << outcome;
   EXPECT_THAT(outcome.out, HasSubstr("new doubled: counts from before a fork"));

@@ -35,7 +35,7 @@ struct Job {
 // The lenient modes are the ones in which a shortage could pass for a bad input.
 constexpr Job kJobs[] = {
     {"merge", "merge -j2 --failure-mode=all runs a.profdata a.proftext -o out/result", 1},
-    {"piped_merge", "merge -j2 a.profdata -o -", 1},
+    {"piped_merge", "merge -j2 a.profdata a.proftext -o -", 1},
     {"salvaging_merge", "merge -j2 --salvage runs cut.profraw -o out/result", 1},
     {"sample_merge", "merge --sample -j2 --failure-mode=all a.prof b.prof -o out/result", 1},
     {"check", "check -j2 --binary a runs a.prof", 2},
