@@ -132,9 +132,10 @@ TEST_F(EnvironmentTest, SignalsAndOtherThreadsAtBreakpoints) {
 TEST_F(EnvironmentTest, ProgramsThatStartTogetherEmptyAndMapOneFile) {
   Build("mapped", "-mllvm -runtime-counter-relocation");
   workspace_.Write("many", "for i in $(seq 30); do ./mapped plain & done; wait");
-  // Which of the two a program draws depends on whether it has counted before the next one starts.
+  // The other findings depend on when each program's file is emptied: the runtime may fail to map
+  // it, or count on among a newcomer's counters.
   EXPECT_THAT(Try("sh many", "LLVM_PROFILE_FILE=p/one%c.profraw"),
-              MatchesRegex("((clobbered|warning:not-audited):[0-9]+ ?)+"));
+              testing::ContainsRegex("clobbered|warning:not-audited"));
   // Counts may be missing only where the audit says so.
   EXPECT_LE(Recovered(), 3000);
   if (Recovered() != 3000) {

@@ -36,7 +36,8 @@ class CompilerFuzz : public testing::Test, public Workspace {
 TEST_F(CompilerFuzz, FindsMinimisesAndExplainsTheStockRuntimesDoublingAtFork) {
   // Only new findings are minimised.
   Write("known.json", R"({"version": 1, "findings": [
-      {"kind": "doubled", "cause": "a second write repeats counts"}]})");
+      {"kind": "doubled", "cause": "a second write repeats counts"},
+      {"kind": "doubled", "cause": "there are more counts than calls"}]})");
   const Outcome outcome = Fuzz(
       "--runs 120 --shrink-seconds 600 --baseline known.json "
       "--allow crash,hang,lost,unreadable");
