@@ -194,10 +194,10 @@ class Ledger::Processes {
   }
 
   void On(const events::Unobserved& gap, const Event& event) {
-    if (LoadedModule* loaded = Find(event.pid, event.module))
-      return loaded->NoteUnobserved(gap.reason);
+    const std::string reason = gap.reason.empty() ? "part of the run went unseen" : gap.reason;
+    if (LoadedModule* loaded = Find(event.pid, event.module)) return loaded->NoteUnobserved(reason);
     const std::string subject = event.pid != 0 ? absl::StrCat("pid ", event.pid, ": ") : "";
-    options_.report(FindingFor(kNotAudited, event.pid, subject + gap.reason));
+    options_.report(FindingFor(kNotAudited, event.pid, subject + reason));
     has_gap_ = true;
   }
 
