@@ -210,10 +210,10 @@ bool AddressSpace::BeginReset(Tid tid, LoadedImage& module) const {
   Counts to_clear = Sum(look.memory.value_or(Counts()), std::exchange(module.unearned, {}));
   const std::vector<Hook>& hooks = module.image->hooks;
   const auto end = std::ranges::find(hooks, Hook::Kind::kResetDone, &Hook::kind);
-  if (end == hooks.end() || !module.armed || !Plant(tid, module.bias + end->address, *end)) {
-    return false;
-  }
+  if (end == hooks.end() || !module.armed) return false;
   module.change = {.amount = std::move(to_clear)};
+  // This fails if the thread has just been killed. Its last look then finds the counts uncleared.
+  module.change->interrupted = !Plant(tid, module.bias + end->address, *end);
   return true;
 }
 
