@@ -155,6 +155,9 @@ bool MayBreak(const Program& program, const std::string& rule) {
   const bool empties_mapping =
       program.continuous && !program.pattern.ends_with("m") && HasAny(program, {"open", "exec"});
   if (rule == "not-audited" && empties_mapping) return true;
+  // A vforked child that outlives its parent takes the counts along to its _exit.
+  if (rule == "lost-to-exit" && HasAny(program, {"vfork"}) && HasAny(program, {"kill"}))
+    return true;
   // A torn write is held against the files.
   return rule == "torn-write" || (causes.contains(rule) && HasAny(program, causes.at(rule)));
 }
