@@ -90,6 +90,14 @@ bool IsMacro(StringRef text) {
   return name.size() > 3 && text.substr(name.size()).starts_with("(");
 }
 
+// The assignments and comparisons that the compiler writes are placed at the name of their class,
+// or at `default`.
+bool IsWrittenByTheCompiler(const Place& place) {
+  const StringRef before = place.line.drop_back(place.from_column.size());
+  return before.ends_with("struct ") || before.ends_with("class ") ||
+         place.line.contains("= default;");
+}
+
 bool IsAssignment(StringRef text) {
   static const llvm::Regex kAssignment(R"(^(([-+*/%|&^]|<<|>>)?= |\+\+|--))");
   return kAssignment.match(text);
@@ -174,7 +182,8 @@ class Mutator {
 
   void Run() {
     const StringRef text = place_.from_column;
-    if (IsMacro(text) || instruction_.getType()->isVectorTy()) return;
+    if (IsMacro(text) || IsWrittenByTheCompiler(place_)) return;
+    if (instruction_.getType()->isVectorTy()) return;
     if (IsCondition(instruction_, text)) {
       NegateCondition();
     } else if (auto* comparison = dyn_cast<llvm::CmpInst>(&instruction_)) {
