@@ -124,8 +124,9 @@ bool IsStatement(const Instruction& instruction, StringRef text) {
   if (call->hasStructRetAttr() || call->doesNotReturn() || call->isInlineAsm()) return false;
   const llvm::Function* callee = call->getCalledFunction();
   if (callee == nullptr) return true;
-  // The steps of a range-based loop are placed at its colon. The others are the compiler's own.
-  return !text.starts_with(":") && !IsConstructorOrDestructor(*callee) &&
+  // The steps of a range-based loop are placed at its colon, and a function's clean-up at its last
+  // brace. The others are the compiler's own too.
+  return !text.starts_with(":") && !text.starts_with("}") && !IsConstructorOrDestructor(*callee) &&
          !callee->getName().starts_with("__cxa_") && !callee->getName().starts_with("_Zd");
 }
 
