@@ -3,17 +3,12 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstddef>
-#include <cstdlib>
 #include <string>
 
+#include "fuzz/harness/refusals.h"
 #include "os/child.h"
 #include "os/output_file.h"
 #include "tests/support/results.h"
@@ -22,6 +17,7 @@
 namespace profvet {
 namespace {
 
+using fuzz::Refuse;
 using ::testing::HasSubstr;
 
 class Outputs : public testing::Test {
@@ -120,28 +116,11 @@ TEST_F(Outputs, ClosedStandardStreamsAreNeverTakenByFiles) {
   EXPECT_THAT(closed.err, HasSubstr("standard output: cannot write: Bad file descriptor"));
 }
 
-// Makes this process's calls of `number` fail if their argument has all of `bits` set.
-void Refuse(uint32_t number, int argument, uint32_t bits, uint32_t error) {
-  const uint32_t argument_at = offsetof(seccomp_data, args) + 8 * argument;
-  sock_filter code[] = {{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
-                        {BPF_JMP | BPF_JEQ | BPF_K, 0, 4, number},
-                        {BPF_LD | BPF_W | BPF_ABS, 0, 0, argument_at},
-                        {BPF_ALU | BPF_AND | BPF_K, 0, 0, bits},
-                        {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, bits},
-                        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | error},
-                        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}};
-  const sock_fprog program{std::size(code), code};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
-    std::abort();
-  }
-}
-
 // Each filter gives the error that the kernel gives in the case that it stands for.
 TEST_F(Outputs, AreReplacedWhereUnnamedFilesCannotBeMadeOrLinked) {
-  void (*const no_unnamed_files)() = [] { Refuse(SYS_openat, 2, O_TMPFILE, EOPNOTSUPP); };
-  void (*const no_proc)() = [] { Refuse(SYS_linkat, 4, AT_SYMLINK_FOLLOW, ENOENT); };
-  void (*const no_links)() = [] { Refuse(SYS_linkat, 0, 0, ENOENT); };
+  void (*const no_unnamed_files)() = [] { Refuse(SYS_openat, EOPNOTSUPP, 2, O_TMPFILE); };
+  void (*const no_proc)() = [] { Refuse(SYS_linkat, ENOENT, 4, AT_SYMLINK_FOLLOW); };
+  void (*const no_links)() = [] { Refuse(SYS_linkat, ENOENT); };
   for (const auto forbid : {no_unnamed_files, no_proc, no_links}) {
     space_.Must("rm -rf d; mkdir d; echo old >d/out; chmod 640 d/out; ln d/out d/twin");
     const Ending ending = Must(RunInChild([&] {
@@ -160,10 +139,7 @@ TEST_F(Outputs, AreReplacedWhereUnnamedFilesCannotBeMadeOrLinked) {
 // As in /tmp, for a file that belongs to another user.
 TEST_F(Outputs, AFileThatAStickyFolderProtectsIsWrittenInPlace) {
   const Ending ending = Must(RunInChild([&] {
-#ifdef SYS_rename
-    Refuse(SYS_rename, 0, 0, EPERM);
-#endif
-    Refuse(SYS_renameat, 0, 0, EPERM);
+    Refuse(fuzz::kRenameCall, EPERM);
     Must(WriteFile(space_.Path("old"), "new\n"));
   }));
   EXPECT_TRUE(ending.succeeded()) << ending.err;
