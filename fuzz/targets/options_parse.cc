@@ -52,7 +52,7 @@ const Words kVocabulary = {"-o",
 
 void CheckList(Bytes file) {
   const auto inputs = ParseInputList(file);
-  if (!inputs.ok()) return;
+  if (!inputs.ok()) return Require(!inputs.finding().remedy.empty(), "a bad list has a remedy");
   std::string again = "\xef\xbb\xbf# saved on Windows\r\n";
   for (const WeightedInput& input : *inputs) {
     Require(input.weight > 0 && !input.path.empty(), "a listed input has a path and a weight");
