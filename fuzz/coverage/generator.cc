@@ -21,6 +21,7 @@ constexpr uint64_t kPaths = 4;  // In each unit, the first being its folder.
 constexpr uint64_t kMostDecisions = 3;
 constexpr uint64_t kMostConditions = 6;
 constexpr uint64_t kBytesOfDecision = (1 << kMostConditions) / 8;
+constexpr uint64_t kGapBit = uint64_t{1} << 31;
 constexpr std::array<uint64_t, 4> kHashes = {7, 0, 8, format::kContextSensitiveHash | 9};
 
 // Writes the data of one function record.
@@ -41,7 +42,8 @@ class RecordGenerator {
     NewView(false);
     const bool bare = placeholder && !random_.OneIn(3);
     for (size_t view = 0; view < views_.size(); ++view) {
-      views_[view].push_back(Placed({Term()}));
+      Region& first = views_[view].emplace_back(Placed({Term()}));
+      if (stock_.leading_gaps && random_.OneIn(6)) first.end_column |= kGapBit;
       for (uint64_t left = bare ? 0 : random_.Below(8); left > 0; --left) AddRegion(view);
     }
     return Encode();
@@ -101,7 +103,7 @@ class RecordGenerator {
     Region region = Placed({Term()});
     const uint64_t kind = random_.Below(8);
     if (kind == 2) {
-      region.end_column |= uint64_t{1} << 31;
+      region.end_column |= kGapBit;
     } else if (kind == 3) {
       region.head = {2 << 3};
       if (random_.OneIn(3)) region.column = region.end_column = 0;

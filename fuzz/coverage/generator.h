@@ -33,7 +33,8 @@ struct CoverageStock {
   bool big_endian_too = true;
   bool early_branches = true;  // Above all code of their view, as no compiler puts them.
   uint64_t profile_flags = 0;
-  bool unsound = false;  // Many counts are negative, and some bitmaps are missing.
+  bool unsound = false;       // Many counts are negative, and some bitmaps are missing.
+  bool leading_gaps = false;  // A view may start with a gap, and so have no code at all.
 };
 
 // Regions overlap in ways that no compiler's do, and there are few enough names, hashes and places

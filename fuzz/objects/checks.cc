@@ -1,8 +1,11 @@
+#include <unistd.h>
+
 #include <tuple>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/md5.h"
 #include "coverage/load.h"
 #include "fuzz/harness/memory_file.h"
@@ -31,6 +34,8 @@ ObjectTruth FoundIn(const program::ObjectFile& file, size_t path_size) {
   for (const program::Section& section : file.sections()) {
     const std::string content = RequireOk(file.Read(&section), "a generated section can be read");
     if (!section.name.empty()) found.Add(section, content);
+    Require(section.index == file.sections()[0].index + (&section - file.sections().data()),
+            "sections are numbered in order");
     if (!section.loaded || content.empty()) continue;
     Require(*file.ReadAt(section.address + 1, content.size() - 1) == content.substr(1) &&
                 file.ReadAt(section.address, 200)->empty(),
@@ -49,7 +54,27 @@ ObjectTruth FoundIn(const program::ObjectFile& file, size_t path_size) {
   return found;
 }
 
+Status ReadEverything(program::ObjectSource source) {
+  ASSIGN_OR_RETURN(const program::Objects objects, OpenObjects(std::move(source)));
+  for (const auto& file : objects) {
+    for (const program::Section& section : file->sections()) {
+      RETURN_IF_ERROR(file->Read(&section).status());
+    }
+    RETURN_IF_ERROR(file->Symbols().status());
+  }
+  return {};
+}
+
 }  // namespace
+
+std::string ComplaintOf(const Status& status, Bytes file) {
+  if (status.ok()) return "";
+  const Finding& it = status.finding();
+  const std::string text = Describe(it);
+  Require(absl::StartsWith(text, file), "a finding names its file");
+  return absl::StrCat(absl::StripSuffix(Bytes(text).substr(file.size()), " [bad-binary]"),
+                      it.cause.empty() ? "" : " +cause", it.remedy.empty() ? "" : " +remedy");
+}
 
 void ObjectTruth::Add(const program::Section& it, Bytes content) {
   absl::StrAppend(&sections, "section ", it.name, " ", it.address, " ", it.size, " ", it.stored,
@@ -89,18 +114,25 @@ void CheckObjects(Bytes input) {
 }
 
 void CheckMadeFile(MadeFile (*make)(Random&), Bytes input) {
-  using program::ObjectSource;
   Random random(Md5Hash(input));
   const MadeFile made = make(random);
-  const MemoryFile file(made.bytes);
+  const std::string path = "made";
+  const auto source_of = [&](const std::string& bytes) {
+    if (random.OneIn(2)) return program::ObjectSource::FromBytes(bytes, path);
+    const MemoryFile file(bytes);
+    return *program::ObjectSource::FromDescriptor(Descriptor(dup(file.descriptor())), path);
+  };
   const program::Objects objects =
-      RequireOk(OpenObjects(random.OneIn(2) ? *ObjectSource::Open(file.path())
-                                            : ObjectSource::FromBytes(made.bytes, file.path())),
-                "a generated file opens");
+      RequireOk(OpenObjects(source_of(made.bytes)), "a generated file opens");
   std::string found, wanted;
-  for (const auto& object : objects) found += TextOf(FoundIn(*object, file.path().size()));
+  for (const auto& object : objects) found += TextOf(FoundIn(*object, path.size()));
   for (const ObjectTruth& truth : made.objects) wanted += TextOf(truth);
   RequireSame(found, wanted, "a generated file is read as what it was made from");
+  const auto& [at, bytes, complaint] = random.Pick(made.flaws);
+  std::string damaged = made.bytes;
+  damaged.replace(at, bytes.empty() ? damaged.size() : bytes.size(), bytes);
+  RequireSame(ComplaintOf(ReadEverything(source_of(damaged)), path), complaint,
+              "a known damage draws its finding");
 }
 
 }  // namespace profvet::fuzz

@@ -27,9 +27,21 @@ struct ObjectTruth {
   std::string sections, segments, symbols;
 };
 
+// What a finding says after its `file`, and whether it has a cause and a remedy of its own:
+// ": byte 8: MESSAGE [rule] +cause +remedy". The rule `bad-binary` is left out. Empty for success.
+std::string ComplaintOf(const Status& status, Bytes file);
+
+// One damage to a file, and the complaint that it must draw.
+struct Flaw {
+  size_t at;
+  std::string bytes;  // They replace those at that place. Without any, the file ends there.
+  std::string complaint;
+};
+
 struct MadeFile {
   std::string bytes;
   std::vector<ObjectTruth> objects;
+  std::vector<Flaw> flaws;
 };
 
 // Each of these picks among the layouts of its format.
@@ -43,6 +55,7 @@ MadeFile MakeArchive(Random& random);
 // read or give a finding, and what is read comes from the input.
 void CheckObjects(Bytes input);
 // The file that `make` makes, with the input for a seed, is read as what it was made from.
+// With one of its flaws, it draws that one's complaint.
 void CheckMadeFile(MadeFile (*make)(Random&), Bytes input);
 
 template <MadeFile (*kMake)(Random&)>

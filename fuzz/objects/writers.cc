@@ -9,6 +9,7 @@
 namespace profvet::fuzz {
 namespace {
 
+using absl::StrCat;
 using program::Section;
 using program::Segment;
 using program::Symbol;
@@ -21,6 +22,22 @@ void PutPadded(ByteWriter& out, Bytes name, size_t size) {
 void PutSized(ByteWriter& out, Bytes bytes) {
   out.Uleb(bytes.size());
   out.Append(bytes);
+}
+
+std::string Word(uint32_t value, std::endian order = std::endian::little) {
+  return Packed(Reorder(value, order));
+}
+
+Flaw Cut(size_t at, Bytes part) { return {at, "", StrCat(": ends before the end of ", part)}; }
+
+std::string Overrun(Bytes part, size_t end) {
+  return StrCat(": byte ", end, ": the content of ", part, " runs past its stated end at byte ",
+                end);
+}
+
+std::string MemberOf(Bytes name, Bytes content) {
+  return absl::StrFormat("%-16s%032d%-10d`\n%s%s", name, 0, content.size(), content,
+                         content.size() % 2 != 0 ? "\n" : "");
 }
 
 // Their names differ, and have 16 bytes at most. The first may be the format's for constants.
@@ -55,6 +72,33 @@ void Compress(const ElfImage& image, Random& random, ElfSection& section) {
   const std::string frame =
       Packed(0xfd2fb528, '\x20', static_cast<char>(size), size << 3 | 1).substr(0, 9);
   section.content = out.Take() + (method == 2 ? frame + section.content : Deflate(section.content));
+}
+
+// Damages the header of a section that Compress has written, and that lies at `at`.
+void AddCompressionFlaws(const ElfImage& image, const ElfSection& section, size_t size, size_t at,
+                         std::vector<Flaw>& flaws) {
+  const bool by_name = section.flags == 0;
+  const std::endian order = by_name ? std::endian::big : image.order;
+  const uint32_t width = by_name ? 8 : image.width;
+  const size_t packed = section.content.size() - (by_name ? 12 : 3 * width);
+  const bool zstd = section.content.starts_with(Word(2, order));
+  const auto with_size = [&](uint64_t stated, const std::string& complaint) {
+    ByteWriter out(order);
+    PutWords(out, width, {stated});
+    flaws.push_back(
+        {at + (by_name ? 4 : width), out.Take(), StrCat(": ", section.name, ": ", complaint)});
+  };
+  for (const uint64_t stated : {uint64_t{size + 1}, width == 8 ? uint64_t{16} << 30 : UINT32_MAX}) {
+    with_size(stated, StrCat(packed,
+                             zstd ? " bytes of zstd data do not give"
+                                  : " compressed bytes do not inflate to",
+                             " the stated ", stated));
+  }
+  if (width == 8) with_size((uint64_t{16} << 30) + 1, "it holds more than 16 GiB [limit-exceeded]");
+  if (by_name) return;
+  flaws.push_back(
+      {at, Word(3, order),
+       StrCat(": ", section.name, ": it is compressed by the unknown method 3 [unsupported]")});
 }
 
 MadeFile MakeSingleMachO(Random& random) {
@@ -118,21 +162,29 @@ MadeFile MakeSingleMachO(Random& random) {
     const uint8_t kind = random.Pick({0x0e, 0x0f, 0x1e, 0x01, 0x03, 0x2e, 0x8e});
     const uint32_t symbol = random.Pick({1, 4, 0});
     symbols.U32(symbol);
-    symbols.Append(Packed(kind, static_cast<uint8_t>(2 * i + 1), uint16_t{0}));
+    const bool has_section = !random.OneIn(6);
+    const uint8_t number = 2 * (has_section ? i : sections.size()) + 1;
+    symbols.Append(Packed(kind, number, uint16_t{0}));
     PutWords(symbols, width, {address + 1});
     if (kind < 0x0e || kind > 0x1e || symbol == 0) continue;
-    truth.Add(Symbol{symbol == 1 ? "f" : "g", address + 1, flags >= 0x400});
+    truth.Add(Symbol{symbol == 1 ? "f" : "g", address + 1, has_section && flags >= 0x400});
   }
   PutWords(out, 4, {2, 24, start + contents.size(), sections.size(), start, 6});
-  return {out.Take() + contents + symbols.Take(), {truth}};
+  MadeFile made{out.Take() + contents + symbols.Take(), {truth}};
+  const uint64_t first_end = start - commands_size + segment_size;
+  made.flaws = {
+      Cut(27, "the Mach-O header"),
+      Cut(start - 1, "the load commands"),
+      {16, Word(sections.size() + 2, truth.order), Overrun("the load commands", start)},
+      {start - commands_size + 32 + 4 * width, Word(3, truth.order),
+       Overrun("the load commands", first_end)},
+      {start - 12, Word(sections.size() + 1, truth.order), ": ends before the end of the symbols"}};
+  return made;
 }
 
 MadeFile ArchiveOf(const std::vector<MadeFile>& members, Random& random) {
   MadeFile made{"!<arch>\n"};
-  const auto put = [&](Bytes name, Bytes content) {
-    absl::StrAppendFormat(&made.bytes, "%-16s%032d%-10d`\n%s", name, 0, content.size(), content);
-    if (made.bytes.size() % 2 != 0) made.bytes.push_back('\n');
-  };
+  const auto put = [&](Bytes name, Bytes content) { made.bytes += MemberOf(name, content); };
   // A table of symbols may start with any bytes, such as those that start an object.
   put(random.Pick({"/", "/SYM64/", "__.SYMDEF"}), "\x4c\x01" + random.String(random.Below(9)));
   put("//", {"gnu_long_name.o/\nwindows.obj\0", 29});
@@ -146,8 +198,28 @@ MadeFile ArchiveOf(const std::vector<MadeFile>& members, Random& random) {
                                               {"/17", "windows.obj"},
                                               {"#1/8", "bsd.o"}});
     put(field, std::string("bsd.o\0\0\0", field == "#1/8" ? 8 : 0) + member.bytes);
-    made.objects.emplace_back(member.objects[0]).member = absl::StrCat("(", name, ")");
+    made.objects.emplace_back(member.objects[0]).member = StrCat("(", name, ")");
   }
+  const size_t end = made.bytes.size();
+  const std::string here = StrCat(": byte ", end, ": ");
+  const std::string table = MemberOf("/", "ab");
+  made.flaws = {{end, table.substr(0, 59), ": ends before the end of a member's header"},
+                {end, table.substr(0, 61), here + "ends inside one of its tables"},
+                {end, std::string(table).replace(random.Pick({48, 57, 58, 59}), 1, "x"),
+                 here + "a member's header is damaged"},
+                {end, table + MemberOf("#1/4", "text") + MemberOf("/28", "text") + table, ""},
+                {end, MemberOf(random.Pick({"#1/5", "#1/x"}), "text"),
+                 here + "a member's name is longer than the member"},
+                {end, MemberOf(random.Pick({"/29", "/x", "/0:1"}), ""),
+                 here + "a member's name is not in the list"},
+                {end, MemberOf("in/", random.Pick({"!<arch>\n", "\xca\xfe\xba\xbe"})),
+                 here + "in holds further objects +cause +remedy"},
+                {end, MemberOf("x.o/", "text"),
+                 "(x.o): is not an ELF file, nor Mach-O, COFF, wasm or an archive"},
+                {end, MemberOf("x.obj/", ""),
+                 "(x.obj): is not an ELF file, nor Mach-O, COFF, wasm or an archive"},
+                {end, MemberOf("x/", "BC\xc0\xde"),
+                 "(x): is LLVM bitcode, which has no sections yet +cause +remedy"}};
   return made;
 }
 
@@ -201,13 +273,21 @@ MadeFile MakeElf(Random& random) {
     if (it.address != 0)
       truth.Add(Segment{it.address, 0, stored ? content.size() : 0, it.flags == SHF_EXECINSTR});
   }
-  return {image.Write(), {truth}};
+  MadeFile made{image.Write(), {truth}};
+  made.flaws = {{made.bytes.size() - 1, "", ": ends before its section headers"},
+                {EI_CLASS, "\3", ": is not an ELF file"}};
+  if (const ElfSection& first = image.sections[0]; first.content != sections[0].content) {
+    AddCompressionFlaws(image, first, sections[0].content.size(), made.bytes.find(first.content),
+                        made.flaws);
+  }
+  return made;
 }
 
 MadeFile MakeMachO(Random& random) {
   if (random.OneIn(2)) return MakeSingleMachO(random);
   const uint32_t width = random.Pick({4, 8});
-  const uint64_t parts = random.Between(1, 3);
+  const uint64_t parts = random.OneIn(100) ? 42 : random.Between(1, 3);
+  const uint64_t start = 8 + parts * (8 + 3 * width);
   ByteWriter out(std::endian::big);
   PutWords(out, 4, {width == 8 ? 0xcafebabf : 0xcafebabe, parts});
   MadeFile made;
@@ -215,11 +295,21 @@ MadeFile MakeMachO(Random& random) {
     MadeFile part = MakeSingleMachO(random);
     if (random.OneIn(3)) part = ArchiveOf({part}, random);
     out.Zeros(8);
-    PutWords(out, width, {8 + parts * (8 + 3 * width) + made.bytes.size(), part.bytes.size(), 0});
+    PutWords(out, width, {start + made.bytes.size(), part.bytes.size(), 0});
     made.bytes += part.bytes;
     made.objects.push_back(part.objects[0]);
   }
   made.bytes.insert(0, out.Take());
+  made.flaws = {
+      Cut(start - 1, "the list of architectures"),
+      Cut(made.bytes.size() - 1, "the code for one architecture"),
+      {7, "\x2b", ": is a Java class, not a program"},
+      {start, "none", StrCat(": its part at byte ", start, " is neither Mach-O nor an archive")}};
+  // The first part grows over the second.
+  if (parts == 2 && made.bytes[start] != '!') {
+    made.flaws.push_back(
+        {12 + 2 * width, Word(made.bytes.size() - start, std::endian::big), ": its parts overlap"});
+  }
   return made;
 }
 
@@ -283,7 +373,7 @@ MadeFile MakeCoff(Random& random) {
       const size_t at = 4 + strings.size();
       strings += field + '\0';
       field = random.OneIn(2) ? absl::StrFormat("//AAAA%c%c", kDigits[at / 64], kDigits[at % 64])
-                              : absl::StrCat("/", at);
+                              : StrCat("/", at);
     }
     const uint64_t size = before + content.size() + after;
     const bool stored = name.starts_with(".lprf") || !random.OneIn(6);
@@ -315,10 +405,18 @@ MadeFile MakeCoff(Random& random) {
   }
   out.Append(contents.bytes());
   out.Patch<uint32_t>(symbols_field + 4, symbols.size() / (big ? 20 : 18));
-  if (stripped) return {out.Take(), {truth}};
+  std::vector<Flaw> flaws = {image ? Cut(0x77, "the PE header")
+                                   : Cut(big ? 55 : 19, "the COFF header")};
+  if (image) flaws.push_back({0x43, "x", ": starts like a Windows program, but has no PE header"});
+  if (big) flaws.push_back({27, "x", ": is an unknown kind of COFF object"});
+  if (stripped) flaws.push_back(Cut(start - 1, "the section headers"));
+  if (stripped) return {out.Take(), {truth}, flaws};
+  const size_t symbols_end = out.size() + symbols.size();
+  flaws.push_back(Cut(symbols_end + 3, "the symbols"));
+  flaws.push_back(Cut(symbols_end + 3 + strings.size(), "the symbols' names"));
   out.Patch<uint32_t>(symbols_field, out.size());
   symbols.U32(4 + strings.size());
-  return {out.Take() + symbols.Take() + strings, {truth}};
+  return {out.Take() + symbols.Take() + strings, {truth}, flaws};
 }
 
 MadeFile MakeWasm(Random& random) {
@@ -366,9 +464,33 @@ MadeFile MakeWasm(Random& random) {
   table.Append(truth.linked ? "\1\1\1\x09"
                             : "\2\x08\1\1\5");  // A part of another kind comes first.
   PutSized(table, names.bytes());
+  const size_t last = out.size();
   put_custom(truth.linked ? "name" : "linking", table.bytes());
   truth.sections += loaded.sections;
-  return {out.Take(), {truth}};
+  const size_t end = out.size();
+  const size_t count_at = end - names.size();
+  return {
+      out.Take(),
+      {truth},
+      {Cut(7, "the wasm header"),
+       Cut(end - 1, StrCat("the section at byte ", last)),
+       {4, "\2", ": is a wasm component or a later version, not a module +remedy"},
+       {count_at, Packed(static_cast<uint8_t>(segments + 1)),
+        Overrun("the names of the data segments", end)},
+       {end, "\1",
+        StrCat(": byte ", end + 1, ": ends at byte ", end + 1, ", inside a section's header")},
+       {end,
+        {"\0\1\1x", 4},
+        StrCat(": byte ", end + 2, ": a section's name is longer than the section")},
+       {end, "\x0b\2\1\1", Overrun("the data section", end + 4)},
+       {end,
+        {"\x0b\3\1\0\1", 5},
+        StrCat(": byte ", end + 4, ": the address of a data segment is not a sum of constants")},
+       {end,
+        {"\0\x0e\x0d__llvm_covfun", 16},
+        segments != 0
+            ? ""
+            : ": does not say which data holds the names of its functions +cause +remedy"}}};
 }
 
 MadeFile MakeArchive(Random& random) {

@@ -1,5 +1,6 @@
 // Property: any bytes give a COFF object or a PE image, or a finding.
-// A valid file gives the sections, segments and symbols that it was made from.
+// A valid file gives the sections, segments and symbols that it was made from, and a known damage
+// draws its finding.
 
 #include "fuzz/objects/object_files.h"
 

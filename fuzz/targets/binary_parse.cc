@@ -1,15 +1,18 @@
 // Property: any bytes give an ELF file or a finding; and any ELF file gives its symbols, libraries,
 // blank profile and coverage mapping, or a finding. A mapping that is accepted can be evaluated.
-// A valid file of either width and byte order gives what it was made from.
+// A valid file of either width and byte order gives what it was made from, and a known damage
+// draws its finding.
 
 #include <elf.h>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/compression.h"
 #include "base/md5.h"
 #include "coverage/evaluate.h"
 #include "coverage/mapping.h"
 #include "fuzz/harness/mutators.h"
+#include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/objects/elf_writer.h"
 #include "fuzz/objects/object_files.h"
@@ -34,8 +37,52 @@ void CheckMapping(const coverage::CoverageMap& map) {
   }
 }
 
+// Each number of a mapping is accepted at its highest value, and refused at the next.
+void CheckMappingLimit(Random random) {
+  struct Field {
+    uint64_t usual, highest = 0;
+    const char* name = nullptr;
+    int tag_bits = 0;
+  };
+  constexpr uint64_t kLines = coverage::kHighestLine - 1;  // Those after the first.
+  // Two files and one expression. The first file has an expansion, a decision and a condition.
+  // clang-format off
+  const std::vector<Field> fields = {
+      {2}, {0, 0, "a file number"}, {0}, {1}, {1, (1 << 30) - 1, "a counter number", 2}, {0}, {3},
+      {1 << 3 | 4, 1, "an expanded file's number", 3},
+      {1}, {1, UINT32_MAX, "a column"}, {0}, {2, UINT32_MAX, "a column"},
+      {5 << 3}, {0, UINT32_MAX, "a bitmap index"}, {1, 32767, "a number of conditions"},
+      {0}, {1}, {0, kLines, "a number of lines"}, {2},
+      {6 << 3}, {3, 0, "an expression number", 2}, {0}, {1, 32767, "a condition's number"},
+      {0}, {0}, {0, kLines, "a line number"}, {1}, {0}, {2}, {0}};
+  // clang-format on
+  const Field& chosen = random.Pick(fields);
+  if (chosen.name == nullptr) return;
+  const uint64_t value = chosen.highest + random.Below(2);
+  ByteWriter mapping;
+  std::string wanted;
+  for (const Field& it : fields) {
+    mapping.Uleb(&it != &chosen ? it.usual : value << it.tag_bits | it.usual % (1 << it.tag_bits));
+    if (&it != &chosen || value == it.highest) continue;
+    wanted = absl::StrCat("__llvm_covfun, near byte ", 28 + mapping.size(), ": ", it.name,
+                          " is out of range: ", value, " [bad-coverage-map]");
+  }
+  const std::string list("\1\2\0\1a", 5);
+  const std::string record =
+      Packed(uint64_t{1}, static_cast<uint32_t>(mapping.size()), uint64_t{7}, Md5Hash(list));
+  const int version = random.Pick({3, 7, 7, 7, 8});
+  if (version != 7) {
+    wanted = absl::StrCat("the coverage mapping has version ", version,
+                          "; profvet reads 4 to 7 [unsupported]");
+  }
+  const auto map = coverage::ParseCoverageMap(Packed(0, 5, 0, version - 1) + list,
+                                              record + mapping.Take(), std::endian::native);
+  RequireSame(ComplaintOf(map.status(), ""), wanted, "a mapping's numbers have their limits");
+}
+
 void Check(Bytes input) {
   CheckMadeFile(MakeElf, input);
+  CheckMappingLimit(Random(Md5Hash(input)));
   if (!absl::StartsWith(input, ELFMAG)) return CheckObjects(input);
   const auto opened = program::OpenObject(program::ObjectSource::FromBytes(std::string(input)));
   if (!opened.ok()) return;

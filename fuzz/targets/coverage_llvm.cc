@@ -19,7 +19,7 @@ using coverage::MappedFunction;
 
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
-  const GeneratedCoverage generated = GenerateCoverage(random);
+  const GeneratedCoverage generated = GenerateCoverage(random, {.leading_gaps = true});
   std::vector<CoverageMap> maps;
   for (const auto& [covmap, covfun] : generated.objects) {
     maps.push_back(RequireOk(

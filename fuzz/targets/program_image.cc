@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "base/md5.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
@@ -103,22 +104,27 @@ void CheckModule(Random& random) {
     const bool padded = random.OneIn(4);
     const uint64_t end = counters_address + counters.size();
     const bool has_table = source != kStated || random.OneIn(2);
+    const uint64_t bitmaps_end = kBitmaps + bitmaps.size();
     if (padded)
-      image.Add({".profvet_marks", WordsOf(image, 4, {has_table ? end - 0x30000 : 0, 0}), 0x30000,
-                 0, has_table ? SHT_PROGBITS : uint32_t{SHT_NOBITS}});
+      image.Add({".profvet_marks", WordsOf(image, 4, {end - 0x30000, bitmaps_end - 0x30004}),
+                 0x30000, 0, has_table ? SHT_PROGBITS : uint32_t{SHT_NOBITS}});
     const size_t page = image.machine == EM_X86_64 ? 4096 : 65536;
     image.Add({"__llvm_prf_cnts", counters + std::string(padded ? page - counters.size() : 0, '\0'),
                counters_address});
     image.Add({"__llvm_prf_data", records, kRecords});
-    if (!bitmaps.empty()) image.Add({"__llvm_prf_bits", bitmaps, kBitmaps});
+    if (!bitmaps.empty()) {
+      image.Add({"__llvm_prf_bits", bitmaps + std::string(padded ? page - bitmaps.size() : 0, '\0'),
+                 kBitmaps});
+    }
     image.sections.insert(image.sections.end(), {{"__llvm_prf_vtab", "tables"},
                                                  {"__llvm_prf_vns", "their names"},
                                                  {"__llvm_prf_vnds", "nodes", 0x5000}});
     if (relocated) image.Add({".rela.dyn", relocations, 0x6000, 0, SHT_RELA});
     image.Add({".rodata", "odd" + WordsOf(image, 8, {version + 1, word}), 0x3005});
     if (source == kStated)
-      image.AddSymbols(
-          {{"__llvm_profile_raw_version", 1, 0x3010}, {"profvet_counters_mark", 1, end}});
+      image.AddSymbols({{"__llvm_profile_raw_version", 1, 0x3010},
+                        {"profvet_counters_mark", 1, end},
+                        {"profvet_bitmap_mark", 1, bitmaps_end}});
   }
   // Some versions have the same records.
   if (source == kAbsent)
@@ -136,6 +142,7 @@ void CheckModule(Random& random) {
           "a module has its sections");
   Require(!module.linked ||
               (module.version_word == word && module.vtable_bytes == "tables" &&
+               module.records.size == records.size() && module.bitmaps.size == bitmaps.size() &&
                module.vtable_name_bytes == "their names" && module.value_nodes.address == 0x5000),
           "a linked module has its version");
 }
@@ -165,7 +172,14 @@ void CheckXrayMap(Random& random) {
   const bool demangle = random.OneIn(2);
   auto found = ops::XrayProgram::Open({MemoryFile(image.Write()).path()}, demangle);
   Require(found.ok() == (flaw < 12), "only a whole map of a linked program is read");
-  if (!found.ok()) return;
+  if (!found.ok()) {
+    const Finding& why = found.finding();
+    const char* const starts[] = {"is an object file", "has no XRay", "xray_instr_map has",
+                                  "is a separate debug"};
+    return Require(why.message.starts_with(starts[flaw - 12]) && !why.file.empty() &&
+                       why.cause.empty() == (flaw == 14) && why.remedy.empty() == (flaw == 14),
+                   "a refusal says what the map lacks");
+  }
   Require(found->addresses == addresses, "the map has its functions");
   for (uint32_t id = 1; id <= symbols.size(); ++id) {
     const ElfSymbol& symbol = symbols[id - 1];
@@ -258,6 +272,17 @@ void CheckCode(Random& random) {
     if (at >= from && at < to) wanted += text(starts);
   }
   RequireSame(found, wanted, "a range has the instructions that start in it");
+  const uint64_t flaw = random.Below(16);
+  if (flaw > 2) return;
+  image.Add({".text", "last", UINT64_MAX - (flaw == 0 ? 3 : 4), SHF_EXECINSTR,
+             flaw == 1 ? SHT_NOBITS : uint32_t{SHT_PROGBITS}});
+  if (flaw == 2) image.machine = EM_PPC;
+  const char* const complaints[] = {
+      "has code that reaches past the highest address",
+      "is a separate debug file, which lacks the machine code +cause +remedy",
+      "its code is for a processor other than x86-64 and AArch64 [unsupported] +remedy"};
+  RequireSame(ComplaintOf(program::MachineCode::Read(*image.Opened()).status(), ""),
+              complaints[flaw], "code that cannot be decoded is refused");
 }
 
 // One function of 16 bytes, whose frame is found from the stack pointer or the frame pointer.
@@ -306,7 +331,7 @@ void CheckCaller(Random& random) {
 }
 
 void Check(Bytes input) {
-  Random random = Random::Replaying(input);
+  Random random(Md5Hash(input));
   for (const auto check : {CheckCaller, CheckXrayMap, CheckModule, CheckCode}) check(random);
 }
 

@@ -2,6 +2,8 @@
 // glibc's dynamic linker would load, in that order. A stripped program gets the symbols of its own
 // debug file, and of no other.
 
+#include <gnu/lib-names.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -11,11 +13,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/md5.h"
 #include "fuzz/campaign/target_folder.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/objects/elf_writer.h"
 #include "program/code_symbols.h"
 #include "program/libraries.h"
+#include "program/library_search.h"
 #include "program/xray_map.h"
 
 namespace profvet::fuzz::program_libraries {
@@ -106,8 +110,6 @@ void CheckLibraries(const std::string& root, Random& random) {
   }
   const Names environment =
       random.OneIn(2) ? Names{random.Pick(kFolders), random.Pick(kFolders)} : Names();
-  const char* saved = std::getenv("LD_LIBRARY_PATH");
-  const std::string outer = saved != nullptr ? saved : "";
   const std::string inner = environment.empty()
                                 ? ""
                                 : StrCat(root, "/", environment[0], random.Pick({":", ";"}),
@@ -116,7 +118,6 @@ void CheckLibraries(const std::string& root, Random& random) {
   std::filesystem::create_symlink("a/app", root + "/link");
   setenv("LD_LIBRARY_PATH", inner.c_str(), 1);
   const auto modules = program::LoadModules({root + "/link", root + "/a/app"});
-  setenv("LD_LIBRARY_PATH", outer.c_str(), 1);
 
   const Names wanted = PlainModules(files, environment);
   Require(modules.ok() != wanted.empty(), "just the programs without counters are refused");
@@ -144,6 +145,61 @@ void CheckLibraries(const std::string& root, Random& random) {
   Require(members.size() == std::min<size_t>(wanted.size(), 2) &&
               members[0]->path() == StrCat(root, "/thin.a(", wanted[0], ")"),
           "a thin archive has each member once");
+}
+
+std::string ThinArchiveOf(const char* member) {
+  return absl::StrFormat("!<thin>\n%-48s%-10d`\n", member, 1);
+}
+
+void CheckRefusals(const std::string& root, Random& random) {
+  const std::string path = root + "/refused";
+  ElfImage image;
+  image.Add({"__llvm_prf_cnts", "8 bytes."});
+  ElfImage rebuilt = image, debug = image;
+  rebuilt.AddBuildId("later");
+  debug.Add({"__llvm_prf_data", "x", 0, 0, SHT_NOBITS});
+  const auto [bytes, complaint] = random.Pick<std::pair<std::string, const char*>>(
+      {{image.Write(), ": changed while it was being read [io-error]"},
+       {ElfImage().Write(),
+        ": has no profile counters, and neither have its libraries +cause +remedy"},
+       // The header's last 24 bytes tell where the section headers are.
+       {image.Write().replace(40, 24, 24, '\0'),
+        ": has no section headers, so its counters cannot be found +cause +remedy"},
+       {debug.Write(),
+        ": is a separate debug file, which lacks the function records +cause +remedy"},
+       {ThinArchiveOf("gone/"), ": byte 8: its member gone is missing +cause +remedy"},
+       {ThinArchiveOf("./"), ": byte 8: its member . is missing +cause +remedy"},
+       {ThinArchiveOf("/0:8"),
+        ": byte 8: one of its members holds further objects +cause +remedy"}});
+  MustPutFile(path, bytes);
+  const auto modules = program::LoadModules({path});
+  MustPutFile(path, random.OneIn(2) ? rebuilt.Write() : "!<arch>\n");
+  const auto nothing = [](const program::Module&, const program::ObjectFile&) { return Status(); };
+  RequireSame(
+      ComplaintOf(modules.ok() ? ForEachModuleFile(*modules, nothing) : modules.status(), path),
+      complaint, "a file that will not do draws its finding");
+}
+
+// The system's own library wins over one beside the program, unless only that one is instrumented.
+void CheckSystemLibrary(const std::string& root, Random& random) {
+  const std::string name = LIBC_SO;
+  const auto real = RequireOk(program::OpenObject("/proc/self/exe"), "this program opens");
+  ElfImage image{real->pointer_size(), real->order(),
+                 static_cast<uint16_t>(
+                     real->processor() == program::Processor::kX86_64 ? EM_X86_64 : EM_AARCH64)};
+  ElfImage beside = image;
+  const bool instrumented = random.OneIn(2);
+  if (instrumented) beside.Add({"__llvm_prf_cnts", "8 bytes."});
+  image.AddDynamic({{DT_NEEDED, name}});
+  MustPutFile(root + "/system/app", image.Write());
+  MustPutFile(root + "/system/" + name, beside.Write());
+  auto search =
+      RequireOk(program::LibrarySearch::Start(**program::OpenObject(root + "/system/app")),
+                "a search starts");
+  const auto found = RequireOk(search.Next(), "a search goes on");
+  Require(found != nullptr && (found->path() == root + "/system/" + name) == instrumented &&
+              (instrumented || found->ReadLinkage()->own_name == name),
+          "a library of the system is found");
 }
 
 uint32_t PlainCrc32(Bytes bytes) {
@@ -186,11 +242,15 @@ void CheckDebugFile(const std::string& root, Random& random) {
 }
 
 void Check(Bytes input) {
-  Random random = Random::Replaying(input);
+  Random random(Md5Hash(input));
   const Scratch scratch = MustMakeScratch();
   const std::string root = std::filesystem::canonical(scratch.folder());
-  CheckDebugFile(root, random);
-  CheckLibraries(root, random);
+  const char* saved = std::getenv("LD_LIBRARY_PATH");
+  const std::string outer = saved != nullptr ? saved : "";
+  unsetenv("LD_LIBRARY_PATH");
+  random.Pick({CheckLibraries, CheckLibraries, CheckLibraries, CheckDebugFile, CheckRefusals,
+               CheckSystemLibrary})(root, random);
+  setenv("LD_LIBRARY_PATH", outer.c_str(), 1);
 }
 
 const Registration kTarget({

@@ -1,14 +1,17 @@
 // Property: any bytes give pseudo-probes or a finding, and one function's probes do not depend on
 // which others are decoded. Generated trees, in the encoding of clang 14 or of clang 16 and later,
-// decode to the probes that they were made from.
+// decode to the probes that they were made from. A known damage draws its finding.
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "base/cursor.h"
 #include "base/md5.h"
+#include "fuzz/harness/packed.h"
 #include "fuzz/harness/signed_leb.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/objects/elf_writer.h"
 #include "program/pseudo_probes.h"
 
 namespace profvet::fuzz::program_probes {
@@ -48,6 +51,8 @@ class TreeWriter {
 
   ByteWriter out;
   std::string expected;
+  std::multimap<uint64_t, std::pair<uint32_t, bool>>
+      by_address;  // The index; whether it is a call.
 
  private:
   void WriteNode(uint64_t guid, uint64_t site, int depth) {
@@ -77,13 +82,15 @@ class TreeWriter {
     const uint32_t index = random_.Interesting();
     const uint64_t type = random_.Below(3);
     const uint32_t discriminator = random_.OneIn(4) ? random_.Interesting() : 0;
-    const uint64_t address = random_.OneIn(8) ? random_.Interesting() : random_.Below(0x3000);
+    const uint64_t address =
+        random_.OneIn(8) ? random_.Interesting() : 0x800 * random_.Below(6) + random_.Below(2);
     const bool absolute = chained_ && (!address_ || random_.OneIn(8));
     out.Uleb(index);
     out.U8(type | (discriminator != 0 ? 0x40 : 0) | (absolute ? 0 : 0x80));
     absolute ? out.U64(address) : WriteSignedLeb(out, address - *address_);
     if (discriminator != 0) out.Uleb(discriminator);
     address_ = address;
+    by_address.insert({address, {index, type != 0}});
     absl::StrAppend(&expected, index, " ", type, " ", address, " ", discriminator, "\n");
   }
 
@@ -94,14 +101,71 @@ class TreeWriter {
 
 void CheckGenerated(Random random) {
   TreeWriter writer(random);
-  const auto probes = RequireOk(program::PseudoProbes::Parse("", writer.out.Take(), kSymbols),
-                                "generated trees are accepted");
-  RequireSame(DescribeTrees(probes->DecodeAll()), writer.expected, "generated trees decode");
+  ElfImage image, stripped;
+  image.Add({".text", "code", 0x800, SHF_EXECINSTR});
+  std::vector<ElfSymbol> symbols;
+  for (const program::Symbol& it : kSymbols)
+    symbols.push_back({std::string(it.name), 1, it.address});
+  image.AddSymbols(symbols);
+  image.Add({".pseudo_probe", writer.out.Take()});
+  stripped.Add({random.Pick({".pseudo_probe", ".pseudo_probe_desc"}), "x"});
+  for (const char* name : {"\1a", "\1b"}) {
+    image.Add({".pseudo_probe_desc", Packed(uint64_t{7}, uint64_t{8}) + name});
+  }
+  const auto file = image.Opened();
+  const auto probes =
+      RequireOk(random.OneIn(4) ? program::PseudoProbes::Read(*stripped.Opened(), file.get())
+                                : program::PseudoProbes::Read(*file),
+                "generated trees are accepted");
+  const program::ProbeTrees trees = probes->DecodeAll();
+  RequireSame(DescribeTrees(trees), writer.expected, "generated trees decode");
+  const program::ProbeDescriptor* descriptor = probes->DescriptorOf(7);
+  Require(descriptor != nullptr && descriptor->name == "a" && descriptor->checksum == 8 &&
+              probes->DescriptorOf(8) == nullptr,
+          "a function has its first descriptor");
+  const uint64_t at = 0x800 * random.Below(6);
+  const auto [first, last] = writer.by_address.equal_range(at);
+  const auto call = std::find_if(first, last, [](const auto& it) { return it.second.second; });
+  const program::Probe* found = trees.CallAt(at);
+  Require(std::ssize(trees.In(at, at + 1)) == std::distance(first, last) &&
+              (call == last ? found == nullptr
+                            : found != nullptr && found->index == call->second.first),
+          "an address has its probes, and its first call");
+}
+
+void CheckLimits(Random random) {
+  const std::string guid(8, '?');
+  const std::string one_probe = guid + Packed(uint16_t{1});
+  const auto bad = [](int at, const char* why) {
+    return absl::StrCat(".pseudo_probe, at its byte ", at, ": ", why, " +cause +remedy");
+  };
+  auto [bytes, complaint] = random.Pick<std::pair<std::string, std::string>>(
+      {{one_probe + "\1\x82\1", ""},
+       {one_probe + "\1\x83\1", bad(13, "a probe is of an unknown type")},
+       {one_probe + "\1\x80", bad(10, "ends at byte 12, inside a probe tree")},
+       {one_probe + "\xff\xff\xff\xff\x0f\x80\1", ""},
+       {one_probe + "\x80\x80\x80\x80\x10", bad(15, "a number does not fit in 32 bits")},
+       {one_probe + "\1" + std::string(10, '\x80') + "\1", ""},
+       {one_probe + "\1" + std::string(11, '\x80'),
+        bad(22, "a signed number does not fit in 64 bits")}});
+  if (random.OneIn(50)) {
+    const int depth = random.Pick({1000, 1001});
+    bytes.clear();
+    for (int i = 0; i < depth; ++i) bytes += guid + Packed('\0', '\1', '\1');
+    bytes += guid + Packed(uint16_t{0});
+    complaint =
+        depth == 1000 ? "" : "its pseudo-probes are inlined more than 1000 deep [limit-exceeded]";
+  }
+  const auto probes = program::PseudoProbes::Parse("", bytes, kSymbols);
+  RequireSame(ComplaintOf(probes.status(), ""), complaint, "a known damage draws its finding");
+  Require(!probes.ok() || (*probes)->DecodeAll().In(0, UINT64_MAX).empty(),
+          "a function without a symbol has no probes");
 }
 
 // The first byte is the size of the descriptors, and the trees follow those.
 void Check(Bytes input) {
-  CheckGenerated(Random::Replaying(input));
+  CheckGenerated(Random(Md5Hash(input)));
+  CheckLimits(Random(Md5Hash(input)));
   Cursor cursor(input);
   const Bytes descriptors = cursor.Take(cursor.U8());
   const auto probes =
