@@ -3,8 +3,7 @@
 #ifndef PROFVET_FUZZ_SCENES_MAP_LAWS_H_
 #define PROFVET_FUZZ_SCENES_MAP_LAWS_H_
 
-#include "fuzz/harness/random.h"
-#include "instr/io/profile.h"
+#include "fuzz/scenes/program.h"
 
 namespace profvet::fuzz {
 
@@ -12,9 +11,9 @@ namespace profvet::fuzz {
 // finding are marked, and a shallow map is the deep one without its unmarked depths.
 void RequireHonestMap(Bytes file);
 
-// Of a healthy file with distinct names: the fields leave out only zeros, and the map spells out
-// `content`, as does that of one function.
-void RequireMapOf(Bytes file, const instr::Profile& content, Random& random);
+// Of a healthy program: at any depth, the whole map equals a plain model, and so does that of one
+// function, of a cut raw file, and of a raw file with its binary.
+void RequireMapOf(const Program& program, Random& random);
 
 }  // namespace profvet::fuzz
 

@@ -1,13 +1,12 @@
-// The kinds of damage to a raw profile.
+// The kinds of damage to a raw profile's header and sections.
 
-#include <algorithm>
+#include "fuzz/scenes/raw_stage.h"
 
 #include "absl/strings/match.h"
+#include "base/names.h"
 #include "base/rules.h"
-#include "fuzz/scenes/stage.h"
 #include "instr/check/raw_names.h"
-#include "instr/check/rules.h"
-#include "instr/io/raw_segment.h"
+#include "instr/io/rules.h"
 
 namespace profvet::fuzz {
 namespace {
@@ -16,29 +15,24 @@ bool Overlap(Extent a, Extent b) {
   return std::max(a.offset, b.offset) < std::min(a.end(), b.end());
 }
 
-template <typename Visitor>
-void ForEachValueOf(instr::Record& record, Visitor visit) {
-  for (auto& sites : record.sites) {
-    for (instr::ValueSite& site : sites) std::ranges::for_each(site, visit);
-  }
-}
-
-class RawStage final : public Stage {
+class SectionStage final : public RawStage {
  public:
-  RawStage(Random& random, Program program) : Stage(random, std::move(program)) {
-    Program other = program_;
-    for (uint64_t left = random.Pick({0, 0, 0, 1, 2, 3}); left > 0; --left) {
-      other.RunAgain(random);
-      scene_.siblings.push_back(other.File(left << 12));
-    }
-  }
+  using RawStage::RawStage;
 
   bool Cut() {
     const uint64_t end = Blocks().back().end();
-    const uint64_t from = random_.Pick({uint64_t{8}, at_.counters.offset, at_.names.offset});
-    const uint64_t cut = random_.Between(from, end - 1);
+    const uint64_t from =
+        random_.Pick({at_.header.offset + 8, at_.counters.offset, at_.names.offset});
+    const uint64_t edge =
+        (at_.*random_.Pick(instr::kRawSectionNames).member).end() - random_.Below(2);
+    const uint64_t cut = edge < end && random_.OneIn(3) ? edge : random_.Between(from, end - 1);
+    // If the file ends with names, one bit of their size may explain the cut just as well.
+    const Extent last = at_.vtable_names.size > 0 ? at_.vtable_names : at_.names;
+    for (uint64_t bit = 1; bit <= last.size && !HasValues(); bit *= 2) {
+      if (last.offset + ((last.size ^ bit) + 7) / 8 * 8 == cut) return false;
+    }
     Extent place{cut, 1};
-    if (cut < at_.header.size) place = {cut - cut % 8, 9};
+    if (cut < at_.header.end()) place = {cut - (cut - lead_.size()) % 8, 9};
     for (const Extent& block : Blocks()) {
       if (cut >= at_.values_offset && Overlap(block, {cut, 1})) place = block;
     }
@@ -51,122 +45,66 @@ class RawStage final : public Stage {
   bool TornWrite() {
     if (Has(format::kTemporal)) return false;
     const uint64_t cut = random_.Between(at_.records.end(), at_.names.offset);
-    ExpectAt(check::kTornProfile, cut);
+    ExpectAt(check::kTornProfile, cut).message =
+        absl::StrCat("another profile starts here, inside ", SectionAt(cut), " of the one at byte ",
+                     lead_.size());
     CutAt(cut, true);
     return AppendRun();
   }
 
   bool SecondRun() {
     ExpectAt(check::kAppendedProfile, scene_.file.size());
-    return !Has(format::kTemporal) && AppendRun();
+    return !Has(format::kTemporal) && AppendRun() && (random_.OneIn(2) || AppendRun());
   }
 
-  bool Junk() { return AppendJunk(std::string(random_.Between(160, 200), '\x01')); }
+  bool OtherFormat() {
+    if (!lead_.empty() || Has(format::kTemporal)) return false;
+    const uint32_t version = segment_.version();
+    Dialect dialect = program_.dialect;
+    if (version >= 8) dialect.version = random_.Between(8, 11);
+    if (dialect.version == version) dialect.pointer_size = dialect.pointer_size == 8 ? 4 : 8;
+    ExpectAt(instr::kTrailingData, scene_.file.size()).message =
+        absl::StrCat("a profile of raw version ", dialect.version, " follows one of version ",
+                     version, dialect.version == version ? " for another machine" : "");
+    const instr::Record& record = scene_.content.records.emplace_back(OtherModule());
+    scene_.file += Program{dialect, {program_.profile.flags, {record}}}.File();
+    return true;
+  }
 
-  bool NameHashBit() {
-    const uint64_t old = Victim().name.ref();
-    const uint64_t bit = uint64_t{1} << random_.Below(64);
-    const uint64_t byte = Xor(Field(0, 8), bit);
-    ExpectAt(check::kNameHashMismatch, Field(0, 8).offset, true);
-    if (Restored(byte)) return true;
-    for (instr::Record& record : scene_.content.records) {
-      ForEachValueOf(record, [&](auto& entry) { entry.value ^= entry.value == old ? bit : 0; });
-    }
+  // A profile takes 160 bytes at least, unless it is cut inside its magic number.
+  bool Junk() {
+    const size_t size = random_.Pick({1, 7, 8, 159, 160});
+    std::string junk(size, '\x01');
+    if (!random_.OneIn(4)) junk[0] = intact_[0];
+    AppendJunk(junk, size >= 160 || (size < 8 && junk[0] == intact_[0]), " of something else");
+    if (scene_.counts_unknown) scene_.details = {"what follows the profile cannot be read"};
     return true;
   }
 
   bool NameLetter() {
     const size_t at = intact_.find(VictimName(), at_.names.offset);
     if (at >= at_.names.end()) return false;
-    scene_.file[at] ^= 1;
-    ExpectAt(check::kNameHashMismatch, Field(0, 8).offset);
+    const Change change = Xor({at, 1}, 1);
+    ExpectAt(check::kNameHashMismatch, Field(0, 8).offset).message =
+        absl::StrFormat("no name has the hash 0x%016x of record %d", Victim().name.ref(), pick_);
     for (const check::NameChunk& chunk : check::SplitNameChunks(segment_.BytesOf(at_.names))) {
       const Extent place{at_.names.offset + chunk.extent.offset, chunk.extent.size};
       if (chunk.compressed && Overlap(place, {at, 1})) scene_.signs = {{&kMalformed, place}};
     }
     if (scene_.siblings.empty()) scene_.lost = {pick_};
-    if (IsVouchedFor()) ExpectAt(check::kOddSibling, at);
-    return true;
-  }
-
-  // The file is faultless by itself, so only the vote can tell.
-  bool FunctionHashBit() {
-    const uint64_t bit = uint64_t{1} << random_.Below(60);
-    const uint64_t byte = Xor(Field(8, 8), bit);
-    const size_t votes = scene_.siblings.size();
-    if (votes < 2 || !IsVouchedFor()) Victim().hash ^= bit;
-    if (!IsVouchedFor() && votes < 2) return votes == 0;
-    ExpectAt(check::kOddSibling, byte, true);
-    if (!IsVouchedFor()) scene_.signs[0].severity = Severity::kWarning;
-    scene_.disputed = votes == 1;
-    if (scene_.disputed) scene_.lost = {pick_};
+    scene_.names_at_stake = !IsVouchedFor();
+    if (!IsVouchedFor()) return true;
+    ExpectOdd("a byte of the names", change);
+    ExpectRepair();
     return true;
   }
 
   bool BuildIdBit() {
     if (!IsVouchedFor() || scene_.siblings.size() < 2) return false;
     const Extent byte{at_.binary_ids.offset + 8 + random_.Below(16), 1};
-    ExpectAt(check::kOddSibling, Xor(byte, 1 << random_.Below(8)));
+    ExpectOdd("a byte of the build ID", Xor(byte, 1 << random_.Below(8)));
+    ExpectRepair();
     return true;
-  }
-
-  // A pointer or a size that leaves the section, or no counters at all.
-  bool WildRecord() {
-    // The search for a flipped bit reaches into the first record. The last has no neighbour to show
-    // its size, so its other fields may make it pass for one of another release.
-    if (Field(0, 8).offset < format::RawHeaderSize(format::kNewestRawVersion) ||
-        (pick_ + 1 == Count() && (HasValues() || !Victim().bitmap.empty()))) {
-      return false;
-    }
-    const bool bitmap = !Victim().bitmap.empty() && random_.OneIn(2);
-    const Extent size = Field(bitmap ? fields_.num_bitmap_bytes : fields_.num_counters, 4);
-    if (!bitmap && random_.OneIn(3)) {
-      // In the last record, these zeros could run on into the counters.
-      if (pick_ + 1 == Count()) return false;
-      ExpectAt(kMalformed, size.offset, true);
-      Restored(Xor(size, Victim().counters.size()));
-    } else {
-      const Extent pointer =
-          Field(bitmap ? fields_.bitmap_ptr : fields_.counter_ptr, segment_.pointer_size());
-      ExpectAt(instr::kPointerOutOfRange, Field(0, 8).offset, true);
-      Restored(Xor(random_.OneIn(2) ? size : pointer, 1 << random_.Between(24, 30)));
-    }
-    return !Has(format::kTemporal);
-  }
-
-  bool SharedCounters() {
-    const size_t host = random_.Below(Count());
-    if (host == pick_ || CountersOf(host).size < CountersOf(pick_).size) return false;
-    const Extent pointer = Field(fields_.counter_ptr, segment_.pointer_size());
-    const uint64_t old = segment_.RecordAt(pick_).counter_ptr;
-    const uint64_t moved = old + CountersOf(host).offset - CountersOf(pick_).offset;
-    Expect(check::kCounterOverlap, pointer, true);
-    // Only if the counters follow the order of the records do the neighbours show the intruder.
-    bool in_a_row = CountersOf(0).offset == at_.counters.offset;
-    for (size_t i = 1; i < Count(); ++i)
-      in_a_row &= CountersOf(i).offset > CountersOf(i - 1).offset;
-    if (!in_a_row) {
-      scene_.signs[0] = {&check::kCounterOverlap, at_.records};
-      scene_.only_these = false;
-    }
-    if (!Restored(Xor(pointer, old ^ moved)) && !in_a_row) return false;
-    return !Has(format::kTemporal);
-  }
-
-  bool OneCounterFewer() {
-    const size_t size = Victim().counters.size();
-    if (size < 2 || Victim().counters.back() == 0 || Has(format::kTemporal)) return false;
-    ExpectAt(check::kCounterGap, CountersOf(pick_).end() - segment_.counter_size(), true);
-    Restored(Xor(Field(fields_.num_counters, 4), size ^ (size - 1)));
-    return true;
-  }
-
-  bool OneValueSiteMore() {
-    const size_t sites = Victim().sites[0].size();
-    ExpectAt(check::kValueBlockMismatch, Field(fields_.num_value_sites, 2).offset, true);
-    Restored(Xor(Field(fields_.num_value_sites, 2), sites ^ (sites + 1)));
-    scene_.lost = {};
-    return sites > 0;
   }
 
   // The block before a bad one goes too, since the damage may have begun there.
@@ -179,30 +117,80 @@ class RawStage final : public Stage {
     return true;
   }
 
-  bool StrayValueCount() {
-    size_t values = 0;
-    ForEachValueOf(Victim(), [&](auto& entry) { entry.count += ++values == 1 ? 0xdeadbeef : 0; });
-    program_.profile = scene_.content;
-    scene_.file = program_.File();
-    Expect(check::kCounterPoison, std::nullopt, true);
-    scene_.lost = {pick_};
-    return values > 0;
+  // The block swallows the head of the next, so that only that one fails.
+  bool SlackValueBlock() {
+    const Extent block = Blocks()[pick_];
+    if (block.size == 0 || block.end() == Blocks().back().end()) return false;
+    // The next block's first kind, read as a size, is too small.
+    Xor({block.offset, 4}, block.size ^ (block.size + 8));
+    ExpectAt(kMalformed, block.offset, true).message = absl::StrCat(
+        "a value block claims ", block.size + 8, " bytes, but its content takes ", block.size);
+    DropValuesFrom(block.offset);
+    return true;
   }
 
   bool HeaderBit() {
-    const uint64_t field = HeaderField(random_.Pick({"NumData", "NumCounters", "NamesSize"}));
-    const uint64_t byte = Xor({field, 8}, uint64_t{1} << random_.Between(16, 63));
-    ExpectAt(scene_.siblings.empty() ? check::kFlippedBit : check::kOddSibling, byte);
+    const absl::string_view name =
+        random_.Pick({"Magic", "Version", "BinaryIdsSize", "NumData", "PaddingBytesBeforeCounters",
+                      "NumCounters", "PaddingBytesAfterCounters", "NumBitmapBytes", "NamesSize",
+                      "CountersDelta", "NumVTables"});
+    const bool is_size = name != "Version" && name != "CountersDelta";
+    // Without its magic number, a later profile is junk after the first.
+    if (HeaderField(name).size == 0 || (name == "Magic" && !lead_.empty()) ||
+        (name == "CountersDelta" && !segment_.codec().relative())) {
+      return false;
+    }
+    const uint64_t bit = random_.Between(16, is_size ? 63 : 30);
+    const Change change = Xor(HeaderField(name), uint64_t{1} << bit);
+    if (scene_.siblings.empty()) {
+      ExpectAt(check::kFlippedBit, change.byte).message =
+          absl::StrCat("bit ", bit % 8, " of this byte, in ", name, ", is flipped");
+      scene_.details = {absl::StrCat("one bit of ", name, " put right")};
+    } else {
+      ExpectOdd(name, change);
+      ExpectRepair(IsVouchedFor() ? "layout" : "header");
+    }
     return program_.dialect.producer != Producer::kPaged;
   }
 
   bool OddHeader() {
     const bool flags = random_.OneIn(2);
-    const Extent field{HeaderField(flags ? "Version" : "ValueKindLast"), 8};
-    Xor(field, uint64_t{1} << random_.Between(32, 47));
-    scene_.signs = {{&kMalformed, field, "", Severity::kWarning}};
+    const Extent field = HeaderField(flags ? "Version" : "ValueKindLast");
+    const uint64_t bit = uint64_t{1} << random_.Between(32, 54);
+    const Change change = Xor(field, bit);
+    Sign& sign = ExpectAt(kMalformed, field.offset);
+    sign.message = flags ? absl::StrFormat("the version has unknown flags %#x", bit)
+                         : absl::StrCat("ValueKindLast is ", change.after, ", not ", change.before);
+    sign.severity = Severity::kWarning;
     scene_.siblings.clear();
+    return sign.own_cause = sign.own_remedy = true;
+  }
+
+  // The records show which sibling's header fits, but nothing proves what the build ID was.
+  bool MagicAndBuildId() {
+    if (!lead_.empty() || !IsVouchedFor()) return false;
+    ExpectOdd("Magic", Xor(HeaderField("Magic"), 1 << 20));
+    ExpectOdd("a byte of the build ID", Xor({at_.binary_ids.offset + 8, 1}, 0xff));
+    ExpectRepair("header");
+    scene_.content.binary_ids.clear();
+    has_decoys_ = false;
     return true;
+  }
+
+  bool ZeroedHeader() {
+    if (!lead_.empty() || !segment_.codec().relative()) return false;
+    const Extent run = Zero({0, at_.records.offset});
+    ExpectAt(check::kZeroedRange, 0).message =
+        absl::StrCat(run.size, " bytes are zero, up to byte ", run.size, ", in the header");
+    scene_.content.binary_ids.clear();
+    has_decoys_ = false;
+    if (!scene_.siblings.empty()) {
+      ExpectRepair("header");
+      return true;
+    }
+    for (size_t i = 0; i < Count(); ++i) scene_.lost.insert(i);
+    scene_.details = {"the header cannot be read"};
+    return scene_.counts_unknown = scene_.records_unknown = true;
   }
 
   // From a record on, perhaps into the counters; or all of the names.
@@ -213,12 +201,11 @@ class RawStage final : public Stage {
          {start, std::min<uint64_t>(2 * fields_.stride, at_.records.end() - start)},
          {start, at_.counters.offset + random_.Below(at_.counters.size) - start}});
     if (hit.size < 64 || HasValues() || Has(format::kTemporal)) return false;
-    std::string& file = scene_.file;
-    file.replace(hit.offset, hit.size, hit.size, '\0');
-    Extent run = hit;
-    for (; file[run.offset - 1] == '\0'; ++run.size) --run.offset;
-    while (run.end() < file.size() && file[run.end()] == '\0') ++run.size;
-    ExpectAt(check::kZeroedRange, run.offset);
+    const Extent run = Zero(hit);
+    const std::string first = SectionAt(run.offset), last = SectionAt(run.end() - 1);
+    ExpectAt(check::kZeroedRange, run.offset).message =
+        absl::StrCat(run.size, " bytes are zero, up to byte ", run.end(), ", in ", first,
+                     first == last ? "" : " and on into " + last);
     for (size_t i = 0; i < Count(); ++i) {
       const bool nameless = hit.offset == at_.names.offset && scene_.siblings.empty();
       const bool unrecorded = Overlap(hit, {segment_.RecordOffset(i), 1}) && !IsVouchedFor();
@@ -226,89 +213,41 @@ class RawStage final : public Stage {
     }
     scene_.counts_unknown = Overlap(run, at_.counters);
     scene_.extras_lost = Overlap(run, at_.bitmaps);
+    scene_.names_at_stake = hit.offset == at_.names.offset && !IsVouchedFor();
+    if (IsVouchedFor()) ExpectRepair();
+    if (scene_.counts_unknown) scene_.details.insert("some counters are zeroed");
+    if (*scene_.extras_lost) scene_.details.insert("MC/DC bitmaps lost");
     return true;
   }
 
-  // An object file of another release has records of another size.
-  bool ForeignRecord() {
-    const uint32_t stride =
-        format::RecordFieldsOf(random_.Pick({8, 10, 11}), segment_.pointer_size()).stride;
-    if (stride == fields_.stride || pick_ + 3 > Count() || HasValues()) return false;
-    std::string records(segment_.BytesOf(at_.records));
-    std::string foreign = records.substr(pick_ * fields_.stride, fields_.stride);
-    foreign.resize(stride);
-    records.replace(pick_ * fields_.stride, fields_.stride, foreign)
-        .resize(at_.records.size, '\x01');
-    scene_.file.replace(at_.records.offset, records.size(), records);
-    scene_.siblings.clear();
-    ExpectAt(check::kMixedReleases, segment_.RecordOffset(pick_), true);
-    for (size_t i = pick_; i < Count(); ++i) scene_.lost.insert(i);
-    scene_.extras_lost.reset();
-    // Pages of padding would pass for zeroed ranges, and only a sound record shows the skew.
-    const Producer producer = program_.dialect.producer;
-    return !Has(format::kTemporal) && producer != Producer::kPaged &&
-           (producer != Producer::kWindows || pick_ > 0);
-  }
-
  private:
-  std::optional<Extent> PlaceOfCounter(size_t counter) const override {
-    return Extent{CountersOf(pick_).offset + 8 * counter, 1};
-  }
-
-  // Without the timestamp.
-  Extent CountersOf(size_t i) const {
-    const uint64_t size = program_.profile.records[i].counters.size() * segment_.counter_size();
-    return {segment_.CountersOf(segment_.RecordAt(i))->end() - size, size};
-  }
-
-  // For each function. One without value sites has an empty block.
-  std::vector<Extent> Blocks() const {
-    std::vector<Extent> blocks;
-    for (uint64_t at = at_.values_offset; blocks.size() < Count(); at = blocks.back().end()) {
-      const bool has_block = segment_.RecordAt(blocks.size()).HasValueBlock();
-      blocks.push_back({at, has_block ? Load<uint32_t>(&intact_[at], segment_.order()) : 0});
+  std::string SectionAt(uint64_t offset) const {
+    for (const auto& [name, section] : instr::kRawSectionNames) {
+      if (Overlap(at_.*section, {offset, 1})) return name;
     }
-    return blocks;
+    return offset < at_.values_offset ? "the padding" : "the value data";
   }
 
-  bool HasValues() const { return Blocks().back().end() > at_.values_offset; }
-  bool IsVouchedFor() const { return !scene_.siblings.empty() && at_.binary_ids.size > 0; }
-  Extent Field(uint32_t offset, uint32_t size) const {
-    return {segment_.RecordOffset(pick_) + offset, size};
-  }
-
-  uint64_t HeaderField(absl::string_view name) const {
-    uint64_t offset = 0;
-    for (const format::RawHeaderField& field : format::kRawHeaderFields) {
-      if (field.name == name) break;
-      if (field.IsIn(segment_.version())) offset += 8;
-    }
-    return offset;
-  }
-
-  // Returns the first byte that changes.
-  uint64_t Xor(Extent field, uint64_t bits) {
-    for (uint64_t i = 0; i < field.size; ++i, bits >>= 8) {
-      const bool little = segment_.order() == std::endian::little;
-      scene_.file[little ? field.offset + i : field.end() - 1 - i] ^= static_cast<char>(bits);
-    }
-    return std::ranges::mismatch(scene_.file, intact_).in1 - scene_.file.begin();
-  }
-
-  // Any sibling supplies one wrong field of a record. Without one, the function is lost.
-  bool Restored(uint64_t byte) {
-    if (scene_.siblings.empty()) scene_.lost = {pick_};
-    if (!scene_.siblings.empty()) ExpectAt(check::kOddSibling, byte, true);
-    return !scene_.siblings.empty();
+  // Returns the whole run of zeros that this makes.
+  Extent Zero(Extent run) {
+    std::string& file = scene_.file;
+    file.replace(run.offset, run.size, run.size, '\0');
+    for (; run.offset > 0 && file[run.offset - 1] == '\0'; ++run.size) --run.offset;
+    while (run.end() < file.size() && file[run.end()] == '\0') ++run.size;
+    return run;
   }
 
   void DropValuesFrom(uint64_t offset) {
     const std::vector<Extent> blocks = Blocks();
+    size_t dropped = 0;
     for (size_t i = 0; i < Count(); ++i) {
       if (blocks[i].size == 0 || blocks[i].end() <= offset) continue;
       scene_.extras_lost = true;
+      ++dropped;
       for (auto& sites : scene_.content.records[i].sites) sites.assign(sites.size(), {});
     }
+    if (dropped > 0)
+      scene_.details.insert("value data of " + Plural(dropped, "function") + " lost");
   }
 
   void CutAt(uint64_t cut, bool names_are_lent) {
@@ -332,11 +271,24 @@ class RawStage final : public Stage {
       if (cut < at_.uniform_counters.end()) record.uniform_counters.clear();
     }
     DropValuesFrom(cut);
-    if (at_.bitmaps.size > 0 && cut < at_.bitmaps.end()) scene_.extras_lost = true;
+    if (at_.bitmaps.size > 0 && cut < at_.bitmaps.end()) {
+      scene_.extras_lost = true;
+      scene_.details.insert("MC/DC bitmaps lost");
+    }
     if (scene_.lost.size() == Count()) scene_.extras_lost.reset();
-    scene_.records_unknown = cut < at_.header.size;
+    scene_.records_unknown = cut < at_.header.end();
     scene_.counts_unknown = cut < at_.counters.end();
-    if (scene_.counts_unknown) scene_.counts_lost = readable;
+    scene_.names_at_stake = cut < at_.names.end();
+    if (!scene_.counts_unknown) return;
+    scene_.counts_lost = readable;
+    const uint64_t size = segment_.counter_size(), all = segment_.header().num_counters;
+    const uint64_t first =
+        at_.counters.offset + (CountersOf(0).offset - at_.counters.offset) % size;
+    const uint64_t held = (std::max(cut, first) - first) / size;
+    scene_.details.insert(absl::StrCat(all - held, " of ", all, " counters are cut off"));
+    if (held == 0)
+      scene_.details = {scene_.records_unknown ? "the header cannot be read"
+                                               : "the counters are gone"};
   }
 
   bool AppendRun() {
@@ -345,43 +297,33 @@ class RawStage final : public Stage {
     std::ranges::copy(program_.profile.records, std::back_inserter(scene_.content.records));
     return true;
   }
-
-  const std::string intact_ = scene_.file;
-  const instr::RawSegment segment_ = *instr::RawSegment::Open(intact_);
-  const instr::RawSections& at_ = segment_.sections();
-  const format::RawRecordFields& fields_ = segment_.record_fields();
 };
 
 }  // namespace
 
 std::optional<Scene> DamagedRawFile(Random& random, uint64_t damage) {
-  using R = RawStage;
-  static constexpr bool (R::* kRaw[])() = {&R::Nothing,
-                                           &R::Cut,
-                                           &R::Cut,
-                                           &R::Cut,
-                                           &R::TornWrite,
-                                           &R::SecondRun,
-                                           &R::Junk,
-                                           &R::NameHashBit,
-                                           &R::NameLetter,
-                                           &R::FunctionHashBit,
-                                           &R::FunctionHashBit,
-                                           &R::BuildIdBit,
-                                           &R::WildRecord,
-                                           &R::SharedCounters,
-                                           &R::OneCounterFewer,
-                                           &R::OneValueSiteMore,
-                                           &R::ValueBlockSize,
-                                           &R::StrayValueCount,
-                                           &R::HeaderBit,
-                                           &R::OddHeader,
-                                           &R::Zeros,
-                                           &R::Zeros,
-                                           &R::ForeignRecord,
-                                           &R::StrayCount,
-                                           &R::StrayCount};
-  return Perform(random, instr::Encoding::kRaw, kRaw, damage);
+  using S = SectionStage;
+  static constexpr bool (S::* kAll[])() = {&S::Nothing,
+                                           &S::Cut,
+                                           &S::Cut,
+                                           &S::Cut,
+                                           &S::TornWrite,
+                                           &S::SecondRun,
+                                           &S::Junk,
+                                           &S::Junk,
+                                           &S::OtherFormat,
+                                           &S::MagicAndBuildId,
+                                           &S::NameLetter,
+                                           &S::BuildIdBit,
+                                           &S::ValueBlockSize,
+                                           &S::SlackValueBlock,
+                                           &S::HeaderBit,
+                                           &S::HeaderBit,
+                                           &S::OddHeader,
+                                           &S::ZeroedHeader,
+                                           &S::Zeros,
+                                           &S::Zeros};
+  return Perform(random, instr::Encoding::kRaw, kAll, damage);
 }
 
 }  // namespace profvet::fuzz

@@ -8,20 +8,15 @@
 #include <utility>
 
 #include "fuzz/scenes/scene.h"
-#include "instr/io/rules.h"
 
 namespace profvet::fuzz {
 
 // What all kinds of damage start from. Each is a member that returns false if it does not apply.
 class Stage {
  public:
-  Stage(Random& random, Program program)
-      : random_(random), program_(std::move(program)), pick_(random.Below(Count())) {
-    scene_.content = program_.profile;
-    scene_.file = program_.File();
-  }
+  Stage(Random& random, Program program);
 
-  Scene Take() { return std::move(scene_); }
+  Scene Take();
 
   bool Nothing() { return true; }
 
@@ -36,26 +31,22 @@ class Stage {
   instr::Record& Victim() { return scene_.content.records[pick_]; }
   std::string VictimName() const { return std::string(scene_.content.records[pick_].name.text()); }
 
-  void Expect(const Rule& rule, std::optional<Extent> place, bool names_victim = false) {
-    scene_.signs.push_back({&rule, place, names_victim ? VictimName() : ""});
+  Sign& Expect(const Rule& rule, std::optional<Extent> place, bool names_victim = false) {
+    return scene_.signs.emplace_back(Sign{&rule, place, names_victim ? VictimName() : ""});
   }
-  void ExpectAt(const Rule& rule, uint64_t offset, bool names_victim = false) {
-    Expect(rule, Extent{offset, 1}, names_victim);
+  Sign& ExpectAt(const Rule& rule, uint64_t offset, bool names_victim = false) {
+    return Expect(rule, Extent{offset, 1}, names_victim);
   }
-
-  // Junk that could be a profile is a loss of unknown size.
-  bool AppendJunk(Bytes like_a_profile) {
-    ExpectAt(instr::kTrailingData, scene_.file.size());
-    scene_.counts_unknown = scene_.records_unknown = random_.OneIn(2);
-    scene_.file += scene_.counts_unknown ? std::string(like_a_profile)
-                                         : random_.String(random_.Between(1, 300), "error: \n");
-    return true;
-  }
+  // Writes the file again after a change to the scene's content.
+  void Rewrite();
+  // Appends `junk`, or at times text. Junk that could be a profile is a loss of unknown size.
+  Sign& AppendJunk(std::string junk, bool like_a_profile, absl::string_view described);
 
   Random& random_;
   Program program_;
   const size_t pick_;  // The function that is hit, if one is.
   Scene scene_;
+  std::string lead_;  // The healthy profile of another module, with which a raw file may start.
 };
 
 template <typename Kind, size_t kCount>
@@ -68,6 +59,7 @@ std::optional<Scene> Perform(Random& random, instr::Encoding encoding,
 
 // `damage` chooses the kind. Each is absent if that does not suit the program that it draws.
 std::optional<Scene> DamagedRawFile(Random& random, uint64_t damage);
+std::optional<Scene> DamagedRawRecord(Random& random, uint64_t damage);
 std::optional<Scene> DamagedIndexedFile(Random& random, uint64_t damage);
 std::optional<Scene> DamagedTextFile(Random& random, uint64_t damage);
 

@@ -18,6 +18,7 @@ class TextStage final : public Stage {
     scene_.file[hash] = '?';
     ExpectAt(kBadText, 1 + std::count(scene_.file.data(), &scene_.file[hash], '\n'), true);
     scene_.lost = {pick_};
+    scene_.details = {"records that do not parse are left out"};
     scene_.counts_unknown = scene_.records_unknown = true;
     // The first function shares its paragraph with the flags or the traces.
     return !Has(format::kTemporal);

@@ -1,18 +1,25 @@
-// Property: of a valid file with one known damage, alone or among siblings, `check` names the rule,
-// the byte and the function; salvage keeps just what docs/diagnosis.md says; a merge reports that
-// loss and holds it against --max-loss; and `explain` shows the bytes for what they are.
+// Property: of a valid file with one known damage, alone or among siblings and decoys, `check`
+// gives just the findings that it should, word for word; salvage keeps just what docs/diagnosis.md
+// says; a merge reports that loss and holds it against --max-loss; and `explain` shows the bytes
+// for what they are.
 
 #include <algorithm>
 #include <cmath>
 #include <list>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "base/names.h"
 #include "format/indexed.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/scenes/map_laws.h"
 #include "fuzz/scenes/scene.h"
+#include "instr/check/rules.h"
 #include "instr/io/read.h"
 #include "ops/merge.h"
 
@@ -33,28 +40,42 @@ double TotalOf(Bytes file) {
   return total;
 }
 
+// Puts the name of the first sibling into what the scene expects.
+void NameSiblings(Scene& scene, const std::string& first) {
+  const size_t others = scene.siblings.size() - 1;
+  const std::string all = others == 0 ? first : first + " and " + Plural(others, "other profile");
+  for (Sign& sign : scene.signs) absl::StrReplaceAll({{kAllSiblings, all}}, &sign.message);
+  for (const std::string& detail : std::exchange(scene.details, {})) {
+    scene.details.insert(absl::StrReplaceAll(detail, {{kSibling, first}}));
+  }
+}
+
+bool Fits(const Sign& sign, const Finding& finding) {
+  const std::optional<uint64_t> at = finding.line ? finding.line : finding.offset;
+  absl::string_view start = sign.message;
+  const bool worded = absl::ConsumeSuffix(&start, "...") ? absl::StartsWith(finding.message, start)
+                                                         : finding.message == sign.message;
+  return finding.rule == sign.rule && finding.severity == sign.severity &&
+         (sign.function.empty() || finding.function == sign.function) &&
+         (!sign.place || (at && *at - sign.place->offset < sign.place->size)) &&
+         (sign.message.empty() ||
+          (worded && finding.function == sign.function && finding.cause.empty() != sign.own_cause &&
+           finding.remedy.empty() != sign.own_remedy));
+}
+
 void CheckFindings(const Scene& scene, const Findings& findings) {
-  const auto fits = [](const Sign& sign, const Finding& finding) {
-    const std::optional<uint64_t> at = finding.line ? finding.line : finding.offset;
-    return finding.rule == sign.rule && finding.severity == sign.severity &&
-           (sign.function.empty() || finding.function == sign.function) &&
-           (!sign.place || (at && *at - sign.place->offset < sign.place->size));
-  };
   std::string all;
   for (const Finding& finding : findings.list()) absl::StrAppend(&all, Describe(finding), "\n");
   for (const Sign& sign : scene.signs) {
-    if (std::ranges::none_of(findings.list(), [&](const auto& f) { return fits(sign, f); })) {
+    if (std::ranges::none_of(findings.list(), [&](const auto& f) { return Fits(sign, f); })) {
       Violated("the damage is found where it is",
                absl::StrCat(all, "lacks ", sign.rule->name, " at ",
-                            sign.place.value_or(Extent()).offset));
+                            sign.place.value_or(Extent()).offset, ": ", sign.message));
     }
   }
-  for (const Finding& finding : findings.list()) {
-    if (scene.only_these && finding.severity != Severity::kNote &&
-        std::ranges::none_of(scene.signs, [&](const Sign& sign) { return fits(sign, finding); })) {
-      Violated("nothing else is found", all);
-    }
-  }
+  // Two runs may happen to count the same.
+  const size_t found = findings.list().size() - findings.Count(check::kDuplicateFile);
+  if (scene.only_these && found != scene.signs.size()) Violated("nothing else is found", all);
 }
 
 // Returns what the report must say.
@@ -64,6 +85,9 @@ check::Retention CheckKept(const Scene& scene, const std::vector<instr::Profile>
     // The flag for traces goes if they do.
     Require((profile.flags | format::kTemporal) == (scene.content.flags | format::kTemporal),
             "salvage keeps the kind of profile");
+    if (profile.origin.encoding == instr::Encoding::kRaw && profile.records[0] != OtherModule()) {
+      Require(profile.binary_ids == scene.content.binary_ids, "salvage keeps a proven build ID");
+    }
     std::ranges::copy(profile.records, std::back_inserter(ours.records));
   }
   check::Retention truth{.counts_estimated = scene.counts_estimated};
@@ -82,6 +106,15 @@ check::Retention CheckKept(const Scene& scene, const std::vector<instr::Profile>
 
 void CheckRetention(const Scene& scene, const check::Retention& ours,
                     const check::Retention& truth) {
+  std::multiset<std::string> details(ours.details.begin(), ours.details.end());
+  std::erase_if(details, [&](const std::string& detail) {
+    // Records of another release are misread, and may seem to have value sites.
+    if (detail.starts_with("value data")) return !scene.extras_lost && scene.details.empty();
+    return scene.names_at_stake &&
+           (detail.starts_with("names taken") || detail.starts_with("some names"));
+  });
+  RequireSame(absl::StrJoin(details, "; "), absl::StrJoin(scene.details, "; "),
+              "the report says what was done");
   Require(ours.counts_unknown == scene.counts_unknown, "unknown counts are called so");
   Require(ours.records_unknown == scene.records_unknown, "unknown records are called so");
   Require(ours.records_kept == truth.records_kept, "kept records are counted");
@@ -128,36 +161,66 @@ void CheckMerge(ops::MergeRequest request, const check::Retention& first, Random
   Require(result.file.has_value() == (!too_much && !nothing), "--max-loss bounds the loss");
   if (result.file) RequireNear(TotalOf(*result.file), kept, "the output holds what was kept");
 
-  const std::string summary = result.loss.Describe();
-  const auto says = [&](absl::string_view words) {
-    return summary.find(std::string(words)) != summary.npos;
+  const auto spelled = [](double share) {
+    if (share < 0.001) return std::string("under 0.001%");
+    return share > 99.9 && share < 100 ? "over 99.9%" : absl::StrFormat("%.3g%%", share);
   };
-  Require(says("unknown") == first.counts_unknown && says("%") == (lost > 0) &&
-              says("estimated") == (first.counts_estimated > 0),
-          "the summary says what kind of loss there is");
-  const double share = lost == 0 ? 0 : 100 * lost / (kept + lost);
-  Require(share < 0.001 || (share > 99.9 && share < 100) || says(absl::StrFormat("%.3g%%", share)),
-          "the summary gives the share that is lost");
+  // The figures have been compared, and the merge's own cannot round another way.
+  const std::string share = spelled(result.loss.Percent());
+  if (lost > 0)
+    RequireNear(result.loss.Percent(), 100 * lost / (kept + lost), "the loss is a share");
+  const std::string known = (first.counts_estimated > 0 ? "an estimated " : "") + share;
+  RequireSame(result.loss.Describe(),
+              first.counts_unknown
+                  ? "the loss is unknown: 1 file held counts that cannot be read" +
+                        (lost > 0 ? "; of the other counts, " + known + " are lost" : "")
+              : lost > 0 ? known + " of the counts are lost"
+                         : "no counts are lost",
+              "the summary says what is lost");
+  if (!too_much) return;
+  const Finding why = result.loss.Within(most, guess).finding();
+  const std::string limit = absl::StrFormat("--max-loss=%g", most);
+  const bool surely = result.loss.Percent() > most;
+  RequireSame(why.message,
+              surely ? share + " of the counts are lost, above " + limit
+              : unbounded
+                  ? "how much this file held is unknown, so " + limit + " cannot be promised"
+                  : absl::StrCat("by estimate, ", spelled(result.loss.Percent(true)),
+                                 " of the counts are lost, above ", limit),
+              "a refusal says how much is lost");
+  Require(why.cause.empty() != (!surely && unbounded && pool) &&
+              why.remedy.empty() != (!surely && unbounded && !pool && !guess),
+          "an estimate is advised only where it would help");
 }
 
 void Check(Bytes input) {
   Random steering = Random::Replaying(input);
   const uint64_t damage = steering.Below(12 * 200);
   Random random(steering.U64());
-  const Scene scene = GenerateScene(random, damage);
+  Scene scene = GenerateScene(random, damage);
 
   ops::MergeRequest request{.most_kept_bytes = random.Pick<uint64_t>({0, 1000, 1 << 30}),
                             .options = {.threads = random.OneIn(8) ? 2U : 1U}};
   request.inputs.push_back({"damaged", random.Between(1, 3), scene.file});
   std::list<MemoryFile> lenders;
+  for (const std::string& decoy : scene.decoys)
+    request.siblings.push_back(lenders.emplace_back(decoy).path());
+  const bool all_lend = scene.disputed || random.OneIn(scene.decoys.empty() ? 8 : 2);
   for (const std::string& sibling : scene.siblings) {
-    if (scene.disputed || random.OneIn(4)) {
+    if (all_lend || random.OneIn(4)) {
       request.siblings.push_back(lenders.emplace_back(sibling).path());
     } else {
       request.inputs.push_back(
           {absl::StrCat(request.inputs.size()), random.Between(1, 3), sibling});
     }
   }
+  if (!scene.siblings.empty()) {
+    NameSiblings(scene, request.inputs.size() > 1 ? request.inputs[1].path
+                                                  : request.siblings[scene.decoys.size()]);
+  }
+  // Either order of the decoys and the siblings must give the same.
+  const auto decoys = static_cast<ptrdiff_t>(scene.decoys.size());
+  if (random.OneIn(3)) std::ranges::rotate(request.siblings, request.siblings.begin() + decoys);
   const salvage::Survey survey =
       RequireOk(salvage::Survey::Run(request.inputs, {.siblings = request.siblings,
                                                       .threads = request.options.threads,
@@ -169,9 +232,9 @@ void Check(Bytes input) {
   const check::Retention truth =
       CheckKept(scene, *RequireOk(survey.Salvaged(0), "it is read again"));
   CheckRetention(scene, examined.retention, truth);
-  CheckMerge(request, examined.retention, random);
-
-  RequireHonestMap(scene.file);
+  // These take most of the time, and depend less on the kind of damage.
+  if (random.OneIn(2)) CheckMerge(request, examined.retention, random);
+  if (random.OneIn(3)) RequireHonestMap(scene.file);
 }
 
 const Registration kTarget({

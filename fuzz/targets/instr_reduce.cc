@@ -1,6 +1,7 @@
 // Property: the structural reducer takes any bytes, valid or not, and returns a file that still
 // passes the test it was given. It cuts a valid raw file down to the one function that matters,
-// and that to one counter. Trials keep a command's way of failing.
+// and that to one counter or value. It moves a raw function without changing it, damage included.
+// Trials keep a command's way of failing.
 
 #include <algorithm>
 
@@ -8,7 +9,9 @@
 #include "base/md5.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/scenes/program.h"
 #include "instr/io/indexed_writer.h"
+#include "instr/io/raw_segment.h"
 #include "instr/io/raw_writer.h"
 #include "instr/io/read.h"
 #include "instr/reduce/instr_profile.h"
@@ -41,8 +44,83 @@ void CheckTrials(Random random) {
           "only numbers may change, and no candidate runs twice");
 }
 
+// The step for raw files leaves one function as it was, in sections that hold nothing else.
+void CheckMove(Random random) {
+  Program program = Program::Generate(random, GenerateDialect(random, instr::Encoding::kRaw));
+  const size_t pick = random.Below(program.profile.records.size());
+  instr::Record& wanted = program.profile.records[pick];
+  wanted.hash = 777;
+  wanted.sites[format::kCallTarget].clear();
+  std::string file = program.File();
+  const instr::RawSegment before = *instr::RawSegment::Open(file);
+  const bool is_damaged = random.OneIn(3);
+  if (is_damaged) {
+    const uint64_t byte = before.order() == std::endian::little ? 3 : before.pointer_size() - 4;
+    file[before.RecordOffset(pick) + before.record_fields().counter_ptr + byte] ^= 0x10;
+  }
+  const auto distance = [](const instr::RawSegment& segment, size_t index) {
+    const instr::RawRecord record = segment.RecordAt(index);
+    return segment.SectionOffset(record, record.counter_ptr, segment.header().counters_delta);
+  };
+  const auto still_fails = [&](Bytes candidate) {
+    const Result<instr::Profile> read = instr::ReadProfile(candidate);
+    if (is_damaged) return !read.ok() && read.finding().function == wanted.name.text();
+    return read.ok() && std::ranges::count(read->records, wanted) == 1;
+  };
+  const std::string other = Program::Generate(random, program.dialect).File();
+  const std::string all = is_damaged || random.OneIn(2) ? file + other : file;
+  if (!still_fails(all)) return;  // The reader may refuse the two together.
+  const std::string small = reduce::ShrinkRawFile(all, still_fails, reduce::NeverGiveUp);
+  const instr::RawSegment after = RequireOk(instr::RawSegment::Open(small), "it has a header");
+  const instr::RawSections& at = after.sections();
+  Require(after.header().num_records == 1 && still_fails(small), "the function is moved whole");
+  if (is_damaged)
+    return Require(distance(after, 0) == distance(before, pick), "a wild pointer stays as wild");
+  const uint64_t skew = distance(before, 0) % before.counter_size();
+  const uint64_t counters = before.CountersOf(before.RecordAt(pick))->size;
+  Require(distance(after, 0) == skew && at.counters.size == counters + (skew > 0 ? 8 : 0) &&
+              at.bitmaps.size == wanted.bitmap.size() &&
+              at.uniform_counters.size == 8 * wanted.uniform_counters.size() &&
+              at.counters.offset == at.records.end() &&
+              small.size() ==
+                  at.values_offset + (after.RecordAt(0).HasValueBlock()
+                                          ? Load<uint32_t>(&small[at.values_offset], after.order())
+                                          : 0),
+          "nothing of the other functions is left");
+}
+
+// If one value matters, its target and every other value go.
+void CheckValue(Random random) {
+  Program program = Program::Generate(random, GenerateDialect(random));
+  const uint32_t kind = random.Below(format::kValueKinds);
+  std::vector<instr::ValueSite>& sites = random.Pick(program.profile.records).sites[kind];
+  if (sites.empty() || sites.back().empty()) return;
+  if (program.dialect.encoding == instr::Encoding::kIndexed &&
+      program.dialect.version < format::kOldestWrittenIndexedVersion)
+    return;
+  sites.back()[0].count = 777;
+  const auto still_fails = [&](Bytes candidate) {
+    const Result<instr::Profile> read = instr::ReadProfile(candidate);
+    return read.ok() && std::ranges::any_of(read->records, [&](const instr::Record& record) {
+             return std::ranges::any_of(record.sites[kind], [](const instr::ValueSite& site) {
+               return std::ranges::count(site, 777U, &instr::ValueCount::count) > 0;
+             });
+           });
+  };
+  const instr::Profile left =
+      *instr::ReadProfile(reduce::ShrinkInstrProfile(program.File(), still_fails));
+  const instr::Record& last = left.records[0];
+  Require(left.records.size() == 1 && last.name.text() == "f" && last.counters.size() == 1 &&
+              last.sites[kind].size() == 1 && last.sites[kind][0].size() == 1 &&
+              last.bitmap.empty() && left.traces.empty(),
+          "only one value is left");
+}
+
 void Check(Bytes file) {
-  if (const uint64_t seed = Md5Hash(file); seed % 32 == 0) CheckTrials(Random(seed));
+  const uint64_t seed = Md5Hash(file);
+  if (seed % 32 == 0) CheckTrials(Random(seed));
+  if (seed % 4 == 1) CheckMove(Random(seed));
+  if (seed % 4 == 2) CheckValue(Random(seed));
   const Result<instr::Profile> profile = instr::ReadProfile(file);
   const bool has_records = profile.ok() && !profile->records.empty();
   const uint64_t hash = has_records ? profile->records.back().hash : 0;
