@@ -36,15 +36,26 @@ uint64_t PaddingBeforeNames(const format::RawHeader& header) {
          header.padding_after_bitmap + header.padding_after_uniform;
 }
 
+size_t CountEqualBytes(Bytes a, Bytes b) {
+  size_t equal = 0;
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) equal += a[i] == b[i] ? 1 : 0;
+  return equal;
+}
+
 // Whether the donor's names start at `offset`. Absent if the bytes end too soon to tell.
 std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const check::Donor& donor) {
   constexpr size_t kTelling = 16;
   const Bytes expected = donor.layout->names();
   const Bytes found = bytes.substr(std::min<uint64_t>(offset, bytes.size()), expected.size());
   if (found.size() < std::min(kTelling, expected.size()) || found.empty()) return std::nullopt;
-  size_t equal = 0;
-  for (size_t i = 0; i < found.size(); ++i) equal += found[i] == expected[i] ? 1 : 0;
-  return equal * 2 > found.size() || found.substr(0, kTelling) == expected.substr(0, kTelling);
+  const Bytes start = expected.substr(0, kTelling);
+  if (found.substr(0, kTelling) == start) return true;
+  // Names that repeat themselves are mostly equal even when shifted, so no other place may fit
+  // better.
+  const size_t equal = CountEqualBytes(found, expected);
+  const size_t elsewhere = bytes.find(start);
+  return equal * 2 > found.size() &&
+         (elsewhere == Bytes::npos || CountEqualBytes(bytes.substr(elsewhere), expected) <= equal);
 }
 
 // Runs of one program differ in padding: continuous mode gives the counters pages of their own. So
