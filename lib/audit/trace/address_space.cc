@@ -159,6 +159,12 @@ void AddressSpace::Replant(Tid tid) {
   ArmAll(tid);
 }
 
+void AddressSpace::LiftAll(Tid tid) const {
+  for (const auto& module : modules_) {
+    for (const Hook& hook : module->image->hooks) Lift(tid, module->bias + hook.address, hook);
+  }
+}
+
 void AddressSpace::Admit(Tid tid, LoadedImage& module) {
   const Image& image = *module.image;
   if (image.counter_map == nullptr) return;

@@ -100,6 +100,8 @@ class AddressSpace {
   void AfterPossibleLockOut(Tid tid);
   // Plants every breakpoint again, in a child whose parent may have had one lifted at the fork.
   void Replant(Tid tid);
+  // Lifts those of its breakpoints that `tid` has, which may be any thread. Allocates nothing.
+  void LiftAll(Tid tid) const;
 
   std::optional<Breakpoint> BreakpointAt(uint64_t address) const;
   void Rearm(Tid tid, uint64_t address) const;

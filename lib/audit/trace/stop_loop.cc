@@ -78,6 +78,10 @@ void StopLoop::LetThrough(Tid tid, int status) {
     const auto why = static_cast<Stop>(EventMessage(tid));
     if (!IsOurs(why)) RefuseSystemCall(tid);
     if (why == Stop::kFork) KeepChildTraced(tid, CurrentSystemCall(tid).value_or(SystemCall()));
+    // After these calls, its code may be out of reach.
+    if (why == Stop::kDumpable || why == Stop::kChangeUser || why == Stop::kChangeGroup) {
+      LiftBreakpoints(tid);
+    }
   }
   if (event != 0 || signal == (SIGTRAP | 0x80)) signal = 0;
   siginfo_t info{};
@@ -86,6 +90,9 @@ void StopLoop::LetThrough(Tid tid, int status) {
   if (signal == SIGTRAP &&
       (info.si_code == TRAP_TRACE || (info.si_code == kTraced.trap_code && UndoBreakpoint(tid)))) {
     signal = 0;
+  } else if (signal == SIGTRAP && info.si_code <= 0 &&
+             SentTrapHidesBreakpoint(ReadRegisters(tid).value_or(Registers()))) {
+    UndoBreakpoint(tid);
   }
   ptrace(PTRACE_CONT, tid, nullptr, static_cast<long>(signal));
 }

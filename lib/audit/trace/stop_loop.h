@@ -31,9 +31,10 @@ class StopLoop {
   // Called after each round of stops, and at least a few times a second.
   virtual void OnPause() = 0;
   virtual void End() = 0;
-  // These three run after the loop has given up, and must not allocate.
+  // These four run after the loop has given up, and must not allocate.
   virtual void Abandon() = 0;                // Lets the threads through that are being held.
   virtual void RestoreSignals(Tid tid) = 0;  // If they are being held back.
+  virtual void LiftBreakpoints(Tid tid) = 0;
   virtual bool IsTraced(Tid pid) const = 0;
 
   void LetThrough(Tid tid, int status);

@@ -98,6 +98,13 @@ class Tracer : public StopLoop {
     SetSignalMask(tid, *std::exchange(thread->second.signal_mask, std::nullopt));
   }
 
+  // A process that was forked since the audit gave up has the breakpoints of one that it knew.
+  void LiftBreakpoints(Tid tid) override {
+    for (const auto& [pid, process] : processes_) {
+      if (process.space != nullptr) process.space->LiftAll(tid);
+    }
+  }
+
   std::optional<std::pair<Tid, int>> NextPutOff() override {
     const Turns::Waiter* next = turns_.Next();
     return next != nullptr ? std::optional(std::pair(next->tid, next->status)) : std::nullopt;
