@@ -1,0 +1,28 @@
+// What a watcher inherits from its parent, and must hand on to its command.
+
+#ifndef PROFVET_FUZZ_WATCHED_INHERITANCE_H_
+#define PROFVET_FUZZ_WATCHED_INHERITANCE_H_
+
+#include <string>
+
+#include "base/bytes.h"
+#include "fuzz/harness/random.h"
+#include "fuzz/watched/stage.h"
+
+namespace profvet::fuzz {
+
+// The player's file.
+Bytes PlayerImage();
+
+// Gives this process a random state, and returns that. It may close the standard descriptors.
+Inherited InheritAtRandom(Random& random);
+std::string DescribeInherited(const Inherited& inherited);
+uint64_t BlockedSignals();
+
+bool HasCapability(int capability);
+// For this process, and for all that it starts.
+void DropCapability(int capability);
+
+}  // namespace profvet::fuzz
+
+#endif  // PROFVET_FUZZ_WATCHED_INHERITANCE_H_
