@@ -15,7 +15,8 @@ TMP_BYTES = 2 << 30
 # Some tests make namespaces of their own, which Linux allows only where /proc is shown whole.
 # The shell stays as process 1, so that the time of all that it reaps is counted.
 FIRST_PROCESS = (
-    f'mount -t proc proc /proc && ulimit -c 0 && ulimit -d {MEMORY_KIB} || exit 125; "$@"; exit $?'
+    f'mount -t proc proc /proc && ulimit -Sc 0 && ulimit -d {MEMORY_KIB} || exit 125; '
+    '"$@"; exit $?'
 )
 
 
