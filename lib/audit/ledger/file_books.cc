@@ -25,6 +25,10 @@ void Abridge(FileBook& file) {
     earnings.counts = {*std::ranges::max_element(earnings.counts, {}, &Count::value)};
     earnings.counts.shrink_to_fit();
     earnings.abridged = true;
+    // The counters that are dropped here count as on file from now on.
+    for (auto& [its_module, counts] : file.content->reached) {
+      if (its_module == module) counts = Least(counts, earnings.counts);
+    }
   }
 }
 
@@ -212,7 +216,8 @@ std::shared_ptr<FileBook> FileBooks::FileBeforeWrite(const events::Write& write,
     if (write.before && file->counts && file->module != nullptr) {
       const Counts gained = Excess(*write.before, *file->counts);
       file->module->NoteGain(file->path, gained);
-      file->module->earned = Sum(file->module->earned, gained);
+      file->module->AddToEarned(gained);
+      file->content->Reach(*file->module, gained);
       file->content->Keep(*file->module, {gained, file->last_writer});
       file->counts = Greatest(*file->counts, *write.before);
     }
@@ -263,9 +268,7 @@ void FileBooks::Add(const events::MappedCounts& now, Writer& writer) {
   writer.module.NoteGain(file->path, added);
   const Earnings gained = writer.held.Credit(added);
   file->counts = Greatest(*file->counts, *now.after);
-  if (writer.module.IsCoverageOnly() && !file->content->destroyed) {
-    writer.module.reached_on_file = Greatest(writer.module.reached_on_file, gained.counts);
-  }
+  file->content->Reach(writer.module, added);
   file->content->Keep(writer.module, gained);
   if (!now.removed) return;
   file->content->Destroy(

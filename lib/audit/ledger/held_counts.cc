@@ -65,13 +65,20 @@ void FileContent::Keep(ModuleBook& module, const Earnings& earnings) {
   AddTo(EntryFor(kept, &module), earnings);
 }
 
+void FileContent::Reach(ModuleBook& module, const Counts& counts) {
+  if (destroyed || !module.IsCoverageOnly()) return;
+  Counts& own = EntryFor(reached, &module);
+  module.files_reaching = Sum(module.files_reaching, Excess(counts, own));
+  own = Greatest(own, counts);
+}
+
 void FileContent::Destroy(const LossCause& cause) {
   if (destroyed) return;
   destroyed = cause;
-  for (auto& [module, earnings] : std::exchange(kept, {})) {
-    module->reached_on_file = Excess(module->reached_on_file, earnings.counts);
-    module->Lose(std::move(earnings), cause);
+  for (const auto& [module, counts] : std::exchange(reached, {})) {
+    module->files_reaching = Excess(module->files_reaching, counts);
   }
+  for (auto& [module, earnings] : std::exchange(kept, {})) module->Lose(std::move(earnings), cause);
 }
 
 HeldCounts::HeldCounts(ModuleBook& module, Pid pid, uint64_t serial, bool inherits,
@@ -145,7 +152,7 @@ void HeldCounts::InheritFrom(HeldCounts& parent, const Counts& memory) {
 void HeldCounts::Commit(const Counts& counts, const std::shared_ptr<FileContent>& content,
                         const std::string& path) {
   Earn(Excess(counts, memory_));
-  if (module_.IsCoverageOnly()) module_.reached_on_file = Greatest(module_.reached_on_file, counts);
+  content->Reach(module_, counts);
   std::vector<std::pair<std::tuple<const Rule*, Pid, std::shared_ptr<const Actor>>, Earnings>>
       doubled;
   for (const size_t i : HoldingsThatMakeUp(counts)) {

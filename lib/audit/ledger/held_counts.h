@@ -11,10 +11,13 @@ namespace profvet::audit {
 struct FileContent {
   // Takes over counts that no process holds any more. They are lost if the content is destroyed.
   void Keep(ModuleBook& module, const Earnings& earnings);
+  // The file now has these counters. That matters only if they are one-byte counters.
+  void Reach(ModuleBook& module, const Counts& counts);
   void Destroy(const LossCause& cause);
 
   std::optional<LossCause> destroyed;
   std::vector<std::pair<ModuleBook*, Earnings>> kept;
+  std::vector<std::pair<ModuleBook*, Counts>> reached;  // Its share of ModuleBook::files_reaching.
 };
 
 struct Batch : Earnings {

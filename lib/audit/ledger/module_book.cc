@@ -77,11 +77,12 @@ void ModuleBook::Credit(const Earnings& earnings) {
   const Counts& counts = earnings.counts;
   ReportImplausibleGains(*this, earnings.earner, counts);
   if (options_.earned && !counts.empty()) options_.earned(*this, earnings);
-  earned = IsCoverageOnly() ? Greatest(earned, counts) : Sum(earned, counts);
+  AddToEarned(counts);
 }
 
 void ModuleBook::Lose(Earnings earnings, const LossCause& cause) {
   if (!IsCoverageOnly()) return ReportLoss(earnings, cause);
+  for (Count& count : earnings.counts) count.value = 1;  // However many processes reached it.
   // Each counter is charged to the first loss only, which bounds the list.
   for (const auto& [earlier, its_cause] : coverage_losses_) {
     earnings.counts = Excess(earnings.counts, earlier.counts);
@@ -110,7 +111,7 @@ void ModuleBook::ReportLoss(const Earnings& earnings, const LossCause& cause) {
 
 ModuleTotals ModuleBook::Finish() {
   for (auto& [earnings, cause] : coverage_losses_) {
-    earnings.counts = Excess(earnings.counts, reached_on_file);
+    earnings.counts = Excess(earnings.counts, files_reaching);
     if (!earnings.counts.empty()) ReportLoss(earnings, cause);
   }
   return static_cast<ModuleTotals&>(*this);

@@ -45,6 +45,9 @@ class ModuleBook : public ModuleTotals {
   void NoteGain(const std::string& path, const Counts& counts) const {
     if (options_.file_gained) options_.file_gained(path, Total(counts));
   }
+  void AddToEarned(const Counts& counts) {
+    earned = IsCoverageOnly() ? Greatest(earned, counts) : Sum(earned, counts);
+  }
   void Credit(const Earnings& earnings);
   void Lose(Earnings earnings, const LossCause& cause);
   ModuleTotals Finish();
@@ -52,8 +55,9 @@ class ModuleBook : public ModuleTotals {
   const std::vector<const Function*> selected;  // By LedgerOptions::functions.
   std::set<HeldCounts*> holders;                // One for each process that has the module loaded.
   bool said_stripped = false;
-  // One-byte counters only say "reached", so another process can make up for a loss.
-  Counts reached_on_file;
+  // One-byte counters only say "reached", so another process can make up for a loss. This says
+  // how many files have each counter.
+  Counts files_reaching;
 
  private:
   void ReportLoss(const Earnings& earnings, const LossCause& cause);

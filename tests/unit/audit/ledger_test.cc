@@ -78,13 +78,14 @@ class LedgerTest : public testing::Test {
   uint64_t flags_ = 0;
   bool stripped_ = false;
   std::string found_;
+  ProcessAccount last_account_;
   Ledger ledger_{{.find_counter_map = [](const auto&) { return nullptr; },
                   .report =
                       [this](const Finding& finding) {
                         found_ += (found_.empty() ? "" : " ") + std::string(finding.rule->name) +
                                   ":" + std::to_string(finding.pid.value_or(0));
                       },
-                  .process_ended = [](const ProcessAccount&) {}}};
+                  .process_ended = [this](ProcessAccount it) { last_account_ = std::move(it); }}};
 };
 
 TEST_F(LedgerTest, AChildMayWriteWhatItsParentEarned) {
@@ -138,6 +139,26 @@ TEST_F(LedgerTest, CoverageThatAnotherProcessWritesIsNotLost) {
   EXPECT_EQ(Finish(), "");
 }
 
+TEST_F(LedgerTest, CoverageIsLostWithItsOnlyFileWhileItsWriterLives) {
+  flags_ = format::kOneByteCounters;
+  Start(1);
+  Write(1, 1, 0, 1);
+  ledger_.Add({events::Truncate{"/pool"}, 9});
+  End(1, 1);
+  EXPECT_EQ(Finish(), "clobbered:9");
+}
+
+TEST_F(LedgerTest, CoverageIsNotLostWithOneOfTwoFiles) {
+  flags_ = format::kOneByteCounters;
+  for (const Pid pid : {1, 2, 3}) {
+    Start(pid);
+    Write(pid, 1, pid == 3 ? 1 : 0, 1, pid == 1 ? "/other" : "/pool");
+    End(pid, 1);
+  }
+  ledger_.Add({events::Truncate{"/pool"}, 9});
+  EXPECT_EQ(Finish(), "");
+}
+
 TEST_F(LedgerTest, ALogThatStopsIsNotClean) {
   Start(1);
   Snapshot(1, 100);
@@ -174,14 +195,42 @@ TEST_F(LedgerTest, RemembersNothingOfFinishedChildrenEvenIfOneIsAlwaysAlive) {
   }
 }
 
-TEST_F(LedgerTest, FollowsABoundedNumberOfFiles) {
-  for (Pid pid = 1; pid < kMostFilesFollowed + 500; ++pid) {
+TEST_F(LedgerTest, ForgetsWhichChildWroteWhatOnceTheyAreMany) {
+  Start(1);
+  size_t largest = 0;
+  for (Pid pid = 2; pid < 400; ++pid) {
+    Fork(1, pid, pid);
+    Write(pid, pid, 0, pid, "/p");
+    End(pid, pid);
+    ledger_.Add({events::HandOver{"/p"}});
+    largest = std::max(largest, ledger_.Footprint());
+  }
+  EXPECT_EQ(largest, 1 + 129);  // The parent, and its batches.
+}
+
+TEST_F(LedgerTest, CountsTheStepsThatItLeavesOut) {
+  Start(1);
+  for (size_t step = 0; step < kMostStepsKept + 3; ++step) {
+    ledger_.Add({events::Dump(), 1, 1});
+    ledger_.Add({events::Counter(), 1, 1});
+  }
+  End(1, 0);
+  const ModuleAccount& account = last_account_.modules.at(0);
+  ASSERT_EQ(account.steps.size(), kMostStepsKept);
+  EXPECT_EQ(account.steps_left_out, 3);
+  EXPECT_EQ(account.steps.back().counters.size(), 1);
+}
+
+TEST_F(LedgerTest, ForgetsTheFileThatWasWrittenLongestAgo) {
+  for (Pid pid = 1; pid <= kMostFilesFollowed + 3; ++pid) {
     Start(pid);
-    Write(pid, 1, 0, 1, "/p-" + std::to_string(pid));
+    const uint64_t before = pid == 4 ? 1 : 0;
+    Write(pid, 1, before, before + 1, "/p-" + std::to_string(pid == 4 ? 1 : pid));
     End(pid, 1);
   }
-  EXPECT_LE(ledger_.Footprint(), kMostFilesFollowed + 1);
-  EXPECT_EQ(Finish(), "");
+  EXPECT_EQ(ledger_.Footprint(), kMostFilesFollowed + 1);
+  for (const Pid pid : {1, 2, 3}) ledger_.Add({events::Truncate{"/p-" + std::to_string(pid)}, pid});
+  EXPECT_EQ(Finish(), "clobbered:1 clobbered:3");
 }
 
 }  // namespace
