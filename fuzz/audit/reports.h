@@ -21,6 +21,10 @@ struct AuditReports {
 // As `audit --from-log --recover` makes them. `options.show_healthy` stands for --all.
 Result<AuditReports> ReportOn(const std::vector<audit::Event>& events, audit::AuditOptions options);
 
+// What the text must say before its findings, going by the JSON report.
+std::string ExpectedCost(const Json& json, bool all);
+std::string ExpectedTree(const Json& json, const std::vector<audit::ProcessAccount>& shown);
+
 // Empty if the JSON adds up and the text says the same; otherwise what is wrong.
 std::string ReportMistake(const Json& json, const std::string& text, bool all);
 

@@ -5,16 +5,33 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace profvet::fuzz {
 
-// They are in a.c, and each has two counters. Counter N counts line N + 1 and no other.
-inline constexpr const char* kSimulatedFunctions[] = {"main", "parse", "work"};
 inline constexpr uint64_t kSimulatedCounters = 6;
 
-// An address in the code of a function. Past the last one, it is in none that is instrumented.
+// Function N has the hash 100 + N and two counters, but the last one may have only one. Counter N
+// counts line N + 1 of its function's file, and no other.
+struct SimulatedProgram {
+  struct Function {
+    std::string name;
+    std::string file = "a.c";  // In /src.
+    std::string symbol;        // If that is not the name.
+  };
+
+  std::string Write() const;
+
+  uint64_t flags = 0;
+  std::vector<Function> functions = {{"main"}, {"parse"}, {"work"}};
+  uint64_t counters = kSimulatedCounters;
+  std::string build_id;
+  bool has_mapping = true;
+  bool has_debug_info = false;  // Then each 8 bytes of code are one line of /src/calls.c.
+};
+
+// The first of a function's 16 bytes of code. Past the last function, no code is instrumented.
 uint64_t SimulatedCall(uint64_t function);
-std::string SimulatedProgram(bool one_byte_counters);
 
 }  // namespace profvet::fuzz
 

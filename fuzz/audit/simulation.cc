@@ -20,13 +20,15 @@ using Tokens = std::vector<size_t>;
 
 constexpr uint64_t kSimulatedModule = 0x1000;
 
+std::string NameOf(uint64_t function) { return SimulatedProgram().functions[function].name; }
+
 class Simulation {
  public:
-  Simulation(Random& random, std::string program)
-      : random_(random), program_(std::move(program)), traced_(!random.OneIn(2)) {}
+  Simulation(Random& random, std::string program, std::optional<uint64_t> chosen)
+      : random_(random), program_(std::move(program)), chosen_(chosen), traced_(!random.OneIn(2)) {}
 
   SimulatedRun Run() {
-    run_.one_byte_counters = random_.OneIn(8);
+    run_.one_byte_counters = random_.OneIn(4);
     Begin(next_pid_, 0);
     Start(next_pid_++, {});
     for (uint64_t steps = random_.Below(60); steps > 0 && !live_.empty(); --steps) Step();
@@ -66,7 +68,7 @@ class Simulation {
   };
   struct Process {
     Tokens memory;
-    std::string test;
+    std::string command, label;
     std::string failure;  // The rule that its last write broke.
     bool dumped = false, wrote = false;
   };
@@ -80,9 +82,12 @@ class Simulation {
     return audit::CountsOfWords({reinterpret_cast<const char*>(values), sizeof values});
   }
 
-  void Emit(Pid pid, events::Payload payload) { run_.events.push_back({std::move(payload), pid}); }
+  void Emit(Pid pid, events::Payload payload, uint64_t module = 0) {
+    run_.events.push_back({std::move(payload), pid, module});
+    run_.log.push_back(run_.events.back());
+  }
   void EmitForModule(Pid pid, events::Payload payload) {
-    run_.events.push_back({std::move(payload), pid, kSimulatedModule});
+    Emit(pid, std::move(payload), kSimulatedModule);
   }
 
   audit::Look Look(Pid pid) { return {Add(live_[pid].memory)}; }
@@ -91,10 +96,50 @@ class Simulation {
             run_.one_byte_counters ? format::kOneByteCounters >> 32 : 0};
   }
   Json& Account(Pid pid) { return run_.accounts[pid]["modules"][0]; }
-  Json& AddStep(Pid pid, const char* kind) {
-    Json& steps = Account(pid)["steps"];
-    steps.push_back({{"step", kind}, {"memory", audit::Total(*Look(pid).memory)}});
-    return steps.back();
+  // Gives the counters that the step lists.
+  std::vector<events::Counter> AddStep(Pid pid, const char* kind, const Counts& memory,
+                                       const events::Write& write,
+                                       std::optional<uint64_t> function) {
+    Json step = {{"step", kind}, {"memory", audit::Total(memory)}};
+    if (!write.path.empty()) {
+      step["file"] = write.path;
+      step["outcome"] = format::NameOf(write.outcome);
+      step["before"] = write.before ? Json(audit::Total(*write.before)) : Json();
+      step["after"] = write.after ? Json(audit::Total(*write.after)) : Json();
+    }
+    std::vector<events::Counter> counters;
+    for (uint64_t i = 0; function && i < 2; ++i) {
+      const uint64_t index = 2 * *function + i, offset = index * (run_.one_byte_counters ? 1 : 8);
+      events::Counter it{NameOf(*function), 100 + *function, i, kSimulatedModule + offset,
+                         audit::ValueAt(memory, index)};
+      Json json = {{"function", it.function},
+                   {"hash", it.hash},
+                   {"index", i},
+                   {"address", it.address},
+                   {"memory", it.value}};
+      if (write.after) {
+        it.path = write.path;
+        json["offset"] = it.offset = write.offset + offset;
+        json["before"] = it.value_before = audit::ValueAt(*write.before, index);
+        json["after"] = it.value_after = audit::ValueAt(*write.after, index);
+      }
+      step["counters"].push_back(std::move(json));
+      counters.push_back(it);
+    }
+    Account(pid)["steps"].push_back(std::move(step));
+    return counters;
+  }
+  void AddStep(Pid pid, const char* kind) { AddStep(pid, kind, *Look(pid).memory, {}, chosen_); }
+
+  // profvet's runtime may log counters itself. The audit lists those unless it has a choice.
+  void EmitWrite(Pid pid, const Counts& memory, const events::Write& write) {
+    EmitForModule(pid, write);
+    const bool logs = !traced_ && random_.OneIn(3);
+    for (const events::Counter& counter :
+         AddStep(pid, "write", memory, write, logs ? chosen_.value_or(1) : chosen_)) {
+      chosen_ ? run_.log.push_back({counter, pid, kSimulatedModule}) : EmitForModule(pid, counter);
+    }
+    if (logs && chosen_) EmitForModule(pid, events::Counter{"other"});
   }
 
   void Step() {
@@ -116,7 +161,7 @@ class Simulation {
       case 10:
         return Exec(pid);
       case 11:
-        if (traced_ && !run_.one_byte_counters && random_.OneIn(2)) Meddle(pid);
+        if (traced_ && random_.OneIn(2)) Meddle(pid);
         return;
       case 12:
         if (random_.OneIn(2)) return Misbehave(pid);
@@ -137,8 +182,9 @@ class Simulation {
 
   void Start(Pid pid, const audit::Stack& stack) {
     const std::string command = traced_ ? absl::StrCat("./test ", run_.events.size()) : "";
-    if (traced_) Emit(pid, events::Start{command, "", stack});
-    live_[pid] = {.test = traced_ ? command : program_};
+    const std::string label = traced_ && random_.OneIn(4) ? "case of " + command : "";
+    if (traced_) Emit(pid, events::Start{command, label, stack});
+    live_[pid] = {.command = command, .label = label.empty() ? live_[pid].label : label};
     run_.accounts[pid]["command"] = command;
     EmitForModule(pid, Program(0));
   }
@@ -150,7 +196,7 @@ class Simulation {
       const uint64_t function = random_.Below(4);
       result.first.push_back({kSimulatedModule, SimulatedCall(function) + random_.Below(16)});
       if (function < 3 && result.second == "?") {
-        result.second = absl::StrCat("a.c:", kSimulatedFunctions[function]);
+        result.second = absl::StrCat("a.c:", NameOf(function));
       }
     }
     return result;
@@ -170,6 +216,7 @@ class Simulation {
     if (!traced_) return;
     const auto [stack, place] = SomeStack();
     EmitForModule(pid, events::Snapshot{Look(pid)});
+    if (chosen_) AddStep(pid, "end");
     Drop(pid, "lost-to-exec " + place);
     Start(pid, stack);
   }
@@ -178,7 +225,8 @@ class Simulation {
     for (uint64_t left = random_.Between(1, 3); left > 0; --left) {
       live_[pid].memory.push_back(tokens_.size());
       tokens_.push_back({random_.Below(kSimulatedCounters), pid});
-      run_.lines_of_tests[live_[pid].test].insert(tokens_.back().counter + 1);
+      const std::string& test = live_[pid].label.empty() ? live_[pid].command : live_[pid].label;
+      run_.lines_of_tests[traced_ ? test : program_].insert(tokens_.back().counter + 1);
       Account(pid)["earned"] = Account(pid)["earned"].get<int>() + 1;
     }
   }
@@ -194,10 +242,12 @@ class Simulation {
     const Pid child = next_pid_++;
     Begin(child, parent);
     live_[child] = {.memory = traced_ ? live_[parent].memory : Tokens(),
-                    .test = live_[parent].test,
+                    .command = live_[parent].command,
+                    .label = live_[parent].label,
                     .dumped = live_[parent].dumped};
     Account(child)["inherited"] = audit::Total(*Look(child).memory);
-    if (traced_) run_.accounts[child]["inherited_command"] = live_[parent].test;
+    run_.accounts[child]["inherited_command"] = live_[parent].command;
+    if (chosen_) AddStep(child, "inherit");
     MaybeOvertake(parent);
     if (traced_) Emit(child, events::Fork{parent, SomeStack().first});
     EmitForModule(child, events::Inherit{Program(parent), Look(child)});
@@ -208,8 +258,7 @@ class Simulation {
     if (process.dumped) return;
     const std::string path = random_.Pick({"/pool-0", "/pool-1", "/appended"});
     EmitForModule(pid, events::Open{path, Look(pid)});
-    Json& step = AddStep(pid, "write");
-    step["file"] = path;
+    const Counts memory = Add(process.memory);
     events::Write write{.path = path};
     // Each merge into memory can double the tokens, so stop before they are too many.
     if (random_.OneIn(8) || process.memory.size() + files_[path].tokens.size() > 2000) {
@@ -218,8 +267,7 @@ class Simulation {
           random_.Pick<Failure>({{audit::WriteOutcome::kOpenFailed, "open-failed"},
                                  {audit::WriteOutcome::kRefused, "incompatible-pool"},
                                  {audit::WriteOutcome::kFailed, "write-failed"}});
-      step["outcome"] = format::NameOf(write.outcome);
-      return EmitForModule(pid, write);
+      return EmitWrite(pid, memory, write);
     }
     if (!run_.one_byte_counters && random_.OneIn(4)) Earn(pid);
     const Tokens written = process.memory;
@@ -231,8 +279,6 @@ class Simulation {
     file.last_writer = pid;
     write.before = Add(before);
     write.after = Add(write.appended ? written : file.tokens);
-    step["before"] = audit::Total(*write.before);
-    step["after"] = audit::Total(*write.after);
     write.offset = 64 + (write.appended ? file.size : 0);
     write.size = file.size = write.offset + 64;
     write.effect = traced_ ? audit::WriteEffect::kMerged : audit::WriteEffect::kCleared;
@@ -244,7 +290,7 @@ class Simulation {
     if (!traced_) process.memory.clear();
     process.failure.clear();
     process.wrote = true;
-    EmitForModule(pid, write);
+    EmitWrite(pid, memory, write);
   }
 
   // False if it had no counts.
@@ -268,7 +314,8 @@ class Simulation {
     if (!traced_) return;
     if (random_.OneIn(2)) {
       run_.accounts[pid]["parent_death_signal"] = "SIGTERM";
-      return Emit(pid, events::DeathSignal{SIGTERM});
+      Emit(pid, events::DeathSignal{SIGTERM});
+      return Emit(pid, events::DeathSignal{random_.OneIn(2) ? 0U : SIGTERM});
     }
     const bool records = random_.OneIn(2);
     run_.other_faults.emplace(records ? "records-overwritten" : "value-nodes-exhausted", pid);
@@ -292,6 +339,7 @@ class Simulation {
     } else {
       EmitForModule(pid, events::Unload{Look(pid)});
     }
+    if (chosen_) AddStep(pid, "end");
     Drop(pid, site);
     live_.erase(pid);
   }
@@ -305,7 +353,7 @@ class Simulation {
       last.after&& random_.OneIn(2) ? last.after->push_back({kSimulatedCounters, 1})
                                     : void(++last.size);
       run_.other_faults.emplace("changed-on-file", file.last_writer);
-    } else if (!run_.one_byte_counters && random_.OneIn(16)) {
+    } else if (random_.OneIn(16)) {
       last.removed = true;
       Destroy(path);
     }
@@ -314,6 +362,7 @@ class Simulation {
 
   Random& random_;
   const std::string program_;
+  const std::optional<uint64_t> chosen_;
   const bool traced_;
   SimulatedRun run_;
   std::vector<Token> tokens_;
@@ -335,8 +384,9 @@ std::string CoverageMistake(const SimulatedRun& run, const audit::ModuleTotals& 
 
 }  // namespace
 
-SimulatedRun SimulateRun(Random& random, const std::string& program) {
-  return Simulation(random, program).Run();
+SimulatedRun SimulateRun(Random& random, const std::string& program,
+                         std::optional<uint64_t> chosen) {
+  return Simulation(random, program, chosen).Run();
 }
 
 std::string LedgerMistake(const SimulatedRun& run) {

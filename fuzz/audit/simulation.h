@@ -32,12 +32,15 @@ struct SimulatedRun {
   std::set<audit::Pid> losers;
   std::set<std::pair<std::string, audit::Pid>> other_faults;  // By rule.
   std::map<audit::Pid, Json> accounts;  // Part of what the JSON report has for each process.
+  std::vector<audit::Event> log;        // The events, with the chosen counters after each write.
   std::map<std::string, std::set<uint32_t>> lines_of_tests;
 };
 
 // Half the runs have the stock runtime under the tracer, and half profvet's runtime with its log.
 // `program` is the path that they give the file of simulated_program.h.
-SimulatedRun SimulateRun(Random& random, const std::string& program = "/program");
+// The steps of the accounts list the counters of the `chosen` function.
+SimulatedRun SimulateRun(Random& random, const std::string& program = "/program",
+                         std::optional<uint64_t> chosen = std::nullopt);
 
 // Empty if the ledger's totals and findings tell the truth about the run; otherwise what is wrong.
 std::string LedgerMistake(const SimulatedRun& run);

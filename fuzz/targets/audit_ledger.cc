@@ -90,10 +90,10 @@ void CheckLines(const SimulatedRun& run, const audit::AuditOptions& options, con
 
 void CheckRecovery(const SimulatedRun& run, const std::string& file) {
   const instr::Profile profile = RequireOk(instr::ReadProfile(file), "the recovery can be read");
-  Require(profile.records.size() == std::size(kSimulatedFunctions), "each function is recovered");
+  Require(profile.records.size() == 3, "each function is recovered");
   for (const instr::Record& record : profile.records) {
     const uint64_t function = record.hash - 100;
-    Require(function < 3 && record.name.text() == kSimulatedFunctions[function] &&
+    Require(function < 3 && record.name.text() == SimulatedProgram().functions[function].name &&
                 record.counters.size() == 2,
             "a recovered function has its name, hash and counters");
     for (const uint64_t i : {0, 1}) {
@@ -123,17 +123,22 @@ void Check(Bytes input) {
   Random random = Random::Replaying(input);
   // The options are drawn first, since a long run uses up the input.
   audit::AuditOptions options{.show_healthy = random.OneIn(2), .make_index = true};
-  if (random.OneIn(4)) options.functions.emplace_back(random.Pick(kSimulatedFunctions));
+  SimulatedProgram shape;
+  const auto chosen = random.OneIn(3) ? std::optional(random.Below(3)) : std::nullopt;
+  if (chosen) options.functions.emplace_back(shape.functions[*chosen].name);
+  std::vector<audit::Event> log;
+  options.log = [&](const audit::Event& event) { log.push_back(event); };
   if (random.OneIn(4)) options.most_lost_lines = random.Below(4);
   if (random.OneIn(3))
     options.allowed = {random.Pick({&audit::kLostToExit, &audit::kDoubledByFork})};
   const uint64_t accepted = random.OneIn(3) ? random.Between(1, 255) : 0;
   const MemoryFile program;
-  const SimulatedRun run = SimulateRun(random, program.path());
+  const SimulatedRun run = SimulateRun(random, program.path(), chosen);
   std::string mistake = LedgerMistake(run);
   if (!mistake.empty()) Violated("the ledger tells the truth about a simulated run", mistake);
 
-  const std::string bytes = SimulatedProgram(run.one_byte_counters);
+  if (run.one_byte_counters) shape.flags = format::kOneByteCounters;
+  const std::string bytes = shape.Write();
   Require(write(program.descriptor(), bytes.data(), bytes.size()) > 0, "the program is written");
   std::map<std::string, Counts> sites;
   std::string baseline = "profvet-baseline 1\n";
@@ -147,6 +152,10 @@ void Check(Bytes input) {
   const Json& json = reports.json;
   mistake = ReportMistake(json, reports.text, options.show_healthy);
   if (!mistake.empty()) Violated("the reports agree", mistake + "\n" + reports.text);
+  const std::string head =
+      ExpectedCost(json, options.show_healthy) + ExpectedTree(json, reports.result.shown);
+  RequireSame(reports.text.substr(0, head.size()), head, "the text says what the JSON does");
+  Require(log == run.log, "the log has each event, and the chosen counters after each write");
   CheckSites(run, sites, options, json);
   CheckLines(run, options, json);
   CheckRecovery(run, reports.recovered);
@@ -154,17 +163,10 @@ void Check(Bytes input) {
   if (run.one_byte_counters) return;
   CheckIndex(run, reports.result.index.Encode());
   Require(json["processes"].size() == run.accounts.size(), "each process has an account");
-  for (Json process : json["processes"]) {
-    auto& steps = process["modules"][0]["steps"].get_ref<Json::array_t&>();
-    for (const Json& step : steps) {
-      Require(step.value("counters", Json()).size() == 2 * options.functions.size(),
-              "each step lists the counters of the chosen function");
-    }
-    std::erase_if(steps, [&](const Json& it) {
-      return !options.functions.empty() && (it["step"] == "inherit" || it["step"] == "end");
-    });
+  for (const Json& process : json["processes"]) {
     const Json& truth = run.accounts.at(process["pid"]);
-    if (!Includes(process, truth)) Violated("an account is true", process.dump() + truth.dump());
+    if (!Includes(process, truth) || process["modules"][0]["steps"] != truth["modules"][0]["steps"])
+      Violated("an account is true", process.dump() + truth.dump());
   }
 }
 
