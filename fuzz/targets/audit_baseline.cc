@@ -8,7 +8,18 @@
 namespace profvet::fuzz::audit_baseline {
 namespace {
 
+void CheckKnown(Random random) {
+  const std::string rule(random.Pick(audit::kAuditRules)->name), head = "profvet-baseline 1\n";
+  const Result<audit::Baseline> good = audit::ParseBaseline(head + " " + rule + " \ta.c:f  x\n");
+  Require(good.ok() && *good == audit::Baseline{rule + " a.c:f x"}, "spaces do not matter");
+  const Result<audit::Baseline> bad = audit::ParseBaseline(
+      random.Pick({head + rule, head + rule + "x a.c", "#\n" + rule + " a.c"}));
+  Require(!bad.ok() && bad.finding().line == 2 && !bad.finding().remedy.empty(),
+          "a baseline has a header, and each line a rule and a place");
+}
+
 void Check(Bytes file) {
+  CheckKnown(Random::Replaying(file.substr(file.size() / 2)));
   const Result<audit::Baseline> baseline = audit::ParseBaseline(file);
   if (!baseline.ok()) return;
   std::vector<audit::Site> sites;
