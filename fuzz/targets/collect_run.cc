@@ -6,12 +6,15 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include <filesystem>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/lines.h"
+#include "base/rules.h"
 #include "collect/restore.h"
 #include "collect/rules.h"
 #include "fuzz/campaign/target_folder.h"
@@ -40,8 +43,19 @@ class Run {
  public:
   Run(Random& random, const Scratch& scratch)
       : random_(random), scratch_(scratch), path_(scratch.Path("folder")) {
-    options_.pattern = pools_ ? "%p-%4m.profraw" : "%p.profraw";
+    options_.pattern = pools_ ? random.Pick({"%p-%4m.profraw", "%p%m"})
+                              : random.Pick({"%p.profraw", "%p-m%", "%p%%m%4"});
     options_.most_held_bytes = random.OneIn(3) ? 0 : 1 << 20;
+    if (random.OneIn(4)) {
+      mkdir(path_.c_str(), 0700);
+      MustPutFile(path_ + "/.profvet-partial", "");
+      const std::string foreign =
+          path_ + random.Pick({"/file", "/profvet-inbox-0123456789abcdeg", "/profvet-inbox-00"});
+      MustPutFile(foreign, "");
+      Require(!collect::Folder::Create(path_).ok(), "a folder with other files is refused");
+      fs::remove(foreign);
+      MustPutFile(path_ + "/profvet-inbox-0123456789abcdef/a/late", "");
+    }
     folder_ = RequireOk(collect::Folder::Create(path_), "a folder can be made");
     if (!random.OneIn(4)) {
       RequireOk(
@@ -55,15 +69,22 @@ class Run {
       return static_cast<int>(fs::status(path).permissions()) & 077;
     };
     Require(
-        others_may(folder_->Held("")) == 0 && (others_may(path_) & 066) == 0 &&
+        others_may(folder_->Held("")) == 0 && others_may(path_ + "/state") == 0 &&
+            (others_may(path_) & 066) == 0 &&
             (!folder_->inbox() || (others_may(place_) == 033 && others_may(place_ + "/..") == 011 &&
                                    others_may(folder_->inbox()->Taken()) == 0)),
         "other users can write in the inbox, and list nothing");
+    if (!folder_->inbox()) return;
+    bool is_open = getxattr(place_.c_str(), "system.posix_acl_default", nullptr, 0) > 0;
+    fs::path above;
+    for (const fs::path& name : fs::path(place_))
+      is_open &= (others_may(above /= name) & 011) == 011;
+    Require(folder_->inbox()->OpenToWorkers() == is_open, "it knows whether they can get there");
   }
 
   void Play() {
     for (uint64_t left = random_.Below(30); left > 0; --left) {
-      const uint64_t step = random_.Below(16);
+      const uint64_t step = random_.Below(18);
       if (step < 4) DropWhole();
       if (step == 4) DropDamaged();
       if (step == 5) DropUnfinished();
@@ -72,8 +93,11 @@ class Run {
       if (step == 8 && folder_->inbox() && random_.OneIn(3)) Disturb();
       if (step == 9) Restart();
       if (step == 10) FinishWriting();
-      if (step > 10) Step();
+      if (step == 11) Obstruct(), Restart();
+      if (step == 12) DropAndWithdraw();
+      if (step > 12) Step();
     }
+    if (random_.OneIn(4)) Obstruct();
     FinishWriting();
     if (own_ != Counters{}) CountIntact(own_name_, own_);
     empty_ += unwritten_starts_;
@@ -88,20 +112,28 @@ class Run {
  private:
   // No process has such an ID.
   std::string NewName() {
-    return StrCat(5'000'000 + names_++, random_.Pick({".profraw", "-\n.sum"}));
+    return StrCat(5'000'000 + names_++,
+                  random_.Pick<std::string>({".profraw", "-\n.sum", std::string(248, 'x')}));
   }
 
   std::string Profile(size_t program, Counters& counters) {
-    ModuleShape shape{.version = 10 | format::kIrLevel, .functions = {{2}, {2}, {2, 0, {0, 1, 0}}}};
-    shape.functions.resize(program);
-    MadeModule made(shape, 0, 0);
+    auto& [blank, image] = blanks_[program];
+    if (blank.empty()) {
+      ModuleShape shape{.version = 10 | format::kIrLevel,
+                        .functions = {{2}, {2}, {2, 0, {0, 1, 0}}}};
+      shape.functions.resize(program);
+      MadeModule made(shape, 0, 0);
+      image = PlanImage(made.module(), 0);
+      blank = made.Write();
+    }
+    image_ = image;
+    std::string file = blank;
     for (size_t at = 0; at < 2 * program; ++at) {
       const uint64_t count = random_.Below(100) + (at == 0 ? 1 : 0);
-      made.Count(at / 2, at % 2, count);
+      Store(&file[image.counters + 8 * at], count);
       counters[at] += count;
     }
-    image_ = PlanImage(made.module(), 0);
-    return made.Write();
+    return file;
   }
 
   void CountKept(const std::string& name, const Counters& counters) {
@@ -118,9 +150,20 @@ class Run {
     const std::string name = NewName();
     const size_t program = random_.Below(4);
     Counters counters = {program == 0 ? 5U : 0, program == 0 ? 7U : 0};
-    Append(StrCat(place_, "/", name),
+    const std::string path = StrCat(place_, "/", name), outside = scratch_.Path("outside");
+    const uint64_t way = random_.Below(4);
+    Append(way < 2 ? path : outside,
            program == 0 ? ":ir\nf0\n100\n2\n5\n7\n" : Profile(program, counters));
+    if (way >= 2) {
+      fs::permissions(outside, static_cast<fs::perms>(0604));
+      // The inbox may be on another file system.
+      if (way == 2 ? rename(outside.c_str(), path.c_str()) : link(outside.c_str(), path.c_str())) {
+        Append(path, RequireOk(ReadFile(outside), "a file can be read"));
+      }
+      fs::remove(outside);
+    }
     CountIntact(name, counters);
+    ++files_of_[program];
     programs_.insert(program);
     ++ready_;
   }
@@ -146,7 +189,9 @@ class Run {
   void DropUnfinished() {
     const std::string name = NewName();
     Counters counters = {};
-    const std::string bytes = Profile(random_.Between(1, 3), counters);
+    const size_t program = random_.Between(1, 3);
+    const std::string bytes = Profile(program, counters);
+    ++files_of_[program];
     struct statfs system{};
     statfs(place_.c_str(), &system);
     // There, only the mappings of other processes are seen.
@@ -192,6 +237,7 @@ class Run {
     Counters counters = {};
     if (random_.OneIn(2)) {
       Append(path, Profile(1, counters));
+      ++files_of_[1];
       CountIntact(name, counters);
       for (int tries = 0; fs::exists(path); usleep(100)) {
         Require(++tries < 100'000, "a file is taken at once, before a namesake can empty it");
@@ -209,18 +255,60 @@ class Run {
     if (own_ != Counters{}) {
       fs::remove(path);
     } else {
-      random_.OneIn(2) ? fs::create_symlink(path_ + "/state", path)
-                       : void(mkfifo(path.c_str(), 0600));
+      // A hard link to a private file, a symbolic link, a pipe or a folder.
+      const uint64_t kind = random_.Below(4);
+      const std::string state = path_ + "/state", secret = folder_->Notes("secret");
+      Append(secret, "x");
+      if (kind == 1 || (kind == 0 && link(secret.c_str(), path.c_str()) != 0))
+        fs::create_symlink(state, path);
+      if (kind == 2) mkfifo(path.c_str(), 0600);
+      if (kind == 3) {
+        MustPutFile(folder_->inbox()->Root() + "/tree/a/b", "x");
+        fs::rename(folder_->inbox()->Root() + "/tree", path);
+      }
     }
     own_ = {};
     losses_.insert({&collect::kInboxDisturbed, name});
     Step();
   }
 
+  // Neither an empty file that is deleted, nor one that is read or renamed, is a loss.
+  void DropAndWithdraw() {
+    const std::string empty = StrCat(place_, "/", NewName()), own = StrCat(place_, "/", own_name_);
+    Append(empty, "");
+    if (random_.OneIn(2)) Step();
+    fs::remove(empty);
+    if (own_ == Counters{}) return;
+    RequireOk(ReadFile(own), "the file of a live process stays");
+    const std::string name = NewName();
+    fs::rename(own, StrCat(place_, "/", name));
+    CountIntact(name, std::exchange(own_, {}));
+    ++files_of_[0];
+  }
+
+  // A step fails halfway, since a file stands in the place of one of the collector's folders.
+  void Obstruct() {
+    Step();
+    random_.OneIn(3) ? DropDamaged() : DropWhole();
+    const std::string blocked = path_ + random_.Pick({"/held", "/damaged", "/notes", "/incoming"});
+    fs::rename(blocked, path_ + "/aside");
+    Append(blocked, "");
+    const Status status = collector_->Step();
+    Require(status.ok() || status.finding().rule == &kIoError,
+            "a failure says what the system said");
+    fs::remove(blocked);
+    fs::rename(path_ + "/aside", blocked);
+  }
+
   void Step() {
     RequireOk(collector_->Step(), "a step succeeds");
     const collect::State& state = folder_->state();
     Require(state.files <= intact_, "a file that may still grow is left alone");
+    // Programs 1 and 2 have only counters, so each collector keeps one sum for each.
+    Require(options_.most_held_bytes == 0 ||
+                state.parts.size() <= files_of_[0] + std::min(files_of_[1], collectors_) +
+                                          std::min(files_of_[2], collectors_) + files_of_[3],
+            "files of one layout are added up");
     const Descriptor probe(open((path_ + "/state").c_str(), O_RDONLY | O_CLOEXEC));
     if (fcntl(probe.get(), F_SETLEASE, F_RDLCK) != 0) return;
     Require(state.files >= ready_, "a complete file is counted at once");
@@ -235,6 +323,7 @@ class Run {
     collector_.reset();
     folder_.reset();
     unwritten_starts_ = 0;
+    ++collectors_;
     const collect::State state =
         RequireOk(collect::DecodeState(RequireOk(ReadFile(path_ + "/state"), "there is a state")),
                   "it reads");
@@ -310,12 +399,7 @@ class Run {
               "the loss is that of the files");
       Require(too_much || got.added_percent == (added > 0 ? 100 * added / (kept + added) : 0),
               "the audit's share is told");
-      const Findings& findings = got.merged.examined.findings;
-      Require(findings.Count(collect::kStillRunning) == (ended ? 0 : 1) &&
-                  findings.Count(collect::kSharedPid) == 0 &&
-                  findings.Count(collect::kInboxDisturbed) ==
-                      losses_.size() - (ended ? 0 : 1) + (audit.observed && outside >= 0 ? 1 : 0),
-              "each loss that leaves no file is a warning");
+      CheckWarnings(got.merged.examined.findings, audit.observed ? outside : -1);
     }
     if (too_much) return;
     Counters found = {};
@@ -327,16 +411,51 @@ class Run {
                 "each count is there once");
   }
 
+  void CheckWarnings(const Findings& findings, double outside) {
+    std::multiset<std::string> found, expected;
+    for (const auto& [rule, name] : losses_) {
+      expected.insert(rule == &collect::kStillRunning
+                          ? ": stopped waiting for processes that the command left running"
+                          : StrCat(folder_->path(), ": ", Quoted(name.substr(0, 200)),
+                                   " in the inbox was deleted, or was not a plain file"));
+    }
+    if (outside >= 0) {
+      expected.insert(outside > 0 ? ": the files hold counts that the audit did not see earned"
+                                  : ": the inbox got a file that the audit did not see written");
+    }
+    for (const Finding& finding : findings.list()) {
+      if (std::ranges::count(collect::kCollectRules, finding.rule) > 0)
+        found.insert(finding.file + ": " + finding.message);
+    }
+    // Past ten, they are folded.
+    Require(expected.size() > 10 || found == expected,
+            "each loss that leaves no file is a warning");
+    Require(findings.Count(collect::kInboxDisturbed) + findings.Count(collect::kStillRunning) ==
+                expected.size(),
+            "folded warnings are counted too");
+  }
+
   void CheckRemoval(bool ended) {
     const std::string wanted = scratch_.Path("damaged");
-    const bool is_taken = random_.OneIn(3);
-    if (is_taken) fs::create_directory(wanted);
+    const uint64_t taken = random_.Below(3);
+    if (taken > 0) fs::create_directory(wanted);
+    if (taken > 1) fs::create_directory(wanted + "-2");
+    const std::string inbox = folder_->inbox() ? folder_->inbox()->Root() : "";
     const std::string kept = RequireOk(folder_->Remove(wanted, ended), "the folder can be removed");
     Require(kept == (damaged_.empty() ? ""
-                     : is_taken       ? wanted + "-2"
+                     : taken > 0      ? StrCat(wanted, "-", taken + 1)
                                       : wanted) &&
                 !fs::exists(path_),
             "the damaged files go to a new folder, and the private one goes");
+    Require(kept.empty() || taken == 0 ||
+                fs::status(kept).permissions() == fs::status(wanted).permissions(),
+            "that folder is as open as any other");
+    // Unless the command has ended, an empty private folder keeps the inbox's name from others.
+    if (!inbox.empty() && !inbox.starts_with(folder_->path())) {
+      Require(!ended && fs::status(inbox).permissions() == fs::perms::owner_all &&
+                  rmdir(inbox.c_str()) == 0,
+              "the name of an inbox is kept while it may be used");
+    }
     std::multiset<std::string> left;
     for (const auto& entry : fs::recursive_directory_iterator(scratch_.folder())) {
       if (entry.is_directory()) continue;
@@ -354,10 +473,12 @@ class Run {
   collect::CollectorOptions options_;
   std::optional<collect::Folder> folder_;
   std::optional<collect::Collector> collector_;
-  std::string place_;     // Where the files are dropped.
-  runtime::Image image_;  // Of the last profile that was made.
+  std::string place_;                                 // Where the files are dropped.
+  runtime::Image image_;                              // Of the last profile that was made.
+  std::pair<std::string, runtime::Image> blanks_[4];  // Each program's profile, with no counts.
   std::vector<std::function<void()>> unfinished_;
-  uint64_t names_ = 0;
+  uint64_t names_ = 0, collectors_ = 1;
+  uint64_t files_of_[4] = {};  // By program.
 
   Counters total_ = {}, own_ = {};
   double largest_ = 0;
