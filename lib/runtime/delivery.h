@@ -31,7 +31,7 @@ bool NoteFamilyFile();
 // Says nothing if it fails.
 bool DeliverToFamilyFile(const Counts& counts);
 
-// The process that founds a family calls this, to note the folder in which its file lies.
+// The founder of a family calls this before a fork, to note the folder in which its file lies.
 void NoteFamilyFolder();
 // Whether a new root or a mount has since hidden that folder from this process.
 bool FamilyFolderIsHidden();

@@ -177,7 +177,8 @@ void BeforeFork() {
   lock.EnterCriticalSection();
   if (has_family_file) LeaveFamilyIfConfined();
   ReturnFamilyCounts();
-  if (tally.FamilyFounder() == 0) NoteFamilyFolder();
+  // A second write, or one that fails, founds a family too.
+  if (tally.FamilyFounder() == 0 || tally.FamilyFounder() == getpid()) NoteFamilyFolder();
   tally.BeforeFork();
 }
 
