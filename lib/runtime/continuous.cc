@@ -30,7 +30,14 @@ int MapInPlace(const Module& module, int fd, uint64_t counters, uint64_t bitmap)
     return errno;
   }
   if (MapRange(fd, counters, module.counters.size(), module.counters.data()) == nullptr) {
-    return errno;
+    const int error = errno;
+    // The bitmap must not stay in the file alone, where a reset would clear the bits of other runs.
+    if (mapped_counters == nullptr && !module.bitmap.empty()) {
+      [[maybe_unused]] const void* zeros =
+          mmap(module.bitmap.data(), RoundUp(module.bitmap.size(), PageSize()),
+               PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    }
+    return error;
   }
   mapped_counters = module.counters.data();
   return 0;
