@@ -232,9 +232,9 @@ Update StoreByName(const Request& request) {
     });
   }
   const int fd = fileno(file_object);
-  const int flags = fcntl(fd, F_GETFL);
   // The program may hold a lock on the file already.
   const FileLock lock(fd, FileLock::Owner::kProcess);
+  const int flags = fcntl(fd, F_GETFL);
   const bool appends = (flags & O_APPEND) != 0;
   Update update{lock.error()};
   if (update.ok() && (flags < 0 || fflush(file_object) != 0 || fstat(fd, &file_status) != 0 ||

@@ -190,7 +190,7 @@ int __llvm_orderfile_write_file() {
   if (fd < 0) return -1;
   const char* order = __start___llvm_orderfile;
   const int error = WriteQuietly(fd, View(order, Distance(order, __stop___llvm_orderfile)));
-  return close(fd) == 0 && error == 0 ? 0 : -1;
+  return (close(fd) == 0 || errno == EINTR) && error == 0 ? 0 : -1;
 }
 
 int __llvm_orderfile_dump() { return __llvm_orderfile_write_file(); }
