@@ -183,8 +183,9 @@ void RaceLoggerAgainstModel(Random& random, absl::FunctionRef<void(Bytes log)> a
       RequireDropsMatch(model);
     } else {
       driven_recorder.current()->Disown();
-      Require(driver.Flush().size() == 32 && ring.Read() == parents_ring,
-              "the child of a fork has none of its parent's events, and leaves them alone");
+      Require(
+          driver.Flush() == log.substr(0, 24) + std::string(8, '\0') && ring.Read() == parents_ring,
+          "the child of a fork has none of its parent's events, and leaves them alone");
     }
   }
 }

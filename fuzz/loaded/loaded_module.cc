@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "fuzz/harness/target.h"
-#include "fuzz/loaded/module/symbol.h"
 
 extern "C" const char profvet_fuzz_module_images[];
 
@@ -20,14 +19,30 @@ const std::vector<Bytes>& ModuleImages() {
   return images;
 }
 
+int64_t LibcCall::Make() {
+  if (result) return *result;
+  errno = error;
+  result = real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+  error = errno;
+  return *result;
+}
+
 void LoadedModule::Load(std::function<void()> fill) {
   static LoadedModule* loading;
   loading = this;
   on_hook_ = std::move(fill);
+  static const LibcSpy spy = [](const char* name, LibcFunction real, int64_t* arguments) {
+    LibcCall call{name, real, arguments};
+    loading->spy_(call);
+    const int64_t result = call.Make();
+    errno = call.error;
+    return result;
+  };
   const ModuleHook hook = [](const ModuleSymbol* symbol) {
     for (; symbol != nullptr && symbol->name != nullptr; ++symbol) {
       loading->symbols_[symbol->name] = {static_cast<char*>(symbol->address), symbol->size};
     }
+    *reinterpret_cast<LibcSpy*>(loading->Object("spy").data()) = spy;
     loading->on_hook_();
   };
   setenv(kModuleHookVariable, std::to_string(reinterpret_cast<uintptr_t>(hook)).c_str(), 1);

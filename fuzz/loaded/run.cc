@@ -10,11 +10,13 @@
 #include "os/output_file.h"
 
 namespace profvet::fuzz::runtime_calls {
-namespace {
 
-constexpr char kStartedVariable[] = "__LLVM_PROFILE_RT_INIT_ONCE";
-
-}  // namespace
+void Run::FillModule(bool is_first) {
+  if (is_first) ChooseShape(module_, random_, setting_);
+  made_.emplace(setting_.shape, random_.Below(4), 0,
+                [&](const std::string& name) { return module_.Object(name); });
+  Store(module_.Object("version").data(), setting_.shape.version);
+}
 
 void Run::Play(bool is_first) {
   const std::string pattern = NewPattern();
@@ -24,11 +26,9 @@ void Run::Play(bool is_first) {
   const bool starts_file = getenv(kStartedVariable) == nullptr;
   const bool mismatched = is_first && random_.OneIn(20);
   module_.Load([&] {
-    if (is_first) ChooseShape(module_, random_, setting_);
-    made_.emplace(setting_.shape, random_.Below(4), 0,
-                  [&](const std::string& name) { return module_.Object(name); });
+    FillModule(is_first);
     disk_ = ReadDisk();
-    Store(module_.Object("version").data(), setting_.shape.version + (mismatched ? 1 : 0));
+    if (mismatched) Store(module_.Object("version").data(), setting_.shape.version + 1);
     const std::string compiled = source == 1 ? pattern : source == 3 ? "unused" : "";
     if (compiled.size() >= module_.Object("filename").size()) _exit(0);
     std::ranges::copy(compiled, module_.Object("filename").begin());
@@ -125,6 +125,11 @@ void Run::Rename() {
   NoteInheritedFile();
   Adopt(is_default ? "default.profraw" : pattern);
   MapIfWanted();
+  if (wants_mapping_ || !random_.OneIn(4)) return;
+  // The program's name outranks the others.
+  Call("initialize_file");
+  NoteInheritedFile();
+  CheckName();
 }
 
 void Run::ChooseFileObject() {
@@ -189,6 +194,7 @@ void Run::Unload() {
   }
   if (failed_ && family_ != nullptr) Add(*family_, unwritten_);
   Log(events::Unload{{CountersOf(unwritten_)}});
+  Require(watch_.mappings() <= (mapped_.empty() ? 0 : 1), "an unloaded module frees its memory");
   CheckEffects();
 }
 
@@ -196,7 +202,10 @@ void Run::TakeSteps(int depth) {
   for (uint64_t left = random_.Below(depth == 0 ? 24 : 10);; --left) {
     CheckEffects();
     if (left == 0) return;
+    const uint64_t calls = watch_.calls();
     for (uint64_t counts = random_.Below(4); counts > 0; --counts) Count(random_.Below(kCells));
+    Require(watch_.calls() == calls, "counting makes no system call");
+    const bool was_dumped = dumped_;
     const absl::string_view step = random_.Pick<absl::string_view>(
         {"write", "write", "write", "write", "dump", "reset", "rename", "rename", "object", "chdir",
          "ruin", "fork", "fork", "buffers", "queries", "crowd"});
@@ -204,12 +213,15 @@ void Run::TakeSteps(int depth) {
     if (step == "write" || (step == "dump" && !random_.OneIn(4))) {
       const int status = Call<int>(step == "dump" ? "dump" : "write_file");
       if (step == "dump") Log(events::Dump{});
-      Require((status == 0) == WriteIfDue(), "a write says whether it succeeded");
+      Require(status == (WriteIfDue() ? 0 : -1), "a write says whether it succeeded");
     } else if (step == "dump") {
       Call("set_dumped");
     }
     dumped_ |= step == "dump";
     if (step == "reset") Reset();
+    const bool is_idle = step == "reset" || (was_dumped && (step == "write" || step == "dump"));
+    Require(!is_idle || setting_.logs || watch_.calls() == calls,
+            "a call that has nothing to write makes no system call");
     if (step == "rename") Rename();
     if (step == "object" && (object_ || random_.OneIn(2))) ChooseFileObject();
     if (step == "chdir") fs::current_path(setting_.root + random_.Pick({"", "/temporary"}));

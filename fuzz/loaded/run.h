@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -15,7 +14,7 @@
 
 #include "audit/report/event_log.h"
 #include "fuzz/harness/target.h"
-#include "fuzz/loaded/setting.h"
+#include "fuzz/loaded/libc_watch.h"
 
 namespace profvet::fuzz::runtime_calls {
 
@@ -35,28 +34,33 @@ struct Destination {
   bool is_pool = false;
 };
 
+struct Fault;
+
+inline constexpr char kStartedVariable[] = "__LLVM_PROFILE_RT_INIT_ONCE";
 inline constexpr char kBuildId[] = "0123456789";  // The linker is given it.
 
 // One load of the module. After a fork, each process goes on with its own copy.
 class Run {
  public:
   Run(Setting& setting, Random& random, const MemoryFile& messages)
-      : setting_(setting), random_(random), messages_(messages), module_(setting.image) {}
+      : setting_(setting),
+        random_(random),
+        messages_(messages),
+        watch_(setting, random.U64()),
+        module_(setting.image, [this](LibcCall& call) { watch_.See(call); }) {}
 
   void Play(bool is_first);
+  // Makes writes fail. The model is then only the sum of all counts.
+  void PlayFaults(bool is_first);
 
  private:
   template <typename Return = uint64_t, typename... Arguments>
   Return Call(const std::string& name, Arguments... arguments) {
-    const auto state = [] {
-      sigset_t mask;
-      sigprocmask(SIG_BLOCK, nullptr, &mask);
-      return std::pair(sigismember(&mask, SIGINT), Descriptor(dup(0)).get());
-    };
-    const auto before = state();
+    const std::string before = LibcWatch::ThreadState();
     errno = EDOM;
     const auto result = module_.Call<Return>(name, arguments...);
-    Require(errno == EDOM && state() == before, "a call leaves errno, signals and descriptors");
+    Require(errno == EDOM && LibcWatch::ThreadState() == before && !watch_.HasDescriptors(),
+            "a call leaves errno, signals, cancellation and descriptors");
     return result;
   }
 
@@ -88,6 +92,7 @@ class Run {
 
   // ---- The steps, in run.cc. Each calls the runtime, and does the same to the model.
 
+  void FillModule(bool is_first);
   std::string NewPattern();
   void Count(size_t cell);
   void CountValue(const CellPlace& place, uint64_t count);
@@ -122,9 +127,21 @@ class Run {
   void CheckLockedFile();
   void CheckMismatch();
 
+  // ---- The writes that meet trouble, in run_faults.cc.
+
+  // Holds the sum of the files between the last one and all that was counted, and returns it.
+  Cells CheckSum();
+  // Brings the fault about while `action` runs. Returns whether it struck.
+  bool Inject(const Fault& fault, const std::function<void()>& action);
+  void WriteWithFault();
+  void WriteWithInterruption();
+  void WriteAll();
+  void CheckConfinedChild();
+
   Setting& setting_;
   Random& random_;
   const MemoryFile& messages_;
+  LibcWatch watch_;
   LoadedModule module_;
   std::optional<MadeModule> made_;
 
@@ -134,6 +151,7 @@ class Run {
   std::vector<audit::Event> log_;
 
   Cells live_ = {}, unwritten_ = {};  // The first since the last reset.
+  Cells stored_ = {};                 // The last sum of the files.
   std::vector<uint64_t> trace_;
   Cells* family_ = nullptr;  // In shared memory: what is left from forks and failed writes.
   pid_t founder_ = 0;

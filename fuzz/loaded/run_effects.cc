@@ -43,6 +43,7 @@ ProfileFile Run::Parse(Bytes bytes) const {
 
 std::map<std::string, ProfileFile> Run::ReadDisk() const {
   static std::map<std::string, ProfileFile> parsed;
+  if (parsed.size() > 32) parsed.clear();
   std::map<std::string, ProfileFile> files;
   for (const auto& entry : fs::recursive_directory_iterator(setting_.root)) {
     if (!entry.is_regular_file() || entry.path().filename() == "log") continue;

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 
 #include <algorithm>
+#include <csignal>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -83,6 +83,10 @@ void Run::CheckQueries() {
       {Call("get_magic"), format::kRawMagic64},
       {Call("get_version"), setting_.shape.version},
       {Call<int>("is_continuous_mode_enabled"), !mapped_.empty()},
+      {Call<int>("register_write_file_atexit"), 0},
+      {Call<uint8_t>("get_num_padding_bytes", own.names.size()), -own.names.size() % 8},
+      {Call("get_function_addr", own.record(2)), made_->AddressOf(format::kCallTarget, 2)},
+      {Call<int>("write_binary_ids", nullptr), raw >= 8 ? 16 : 0},
       {Call("counter_entry_size"), own.counter_size()},
       {Call("iterate_data", own.record(2)), runtime::AddressOf(own.record(3))},
       {of("get_num_data", own.records), kFunctions},
@@ -112,6 +116,23 @@ void Run::CheckQueries() {
   for (size_t part = 0; part < parts; ++part) {
     // Records need none, and LLVM 13 gives the number of its 8-byte counters.
     Require(paddings[part] == (part < (raw >= 8 ? 1 : 2) ? 0 : -a[part] % 8), "paddings align");
+  }
+
+  std::string record(own.fields.stride, '\0');
+  Call("set_num_value_sites", record.data(), 1, 300);
+  Require(own.NumSites(record.data(), 1) == 300 && own.NumSites(record.data()) == 300,
+          "a record's number of sites can be set");
+  if (!wants_mapping_) {
+    Call("enable_continuous_mode");
+    Require(Call<int>("is_continuous_mode_enabled") == (setting_.can_map ? 1 : 0),
+            "continuous mode can be asked for");
+  }
+  if (!wants_mapping_ || setting_.can_map) Call("disable_continuous_mode");
+  if (IsRegular(named_)) {
+    const bool has_folder = fs::exists(fs::path(named_.path).parent_path());
+    Require(Call<int>("orderfile_dump") == (has_folder ? 0 : -1) &&
+                fs::remove(named_.path + ".order") == has_folder,
+            "the order file lies beside the profile");
   }
 
   const unsigned mode = random_.Pick({0700, 0750, 0755});
@@ -169,8 +190,11 @@ void Run::CheckLockedFile() {
     decltype(lock)()(F_UNLCK);
     if (waiting.write != nullptr) waiting.write();
   });
-  const itimerval soon = {.it_value = {0, 3000}};
-  setitimer(ITIMER_REAL, &soon, nullptr);
+  watch_.trouble = [has_rung = false](LibcCall& /*call*/, const std::string& kind) mutable {
+    if (kind != "wait" || std::exchange(has_rung, true)) return;
+    raise(SIGALRM);
+    Require(waiting.was_honoured, "signals get through while a write waits for a lock");
+  };
   Require(module_.Call<int>("write_file") == 0 && waiting.was_honoured && lock(F_WRLCK),
           "a write waits for the file's lock, and gives it back");
   Require(Parse(RequireOk(ReadFile(path), "it is there")).cells == unwritten_,
@@ -179,7 +203,11 @@ void Run::CheckLockedFile() {
 
 void Run::CheckMismatch() {
   std::string bytes(1 << 16, 'x');
-  Require(Call<int>("write_file") != 0 && Call<int>("write_buffer", bytes.data()) != 0 &&
+  Require(Call<int>("write_file") == -1 && Call<int>("dump") == -1 &&
+              Call<int>("write_buffer", bytes.data()) == -1 &&
+              Call<int>("set_file_object", nullptr, 0) == 1 &&
+              Call<int>("check_compatibility", bytes.data(), bytes.size()) == 1 &&
+              Call<int>("merge_from_buffer", bytes.data(), bytes.size()) == 1 &&
               Call("write_profile", bytes.data(), bytes.size()) == 0,
           "objects of another version are not written");
   module_.Unload([] {});

@@ -1,7 +1,9 @@
 #include "fuzz/loaded/setting.h"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -33,6 +35,14 @@ Setting EnterSetting(Random& random, const std::string& root) {
                   .logs = !random.OneIn(3),
                   .can_map = module != 1,
                   .site_limit = random.Pick({0U, 0U, 1U, 7U, 255U, 300U})};
+  const bool is_forced = setting.sandbox && random.OneIn(3);
+  setting.filter_mode =
+      setting.sandbox && !is_forced ? random.Pick({2, -EPERM}) : random.Pick({0, 2, -EINVAL});
+  setting.no_new_privileges =
+      setting.filter_mode == 2 ? setting.sandbox && !is_forced : random.OneIn(2);
+  setting.is_old_system = random.OneIn(4);
+  prctl(PR_SET_PDEATHSIG, random.Pick({SIGKILL, SIGTERM}));
+  for (const int fatal : {SIGPIPE, SIGXFSZ}) signal(fatal, SIG_DFL);
   setting.ever_counted =
       reinterpret_cast<Cells*>(runtime::MapZeros(sizeof(Cells), MAP_SHARED).data());
   setting.odd_text = setting.odd_text_in_log = std::string(random.Pick(kValidText));
@@ -44,9 +54,10 @@ Setting EnterSetting(Random& random, const std::string& root) {
   fs::current_path(setting.root);
   const std::pair<const char*, std::string> variables[] = {
       {"TMPDIR", setting.root + "/temporary"},
-      {"PROFVET_SANDBOX", setting.sandbox ? "1" : ""},
+      {"PROFVET_SANDBOX", is_forced ? "1" : random.Pick({"", "0"})},
       {"LLVM_PROFILE_VERBOSE", setting.verbose ? "1" : ""},
-      {"LLVM_VP_MAX_NUM_VALS_PER_SITE", setting.site_limit ? StrCat(setting.site_limit) : ""},
+      {"LLVM_VP_MAX_NUM_VALS_PER_SITE",
+       setting.site_limit ? StrCat(random.Pick({"", " +"}), setting.site_limit) : ""},
       {"PROFVET_LOG", setting.logs ? setting.root + "/log" : ""},
       {"PROFVET_LOG_FUNCTIONS", "f9, 0xaF," + setting.logged_function}};
   for (const auto& [name, value] : variables) {

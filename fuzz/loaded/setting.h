@@ -29,6 +29,9 @@ struct Setting {
   std::string root, odd_text, odd_text_in_log, logged_function;
   bool sandbox = false, verbose = false, logs = false, can_map = false;
   uint32_t site_limit = 0;  // 0 for the default.
+  // What prctl says of seccomp. Below 0, it is an error.
+  int filter_mode = 0, no_new_privileges = 0;
+  bool is_old_system = false;  // It lacks the calls that the runtime can do without.
   bool start_is_recorded = false;
   Cells* ever_counted = nullptr;  // In shared memory: not 0 if any process has counted the cell.
 };

@@ -1,12 +1,15 @@
 // Property: a file-name pattern expands as a plain model says, and never overruns its buffer.
+// Numbers are read as libc reads them.
 
 #include <algorithm>
 #include <array>
 
 #include "absl/strings/str_cat.h"
 #include "base/lines.h"
+#include "base/md5.h"
 #include "fuzz/harness/target.h"
 #include "runtime/core/pattern.h"
+#include "runtime/core/text.h"
 
 namespace profvet::fuzz::runtime_pattern {
 namespace {
@@ -62,7 +65,18 @@ void CheckNameBeside(const std::string& path) {
   RequireSame(out.data(), std::string(path).insert(place, ".1"), "the tag goes before the suffix");
 }
 
+void CheckNumber(Random random) {
+  const bool is_hex = random.OneIn(2);
+  const std::string digits = random.String(random.Between(1, 15), "0189aAfFgG/:@`");
+  const std::string text = (is_hex ? random.Pick({"0x", "0X"}) : "") + digits;
+  char* end = nullptr;
+  const uint64_t number = strtoull(digits.c_str(), &end, is_hex ? 16 : 10);
+  const char* place = text.c_str();
+  Require(runtime::ReadNumber(place) == number && Bytes(place) == end, "a number is libc's");
+}
+
 void Check(Bytes input) {
+  CheckNumber(Random(Md5Hash(input)));
   const std::string pattern(input.substr(0, input.find('\0')));
   const Expected expected = Model(pattern);
   for (const bool has_context : {true, false}) {

@@ -1,10 +1,7 @@
 // A shared object with blank profile sections for eight functions, which the fuzzer fills in. The
 // runtime exports nothing, so its functions are listed here.
 
-#include <stdint.h>
-#include <stdlib.h>
-
-#include "symbol.h"
+#include "spy.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses)
 // clang-format off
@@ -18,17 +15,22 @@
   F(get_magic) F(get_version) F(is_continuous_mode_enabled) F(counter_entry_size) F(iterate_data) \
   F(get_num_data) F(get_data_size) F(get_num_counters) F(get_counters_size) F(get_num_vtable) \
   F(get_name_size) RANGE(F, data) RANGE(F, counters) RANGE(F, bitmap) RANGE(F, names) \
-  RANGE(F, vtables) RANGE(F, vtabnames)
+  RANGE(F, vtables) RANGE(F, vtabnames) F(get_num_padding_bytes) F(set_num_value_sites) \
+  F(enable_continuous_mode) F(disable_continuous_mode) F(register_write_file_atexit) \
+  F(initialize_file)
 // clang-format on
 #define DECLARE(name) void __llvm_profile_##name();
 #define FUNCTION(name) {#name, reinterpret_cast<void*>(__llvm_profile_##name)},
 #define SECTION(name, size) \
   [[gnu::section("__llvm_prf_" #name), gnu::aligned(8), gnu::used]] static char name[size]
-#define OBJECT(name, object) {name, &object, sizeof object}
+#define OBJECT(name, object) {name, static_cast<void*>(&object), sizeof object}
 
 extern "C" {
 FUNCTIONS(DECLARE)
 void profvet_write_profile();
+void __llvm_write_binary_ids();
+void __llvm_get_function_addr();
+void __llvm_orderfile_dump();
 uint64_t __llvm_profile_raw_version = RAW;
 char __llvm_profile_filename[200];
 #ifdef RELOCATED
@@ -48,11 +50,13 @@ SECTION(vtab, 2 * 24);
 SECTION(vns, 13);
 #endif
 
-static profvet::fuzz::ModuleHook hook;
-
 extern "C" [[gnu::visibility("default")]] void FillModule() {
   const profvet::fuzz::ModuleSymbol symbols[] = {
       FUNCTIONS(FUNCTION){"write_profile", reinterpret_cast<void*>(profvet_write_profile)},
+      {"write_binary_ids", reinterpret_cast<void*>(__llvm_write_binary_ids)},
+      {"get_function_addr", reinterpret_cast<void*>(__llvm_get_function_addr)},
+      {"orderfile_dump", reinterpret_cast<void*>(__llvm_orderfile_dump)},
+      OBJECT("spy", spy),
       OBJECT("version", __llvm_profile_raw_version),
       OBJECT("filename", __llvm_profile_filename),
 #ifdef RELOCATED
@@ -70,9 +74,7 @@ extern "C" [[gnu::visibility("default")]] void FillModule() {
       OBJECT("vtabnames", vns),
 #endif
       {}};
-  const char* address = getenv(profvet::fuzz::kModuleHookVariable);
-  hook = reinterpret_cast<profvet::fuzz::ModuleHook>(strtoull(address, nullptr, 10));
-  hook(symbols);
+  Introduce(symbols);
 }
 
 [[gnu::destructor(101)]] static void CountLate() { hook(nullptr); }

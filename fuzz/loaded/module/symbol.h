@@ -4,6 +4,7 @@
 #define PROFVET_FUZZ_LOADED_MODULE_SYMBOL_H_
 
 #include <stddef.h>
+#include <stdint.h>
 
 namespace profvet::fuzz {
 
@@ -12,6 +13,10 @@ struct ModuleSymbol {
   void* address;
   size_t size = 0;
 };
+
+// Stands between the module and a function of libc, whose arguments are all integers or pointers.
+using LibcFunction = int64_t (*)(int64_t, ...);
+using LibcSpy = int64_t (*)(const char* name, LibcFunction real, int64_t* six_arguments);
 
 // Gets the symbols before the runtime starts, and null from a destructor after it has written.
 using ModuleHook = void (*)(const ModuleSymbol*);
