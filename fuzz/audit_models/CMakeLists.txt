@@ -1,0 +1,1 @@
+profvet_fuzz_library(audit_models profvet_fuzz_audit)
