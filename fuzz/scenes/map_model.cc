@@ -1,36 +1,23 @@
-// The whole byte map of a healthy profile, from a plain walk over its bytes.
+#include "fuzz/scenes/map_model.h"
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "base/names.h"
 #include "format/indexed.h"
-#include "fuzz/harness/target.h"
-#include "fuzz/scenes/map_laws.h"
-#include "instr/check/map_writer.h"
-#include "instr/salvage/explain.h"
+#include "instr/io/raw_segment.h"
 
 namespace profvet::fuzz {
-namespace {
 
 using instr::Record;
-
-constexpr const char* kKinds[] = {"call target", "memop size", "vtable"};
 
 std::string Hex(uint64_t number) { return absl::StrCat("0x", absl::Hex(number)); }
 
 std::string Shown(const Record& record) {
   const std::string name = Demangle(record.name.text());
   return name.size() <= 300 ? name : name.substr(0, 300) + "...";
-}
-
-std::string BitmapOf(const Record& record) {
-  return absl::BytesToHexString(std::string(record.bitmap.begin(), record.bitmap.end()));
 }
 
 std::string KindOf(uint64_t flags) {
@@ -46,23 +33,23 @@ std::string KindOf(uint64_t flags) {
   return kind;
 }
 
-std::string Line(const MapEntry& entry) {
-  return absl::StrCat(entry.extent.offset, "+", entry.extent.size, " at depth ", entry.depth, ": ",
-                      entry.field, " = ", entry.value, " (", entry.note,
-                      entry.damaged ? ") !!\n" : ")\n");
+namespace {
+
+constexpr const char* kKinds[] = {"call target", "memop size", "vtable"};
+
+std::string BitmapOf(const Record& record) {
+  return absl::BytesToHexString(std::string(record.bitmap.begin(), record.bitmap.end()));
 }
 
 class MapModel {
  public:
-  // `records_at` is the address of a raw profile's records, if its program is known.
-  MapModel(Bytes file, const Program& program, std::optional<uint64_t> records_at = std::nullopt)
+  MapModel(Bytes file, const Program& program, std::optional<uint64_t> records_at)
       : file_(file), content_(program.profile), dialect_(program.dialect) {
     dialect_.encoding == instr::Encoding::kRaw ? WalkRaw(records_at) : WalkIndexed();
     Pad(file.size());
   }
 
-  // Each entry, and the function that it belongs to, if any.
-  std::vector<std::pair<MapEntry, const Record*>> entries;
+  OwnedEntries entries;
 
  private:
   uint64_t Word(uint64_t at, uint64_t size = 8) const {
@@ -350,115 +337,10 @@ class MapModel {
   uint64_t covered_ = 0;
 };
 
-std::string Explained(Bytes file, const salvage::ExplainOptions& options) {
-  std::string lines;
-  salvage::Explain(file, options, [&](const MapEntry& entry) {
-    if (options.depth > 0 || entry.depth == 0) lines += Line(entry);
-  });
-  return lines;
-}
-
-// The sections of a cut file are those of the whole one, up to the cut.
-void RequireMapOfCut(Bytes file, const MapModel& model, Random& random) {
-  const instr::RawSections at = instr::RawSegment::Open(file)->sections();
-  const uint64_t cut = random.Between(8, random.Pick({at.header.size, at.names.offset}));
-  std::string lines;
-  for (auto [entry, owner] : model.entries) {
-    if (entry.depth > 0 || entry.extent.offset >= cut) continue;
-    if (entry.extent.end() > cut && entry.field != "padding") {
-      entry.note = "cut off: " + Plural(entry.extent.end() - cut, "byte") + " missing";
-      entry.damaged = true;
-    }
-    entry.extent.size = std::min(entry.extent.end(), cut) - entry.extent.offset;
-    lines += Line(entry);
-  }
-  if (cut >= at.header.size) {
-    return RequireSame(Explained(file.substr(0, cut), {.depth = 0}), lines,
-                       "a cut shortens the map");
-  }
-  lines = Line({{0, cut}, 0, "header", "unreadable", "", true});
-  for (uint64_t i = 0; i < cut / 8; ++i) {
-    lines += Line({{8 * i, 8},
-                   1,
-                   i == 0   ? "Magic"
-                   : i == 1 ? "Version"
-                            : absl::StrCat("word ", i),
-                   Hex(Load<uint64_t>(&file[8 * i]))});
-  }
-  RequireSame(Explained(file.substr(0, cut), {}), lines, "a cut header is shown as words");
-}
-
-// Of several modules, the one that wrote the file gives the addresses.
-void RequireMapWithProgram(Bytes file, const Program& program) {
-  check::LayoutCache cache;
-  const check::RawPart part = check::SplitRaw(file, cache)[0];
-  const program::Module writer{.build_id = absl::StrJoin(program.profile.binary_ids, ""),
-                               .records = {0x9000, 1},
-                               .names = {0x2000, part.segment->sections().names.size}};
-  std::vector<program::Module> modules(4, writer);
-  modules[0].records = {};
-  modules[1].names = {0, writer.names.size + 1};
-  modules[2].build_id = "another";
-  if (!writer.build_id.empty()) modules[2].records.address = 0;
-  if (writer.build_id.empty()) modules.pop_back();
-  std::string ours, expected;
-  const check::MapOptions options{.depth = 9, .modules = modules};
-  const auto sink = [&](const MapEntry& entry) { ours += Line(entry); };
-  check::MapWriter map(file, options, sink);
-  check::ExplainRawPart(part, part.layout->Names(), map);
-  const MapModel model(file, program, part.segment->header().names_delta + 0x7000);
-  for (const auto& [entry, owner] : model.entries) expected += Line(entry);
-  RequireSame(ours, expected, "with the program, the map has the addresses of the process");
-}
-
-void RequireMapOfText(Bytes file, const instr::Profile& content,
-                      const salvage::ExplainOptions& options,
-                      absl::FunctionRef<bool(const Record*)> is_wanted) {
-  std::multiset<std::string> ours, expected;
-  salvage::Explain(file, options, [&](const MapEntry& entry) {
-    const std::string kind =
-        entry.extent.offset == 0 && content.flags != 0 ? KindOf(content.flags) : "";
-    Require(!entry.damaged && entry.note.starts_with(kind), "the first lines give the kind");
-    if (entry.field == "function")
-      ours.insert(entry.value + entry.note.substr(kind.empty() ? 0 : kind.size() + 2));
-  });
-  for (const Record& record : content.records) {
-    if (!is_wanted(&record)) continue;
-    expected.insert(absl::StrCat(Shown(record), "hash ", Hex(record.hash), ", counters ",
-                                 absl::StrJoin(record.counters, " ")));
-  }
-  RequireSame(absl::StrJoin(ours, "\n"), absl::StrJoin(expected, "\n"),
-              "the map spells out the text");
-}
-
 }  // namespace
 
-void RequireMapOf(const Program& program, Random& random) {
-  const std::string file = program.File();
-  const Record& one = random.Pick(program.profile.records);
-  const bool by_hash = random.OneIn(3);
-  salvage::ExplainOptions options{.depth = random.Pick({1, 2, 3, 9, 9, 9})};
-  if (random.OneIn(3)) {
-    options.function.emplace(by_hash           ? Hex(one.hash)
-                             : random.OneIn(2) ? Hex(one.name.ref())
-                                               : std::string(one.name.text()));
-  }
-  const auto is_wanted = [&](const Record* owner) {
-    return !options.function ||
-           (owner != nullptr && (by_hash ? owner->hash == one.hash : owner->name == one.name));
-  };
-  if (program.dialect.encoding == instr::Encoding::kText) {
-    return RequireMapOfText(file, program.profile, options, is_wanted);
-  }
-  const MapModel model(file, program);
-  std::string lines;
-  for (auto [entry, owner] : model.entries) {
-    if (options.function) entry.depth -= 2;
-    if (is_wanted(owner) && entry.depth <= options.depth) lines += Line(entry);
-  }
-  RequireSame(Explained(file, options), lines, "the map equals a plain model");
-  if (program.dialect.encoding != instr::Encoding::kRaw) return;
-  random.OneIn(3) ? RequireMapWithProgram(file, program) : RequireMapOfCut(file, model, random);
+OwnedEntries ModelMap(Bytes file, const Program& program, std::optional<uint64_t> records_at) {
+  return MapModel(file, program, records_at).entries;
 }
 
 }  // namespace profvet::fuzz

@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/md5.h"
 #include "base/names.h"
 #include "format/indexed.h"
 #include "fuzz/harness/memory_file.h"
@@ -194,10 +195,9 @@ void CheckMerge(ops::MergeRequest request, const check::Retention& first, Random
 }
 
 void Check(Bytes input) {
-  Random steering = Random::Replaying(input);
-  const uint64_t damage = steering.Below(12 * 200);
-  Random random(steering.U64());
-  Scene scene = GenerateScene(random, damage);
+  // All of the input is the seed, so that no mutation repeats a scene.
+  Random random(Md5Hash(input));
+  Scene scene = GenerateScene(random, random.U64());
 
   ops::MergeRequest request{.most_kept_bytes = random.Pick<uint64_t>({0, 1000, 1 << 30}),
                             .options = {.threads = random.OneIn(8) ? 2U : 1U}};
@@ -232,6 +232,10 @@ void Check(Bytes input) {
   const check::Retention truth =
       CheckKept(scene, *RequireOk(survey.Salvaged(0), "it is read again"));
   CheckRetention(scene, examined.retention, truth);
+  if (examined.needs_salvage && request.most_kept_bytes != 1000) {
+    Require((*survey.Salvaged(0) == *survey.Salvaged(0)) == (request.most_kept_bytes > 0),
+            "what is salvaged is kept if there is room");
+  }
   // These take most of the time, and depend less on the kind of damage.
   if (random.OneIn(2)) CheckMerge(request, examined.retention, random);
   if (random.OneIn(3)) RequireHonestMap(scene.file);

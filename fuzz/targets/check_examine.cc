@@ -1,12 +1,13 @@
 // Properties of check, salvage and explain on any bytes, alone and beside a sibling:
 // - none of them crashes;
-// - a file that the merger's reader refuses has an error;
+// - a file that the merger's reader refuses has an error, and blame refuses it too;
 // - the report counts what is salvaged;
 // - the byte map covers the file exactly, shows the numbers that are in it, and marks the damage.
 
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/scenes/map_laws.h"
+#include "instr/check/shares.h"
 #include "instr/io/read.h"
 #include "instr/io/rules.h"
 #include "instr/salvage/explain.h"
@@ -25,6 +26,8 @@ void CheckSalvage(Bytes file, check::LayoutCache& cache, const check::Donors& do
       });
   Require(records == examination.retention.records_kept, "the report counts the salvaged records");
   const Result<instr::Profile> read = instr::ReadProfile(file);
+  Require(check::ShareReader(FunctionQuery("main")).Read(file).ok() == read.ok(),
+          "blame takes the files that the reader takes");
   if (read.ok() || file.empty() || read.finding().rule == &instr::kNeedsCorrelation) return;
   if (!check::HasError(examination.findings)) {
     Violated("check finds what the reader refuses", Describe(read.finding()));

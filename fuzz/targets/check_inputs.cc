@@ -12,6 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/md5.h"
 #include "base/names.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/scenes/map_laws.h"
@@ -267,7 +268,7 @@ void CheckMap(Program program, Random& random) {
 }
 
 void Check(Bytes input) {
-  Random random(Random::Replaying(input).U64());
+  Random random(Md5Hash(input));
   const Dialect dialect = GenerateDialect(random);
   const bool raw = dialect.encoding == Encoding::kRaw;
   Side usual{Program::Generate(random, dialect)};

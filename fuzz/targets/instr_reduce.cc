@@ -7,10 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/md5.h"
+#include "format/indexed.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/scenes/program.h"
 #include "instr/io/indexed_writer.h"
+#include "instr/io/raw_reader.h"
 #include "instr/io/raw_segment.h"
 #include "instr/io/raw_writer.h"
 #include "instr/io/read.h"
@@ -146,7 +148,14 @@ void Check(Bytes file) {
   const instr::Record& last = left.records[0];
   const instr::Record least{instr::Name("f"),     hash, {last.counters[0]}, {}, {},
                             last.uniform_counters};
-  Require(left.records == std::vector{least} && left.flags == profile->flags &&
+  // A raw file has the flags of its first profile, and that one may go.
+  std::vector<uint64_t> flags = {profile->flags};
+  for (size_t at = 1; encoding == instr::Encoding::kRaw && at < file.size(); ++at) {
+    if (!instr::HasRawMagic(file.substr(at))) continue;
+    const Result<instr::RawSegment> later = instr::RawSegment::Open(file, at);
+    if (later.ok()) flags.push_back(instr::EmptyProfileLike(*later).flags);
+  }
+  Require(left.records == std::vector{least} && std::ranges::count(flags, left.flags) > 0 &&
               left.traces.empty() && left.binary_ids.empty() && left.vtable_names.empty(),
           "only one counter is left");
   Require(left.origin.encoding == encoding && left.origin.version == version, "the format stays");
