@@ -98,6 +98,9 @@ bool IsWrittenByTheCompiler(const Place& place) {
          place.line.contains("= default;");
 }
 
+// A local constant is stored, but its uses have its value built in, so a change would do nothing.
+bool DefinesAConstant(const Place& place) { return place.line.ltrim().starts_with("constexpr "); }
+
 bool IsAssignment(StringRef text) {
   static const llvm::Regex kAssignment(R"(^(([-+*/%|&^]|<<|>>)?= |\+\+|--))");
   return kAssignment.match(text);
@@ -183,7 +186,7 @@ class Mutator {
 
   void Run() {
     const StringRef text = place_.from_column;
-    if (IsMacro(text) || IsWrittenByTheCompiler(place_)) return;
+    if (IsMacro(text) || IsWrittenByTheCompiler(place_) || DefinesAConstant(place_)) return;
     if (instruction_.getType()->isVectorTy()) return;
     if (IsCondition(instruction_, text)) {
       NegateCondition();
