@@ -14,6 +14,7 @@
 #include "audit/ledger/wording.h"
 #include "audit/trace/processor.h"
 #include "audit/trace/profile_files.h"
+#include "base/threshold.h"
 
 namespace profvet::audit {
 namespace {
@@ -387,7 +388,7 @@ std::optional<format::RawRecord> AddressSpace::FirstChangedRecord(Tid tid,
   if (map.functions.empty()) return std::nullopt;
   const format::RawRecordCodec codec(map.raw_version(), map.pointer_size, map.order);
   const format::RawRecordFields& fields = codec.fields();
-  const size_t piece = size_t{2048} * fields.stride;
+  const size_t piece = Threshold(2048) * fields.stride;
   char* const live = ScratchSpace(piece);
   for (size_t start = 0; start < map.record_bytes.size(); start += piece) {
     const size_t size = std::min(piece, map.record_bytes.size() - start);

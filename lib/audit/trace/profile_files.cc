@@ -12,6 +12,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "base/threshold.h"
 #include "instr/io/raw_segment.h"
 #include "instr/io/sections.h"
 #include "os/input_file.h"
@@ -73,7 +74,7 @@ void ProfileFiles::Add(const std::string& path, FileId id,
   files_.Use(path) = {id, std::move(counter_map)};
   if (const std::string device = PrivateDevice(path); !device.empty())
     private_devices_.insert(device);
-  if (files_.size() > kMostFilesFollowed) Inspect(files_.entries().front().first);
+  if (files_.size() > Threshold(kMostFilesFollowed)) Inspect(files_.entries().front().first);
 }
 
 bool ProfileFiles::HandOver(const std::string& path) {
@@ -101,6 +102,14 @@ void ProfileFiles::Rename(Pid pid, const std::string& from, const std::string& t
     }
     sink_({events::Rename{path, target}, pid});
   }
+}
+
+// Events know only renames, which replace what has the new name. So one of the two steps aside.
+void ProfileFiles::Exchange(Pid pid, const std::string& one, const std::string& other) {
+  const std::string aside = one + " (exchanged)";
+  Rename(pid, one, aside);
+  Rename(pid, other, one);
+  Rename(pid, aside, other);
 }
 
 void ProfileFiles::Inspect(const std::string& name, Tid viewer) {

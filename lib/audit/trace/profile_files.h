@@ -43,6 +43,8 @@ class ProfileFiles {
   void Add(const std::string& path, FileId id, std::shared_ptr<const CounterMap> counter_map);
   // After a file or folder was renamed.
   void Rename(Pid pid, const std::string& from, const std::string& to);
+  // After two swapped names.
+  void Exchange(Pid pid, const std::string& one, const std::string& other);
   // Stops following the file if it is collected. False if it is not.
   bool HandOver(const std::string& path);
 

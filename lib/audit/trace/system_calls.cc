@@ -4,6 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstdio>
+#include <cstdlib>
+
 #include "audit/trace/processor.h"
 
 namespace profvet::audit {
@@ -24,6 +27,10 @@ std::optional<OpenArguments> AsOpen(const SystemCall& call) {
   return OpenArguments{static_cast<int>(words[0]), words[1], static_cast<int>(words[2])};
 }
 
+bool IsExchange(const SystemCall& call) {
+  return call.number == SYS_renameat2 && (call.arguments[4] & RENAME_EXCHANGE) != 0;
+}
+
 }  // namespace
 
 SystemCalls::SystemCalls(const TraceOptions& options, TracedProcesses& processes,
@@ -31,8 +38,8 @@ SystemCalls::SystemCalls(const TraceOptions& options, TracedProcesses& processes
     : options_(options),
       processes_(processes),
       files_(files),
-      expectation_{ReadProcLink(getpid(), "cwd"), EnvironmentValue(getpid(), "LLVM_PROFILE_FILE")} {
-}
+      expectation_{ReadProcLink(getpid(), "cwd"),
+                   std::string(absl::NullSafeStringView(getenv("LLVM_PROFILE_FILE")))} {}
 
 AddressSpace& SystemCalls::SpaceOf(const TracedThread& thread) const {
   return *processes_.at(thread.process).space;
@@ -109,7 +116,7 @@ void SystemCalls::OnOpen(Tid tid, TracedThread& thread) {
     std::string path = ResolvePath(tid, directory, name);
     if (!files_.Has(path)) Emit(0, events::HandOver{std::move(path)});
   }
-  if (!files_.empty()) OnEmptying(thread, FileToEmpty(tid, thread, thread.call));
+  if (!files_.empty()) OnEmptying(tid, thread, FileToEmpty(tid, thread, thread.call));
   if (directory != AT_FDCWD) return;
   // A signal has made the kernel start this open again.
   if (thread.watch() != nullptr && !thread.watch()->opened()) thread.watches.pop_back();
@@ -119,10 +126,11 @@ void SystemCalls::OnOpen(Tid tid, TracedThread& thread) {
   if (watch != nullptr) thread.watches.push_back(std::move(watch));
 }
 
-void SystemCalls::OnEmptying(TracedThread& thread, const std::string& path) {
-  if (files_.Has(path) && !FileId::At(path)) files_.HandOver(path);
+void SystemCalls::OnEmptying(Tid tid, TracedThread& thread, const std::string& path) {
   if (!files_.Has(path)) return;
-  const std::optional<FileId> id = FileId::At(path);
+  const std::optional<FileId> id =
+      FileId::At(PrivateDevice(path).empty() ? path : PathToPrivateFile(tid, path).value_or(""));
+  if (!id && files_.HandOver(path)) return;
   // Without %m, each module that starts empties the file and maps it. Those that had it mapped
   // then count in its counters, and no look can tell whose counts are whose.
   for (const auto& [pid, process] : processes_) {
@@ -166,8 +174,13 @@ void SystemCalls::OnCall(Tid tid, TracedThread& thread, const SystemCall& call) 
   if (const auto event = std::exchange(thread.if_it_works, std::nullopt);
       event && call.result.value_or(-1) >= 0) {
     const auto* rename = std::get_if<events::Rename>(&*event);
-    if (rename != nullptr) files_.Rename(thread.process, rename->path, rename->to);
-    if (rename == nullptr) Emit(thread.process, *event);
+    if (rename == nullptr) {
+      Emit(thread.process, *event);
+    } else if (IsExchange(thread.call)) {
+      files_.Exchange(thread.process, rename->path, rename->to);
+    } else {
+      files_.Rename(thread.process, rename->path, rename->to);
+    }
   }
   WriteWatch* watch = thread.watch();
   if (watch == nullptr) return;

@@ -34,7 +34,7 @@ class SystemCalls {
   std::string FileToEmpty(Tid tid, const TracedThread& thread, const SystemCall& call) const;
   std::string FileToFlush(const TracedThread& thread) const;
   void OnOpen(Tid tid, TracedThread& thread);
-  void OnEmptying(TracedThread& thread, const std::string& path);
+  void OnEmptying(Tid tid, TracedThread& thread, const std::string& path);
   void OnRename(Tid tid, TracedThread& thread, std::pair<int, uint64_t> from,
                 std::pair<int, uint64_t> to);
 

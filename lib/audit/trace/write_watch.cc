@@ -15,7 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "audit/ledger/wording.h"
 #include "audit/trace/call_stack.h"
-#include "instr/io/raw_reader.h"
+#include "instr/io/raw_table.h"
+#include "instr/io/raw_values.h"
 
 namespace profvet::audit {
 namespace {
@@ -51,6 +52,22 @@ bool CanWait(int signal) {
                             signal == SIGTTOU || signal == SIGCONT;
   return signal != 0 && signal < kFirstRealTime && !controls_job && signal != SIGTRAP &&
          !IsCrash(signal);
+}
+
+// As a reader of the file would, if it had the records of the correlated profiles.
+Status CheckProfiles(Bytes file) {
+  ASSIGN_OR_RETURN(std::optional<instr::RawSegment> segment, instr::RawSegment::Open(file));
+  while (segment) {
+    RETURN_IF_ERROR(segment->CheckComplete());
+    instr::RawValues values;
+    values.end = segment->sections().values_offset;
+    if (!segment->IsCorrelated()) {
+      ASSIGN_OR_RETURN(const instr::RawTable table, instr::ResolveRawTable(*segment));
+      RETURN_IF_ERROR(instr::ReadRawValues(*segment, table, values));
+    }
+    ASSIGN_OR_RETURN(segment, segment->Next(values.end));
+  }
+  return {};
 }
 
 }  // namespace
@@ -92,7 +109,7 @@ std::unique_ptr<WriteWatch> WriteWatch::Begin(Opening opening, std::shared_ptr<A
   watch->under_way_ = std::make_shared<std::string>(watch->path_);
   for (const auto& module : watch->candidates_) {
     Look look = watch->space_->LookAt(open.tid, *module);
-    watch->has_counts_ = look.memory && !look.memory->empty();
+    watch->at_open_ = look.memory.value_or(Counts());
     if (open.alone && watch->module_ != nullptr) watch->memory_ = look.memory;
     if (watch->is_profile_) {
       if (!module->write_under_way.expired()) watch->space_->EmitOverlap(*module);
@@ -180,7 +197,9 @@ bool WriteWatch::OnOpened(int64_t result) {
     return false;
   }
   id_ = FileId::Of(file->status);
-  if (FileId::At(path_) != id_ && !IsCollected(path_)) {
+  // A link that led nowhere until this open is not the file's name.
+  struct stat named = {};
+  if ((lstat(path_.c_str(), &named) != 0 || FileId::Of(named) != id_) && !IsCollected(path_)) {
     path_ = NameOfFile(opening_.tid, ReadProcLink(opening_.tid, link), id_);
   }
   if (file->status.st_size == 0) files_.HandOver(path_);  // An earlier file had the same name.
@@ -357,7 +376,8 @@ void WriteWatch::Conclude(std::optional<int> fatal_signal) {
   if (module_ != nullptr && (changed || (tried_to_write_ && before_))) {
     if (!ReadBack(event)) return LoseSight();
     if (skipped_ && event.outcome == WriteOutcome::kWritten && event.after == event.before &&
-        has_counts_ && module_->map().counter_size() != 1) {
+        (module_->map().counter_size() == 1 ? !Covers(event.after.value_or(Counts()), at_open_)
+                                            : !at_open_.empty())) {
       event.outcome = WriteOutcome::kRefused;  // The runtime compares more than the sizes.
     }
     if (!Explains(event)) {
@@ -458,7 +478,7 @@ void WriteWatch::NoteMisplacement(events::Write& event) const {
 // Reads all of it, so only where something has already gone wrong.
 bool WriteWatch::FileIsReadable() const {
   const Descriptor file = OpenFile();
-  return instr::ReadRaw(ReadProcFile(getpid(), absl::StrCat("fd/", file.get()))).ok();
+  return CheckProfiles(ReadProcFile(getpid(), absl::StrCat("fd/", file.get()))).ok();
 }
 
 uint64_t WriteWatch::Position() const {

@@ -99,7 +99,7 @@ class WriteWatch {
   bool is_profile_ = false;  // Known to be one: by its writer, its name or its first bytes.
   // Memory at the open, for as long as nothing else can have counted.
   std::optional<Counts> memory_;
-  bool has_counts_ = false;  // In memory, at the open.
+  Counts at_open_;  // The same, whatever has happened since.
   int calls_seen_ = 0;
   std::shared_ptr<std::string> under_way_;
 

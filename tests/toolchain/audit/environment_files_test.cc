@@ -1,0 +1,113 @@
+// How the audit tells what became of a file, with a real runtime.
+
+#include <dlfcn.h>
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "audit/trace/address_space.h"
+#include "tests/toolchain/audit/audited.h"
+
+namespace profvet::audit {
+namespace {
+
+using testing::HasSubstr;
+
+class FilesTest : public AuditedTest {
+ protected:
+  // With arguments, the program runs the first as a command while it has counts.
+  void Build(const std::string& flags = "") {
+    workspace_.Write("a.c", R"(
+      int system(const char*);
+      void work(void) {}
+      int main(int argc, char** argv) { if (argc > 1) work(), system(argv[1]); })");
+    workspace_.Must(absl::StrCat("clang-22 -fprofile-instr-generate ", flags, " a.c -o a"));
+  }
+
+  std::string Try(const std::string& script, const std::string& shell = "sh") {
+    workspace_.Write("script", script);
+    return Findings(absl::StrCat(kAudit, " ", shell, " script"));
+  }
+};
+
+TEST_F(FilesTest, AFileThatIsMadeThroughALinkHasItsOwnName) {
+  Build();
+  workspace_.Must("mkdir real; ln -s real/x.profraw link.profraw");
+  // The runtime makes the file when it starts, and makes it again if that is gone.
+  EXPECT_EQ(Try("LLVM_PROFILE_FILE=link.profraw ./a 'rm real/x.profraw'; : >real/x.profraw"),
+            "clobbered:1");
+}
+
+TEST_F(FilesTest, TwoFilesThatSwapNamesLoseNothing) {
+  Build();
+  workspace_.Write("swap.c", R"(
+    #define _GNU_SOURCE
+    #include <fcntl.h>
+    #include <stdio.h>
+    int main(void) { return renameat2(AT_FDCWD, "x", AT_FDCWD, "y", RENAME_EXCHANGE); })");
+  workspace_.Must("clang-22 swap.c -o swap");
+  EXPECT_EQ(Try("LLVM_PROFILE_FILE=x ./a; LLVM_PROFILE_FILE=y ./a :; ./swap"), "-") << outcome_;
+}
+
+TEST_F(FilesTest, APoolOfOneByteCountersCanBeRefused) {
+  Build("-mllvm -enable-single-byte-coverage");
+  // Byte 170 is in the hash of the first record.
+  EXPECT_THAT(Try("export LLVM_PROFILE_FILE=p-%m; ./a; echo x >x\n"
+                  "dd if=x of=$(echo p-*) bs=1 seek=170 conv=notrunc; ./a :"),
+              HasSubstr("incompatible-pool:"));
+}
+
+TEST_F(FilesTest, AFailedWriteDoesNotTearACorrelatedPool) {
+  Build("-mllvm -profile-correlate=binary");
+  EXPECT_THAT(Try("export LLVM_PROFILE_FILE=p-%m; ./a; trap '' XFSZ; (ulimit -f 0; ./a 2>&-); :"),
+              testing::MatchesRegex("write-failed:[0-9]+"));
+}
+
+TEST_F(FilesTest, AMappedFileInASandboxIsKnownByItsNewName) {
+  Build("-mllvm -runtime-counter-relocation");
+  Try("mkdir p; mount -t tmpfs none p; LLVM_PROFILE_FILE=p/x%c.profraw ./a "
+      "'mv p/x.profraw p/y; cp p/y copy; cat copy >p/y'",
+      "unshare -rm sh");
+  EXPECT_THAT(workspace_.Read("report"), HasSubstr("its mapped file was emptied while in use"));
+}
+
+// No test can time the kill that spare looks are for, so this process looks at itself. A stripped
+// module needs no breakpoints.
+TEST_F(FilesTest, SpareLooksAreKeptOfTheModulesThatAreCheapToRead) {
+  workspace_.Write("small.c", "void work(void) {}");
+  workspace_.Must(R"(
+    (echo 'void work(int x) {'; seq -f 'if (x) x += %g;' 3000; echo '}') >large.c
+    for name in small large; do
+      clang-22 -fprofile-instr-generate -noprofilelib -shared -fPIC -s $name.c -o $name.so
+    done)");
+  void* const small = dlopen(workspace_.Path("small.so").c_str(), RTLD_NOW);
+  void* const large = dlopen(workspace_.Path("large.so").c_str(), RTLD_NOW);
+  ASSERT_TRUE(small != nullptr && large != nullptr) << dlerror();
+  const auto work = reinterpret_cast<void (*)()>(dlsym(small, "work"));
+
+  std::map<uint64_t, std::string> paths;
+  std::vector<Counts> looks;
+  const EventSink sink = [&](const Event& event) {
+    if (const auto* load = std::get_if<events::Load>(&event.payload))
+      paths[event.module] = load->path;
+    const auto* snapshot = std::get_if<events::Snapshot>(&event.payload);
+    // This program is instrumented too, when its coverage is measured.
+    if (snapshot != nullptr && paths[event.module].ends_with(".so"))
+      looks.push_back(*snapshot->look.memory);
+  };
+  ImageCache images;
+  AddressSpace space(getpid(), images, sink);
+  space.Rescan(getpid());
+  for (const Tid tid : {getpid(), 0, getpid()}) {
+    work();
+    space.KeepSpareLooks(tid);
+    work();
+    space.EmitSpareLooks();
+  }
+  EXPECT_EQ(looks, (std::vector<Counts>{{{0, 1}}, {{0, 5}}}));
+  dlclose(small);
+  dlclose(large);
+}
+
+}  // namespace
+}  // namespace profvet::audit
