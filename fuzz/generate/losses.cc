@@ -9,7 +9,11 @@ namespace profvet::fuzz {
 instr::Profile AsIndexedKeepsIt(instr::Profile profile, uint32_t version) {
   if (version < format::kIndexedBinaryIds) profile.binary_ids.clear();
   for (instr::Record& record : profile.records) {
-    record.uniformity = instr::UniformityBits(record);
+    for (size_t i = 0; i < record.uniform_counters.size() && i < record.counters.size(); ++i) {
+      if (i / 8 == record.uniformity.size()) record.uniformity.push_back(0xff);
+      const uint64_t nine_tenths = record.counters[i] - record.counters[i] / 10;  // Rounded up.
+      if (record.uniform_counters[i] < nine_tenths) record.uniformity[i / 8] &= ~(1 << i % 8);
+    }
     record.uniform_counters.clear();
   }
   return profile;

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "base/finding.h"
 #include "instr/io/profile.h"
 
 namespace profvet::fuzz {
@@ -21,25 +22,22 @@ bool PlainRefuses(const instr::Profile& profile);
 // Whether the inputs are of kinds that cannot be merged.
 bool PlainConflict(const std::vector<WeightedProfile>& inputs);
 
-// What a merge must report.
-struct PlainLosses {
-  // For each record that was kept or dropped, the index of its input.
-  struct Mismatch {
-    instr::Name function;
-    std::vector<size_t> kept, dropped;
-  };
-
-  std::vector<Mismatch> of_counters, of_bitmaps, of_sites;
-  uint64_t overflows = 0;
-  uint64_t cut_sites = 0;
-};
-
 // Drops each name whose records have only zero counters and zero bitmaps.
 void PlainSparse(instr::Profile& profile);
 
 // The canonical merge of all inputs, with the default limits on traces.
 instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs);
-instr::Profile PlainMerge(const std::vector<WeightedProfile>& inputs, PlainLosses& losses);
+
+struct PlainResult {
+  instr::Profile profile;  // Its records, values and traces are in the order of the output.
+  Findings findings;
+  std::vector<Finding> conflict;  // One, if the inputs' kinds cannot be merged.
+};
+
+// `paths` has one for each input.
+PlainResult PlainMergeInFull(const std::vector<WeightedProfile>& inputs,
+                             const std::vector<std::string>& paths, uint64_t most_traces = 100,
+                             uint64_t longest_trace = 10000);
 
 }  // namespace profvet::fuzz
 

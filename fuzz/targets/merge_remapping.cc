@@ -1,10 +1,15 @@
-// Property: any text gives a remapping or a finding, and renaming neither loses a count nor leaves
-// a call target or a trace without its function.
+// Property: any text gives a remapping or a finding. Renaming equals a plain merge of a profile
+// that had the new names from the start, in its records, call targets and traces.
 
-#include <set>
+#include <algorithm>
+#include <map>
 
 #include "absl/strings/str_cat.h"
+#include "base/renamings.h"
+#include "fuzz/generate/model.h"
+#include "fuzz/generate/outcome.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/reference/plain_merge.h"
 #include "instr/merge/remapping.h"
 
 namespace profvet::fuzz::merge_remapping {
@@ -22,35 +27,34 @@ std::string GenerateRenamings(Random& random) {
   return text;
 }
 
+// Each function calls each, and two unknown targets. The last has a counter more.
+instr::Profile ProfileUnder(const std::vector<Renaming>& renamings) {
+  instr::Profile profile{.traces = {{}}, .origin = {instr::Encoding::kIndexed}};
+  std::map<uint64_t, uint64_t> calls;
+  for (uint64_t count = 2; const char* function : kFunctions) {
+    const auto line = std::ranges::find(renamings, function, &Renaming::old_name);
+    const instr::Name name(line != renamings.end() ? line->new_name : function);
+    profile.records.push_back({name, 1, {count *= 2}});
+    profile.traces[0].name_refs.push_back(name.ref());
+    calls[name.ref()] += count;
+  }
+  profile.records.back().counters.push_back(1);
+  instr::ValueSite site = {{0, 1}, {0, 2}};
+  for (const auto& [callee, count] : calls) site.push_back({callee, count});
+  for (instr::Record& record : profile.records) record.sites[format::kCallTarget] = {site};
+  return profile;
+}
+
 void Check(Bytes text) {
   const Result<merge::Remapping> remapping = merge::Remapping::Parse(text);
   if (!remapping.ok()) return;
-  // Each function runs once, and calls each function once.
-  instr::Profile profile{.traces = {{}}};
-  instr::ValueSite calls;
-  for (const char* name : kFunctions) calls.push_back({instr::Name(name).ref(), 1});
-  for (const char* name : kFunctions) {
-    profile.records.push_back({instr::Name(name), 1, {1}});
-    profile.records.back().sites[format::kCallTarget] = {calls};
-    profile.traces[0].name_refs.push_back(instr::Name(name).ref());
-  }
+  instr::Profile profile = ProfileUnder({});
   Findings findings;
   remapping->Apply(profile, findings);
-  Require(findings.empty(), "records of one shape add up without a finding");
-
-  const std::multiset traced(profile.traces[0].name_refs.begin(),
-                             profile.traces[0].name_refs.end());
-  uint64_t runs = 0;
-  for (const instr::Record& record : profile.records) {
-    runs += record.counters[0];
-    Require(record.counters[0] == traced.count(record.name.ref()), "traces follow the records");
-    const instr::ValueSite& site = record.sites[format::kCallTarget][0];
-    Require(site.size() == profile.records.size(), "each function is one call target");
-    for (const auto& [callee, count] : site) {
-      Require(count == record.counters[0] * traced.count(callee), "calls follow the records");
-    }
-  }
-  Require(runs == std::size(kFunctions), "no count is lost");
+  const PlainResult expected =
+      PlainMergeInFull({{ProfileUnder(*ParseRenamings(text))}}, {"the renamed functions"});
+  RequireSameContent(profile, expected.profile, "records, calls and traces follow the new names");
+  RequireSameFindings(findings.list(), expected.findings.list(), "renaming reports what it drops");
 }
 
 const Registration kTarget({

@@ -1,20 +1,24 @@
-// Property: the vector, threaded merger leaves out the same inputs as the plain one, reports the
-// same losses, and writes a file with the same profile, on any instruction set that this processor
-// has. Among the inputs are damaged copies and other builds of a program, which must not be taken
-// for its known layout.
+// Property: the vector, threaded merger leaves out the same inputs as the plain one, gives the same
+// findings word for word, and writes a file with the same profile, on any instruction set that this
+// processor has. Among the inputs are damaged copies and other builds of a program, which must not
+// be taken for its known layout.
 
 #include <algorithm>
-#include <set>
+#include <atomic>
+#include <list>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "base/names.h"
+#include "base/rules.h"
 #include "base/threshold.h"
+#include "fuzz/generate/encode.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/losses.h"
 #include "fuzz/generate/model.h"
+#include "fuzz/generate/outcome.h"
 #include "fuzz/generate/workload.h"
+#include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "instr/io/read.h"
 #include "instr/merge/encode.h"
@@ -27,6 +31,8 @@ void AddAlteredCopy(Workload& workload, Random& random) {
   WeightedFile copy = random.Pick(workload);
   if (random.OneIn(3) || copy.file.empty()) {
     copy.file = random.OneIn(8) ? "" : MutateProfileFile(copy.file, random);
+  } else if (const size_t name = copy.file.rfind("f0"); name != Bytes::npos && random.OneIn(2)) {
+    copy.file[name] = 'g';  // The name's stored hash stays as it was.
   } else {
     char& byte = random.Pick(copy.file);
     byte ^= 1 << random.Below(8);
@@ -34,33 +40,131 @@ void AddAlteredCopy(Workload& workload, Random& random) {
   workload.push_back(std::move(copy));
 }
 
-// `records` has the index in `paths` of each record's input, in rising order.
-std::string Listed(const std::vector<size_t>& records, const std::vector<std::string>& paths) {
-  std::vector<std::string> names;
-  for (const size_t input : std::set(records.begin(), records.end())) names.push_back(paths[input]);
-  const std::string three = absl::StrJoin(absl::MakeSpan(names).subspan(0, 3), ", ");
-  return names.size() > 3 ? absl::StrCat(three, " and more (", records.size(), " in all)") : three;
+// Many functions, so that a layout fills whole vectors; or few, whose shapes mostly disagree.
+instr::Profile GenerateSkeleton(Random& random, bool wide, Dialect& dialect) {
+  const bool is_raw = dialect.encoding == instr::Encoding::kRaw;
+  const bool rich = random.OneIn(wide ? 4 : 2);
+  if (rich || !is_raw) dialect.version = std::max(dialect.version, is_raw ? 10U : 12U);
+  instr::Profile program{.flags = random.OneIn(4) ? 0 : format::kIrLevel};
+  if (rich) {
+    program.flags |= random.Pick<uint64_t>(
+        {0, format::kTemporal, format::kTemporal, format::kEntryFirst, format::kFunctionEntryOnly});
+  }
+  for (uint64_t left = wide ? random.Between(12, 40) : random.Between(1, 3); left > 0; --left) {
+    instr::Record& record = program.records.emplace_back();
+    record.name = instr::Name(absl::StrCat("f", wide ? left : random.OneIn(3)));
+    record.hash = random.OneIn(4);
+    record.counters.resize(random.OneIn(3) ? random.Between(1, 3) : 3);
+    record.bitmap.resize(rich && random.OneIn(2) ? random.Below(3) : 0);
+    for (auto& sites : record.sites) sites.resize(rich && !wide ? random.Below(3) : 0);
+  }
+  return program;
 }
 
-void CheckLosses(const Findings& findings, const PlainLosses& losses,
-                 const std::vector<std::string>& paths) {
-  Require(findings.Count(merge::kCounterOverflow) == losses.overflows &&
-              findings.Count(merge::kValueSiteCut) == losses.cut_sites,
-          "each overflow and each cut site is reported");
-  for (const auto& [rule, mismatches] : {std::pair(&merge::kCounterMismatch, &losses.of_counters),
-                                         std::pair(&merge::kBitmapMismatch, &losses.of_bitmaps),
-                                         std::pair(&merge::kValueSiteMismatch, &losses.of_sites)}) {
-    Require(findings.Count(*rule) == mismatches->size(), "each mismatch is reported");
-    for (const Finding& finding : findings.list()) {
-      if (finding.rule != rule || finding.count > 1) continue;
-      const auto is_told = [&](const PlainLosses::Mismatch& one) {
-        return one.function.text() == finding.function &&
-               absl::StrContains(finding.message, " from " + Listed(one.kept, paths) + ";") &&
-               absl::EndsWith(finding.message, " from " + Listed(one.dropped, paths));
-      };
-      Require(std::ranges::any_of(*mismatches, is_told), "a mismatch names both sides' inputs");
+Workload GenerateCrowd(Random& random) {
+  const bool wide = random.OneIn(3);
+  const bool heavy = random.OneIn(3);
+  Workload workload;
+  for (uint64_t programs = random.Between(1, wide ? 2 : 4); programs > 0; --programs) {
+    Dialect dialect = GenerateDialect(random);
+    instr::Profile profile = GenerateSkeleton(random, wide, dialect);
+    const uint64_t layout = random.U64();
+    for (uint64_t runs = random.Between(1, 3); runs > 0; --runs) {
+      Rerun(profile, random, dialect);
+      for (instr::Record& record : profile.records) {
+        const uint64_t edge = dialect.encoding == instr::Encoding::kRaw ? uint64_t{1} << 56 : -2;
+        if (heavy && random.OneIn(3)) random.Pick(record.counters) = edge + 1 - random.Below(4);
+      }
+      const bool declared = dialect.encoding == instr::Encoding::kText && random.OneIn(4);
+      workload.push_back(
+          {(declared ? ":fe\n" : "") + Encode(profile, dialect, layout, 4096 * random.Below(2)),
+           heavy ? random.Pick<uint64_t>({1, 1, 2, 256, UINT64_MAX}) : 1});
     }
   }
+  return workload;
+}
+
+void CheckKernels(const merge::Kernels& kernels, Random& random) {
+  std::vector<uint64_t> sums(random.Below(20));
+  std::vector<uint64_t> expected;
+  ByteWriter counters(std::endian::native);
+  uint64_t all = 0;
+  for (uint64_t& sum : sums) {
+    sum = random.Interesting();
+    const uint64_t count = random.Interesting();
+    counters.U64(count);
+    all |= count;
+    expected.push_back(std::min<__uint128_t>(__uint128_t{sum} + count, UINT64_MAX));
+  }
+  kernels.add(absl::MakeSpan(sums), counters.bytes());
+  Require(sums == expected && kernels.or_all(counters.bytes()) == all, "a kernel adds and ORs");
+  if (sums.empty()) return;
+  const std::string mask = random.String(merge::kMaskAlignment * random.Between(1, 2), {"\0\1", 2});
+  std::string other(counters.bytes());
+  const size_t at = random.Below(other.size());
+  other[at] ^= 1;
+  Require(kernels.equal_under_mask(counters.bytes(), other, mask) == (mask[at % mask.size()] == 0),
+          "a kernel sees just the differences under its mask");
+}
+
+// What is said of an input that the reader accepts. `ours` tells where a huge counter is, which
+// only the bytes can confirm.
+std::vector<Finding> Oddities(Bytes file, const instr::Profile& profile, bool merged,
+                              const std::vector<Finding>& ours) {
+  const bool is_raw = profile.origin.encoding == instr::Encoding::kRaw;
+  std::vector<Finding> findings;
+  uint64_t unnamed = 0;
+  for (const instr::Record& record : profile.records) {
+    const std::string name(record.name.text());
+    unnamed += is_raw && name.empty();
+    const auto huge =
+        std::ranges::find_if(record.counters, [](auto it) { return it > 1ULL << 56; });
+    if (is_raw && findings.empty() && huge != record.counters.end()) {
+      const uint64_t at = ours.empty() ? 0 : ours[0].offset.value_or(0);
+      const std::endian order = file[0] == '\xff' ? std::endian::big : std::endian::little;
+      Require(at < file.size() && Cursor(file.substr(at), order).U64() == *huge,
+              "a huge counter is where its finding says");
+      findings.push_back(Expected(merge::kHugeCounter,
+                                  absl::StrCat("counter ", huge - record.counters.begin(), " is ",
+                                               *huge, " (0x", absl::Hex(*huge), ")"),
+                                  {.function = name,
+                                   .remedy = merged ? "merged as it is" : "",
+                                   .offset = at,
+                                   .severity = merged ? Severity::kWarning : Severity::kError}));
+    }
+    const size_t first = std::ranges::find_if(profile.records, [&](const instr::Record& it) {
+                           return it.name == record.name && it.hash == record.hash;
+                         })->counters.size();
+    if (profile.origin.encoding == instr::Encoding::kText && first != record.counters.size()) {
+      findings.push_back(
+          Expected(merge::kCounterMismatch,
+                   absl::StrCat("kept the first record, with ", Plural(first, "counter"),
+                                "; dropped a later one with ", record.counters.size()),
+                   {.function = name}));
+    }
+  }
+  if (merged && unnamed > 0) {
+    findings.emplace_back(merge::kUnnamedRecords, Plural(unnamed, "record") + " without a name");
+  }
+  return findings;
+}
+
+// Returns whether the input is to be merged.
+bool CheckOutcome(const merge::InputOutcome& outcome, const std::string& path, Bytes file,
+                  const Result<instr::Profile>& read, bool keep_huge_counters) {
+  using enum merge::InputOutcome::State;
+  const bool valid = read.ok() && (keep_huge_counters || !PlainRefuses(*read));
+  Require(outcome.state == (valid          ? kMerged
+                            : file.empty() ? kEmpty
+                                           : kInvalid),
+          "the tuned merger leaves out the same inputs");
+  // The reader does not mind a huge counter, and goes on to the damage in a later profile.
+  if (!read.ok() && outcome.findings.at(0).rule == &merge::kHugeCounter) return false;
+  std::vector<Finding> expected =
+      read.ok() ? Oddities(file, *read, valid, outcome.findings) : FindingsOf(read.status());
+  for (Finding& finding : expected) finding.file = path;
+  RequireSameFindings(outcome.findings, expected, "all that is wrong with an input is said");
+  return valid;
 }
 
 // The file is made as the program makes it, straight from the sums.
@@ -90,35 +194,44 @@ void CheckFile(merge::Merged& merged, const instr::Profile& expected, unsigned t
 void Check(Bytes choices) {
   Random random = Random::Replaying(choices);
   const bool threaded = random.OneIn(4);
-  merge::Options options{.keep_huge_counters = random.OneIn(4)};
+  std::atomic<size_t> done = 0;
+  merge::Options options{.keep_huge_counters = random.OneIn(4), .on_input_done = [&] { ++done; }};
   const uint64_t copies = random.Below(4);
   Random alterations(random.U64());
-  Workload workload = GenerateWorkload(random);
+  Workload workload =
+      choices.size() % 3 == 2 ? GenerateWorkload(random) : GenerateCrowd(alterations);
   for (uint64_t i = 0; i < copies; ++i) AddAlteredCopy(workload, alterations);
   options.threads = threaded && alterations.OneIn(2) ? 3 : 1;
   options.kernels = &alterations.Pick(merge::AvailableKernels());
-  const std::vector<merge::Input> inputs = InputsOf(workload);
+  if (alterations.OneIn(2)) options.traces = {alterations.Below(5), alterations.Between(1, 3)};
+  CheckKernels(*options.kernels, alterations);
 
+  std::vector<merge::Input> inputs = InputsOf(workload);
+  std::vector<Result<instr::Profile>> reads;
+  std::list<MemoryFile> files;
+  for (merge::Input& input : inputs) {
+    const auto& read = reads.emplace_back(instr::ReadProfile(*input.content));
+    if (read.ok() && read->origin.encoding != instr::Encoding::kRaw && alterations.OneIn(6)) {
+      input.decode = merge::InputOf("", *read).decode;
+    } else if (alterations.OneIn(12)) {
+      input = {files.emplace_back(*input.content).path(), input.weight};
+    }
+  }
+  merge::Merged merged = merge::Summation(workload.size(), options).Finish(inputs);
+  Require(done == inputs.size(), "progress is told once for each input");
   std::vector<WeightedProfile> valid;
   std::vector<std::string> valid_paths;
-  std::vector<bool> is_valid;
-  for (const auto& [file, weight] : workload) {
-    Result<instr::Profile> profile = instr::ReadProfile(file);
-    is_valid.push_back(profile.ok() && (options.keep_huge_counters || !PlainRefuses(*profile)));
-    if (!is_valid.back()) continue;
-    valid.push_back({*std::move(profile), weight});
-    valid_paths.push_back(inputs[is_valid.size() - 1].path);
-  }
-  PlainLosses losses;
-  instr::Profile expected = PlainMerge(valid, losses);
-
-  merge::Merged merged = merge::Summation(workload.size(), options).Finish(inputs);
   for (size_t i = 0; i < workload.size(); ++i) {
-    Require((merged.inputs[i].state == merge::InputOutcome::kMerged) == is_valid[i],
-            "the tuned merger leaves out the same inputs");
+    if (CheckOutcome(merged.inputs[i], inputs[i].path, workload[i].file, reads[i],
+                     options.keep_huge_counters)) {
+      valid.push_back({*std::move(reads[i]), inputs[i].weight});
+      valid_paths.push_back(inputs[i].path);
+    }
   }
-  Require(merged.status.ok() != PlainConflict(valid), "the tuned merger sees the same conflicts");
-  CheckLosses(merged.findings, losses, valid_paths);
+  auto [expected, findings, conflict] = PlainMergeInFull(
+      valid, valid_paths, options.traces.most_traces, options.traces.longest_trace);
+  RequireSameFindings(FindingsOf(merged.status), conflict, "the merger sees the same conflicts");
+  RequireSameFindings(merged.findings.list(), findings.list(), "each loss is reported in full");
   if (alterations.OneIn(4)) {
     instr::MakeSparse(merged.flat);
     PlainSparse(expected);
@@ -126,6 +239,8 @@ void Check(Bytes choices) {
   instr::Profile decoded = merged.profile;
   decoded.records = instr::Unflatten(merged.flat, options.threads);
   RequireSameContent(decoded, expected, "the tuned merger equals the plain one");
+  Require(decoded.records == expected.records && decoded.traces == expected.traces,
+          "records, values and traces are in their documented order");
   CheckFile(merged, expected, options.threads);
 }
 

@@ -1,6 +1,7 @@
 #include "instr/merge/overflows.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "instr/merge/rules.h"
@@ -18,12 +19,17 @@ OverflowTracer::OverflowTracer(std::vector<Overflow> overflows)
     : overflows_(std::move(overflows)), largest_(std::min(overflows_.size(), kTracedOverflows)) {}
 
 void OverflowTracer::Add(const instr::Profile& profile, uint32_t input, uint64_t weight) {
+  const bool is_text = profile.origin.encoding == instr::Encoding::kText;
   for (size_t i = 0; i < largest_.size(); ++i) {
     const Overflow& overflow = overflows_[i];
     Share share{0, weight, input};
+    bool is_first = true;
     for (const instr::Record& record : profile.records) {
-      if (record.hash == overflow.hash && record.name.text() == overflow.name &&
-          !record.IsPseudo() && record.counters.size() == overflow.num_counters) {
+      if (record.hash != overflow.hash || record.name.text() != overflow.name) continue;
+      const bool fits = record.counters.size() == overflow.num_counters;
+      // In a text file the first record sets the size, and later ones of another were dropped.
+      if (std::exchange(is_first, false) && is_text && !fits) break;
+      if (fits && !record.IsPseudo()) {
         share.count = SaturatingAdd(share.count, record.counters[overflow.counter]);
       }
     }
