@@ -1,8 +1,11 @@
 // Property: with any options, `show` and `overlap` print what llvm-profdata 22 prints, and a
 // supplement from samples gives the records that it gives.
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/md5.h"
 #include "base/names.h"
 #include "fuzz/errata/reading.h"
 #include "fuzz/generate/encode.h"
@@ -54,20 +57,24 @@ struct Command {
 
 Profile Read(Bytes file) { return RequireOk(instr::ReadProfile(file), "a valid file is read"); }
 
-// LLVM's totals wrap, and it prints counts of values as signed numbers.
-void KeepCountsSmall(Profile& profile) {
+// LLVM's totals wrap, and it prints counts of values as signed numbers. Tiny counts give ties, and
+// totals of 0 and 1.
+void KeepCountsSmall(Profile& profile, Random& random) {
+  const uint64_t mask = random.Pick<uint64_t>({UINT32_MAX, 3, 1});
+  const uint64_t thinning = mask == 1 ? random.Pick({1, 4}) : 1;
+  const auto shrink = [&](uint64_t& count) { count &= random.OneIn(thinning) ? mask : 0; };
   for (instr::Record& record : profile.records) {
-    for (uint64_t& count : record.counters) count &= UINT32_MAX;
+    std::ranges::for_each(record.counters, shrink);
     for (auto& sites : record.sites) {
       for (instr::ValueSite& site : sites) {
-        for (instr::ValueCount& entry : site) entry.count &= UINT32_MAX;
+        for (instr::ValueCount& entry : site) shrink(entry.count);
       }
     }
   }
 }
 
 void CheckShow(Random& random, const Dialect& dialect, Profile profile) {
-  KeepCountsSmall(profile);
+  KeepCountsSmall(profile, random);
   for (instr::Record& record : profile.records) {
     if (random.OneIn(12)) record.counters[0] = UINT64_MAX - random.Below(2);
   }
@@ -106,19 +113,20 @@ void CheckOverlap(Random& random, const Dialect& dialect, Profile profile) {
   for (std::string& file : files) {
     // LLVM mixes the two kinds of record up.
     for (instr::Record& record : profile.records) record.hash = record.hash % 4 | kind;
-    KeepCountsSmall(profile);
+    KeepCountsSmall(profile, random);
     profile = PlainMerge({{profile}});
     profile.traces.clear();
     file = Encode(profile, dialect, random.Below(256));
     if (!LlvmMergesAsRead(file)) return;
     for (uint64_t left = random.Below(4); left > 0; --left) Rebuild(profile, random);
+    if (random.OneIn(2)) random.Pick(profile.records).counters.push_back(0);
     Rerun(profile, random, dialect);
   }
   const MemoryFile base(files[0]);
   const MemoryFile test(files[1]);
   instr::OverlapOptions options{base.path(), test.path(), sensitive};
   options.function = overlap.Value<std::string>("function", 2, {"a", "b"});
-  options.value_cutoff = overlap.Value<uint64_t>("value-cutoff", 2, {1, 9, 150}, UINT64_MAX);
+  options.value_cutoff = overlap.Value<uint64_t>("value-cutoff", 2, {1, 3, 150}, UINT64_MAX);
   const std::string ours = instr::OverlapReport(Read(files[0]), Read(files[1]), options);
   overlap.RequirePrints({base.path(), test.path()}, ours.starts_with("Sum of edge") ? "" : ours);
 }
@@ -126,7 +134,9 @@ void CheckOverlap(Random& random, const Dialect& dialect, Profile profile) {
 void CheckSupplement(Random& random) {
   std::vector<const char*> symbols = {"f", "g", "h", "s", "t", "u", "none"};
   // The suffix is the MD5 of "a.c".
-  if (random.OneIn(3)) symbols.push_back("s.__uniq.189702194130118823156495581805298510048");
+  if (random.OneIn(2)) {
+    symbols = {"f", "s", "u.__uniq.1", "s.__uniq.189702194130118823156495581805298510048"};
+  }
   std::string counts = ":ir\nhot\n1\n2\n90000\n900\n";
   for (const char* name : {"f", "g", "h", "h", "a.c;s", "a.CPP;t", "b.h;t", "b.cc;u.__uniq.1"}) {
     if (random.OneIn(4)) continue;
@@ -165,8 +175,9 @@ void CheckSupplement(Random& random) {
 }
 
 void Check(Bytes choices) {
-  Random random = Random::Replaying(choices);
-  const uint64_t command = random.Below(4);
+  // Runs are too slow for an engine to steer, and most of its edits would repeat the last command.
+  Random random(Md5Hash(choices));
+  const uint64_t command = random.Pick({0, 0, 2, 2, 3});
   if (command == 3) return CheckSupplement(random);
   const Dialect dialect = GenerateDialectFor(random, 22);
   const Profile profile = GenerateProfile(random, dialect);
@@ -177,7 +188,6 @@ const Registration kTarget({
     .name = "instr_commands_releases",
     .covers = "lib/(instr/io/(report|overlap)|ops/supplement)",
     .run = Check,
-    .generate = [](Random& random) { return random.String(random.Between(2000, 2048)); },
     .largest_input = 2048,
 });
 

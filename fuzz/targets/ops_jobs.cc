@@ -4,22 +4,25 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/md5.h"
+#include "base/rules.h"
 #include "format/releases.h"
-#include "fuzz/campaign/target_folder.h"
 #include "fuzz/generate/encode.h"
 #include "fuzz/generate/losses.h"
+#include "fuzz/generate/outcome.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/reference/plain_merge.h"
+#include "instr/check/rules.h"
 #include "instr/io/indexed_writer.h"
+#include "instr/io/raw_segment.h"
 #include "instr/io/read.h"
 #include "instr/merge/rules.h"
-#include "ops/comparison.h"
-#include "ops/instrumentation.h"
+#include "instr/salvage/survey.h"
 #include "ops/merge.h"
-#include "os/input_file.h"
 #include "profvet/c.h"
 
 namespace profvet::fuzz::ops_jobs {
@@ -42,9 +45,21 @@ std::string GenerateFile(Random& random) {
     const uint64_t hash = random.Pick({kMaskedHash, kMaskedHash, ~kMaskedHash, kShortHash});
     profile.records.push_back({instr::Name(random.Pick({"large", "large", "_Rust"})), hash, {1}});
   }
-  const std::string file = Encode(profile, dialect, random.Below(256));
-  const bool cut = dialect.encoding == Encoding::kRaw && random.OneIn(6);
-  return file.substr(0, file.size() - (cut ? random.Below(file.size()) : 0));
+  return Encode(profile, dialect, random.Below(256));
+}
+
+// A cut, some junk at the end, or a changed hash, which only intact siblings can give away.
+void Damage(std::string& file, Random& random) {
+  const Result<instr::RawSegment> raw = instr::RawSegment::Open(file);
+  if (!raw.ok() || !raw->CheckComplete().ok() || raw->header().num_records == 0) {
+    if (file.starts_with("\xfflprofi")) file.resize(random.Below(file.size()));
+  } else if (random.OneIn(2)) {
+    file.resize(random.Between(random.OneIn(2) ? 0 : raw->sections().counters.end(), file.size()));
+  } else if (random.OneIn(2) && raw->RecordAt(0).hash >> 48 == 0) {
+    file[raw->RecordOffset(0) + 11] ^= 4;
+  } else {
+    file += "Segmentation fault";
+  }
 }
 
 // Bit N is set if a release that may have made the input writes indexed version N.
@@ -99,9 +114,8 @@ void CheckVersion(const std::vector<WeightedProfile>& inputs, const ops::MergeRe
 }
 
 void CheckOutput(const ops::MergeRequest& request, const std::vector<WeightedProfile>& inputs,
-                 const ops::MergeResult& result) {
+                 Profile sum, const ops::MergeResult& result) {
   const ops::OutputShape& shape = request.output;
-  Profile sum = PlainMerge(inputs);
   if (shape.sparse) PlainSparse(sum);
   std::erase_if(sum.records, [&](const instr::Record& record) {
     const Bytes name = record.name.text();
@@ -120,61 +134,199 @@ void CheckOutput(const ops::MergeRequest& request, const std::vector<WeightedPro
   RequireSameContent(written,
                      shape.format.text ? AsTextKeepsIt(sum) : AsIndexedKeepsIt(sum, version),
                      "the output is the filtered sum of the inputs that were taken");
-  Require(sum.binary_ids.empty() || version >= 9 || result.findings.Count(merge::kLeftOut) > 0,
-          "build IDs are not left out in silence");
+  RequireSameContent(result.profile, sum, "the result holds what its file encodes");
+  const bool has_uniformity = std::ranges::any_of(sum.records, [](const instr::Record& it) {
+    return !it.uniformity.empty() || !it.uniform_counters.empty();
+  });
+  const uint64_t not_in_text = has_uniformity + ((sum.flags & format::kFunctionEntryOnly) != 0);
+  Require(result.findings.Count(merge::kLeftOut) ==
+              (!sum.binary_ids.empty() && version < 9) + (shape.format.text ? not_in_text : 0),
+          "there is a note for each thing that the format leaves out");
   if (!shape.format.text) CheckVersion(inputs, result, asked, version);
 }
 
-void CheckResult(const ops::MergeRequest& request, const std::vector<std::string>& files,
-                 const ops::MergeResult& result) {
-  const ops::MergePolicy& policy = request.policy;
-  std::vector<WeightedProfile> taken;
-  std::array<uint64_t, 3> tally{};  // By state.
-  bool salvaged = false;
-  size_t lost = 0;
-  for (size_t i = 0; i < files.size(); ++i) {
-    const ops::InputResult& input = result.inputs.at(i);
-    const Result<Profile> read = instr::ReadProfile(files[i]);
-    const bool valid =
-        read.ok() && (policy.failure_mode == FailureMode::kWarn || !PlainRefuses(*read));
-    const State plain = valid ? State::kMerged : files[i].empty() ? State::kEmpty : State::kInvalid;
-    const auto errors = std::ranges::count(input.findings, Severity::kError, &Finding::severity);
-    Require(
-        input.path == request.inputs[i].path && (errors > 0) == (input.state == State::kInvalid),
-        "just the invalid inputs have errors");
-    Require(input.state == plain || policy.salvage || (policy.strict && errors > 0),
-            "just the valid inputs are merged");
-    ++tally[input.state];
-    bool whole = input.state == State::kMerged;
-    if (policy.examines()) {
-      using enum SalvagedFile::State;
-      const SalvagedFile& file = result.examined.files.at(i);
-      // For an intact, a repaired, a partial and a lost file.
-      const bool fits[] = {plain != State::kInvalid && errors == 0, file.lost == 0,
-                           file.recovered > 0, file.recovered == 0};
-      Require(fits[static_cast<int>(file.state)], "a file's state fits what was kept of it");
-      Require(!whole || file.state != kIntact || file.recovered == read->records.size(),
-              "an intact file keeps all its functions");
-      salvaged |= whole && file.state != kIntact;
-      whole &= file.state == kIntact;
-      lost += file.state == kLost;
+// What the documents say becomes of each input, given what `check` finds in it.
+class Model {
+ public:
+  explicit Model(const ops::MergeRequest& request)
+      : request_(request), policy_(request.policy), loss_(request.known_loss) {
+    if (policy_.examines()) survey_ = RequireOk(salvage::Survey::Run(request.inputs, {}), "checks");
+    for (const merge::Input& trusted : request.trusted.inputs) {
+      Take(trusted, (**trusted.decode())[0]);
     }
-    if (whole) taken.push_back({*read, input.weight});
   }
-  const auto [merged, empty, invalid] = result.tally;
-  Require(tally == std::array{merged, empty, invalid}, "the tally counts the inputs");
-  Require(result.examined.findings.Count(Severity::kError) == 0, "handled damage is no error");
-  const bool refused = policy.failure_mode == FailureMode::kAny
-                           ? invalid > 0
-                           : policy.failure_mode == FailureMode::kAll && invalid == files.size();
-  const bool lossy =
-      policy.salvage && (lost == files.size() ||
-                         !result.loss.Within(policy.most_loss, policy.guess_unknown_loss).ok());
-  if (refused || lossy || PlainConflict(taken)) {
-    Require(!result.file && result.failure.ok() == refused, "a merge that fails writes nothing");
-  } else if (!salvaged) {
-    CheckOutput(request, taken, result);
+
+  void Compare(const std::vector<std::string>& files, const ops::MergeResult& result) {
+    const size_t first = request_.trusted.inputs.size();
+    std::array<uint64_t, 3> tally{first};  // By state.
+    Require(result.inputs.size() == first + files.size() &&
+                result.examined.files.size() == (survey_ ? result.inputs.size() : 0),
+            "each input is listed");
+    for (size_t i = 0; i < files.size(); ++i) {
+      const ops::InputResult& input = result.inputs[first + i];
+      Require(input.path == request_.inputs[i].path && input.weight == request_.inputs[i].weight,
+              "the inputs keep their order");
+      CompareInput(i, files[i], input, survey_ ? &result.examined.files[first + i] : nullptr);
+      ++tally[input.state];
+    }
+    const auto [merged, empty, invalid] = result.tally;
+    Require(tally == std::array{merged, empty, invalid}, "the tally counts the inputs");
+    RequireSameFindings(result.examined.findings.list(), handled_.list(), "handled damage is told");
+    Require(result.loss.kept == loss_.kept && result.loss.lost == loss_.lost &&
+                result.loss.unknown_in == loss_.unknown_in &&
+                result.examined.summary == loss_.Describe() && result.examined.unit == "function",
+            "the loss is that of the inputs, by their weights");
+    const FailureMode mode = policy_.failure_mode;
+    const bool refused = (mode == FailureMode::kAny && invalid > 0) ||
+                         (mode == FailureMode::kAll && invalid == result.inputs.size());
+    CompareSum(refused, result);
   }
+
+ private:
+  void Take(const merge::Input& input, const Profile& profile) {
+    taken_.push_back({profile, input.weight});
+    paths_.push_back(input.path);
+  }
+
+  void CompareInput(size_t index, Bytes bytes, const ops::InputResult& input,
+                    const SalvagedFile* listed) {
+    const check::Examination unexamined;
+    const check::Examination& file = survey_ ? survey_->files()[index] : unexamined;
+    const bool mendable = policy_.salvage && file.needs_salvage;
+    const bool refused = policy_.strict && (file.findings.Count(check::kMixedKinds) > 0 ||
+                                            (!mendable && check::HasError(file.findings)));
+    const Result<Profile> read = instr::ReadProfile(bytes);
+    State state = bytes.empty() ? State::kEmpty : State::kInvalid;
+    std::vector<Finding> said;
+    if (refused) {
+      state = State::kInvalid;
+    } else if (mendable) {
+      const merge::SharedProfiles parts = RequireOk(survey_->Salvaged(index), "salvage repeats");
+      state = parts->empty() ? State::kEmpty : State::kMerged;
+      for (const Profile& part : *parts) Take(request_.inputs[index], part);
+    } else {
+      if (read.ok() && (policy_.failure_mode == FailureMode::kWarn || !PlainRefuses(*read))) {
+        state = State::kMerged;
+        Take(request_.inputs[index], *read);
+      }
+      if (!survey_ || state == State::kInvalid) {
+        const merge::Options options{.keep_huge_counters = request_.options.keep_huge_counters};
+        said = merge::Merge({request_.inputs[index]}, options).inputs[0].findings;
+      }
+    }
+    Require(input.state == state, "just the valid inputs are merged, and what salvage proves");
+    for (Finding finding : file.findings.list()) {
+      finding.file = input.path;
+      if (refused && finding.severity == Severity::kError) {
+        said.push_back(finding);
+      } else if (finding.severity != Severity::kNote) {
+        handled_.Add(policy_.salvage ? WithoutAdviceToSalvage(finding) : finding);
+      }
+    }
+    RequireSameFindings(input.findings, said, "an input has the findings that decide its fate");
+    if (listed != nullptr) CompareRetention(file, mendable, input, *listed);
+  }
+
+  static Finding WithoutAdviceToSalvage(Finding finding) {
+    finding.severity = Severity::kWarning;
+    const bool of_a_reader = finding.rule == &kTruncated || finding.rule == &kMalformed;
+    if (absl::StrContains(finding.rule->remedy, "profvet salvage") &&
+        (of_a_reader || finding.remedy.empty())) {
+      finding.remedy = "`profvet explain` shows";
+    }
+    return finding;
+  }
+
+  void CompareRetention(const check::Examination& file, bool mendable,
+                        const ops::InputResult& input, const SalvagedFile& listed) {
+    using enum SalvagedFile::State;
+    check::Retention kept = file.retention;
+    const uint64_t records = kept.records_kept + kept.records_lost;
+    const double counts = kept.counts_kept + kept.counts_lost;
+    SalvagedFile::State state = kept.records_kept > 0 ? kPartial : kLost;
+    if (input.state == State::kInvalid) {
+      kept.records_kept = kept.counts_kept = 0;
+      kept.records_lost = records;
+      kept.counts_lost = counts;
+      kept.details = {"invalid"};
+      state = kLost;
+    } else if (input.state == State::kMerged && !mendable) {
+      kept = {.records_kept = records, .counts_kept = counts};
+      state = kIntact;
+    } else if (kept.records_lost == 0 && !kept.records_unknown && !kept.counts_unknown &&
+               !kept.extras_lost) {
+      state = kRepaired;
+    }
+    Require(listed.path == input.path && listed.state == state &&
+                listed.recovered == kept.records_kept &&
+                listed.lost.value_or(-1) == (kept.records_unknown ? -1 : kept.records_lost) &&
+                listed.detail == absl::StrJoin(kept.details, "; "),
+            "a file's line tells what was kept of it");
+    loss_.Add(input.path, kept, input.weight);
+    lost_files_ += state == kLost;
+  }
+
+  void CompareSum(bool refused, const ops::MergeResult& result) const {
+    auto [sum, findings, failure] = PlainMergeInFull(taken_, paths_);
+    std::vector<Finding> expected = findings.list();
+    std::erase_if(expected, [&](const Finding& it) {
+      return it.rule == &merge::kMixedInstrumentation && handled_.Count(check::kMixedKinds) > 0;
+    });
+    std::vector<Finding> ours = result.findings.list();
+    std::erase_if(ours, [](const Finding& it) {
+      return it.rule == &merge::kLeftOut || it.rule == &merge::kVersionSkew;
+    });
+    RequireSameFindings(ours, expected, "the findings of the sum are passed on");
+    const Status within = loss_.Within(policy_.most_loss, policy_.guess_unknown_loss);
+    if (policy_.salvage && !within.ok()) {
+      failure = FindingsOf(within);
+    } else if (policy_.salvage && lost_files_ == result.inputs.size()) {
+      failure = {Expected(check::kTooMuchLoss, "nothing could be recovered", {.remedy = "intact"})};
+    }
+    if (!refused && failure.empty()) return CheckOutput(request_, taken_, std::move(sum), result);
+    if (refused) failure.clear();
+    Require(!result.file, "a merge that fails writes nothing");
+    RequireSameFindings(FindingsOf(result.failure), failure, "a merge says why it fails");
+  }
+
+  const ops::MergeRequest& request_;
+  const ops::MergePolicy& policy_;
+  std::optional<salvage::Survey> survey_;
+  std::vector<WeightedProfile> taken_;
+  std::vector<std::string> paths_;
+  Findings handled_;
+  salvage::Loss loss_;
+  size_t lost_files_ = 0;
+};
+
+// What only the program asks for: a streamed output, an adjustment, and warnings about folders.
+void CheckVariant(ops::MergeRequest request, const ops::MergeResult& usual, Random& random) {
+  request.streamed = random.OneIn(2);
+  const bool unreadable = random.OneIn(2);
+  request.folder_warnings = {
+      Expected(unreadable ? kUnreadableFolder : kSkippedEntry, "odd", {.file = "folder"})};
+  if (random.OneIn(2)) {
+    request.adjust = [](Profile& sum, Findings& findings) {
+      std::ranges::reverse(sum.records);
+      findings.Add({merge::kNotSupplemented, "adjusted"});
+    };
+  }
+  const ops::MergeResult result = ops::Merge(request);
+  Require(result.examined.findings.list().at(0).file == "folder" &&
+              std::ranges::count(result.loss.unknown_in, "folder") == unreadable,
+          "a folder that cannot be listed is a loss of unknown size");
+  if (!usual.file) return;
+  if (unreadable && request.policy.most_loss < 100) {
+    return RequireSameFindings(
+        FindingsOf(result.failure),
+        {Expected(check::kTooMuchLoss, "a folder cannot be listed, so any amount may be lost",
+                  {.remedy = std::string(kUnreadableFolder.remedy)})},
+        "a loss of unknown size fails any limit");
+  }
+  Require((result.writer != nullptr) == (request.streamed && !request.output.format.text) &&
+              (result.writer ? *result.writer->ToString() : result.file) == usual.file &&
+              result.findings.Count(merge::kNotSupplemented) == (request.adjust != nullptr),
+          "streaming, and an adjustment that changes nothing, give the same file");
 }
 
 // Draws the options, for a request and a job alike.
@@ -182,13 +334,16 @@ void SetOptions(Random& random, ops::MergeRequest& request, profvet_job* job) {
   const auto set = [&](const char* option, const std::string& value = "true", int one_in = 4) {
     return random.OneIn(one_in) && profvet_job_set(job, option, value.c_str()) == 1;
   };
-  request.options.threads = random.Between(1, 2);
+  request.options.threads = random.OneIn(8) ? 2 : 1;
   set("num-threads", std::to_string(request.options.threads), 1);
   const uint64_t mode = std::min<uint64_t>(random.Below(4), 2);
   set("failure-mode", std::array{"any", "all", "warn"}[mode], 1);
   request.options.keep_huge_counters = mode == 2;
-  request.policy = {static_cast<FailureMode>(mode), set("salvage"), set("strict", "true", 6)};
-  if (request.policy.salvage && set("max-loss", "20%", 2)) request.policy.most_loss = 20;
+  request.policy = {static_cast<FailureMode>(mode), set("salvage", "true", 2), set("strict")};
+  if (const int most = random.Pick({0, 20, 100});
+      request.policy.salvage && set("max-loss", absl::StrCat(most, "%"), 2)) {
+    request.policy.most_loss = most;
+  }
   request.policy.guess_unknown_loss = set("unknown-loss", "estimate", 2);
   if (random.OneIn(2)) request.most_kept_bytes = 0;
   request.output = {.format = {set("text", "true", 6)},
@@ -201,20 +356,20 @@ void SetOptions(Random& random, ops::MergeRequest& request, profvet_job* job) {
   if (set("llvm-version", std::to_string(release.llvm))) version = release.indexed;
 }
 
-void CheckInterface(const profvet_job* job, const ops::MergeResult& result,
-                    const std::string& output) {
+void CheckInterface(const profvet_job* job, const ops::MergeResult& result) {
   const std::shared_ptr<profvet_result> ran(profvet_merge(job), profvet_result_free);
-  const Result<std::string> written = ReadFile(output);
+  size_t size = 0;
+  const auto* bytes = static_cast<const char*>(profvet_result_bytes(ran.get(), &size));
   Require(profvet_result_ok(ran.get()) == result.file.has_value() &&
-              (written.ok() ? result.file == *written : !result.file),
-          "the C interface writes the same file");
+              Bytes(bytes, size) == result.file.value_or(""),
+          "the C interface makes the same file");
   std::vector<Finding> findings = result.AllFindings();
   if (!result.failure.ok()) findings.push_back(result.failure.finding());
   for (size_t i = 0; const Finding& it : findings) {
     const profvet_finding* got = profvet_result_finding(ran.get(), i++);
     Require(got != nullptr && got->rule == it.rule->name && got->message == it.message &&
-                got->file == it.file && got->cause == it.Cause() && got->remedy == it.Remedy() &&
-                got->severity == static_cast<int>(it.severity) &&
+                got->file == it.file && got->function == it.function && got->cause == it.Cause() &&
+                got->remedy == it.Remedy() && got->severity == static_cast<int>(it.severity) &&
                 uint64_t(got->offset) == it.offset.value_or(-1) &&
                 uint64_t(got->line) == it.line.value_or(-1) && got->count == it.count,
             "the C interface gives the same findings");
@@ -225,70 +380,46 @@ void CheckInterface(const profvet_job* job, const ops::MergeResult& result,
   Require(profvet_result_loss(ran.get()) == (known ? result.loss.Percent() : -1), "the same loss");
 }
 
-void CheckFamilies(const std::vector<std::string>& files, const std::string& folder) {
-  const auto sorted = RequireOk(ops::SortByFamily({folder, folder + "/0"}), "files are sorted");
-  const size_t samples = std::ranges::count(files, kSamples);
-  const size_t foreign = std::ranges::count(files, "") + std::ranges::count(files, "\177ELF");
-  Require(sorted.unclaimed.size() == foreign &&
-              ops::OnlyGroup(sorted).ok() == (sorted.groups.size() == 1),
-          "foreign and mixed files are noticed");
-  for (const auto& [family, paths] : sorted.groups) {
-    Require(
-        paths.size() == (family == &ops::kInstrFamily ? files.size() - samples - foreign : samples),
-        "each file goes to its family, once");
-  }
-}
-
-void CheckStaleLimit(Random& random) {
-  ops::Comparison comparison;
-  std::string fits;  // Discarded, unknown, matching or other: a letter for each unit of weight.
-  for (uint64_t left = random.Below(5); left > 0; --left) {
-    const uint64_t fit = random.Below(8);
-    const uint64_t weight = random.Between(1, 3);
-    comparison.Add({static_cast<ops::Fit>(fit), weight});
-    fits.append(weight, "mdoddoou"[fit]);
-  }
-  const auto share = [&](char fit) {
-    return 100.0 * std::ranges::count(fits, fit) / std::max<size_t>(fits.size(), 1);
-  };
-  const double stale = share('m') + share('u') == 0 && share('d') > 0 ? 100 : share('d');
-  const double most = 25 * random.Below(5);
-  const bool within =
-      std::min(stale + share('u'), 100.0) <= most && !fits.empty() && share('u') < 100;
-  Findings findings;
-  Require(comparison.StalePercent() == stale &&
-              ops::ApplyStaleLimit({comparison}, most, findings).empty() != within &&
-              findings.empty() == within,
-          "the stale and the unknown weight are held to the limit");
+void AddTrustedInput(Random& random, ops::MergeRequest& request, profvet_job* job) {
+  const std::string file = GenerateFile(random);
+  const Result<Profile> profile = instr::ReadProfile(file);
+  if (!profile.ok() || profile->origin.encoding == Encoding::kText) return;
+  request.trusted.inputs = {merge::InputOf("trusted", *profile)};
+  request.trusted.inputs[0].weight = 3;
+  const std::shared_ptr<profvet_job> reading(profvet_job_new(), profvet_job_free);
+  profvet_job_add_bytes(reading.get(), "", file.data(), file.size(), 1);
+  const std::shared_ptr<profvet_result> read(profvet_read(reading.get()), profvet_result_free);
+  profvet_job_add_profile(job, "trusted", profvet_result_profile(read.get()), 3);
 }
 
 void Check(Bytes choices) {
-  Random random = Random::Replaying(choices);
-  CheckStaleLimit(random);
-  const Scratch scratch = MustMakeScratch();
+  // A run takes thousands of choices, of which an engine would change only a few at a time.
+  Random random(Md5Hash(choices));
   const std::shared_ptr<profvet_job> job(profvet_job_new(), profvet_job_free);
   ops::MergeRequest request;
   SetOptions(random, request, job.get());
+  if (random.OneIn(5)) AddTrustedInput(random, request, job.get());
   std::vector<std::string> files(random.Between(1, 3));
+  const bool siblings = random.OneIn(3);
+  for (std::string& file : files)
+    file = siblings && !files[0].empty() ? files[0] : GenerateFile(random);
   for (size_t i = 0; i < files.size(); ++i) {
-    files[i] = i > 0 && random.OneIn(5) ? files[0] : GenerateFile(random);
-    request.inputs.push_back({scratch.Path(std::to_string(i)), random.Between(1, 2)});
-    RequireOk(scratch.Write(std::to_string(i), files[i]), "the harness can write a file");
-    profvet_job_add_path(job.get(), request.inputs[i].path.c_str(), request.inputs[i].weight);
+    if (random.OneIn(4)) Damage(files[i], random);
+    const merge::Input& input = request.inputs.emplace_back(
+        merge::Input{std::to_string(i), random.Between(1, 2), files[i]});
+    profvet_job_add_bytes(job.get(), input.path.c_str(), files[i].data(), files[i].size(),
+                          input.weight);
   }
-  CheckFamilies(files, scratch.folder());
   const ops::MergeResult result = ops::Merge(request);
-  CheckResult(request, files, result);
-  profvet_job_set(job.get(), "output", scratch.Path("out").c_str());
-  CheckInterface(job.get(), result, scratch.Path("out"));
+  Model(request).Compare(files, result);
+  random.OneIn(2) ? CheckInterface(job.get(), result) : CheckVariant(request, result, random);
 }
 
 const Registration kTarget({
     .name = "ops_jobs",
-    .covers = "lib/(ops/(comparison|merge|family)|instr/merge/(output_version|encode)|api/)",
+    .covers = "lib/(ops/merge|instr/merge/(output_version|encode)|api/)",
     .run = Check,
-    .generate = [](Random& random) { return random.String(random.Between(3000, 4096)); },
-    .largest_input = 4096,
+    .largest_input = 64,
 });
 
 }  // namespace
