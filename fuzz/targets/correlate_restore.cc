@@ -1,22 +1,30 @@
 // Property: move a raw profile's records and names into a program, as -profile-correlate does, and
 // restoring gives its functions back. Damaged records give a profile or a finding, and a profile
-// that has its own records is left as it is. Salvage of a cut one invents no count.
+// that has its own records is left as it is. Salvage of a cut one invents no count. The right
+// program is found among several and in a debug folder, or the finding says why not.
 
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "base/md5.h"
+#include "fuzz/campaign/target_folder.h"
 #include "fuzz/generate/inputs.h"
 #include "fuzz/generate/model.h"
+#include "fuzz/generate/outcome.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/objects/object_files.h"
 #include "instr/correlate/correlator.h"
 #include "instr/correlate/restore.h"
+#include "instr/correlate/rules.h"
 #include "instr/io/raw_header.h"
 #include "instr/io/raw_reader.h"
 #include "instr/salvage/raw_examine.h"
 #include "ops/correlation.h"
+#include "ops/merge.h"
 
 namespace profvet::fuzz::correlate_restore {
 namespace {
@@ -108,32 +116,114 @@ void CheckSalvage(Bytes file, const correlate::Program& program,
   }
 }
 
-// Among others, and in an ELF file, whose sections are all at address 0.
+// Some of the candidates differ from the writer in their counters, width, byte order or build ID.
+void CheckChoice(const instr::RawSegment& segment, const std::vector<std::string>& ids,
+                 Random& random) {
+  std::vector<correlate::Program> programs(random.Below(4), {ProgramOf(segment).module});
+  const correlate::Program* chosen = nullptr;
+  std::vector<std::string> fitting;
+  for (correlate::Program& program : programs) {
+    program::Module& module = program.module;
+    module.path = random.Pick({"a", "b"});
+    const uint64_t fault = random.Below(8);
+    module.counters.size += fault == 0;
+    if (fault == 1) module.pointer_size ^= 12;
+    if (fault == 2)
+      module.order = segment.order() == std::endian::big ? std::endian::little : std::endian::big;
+    if (fault == 3) module.build_id = std::string(segment.file().size(), 'x');
+    if (fault == 4 && !ids.empty()) module.build_id = random.Pick(ids);
+    const bool settled = fitting.size() > 1 ||
+                         (chosen != nullptr && !ids.empty() && !chosen->module.build_id.empty());
+    if (fault < (ids.empty() ? 3 : 4) || settled) continue;
+    chosen = &program;
+    const bool by_id = !ids.empty() && !module.build_id.empty();
+    if (!by_id && std::ranges::count(fitting, module.path) == 0) fitting.push_back(module.path);
+  }
+  const auto found = correlate::WriterAmong(programs, segment);
+  if (fitting.size() < 2 && chosen != nullptr) {
+    return Require(found.ok() && *found == chosen, "the program that fits is chosen");
+  }
+  const std::string others = programs.empty()      ? "which was not found"
+                             : programs.size() > 1 ? "not by any of those named"
+                                                   : "not by " + programs[0].module.path;
+  RequireSameFindings(
+      FindingsOf(found.status()),
+      {chosen != nullptr
+           ? Expected(correlate::kOtherProgram, "fits both " + fitting[0] + " and " + fitting[1],
+                      {.cause = "as many counters", .remedy = "--build-id", .offset = 0})
+           : Finding(
+                 correlate::kOtherProgram,
+                 absl::StrCat("was written by a program with ", segment.sections().counters.size,
+                              " bytes of counters", ids.empty() ? "" : " and build ID ",
+                              ids.empty() ? "" : absl::BytesToHexString(ids[0]), ", ", others),
+                 0)},
+      "a profile says why no one program fits it");
+}
+
+// `elf` is put where the build ID leads, or junk is, or nothing.
+void CheckDebugFolder(Bytes file, const std::vector<std::string>& ids, Bytes elf, Random& random) {
+  if (!ids.empty() && ids.back().size() > 64) return;  // No file can have such a name.
+  const Scratch scratch = MustMakeScratch();
+  const std::string hex = absl::BytesToHexString(ids.empty() ? "x" : ids.back());
+  const std::string path =
+      scratch.Path(absl::StrCat(".build-id/", hex.substr(0, 2), "/", hex.substr(2), ".debug"));
+  const uint64_t content = ids.empty() ? 0 : random.Below(3);
+  if (content > 0) MustPutFile(path, content == 1 ? "junk" : elf);
+  const correlate::Correlator correlator({}, {scratch.Path("none"), scratch.folder()});
+  std::vector<Finding> expected;
+  if (content == 0) {
+    expected = FindingsOf(correlate::Restore(file, {}).status());
+    expected.at(0).cause = "--debug-file-directory";
+    expected[0].remedy = ids.empty() ? "--build-id" : path;
+  } else if (content == 1) {
+    Finding& unread = expected.emplace_back(correlate::Program::FromEither(path).finding());
+    unread.message = absl::StrCat("its program ", path, ": ", unread.message);
+    unread.file = "";
+    unread.offset = std::nullopt;
+  }
+  Require(!correlator.empty(), "a folder may hold any program");
+  RequireSameFindings(FindingsOf(correlator.Restore(file).status()), expected,
+                      "a program is looked for by its build ID");
+}
+
+// In an ELF file, whose sections are all at address 0.
 void CheckFinding(const instr::RawSegment& segment, const std::vector<std::string>& ids,
-                  const std::string& restored) {
+                  const std::string& restored, Random& random) {
   const std::string file = CountersOnly(segment);
   const correlate::Program program = ProgramOf(segment, 0, 0);
-  std::vector<correlate::Program> all(5, {program.module});
-  all[0].module.counters.size += 1;
-  all[1].module.pointer_size ^= 12;
-  all[2].module.path = "namesake";
-  all[2].module.build_id = std::string(file.size(), 'x');
-  all[3] = program;
-  if (!ids.empty()) all[3].module.build_id = ids.back();
-  const Result<std::string> chosen = correlate::Correlator(all).Restore(file);
-  Require(ids.empty() ? !chosen.ok() : chosen.ok() && *chosen == restored,
-          "of programs with the same counters, only a build ID picks one");
+  const std::string thrice = absl::StrCat(file, restored, file);
+  const std::string sum = absl::StrCat(restored, restored, restored);
+  const ops::MergePolicy any_counts{FailureMode::kWarn};
+  Require(ops::Merge({.inputs = {{"", 1, thrice}},
+                      .policy = any_counts,
+                      .correlator = std::make_shared<correlate::Correlator>(std::vector{program})})
+                  .file == ops::Merge({.inputs = {{"", 1, sum}}, .policy = any_counts}).file,
+          "a merge restores each profile of a file that needs it");
   if (program.names.empty() || segment.pointer_size() != 8 ||
       segment.order() != std::endian::little)
     return;
-  const MemoryFile elf(
-      WriteElf({{"__llvm_prf_cnts", std::string(program.module.counters.size, '\0')},
-                {"__llvm_covdata", program.records},
-                {"__llvm_covnames", program.names}}));
+  MadeSections sections = {{"__llvm_prf_cnts", std::string(program.module.counters.size, '\0')},
+                           {"__llvm_covdata", program.records},
+                           {"__llvm_covnames", program.names}};
+  const MemoryFile elf(WriteElf(sections));
   const auto found = RequireOk(ops::CorrelatorForPrograms({"/dev/null", elf.path()}), "ELF opens");
   Require(found != nullptr, "a program with records for correlation is taken");
   RequireSameContent(*instr::ReadRaw(RequireOk(found->Restore(file), "its profile is restored")),
                      *instr::ReadRaw(restored), "a program's sections give the same functions");
+  CheckDebugFolder(file, ids, elf.Read(), random);
+
+  const uint64_t missing = random.Below(3);
+  sections.erase(sections.begin() + missing);
+  const MemoryFile stripped(WriteElf(sections));
+  const char* lacks[] = {"profile counters", "DWARF, and no separate debug file of the same build",
+                         "__llvm_covdata or __llvm_covnames"};
+  RequireSameFindings(
+      FindingsOf(correlate::Program::FromEither(stripped.path()).status()),
+      {Expected(correlate::kNoCorrelationData, absl::StrCat("has no ", lacks[missing]),
+                {.file = stripped.path()})},
+      "a program says what it lacks");
+  Require(RequireOk(ops::CorrelatorForPrograms({stripped.path()}), "ELF opens") == nullptr,
+          "a program without records is passed over");
 }
 
 void Check(Bytes file) {
@@ -156,7 +246,9 @@ void Check(Bytes file) {
   RequireSameContent({.records = RequireOk(read, "sound records can be restored").records},
                      {.records = ExpectedRecords(*segment, *table)},
                      "restoring gives each function its counters and bitmap");
-  CheckFinding(*segment, table->binary_ids, *restored);
+  Random random(Md5Hash(file));
+  CheckChoice(*segment, table->binary_ids, random);
+  if (random.OneIn(2)) CheckFinding(*segment, table->binary_ids, *restored, random);
 }
 
 const Registration kTarget({
