@@ -80,12 +80,15 @@ cause_in() {
 # The engines: run_ENGINE TARGET FOLDER SECONDS SEED [RUNS]. Each grows FOLDER/corpus, leaves
 # failing inputs in FOLDER/failures and its output in FOLDER/log, and prints how many runs it made.
 
+# With the tens of thousands of features that a target here reaches, the entropic schedule can take
+# longer than the target, for the same coverage in as many runs.
 run_libfuzzer() {
   local status=0
   PROFVET_FUZZ_TARGET=$1 "$bin/profvet-libfuzzer" -max_total_time="$3" -seed="$4" \
     -max_len="$(target_field "$1" 2)" -dict="$2/dictionary" -timeout=$hang_seconds \
     -artifact_prefix="$2/failures/" -report_slow_units=$hang_seconds -print_final_stats=1 \
-    -print_funcs=0 -runs="${5:--1}" -reload=0 "$2/corpus" "$2/seeds" >"$2/log" 2>&1 || status=$?
+    -print_funcs=0 -runs="${5:--1}" -reload=0 -entropic=0 "$2/corpus" "$2/seeds" >"$2/log" 2>&1 ||
+    status=$?
   ((status == 0)) || [[ $(ls "$2/failures") ]] || die "libFuzzer failed on $1: see $2/log"
   awk '/^stat::number_of_executed_units/ { runs = $2 } END { print runs + 0 }' "$2/log"
 }

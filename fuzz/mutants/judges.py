@@ -46,6 +46,7 @@ def target(build: Path, name: str, largest_input: str, covers: str) -> Judge:
         "env", f"PROFVET_FUZZ_TARGET={name}", f"{build}/fuzz/bin/profvet-libfuzzer",
         f"-runs={runs}", f"-seed={seed}", f"-max_len={largest_input}", f"-timeout={HANG_SECONDS}",
         f"-dict={inputs}/dictionary", "-artifact_prefix=/tmp/", "-print_funcs=0", "-reload=0",
+        "-entropic=0",  # As in scripts/fuzz-common.sh.
         # libFuzzer keeps what it finds in the first folder, which is empty here.
         "/dev/shm", f"{inputs}/seeds",
     ])
