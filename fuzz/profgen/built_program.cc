@@ -6,7 +6,6 @@
 
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/signed_leb.h"
-#include "fuzz/objects/elf_writer.h"
 #include "fuzz/sample/generator.h"
 
 namespace profvet::fuzz {
@@ -54,9 +53,9 @@ class ProgramBuilder {
       sections.insert(sections.end(),
                       {{".pseudo_probe_desc", descriptors}, {".pseudo_probe", probes_.Take()}});
     }
-    ElfImage image = ElfImage::Of(sections);
-    image.sections[kData - 1].flags = SHF_ALLOC;
-    built_.elf = image.Write();
+    built_.image = ElfImage::Of(sections);
+    built_.image.sections[kData - 1].flags = SHF_ALLOC;
+    built_.elf = built_.image.Write();
     return std::move(built_);
   }
 
@@ -101,6 +100,7 @@ class ProgramBuilder {
       code_ += MachineCode(program_.At(at).kind);
       // The lines of instructions are odd, and those of inlined calls even.
       const int64_t line = kDeclared - 1 + 2 * random_.Below(5);
+      if (at == function.start) built_.first_lines.push_back(line);
       lines_.Append(Packed(uint8_t{0}, uint8_t{6}, uint8_t{4}));  // The discriminator, in 5 bytes.
       for (uint32_t bits = Discriminator(), i = 0; i < 5; ++i, bits >>= 7)
         lines_.U8((bits & 0x7f) | (i < 4 ? 0x80 : 0));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/objects/elf_writer.h"
 #include "fuzz/profgen/execution.h"
 
 namespace profvet::fuzz {
@@ -19,8 +20,10 @@ struct BuildFlags {
 };
 
 struct BuiltProgram {
-  std::string elf;
-  std::vector<std::string> names;  // By function. They sort as their GUIDs do.
+  ElfImage image;
+  std::string elf;                   // The image, written.
+  std::vector<std::string> names;    // By function. They sort as their GUIDs do.
+  std::vector<int64_t> first_lines;  // By function.
   // Whether a call is indirect, by its function's GUID and its probe. A checksum is 1 + GUID /
   // 2^20.
   std::map<std::pair<uint64_t, uint32_t>, bool> indirect;

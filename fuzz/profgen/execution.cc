@@ -323,7 +323,8 @@ const MadeUpProgram::Scope& MadeUpProgram::Scope::Innermost(uint64_t address) co
   return *this;
 }
 
-MadeUpProgram::MadeUpProgram(Random& random, ProgramShape shape) : recursive_(shape.recursive) {
+MadeUpProgram::MadeUpProgram(Random& random, ProgramShape shape)
+    : recursive_(shape.recursive), guesses_frames_(shape.guesses_frames) {
   using enum InstructionKind;
   for (uint64_t left = random.Between(1, 5) + (recursive_ ? 0 : 2); left > 0; --left) {
     const uint64_t start = kStart + kFunctionSize * functions_.size();
@@ -370,7 +371,10 @@ bool MadeUpProgram::FallsThrough(uint64_t start, uint64_t end) const {
 }
 
 bool MadeUpProgram::InPrologueOrEpilogue(uint64_t address) const {
-  return At(address).kind == InstructionKind::kReturn;
+  const auto returns = [this](uint64_t at) { return At(at).kind == InstructionKind::kReturn; };
+  if (!guesses_frames_ || !At(address).in_code) return returns(address);
+  return returns(address) || returns(address + kStep) ||
+         (address - kStart) % kFunctionSize <= kStep;
 }
 
 SampledRun SampleRuns(const MadeUpProgram& program, Random& random, const RunShape& shape) {

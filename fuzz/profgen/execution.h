@@ -18,6 +18,8 @@ namespace profvet::fuzz {
 struct ProgramShape {
   bool recursive = true;  // Otherwise a function calls only those with higher numbers.
   bool inlining = false;
+  // As for a real program, a stack is distrusted in the first two and the last two instructions.
+  bool guesses_frames = false;
 };
 
 // Functions of 4-byte instructions that call, jump, return, tail-call and call into a library.
@@ -54,6 +56,7 @@ class MadeUpProgram final : public sample::profgen::Code {
 
  private:
   bool recursive_;
+  bool guesses_frames_;
   std::vector<Scope> functions_;
   std::vector<program::InstructionKind> kinds_;
   sample::profgen::Image image_;

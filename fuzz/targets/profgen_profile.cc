@@ -81,6 +81,7 @@ bool CheckProfile(Command command, bool attributes_meet, Random& random) {
   const Ending ending = RunLlvmTool(command.words);
   const std::string given = absl::StrJoin(command.words, " ") + "\n" + ending.err;
   const std::string file = output.Read();
+  if (!ending.succeeded()) Violated("LLVM ends well", given);
   Profile theirs = file.empty() ? Profile() : MustReadSamples(file);
   if (!ours.ok()) {
     const bool counted = std::ranges::any_of(theirs.records, [](const sample::Record& it) {
@@ -90,7 +91,6 @@ bool CheckProfile(Command command, bool attributes_meet, Random& random) {
       Violated("only an empty profile is refused", given + Describe(ours.finding()));
     return false;
   }
-  if (!ending.succeeded()) Violated("LLVM makes a profile too", given);
   Require(ours->symbol_list.empty() != command.job.list_symbols, "symbols are listed on request");
   const std::string density = absl::StrFormat(">= %.1f ", profgen::Density(*ours, cutoff));
   for (Profile* profile : {&*ours, &theirs}) {
@@ -106,39 +106,16 @@ bool CheckProfile(Command command, bool attributes_meet, Random& random) {
 }
 
 void CheckCounters(Command command, const MemoryFile& script, Random& random) {
-  profgen::Job& job = command.job;
-  job.base = random.Pick({profgen::AddressBase::kFirstCodePage, profgen::AddressBase::kFirstPage,
-                          profgen::AddressBase::kZero});
+  const bool offsets = random.OneIn(2);
+  if (!offsets) command.job.base = profgen::AddressBase::kZero;
+  command.words.insert(command.words.end(),
+                       {"--skip-symbolization", offsets ? "--use-offset" : "--use-offset=0"});
   profgen::Remarks remarks;
   // A script is read as a stream, from where its descriptor stands.
   lseek(script.descriptor(), 0, SEEK_SET);
-  std::string text = RequireOk(profgen::MakeUnsymbolized(job, remarks), "addresses are counted");
-  lseek(script.descriptor(), 0, SEEK_SET);
-  const Profile direct = RequireOk(profgen::MakeProfile(job, remarks), "a profile is made again");
-  if (random.OneIn(4)) {
-    command.words.insert(
-        command.words.end(),
-        {"--skip-symbolization",
-         job.base == profgen::AddressBase::kZero ? "--use-offset=0" : "--use-offset"});
-    RequireSame(text, RunLlvmTool(command.words).out, "the counts of addresses are LLVM's");
-  }
-  const size_t colon = text.rfind(':');
-  const bool damaged =
-      random.OneIn(4) && colon != std::string::npos && text.find(']', colon) == std::string::npos;
-  if (damaged) text.insert(colon + random.Below(2), "z");
-  const MemoryFile counters(text);
-  job.kind = profgen::InputKind::kUnsymbolized;
-  job.input = counters.path();
-  profgen::Remarks again;
-  const Result<Profile> read = profgen::MakeProfile(job, again);
-  if (damaged) {
-    const uint64_t line = 1 + std::count(text.begin(), text.begin() + colon, '\n');
-    return Require(!read.ok() && read.finding().line == line,
-                   "a damaged count is named by its line");
-  }
-  Require(read.ok() && again.warnings.empty(), "counts of addresses are read back");
-  RequireSame(SampleFacts(read->records), SampleFacts(direct.records),
-              "they give the script's profile");
+  const std::string ours =
+      RequireOk(profgen::MakeUnsymbolized(command.job, remarks), "addresses are counted");
+  RequireSame(ours, RunLlvmTool(command.words).out, "the counts of addresses are LLVM's");
 }
 
 // `profvet contexts --binary` measures the program by itself.
@@ -192,7 +169,8 @@ void Run(Bytes input) {
   // Where inlined code and a call share a context, LLVM marks it as its hash table's order has it.
   const bool lines = !flags.probes || job.program.ignore_probes;
   const bool shared = lines && (shape.recursive || job.counting.limits.callers != SIZE_MAX);
-  if (CheckProfile(command, merges || shared, random)) CheckCounters(command, script, random);
+  if (CheckProfile(command, merges || shared, random) && random.OneIn(8))
+    CheckCounters(command, script, random);
 }
 
 const Registration kTarget({

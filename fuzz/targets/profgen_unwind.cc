@@ -1,10 +1,11 @@
 // Property: from the samples of a simulated run, the unwinder finds the true stack of each range
 // and branch, as far as the samples show it, however the work is cut up. Each sample that it drops
-// is accounted for. Mappings and tail calls are resolved as by plain searches.
+// is accounted for. Mappings, tail calls and recursion are resolved as by plain searches.
 
 #include "fuzz/harness/target.h"
 #include "fuzz/profgen/execution.h"
 #include "fuzz/sample/plain.h"
+#include "sample/profgen/recursion.h"
 #include "sample/profgen/tail_calls.h"
 
 namespace profvet::fuzz::profgen_unwind {
@@ -120,11 +121,26 @@ void CheckTailCalls(Random& random) {
   }
 }
 
+void CheckRecursion(Random& random) {
+  const profgen::ContextLimits limits{random.Pick<size_t>({SIZE_MAX, 0, 1, 2}), random.Below(16)};
+  std::string plain = random.String(random.Below(16), random.Pick({"ab", "abc"}));
+  std::vector<char> ours(plain.begin(), plain.end());
+  profgen::Shorten(ours, limits);
+  for (size_t length = 1; length <= std::min(limits.longest_repeat, plain.size()); ++length) {
+    for (size_t at = 0; at + 2 * length <= plain.size(); ++at) {
+      while (plain.substr(at, length) == plain.substr(at + length, length)) plain.erase(at, length);
+    }
+  }
+  while (plain.size() > limits.callers) plain.erase(0, 1);
+  RequireSame({ours.data(), ours.size()}, plain, "repeats go, and then the outermost callers");
+}
+
 void Run(Bytes input) {
   Random random = Random::Replaying(input);
   Random aside(random.U64());
   CheckMappings(aside);
   CheckTailCalls(aside);
+  CheckRecursion(aside);
   const MadeUpProgram program(random);
   SampledRun run = SampleRuns(program, random, {.stacks = !random.OneIn(3)});
   run.options.piece_size = aside.Between(4096, 9000);

@@ -27,22 +27,24 @@ using enum Severity;
 // between its entry and the damage.
 struct Made {
   void Expect(const Rule& rule, Severity severity, std::optional<uint64_t> at,
-              std::string words = "") {
+              std::string words = "", std::string cause = "", std::string remedy = "") {
     finding.emplace(rule, std::move(words), at).severity = severity;
+    finding->cause = std::move(cause);
+    finding->remedy = std::move(remedy);
   }
 
   uint64_t calls;
   std::string file;
   uint64_t events = 2 * calls + 2;  // That can be read.
   bool paired = true;
-  std::optional<Finding> finding;  // Its message is a part of the real one.
+  std::optional<Finding> finding;  // Its texts are parts of the real ones.
 };
 
 void DamageRecords(Random& random, uint16_t version, FdrBuilder& log, Made& made) {
   const uint64_t at = log.size();
   const uint64_t preamble = version >= 3 ? 64 : 48;  // Up to the CPU record.
   const uint8_t number = random.Between(4, 7);
-  switch (random.Below(11)) {
+  switch (random.Below(12)) {
     case 0:
       log.Function(static_cast<Kind>(number), 2, 1);
       return made.Expect(xray::kBadRecord, kError, at, StrCat("kind ", number));
@@ -83,6 +85,9 @@ void DamageRecords(Random& random, uint16_t version, FdrBuilder& log, Made& made
       log.Metadata(9, Packed(1)).NewCpu(0, 1);
       if (number == 4) return;
       return made.Expect(xray::kBadTime, kWarning, at + 32, "microseconds");
+    case 10:
+      log.Metadata(number > 5 ? 8 : 5, Packed(99, uint64_t{0}));
+      return made.Expect(xray::kBadExtents, kError, at, "payload", number > 5 ? "typed event" : "");
     default:
       log.Open().Metadata(0, Packed(8)).Metadata(4, std::string(15, '\0')).NewCpu(0, 1);
       if (version >= 3) made.Expect(xray::kRecordOrder, kWarning, at + 48, "no Pid");
@@ -94,7 +99,7 @@ void DamageBuffers(Random& random, uint64_t start, uint64_t end, Made& made) {
   const uint64_t size = end - start - 16;
   const uint64_t some = random.Between(1, 7);
   const bool zeros = random.OneIn(2);
-  switch (random.Below(6)) {
+  switch (random.Below(7)) {
     case 0:
       made.file.insert(end, std::string(some * 9, '\0') + (zeros ? '\0' : 'x'));
       return made.Expect(xray::kStrayBytes, zeros ? kWarning : kError, end,
@@ -115,6 +120,9 @@ void DamageBuffers(Random& random, uint64_t start, uint64_t end, Made& made) {
       Store(&made.file[16], zeros ? size : size - 1);
       if (!zeros) made.Expect(xray::kBadExtents, kWarning, start, StrCat("states ", size));
       return;
+    case 5:
+      Store(&made.file[8], uint64_t{0});
+      return made.Expect(xray::kBadTime, kWarning, {}, "0 ticks", "clock's rate", "each other");
     default:
       made.file.replace(24, 8, Packed(0x31647670, static_cast<uint32_t>(some)));
       return made.Expect(xray::kDroppedEvents, kWarning, {}, StrCat("dropped ", some));
@@ -169,8 +177,9 @@ void DamageHeader(Random& random, Made& made) {
   made = {made.calls, made.file, 0, false};
   const uint64_t choice = random.Below(7);
   if (choice == 0) {
-    made.file.resize(random.Below(32));
-    return made.Expect(made.file.empty() ? kEmptyFile : kTruncated, kError, {});
+    made.file.resize(random.Pick<size_t>({0, 3, random.Below(32)}));
+    if (made.file.empty()) return made.Expect(kEmptyFile, kError, {}, "", "killed", "file_backed");
+    return made.Expect(kTruncated, kError, made.file.size(), "the file header");
   }
   if (choice == 1) {
     made.file.resize(32);
@@ -192,13 +201,14 @@ void DamageHeader(Random& random, Made& made) {
       {{8, 2}, {16, 0x10004}, {16, 5}, {32, 127}, {32, (1 << 30) + 1}});
   made.file[0] = 5;
   Store(&(made.file = AsRingFile(made.file))[at], value);
-  made.Expect(at == 8 ? kUnsupported : kMalformed, kError, at == 8 ? 8 : 16, "ring");
+  made.Expect(at == 8 ? kUnsupported : kMalformed, kError, at == 8 ? 8 : 16, "ring", "",
+              at == 8 ? "release" : "");
 }
 
 Made Make(Random& random) {
   Made made{random.Between(1, 20)};
-  const uint64_t kind = random.Below(10);
-  const uint16_t version = kind == 7 ? 5 : random.Between(2, 5);
+  const uint64_t kind = random.Below(11);
+  const uint16_t version = kind == 7 ? 5 : kind == 10 ? 1 : random.Between(2, 5);
   FdrBuilder log(version, 512, random.Pick({'\0', '\xaa'}));
   const uint64_t start = log.Buffer(7, 1000).Enter(1).size();
   log.Buffer(7, 2000);
@@ -211,6 +221,10 @@ Made Make(Random& random) {
   if (kind == 7) DamageRing(random, made);
   if (kind == 8) DamageBasicLog(random, made);
   if (kind == 9) DamageHeader(random, made);
+  if (const uint64_t cut = kind == 10 ? random.Below(3) : 0) {
+    made.file.resize(made.file.size() - cut);  // Only filler goes.
+    made.Expect(kTruncated, kError, made.file.size(), StrCat("after ", 512 - cut, " of its 512"));
+  }
   return made;
 }
 
@@ -219,9 +233,18 @@ void RequireFinding(const Findings& findings, const Made& made, const MemoryFile
   std::erase_if(list, [](const Finding& it) { return it.severity == kNote; });
   if (!made.finding) return RequireSame(DescribeFindings(list), "", "a valid log draws no finding");
   const Finding& wanted = *made.finding;
+  const auto holds = [](const std::string& text, const std::string& part) {
+    return text.empty() == part.empty() && absl::StrContains(text, part);
+  };
+  // A log says from version 3 on which process a buffer is of.
+  const auto has_pid = [&](const Finding& it) {
+    return absl::StrContains(it.message, "of thread 7") && static_cast<uint8_t>(made.file[0]) >= 3;
+  };
   if (list.size() == 1 && list[0].rule == wanted.rule && list[0].severity == wanted.severity &&
       (!wanted.offset || list[0].offset == wanted.offset) && list[0].file == file.path() &&
-      absl::StrContains(list[0].message, wanted.message)) {
+      absl::StrContains(list[0].message, wanted.message) && holds(list[0].cause, wanted.cause) &&
+      holds(list[0].remedy, wanted.remedy) &&
+      (!has_pid(list[0]) || list[0].pid == FdrBuilder::kProcess)) {
     return;
   }
   Violated("a damage draws its finding",
@@ -247,7 +270,7 @@ void CheckSalvage(const Made& made, const MemoryFile& file, Random& random) {
           "salvage says what it kept and lost");
   const std::string salvaged = output.Read();
   Require(DecodeXrayLog(salvaged).events.size() == made.events, "salvage writes what it kept");
-  if (made.events == 0) return;
+  if (made.events == 0 || Load<uint64_t>(&salvaged[8]) == 0) return;
 
   // Another process's log may join it, if its format is the same and its clock nearly so.
   std::string other = salvaged;
@@ -281,7 +304,17 @@ void Check(Bytes input) {
 
   Findings explained;
   bool marked = false;
-  const auto look = [&](const MapEntry& entry) { marked |= entry.damaged; };
+  const auto look = [&](const MapEntry& entry) {
+    marked |= entry.damaged;
+    if (entry.field == "BufferExtents")
+      Require(entry.damaged == (entry.note == "it states more"), "a wrong size is marked");
+    if (entry.field != "unreadable bytes") return;
+    const Finding& cause = checked.list().at(0);
+    const bool cut = cause.rule == &kTruncated;
+    Require(entry.damaged && (cut ? entry.extent.end() : entry.extent.offset) == cause.offset &&
+                (entry.depth == 0 || entry.note == (cut ? "cut short" : cause.message)),
+            "what cannot be read lies at the damage, and names it");
+  };
   RequireOk(family.explain({.path = file.path()}, look, explained), "explain ends");
   RequireFinding(explained, made, file);
 

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/json.h"
 #include "fuzz/harness/byte_map.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/mutators.h"
+#include "fuzz/harness/packed.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/xray/log_generator.h"
 #include "fuzz/xray/plain_reader.h"
@@ -33,6 +33,25 @@ std::string Listed(const xray::Log& log, const xray::MapOptions& options,
   return text;
 }
 
+// The size, the name and the value of each.
+std::string HeaderFields(Bytes file, bool ring) {
+  const char* at = file.data() + (ring ? 16 : 0);
+  const bool fdr = at[2] == 1;
+  uint64_t dropped = !ring && Bytes(at + 24, 4) == "pvd1" ? Load<uint32_t>(at + 28) : 0;
+  for (int reason = 0; ring && reason < 4; ++reason)
+    dropped += std::min<uint64_t>(Load<uint64_t>(at + 32 + 8 * reason), UINT32_MAX);
+  return absl::StrCat(
+      ring ? "16 magic, version and slots \n" : "", "2 version ", Load<uint16_t>(at), "\n2 mode ",
+      int{fdr}, "\n4 clock flags ", at[4] & 3, "\n8 ticks per second ", Load<uint64_t>(at + 8),
+      fdr ? absl::StrCat("\n8 buffer size ", Load<uint64_t>(at + 16)) : "", "\n",
+      ring  ? 88
+      : fdr ? 8
+            : 16,
+      dropped > 0 ? absl::StrCat(" dropped events ", std::min<uint64_t>(dropped, UINT32_MAX))
+                  : " padding ",
+      "\n");
+}
+
 void CheckMap(const xray::Log& log, Bytes input) {
   Findings findings;
   xray::FunctionNames names;
@@ -45,14 +64,13 @@ void CheckMap(const xray::Log& log, Bytes input) {
     const MapEntry& entry = map[i];
     Require(entry.extent.offset == covered, "the innermost entries cover the file");
     if (i + 1 == map.size() || map[i + 1].depth <= entry.depth) covered = entry.extent.end();
-    uint64_t value = 0;
-    if (covered > log.header_size() || !absl::SimpleAtoi(entry.value, &value)) continue;
-    std::string field(input.substr(entry.extent.offset, entry.extent.size));
-    field.resize(8);
-    const uint64_t mask = entry.field == "clock flags" ? 3 : UINT64_MAX;
-    Require(entry.field == "dropped events" || value == (Load<uint64_t>(field.data()) & mask),
-            "a field of the header has the value of its bytes");
   }
+  std::string header;
+  for (const MapEntry& it : map) {
+    if (it.depth == 1 && it.extent.offset < log.header_size())
+      absl::StrAppend(&header, it.extent.size, " ", it.field, " ", it.value, "\n");
+  }
+  RequireSame(header, HeaderFields(input, log.ring), "the header's fields are those of its bytes");
   const auto all = [](const MapEntry&) { return true; };
   const int depth = input.size() / 8 % 2;
   const auto shallow = [&](const MapEntry& entry) { return entry.depth <= depth; };
@@ -98,11 +116,21 @@ void Check(Bytes input) {
   Require(salvaged.events == DecodeXrayLog(input).events, "salvage keeps every readable event");
 }
 
+// The logger counts what it drops in the header, and in a ring file by reason.
+std::string Generate(Random& random) {
+  std::string file = GenerateXrayFile(random);
+  if (!random.OneIn(3)) return file;
+  if (!xray::IsRingFile(file))
+    return file.replace(24, 8, Packed(0x31647670, random.Pick({0, 1, 7})));
+  for (int reason = 0; reason < 4; ++reason) file[48 + 8 * reason] = random.Below(2);
+  return file;
+}
+
 const Registration kTarget({
     .name = "xray_parse",
     .covers = "lib/xray/.*/(calls|decoder|events|explain|index|log|reader|source|verify|writer)",
     .run = Check,
-    .generate = GenerateXrayFile,
+    .generate = Generate,
     .mutate = MutateFields,
     .largest_input = 4096,
 });

@@ -15,6 +15,7 @@
 #include "base/json.h"
 #include "base/md5.h"
 #include "base/names.h"
+#include "base/rules.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/xray/log_generator.h"
 #include "fuzz/xray/plain_reader.h"
@@ -80,14 +81,14 @@ void CheckAccount(Case& c, Random& random) {
     rows.push_back({a, c.names.Name(a.function), place});
     const uint64_t numbers[] = {a.function, a.count, a.min, a.median, a.p90,
                                 a.p99,      a.max,   a.sum, a.self,   0};
-    std::string text = StrCat(a.function, " ", a.count);
+    std::string text = absl::StrFormat("%8d%12d", a.function, a.count);
     std::string csv = StrCat(a.function, ",", a.count);
     for (size_t i = 2; i < 9; ++i) {
       if (i == 8) {
         StrAppend(&csv, ",\"", place.empty() ? "(unknown)" : place, "\",\"",
                   a.function == 3 ? R"(a;""b\x0a)" : name, "\"");
       }
-      StrAppend(&text, " ", c.Time(numbers[i]));
+      absl::StrAppendFormat(&text, " %7s", c.Time(numbers[i]));
       absl::StrAppendFormat(&csv, ",%e", numbers[i] / c.rate);
     }
     Json json = {{"funcid", a.function}, {"count", a.count}, {"min", a.min}, {"med", a.median},
@@ -95,22 +96,18 @@ void CheckAccount(Case& c, Random& random) {
                  {"self", a.self},       {"func", name}};
     if (!place.empty()) json["location"] = place;
     sorted.insert({{numbers[column], column == 9 ? name : ""},
-                   {Words(StrCat(text, " ", Printable(name), " ", place)) + "\n ", csv + "\n",
-                    json.dump() + ","}});
+                   {StrCat(text, "  ", Printable(name), place.empty() ? "" : "  ", place, "\n"),
+                    csv + "\n", json.dump() + ","}});
   }
-  std::string wanted[] = {"funcid count min med 90p 99p max sum self function\n ",
-                          "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function,self\n",
-                          ""};
+  std::string wanted[] = {
+      "  funcid       count     min     med     90p     99p     max     sum    self  function\n",
+      "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function,self\n", ""};
   for (const auto& [key, forms] : sorted) {
     for (size_t i = 0; i < 3; ++i) wanted[i] += forms[i];
   }
   SortAccounts(rows, column, descending);
-  const std::string table = CollectText([&](TextSink& out) { WriteAccountText(c.log, rows, out); });
-  std::string text;
-  for (const absl::string_view line : absl::StrSplit(table, '\n', absl::SkipEmpty())) {
-    StrAppend(&text, Words(line), "\n ");
-  }
-  RequireSame(text, wanted[0], "the table has the accounts");
+  RequireSame(CollectText([&](TextSink& out) { WriteAccountText(c.log, rows, out); }), wanted[0],
+              "the table has the accounts");
   RequireSame(CollectText([&](TextSink& out) { WriteAccountCsv(c.log, rows, out); }), wanted[1],
               "the CSV has the accounts");
   const Json json = Json::parse(
@@ -254,7 +251,8 @@ void CheckExplained(Case& c, Bytes file) {
     for (const uint64_t value : event.arguments) wanted.insert(StrCat("CallArgument ", value, " "));
   }
   std::multiset<std::string> found;
-  size_t counted = 0;
+  size_t counted = 0, buffers = 0;
+  std::string parts, outline;
   const auto take = [&](const MapEntry& entry) {
     Require(!entry.damaged, "a valid log has no damaged part");
     if (entry.depth == 0) counted += std::strtoull(entry.value.c_str(), nullptr, 10);
@@ -262,6 +260,23 @@ void CheckExplained(Case& c, Bytes file) {
       return Load<uint64_t>(
           (std::string(file.substr(entry.extent.offset + at, size)) + std::string(8, '\0')).data());
     };
+    if (entry.depth == 0 && entry.extent.offset > 0) {
+      const size_t ids = c.log.basic() || file[0] > 1 ? 16 : 0;
+      const uint64_t process = file[0] < 3 ? 0 : number(c.log.basic() ? 20 : 49, 4);
+      RequireSame(StrCat(entry.field, ": ", entry.note),
+                  StrCat(c.log.basic() ? "records" : StrCat("buffer ", buffers++), ": thread ",
+                         number(ids + !c.log.basic(), 4), ", process ", process),
+                  "a buffer has its number and its thread");
+      StrAppend(&outline,
+                c.log.basic() ? ""
+                : file[0] > 1 ? "BufferExtents NewBuffer WallTime "
+                              : "NewBuffer WallTime ",
+                c.log.basic() ? ""
+                : file[0] > 2 ? "Pid NewCPUId "
+                              : "NewCPUId ",
+                c.log.basic() || file[0] > 1 ? "body " : "body unused ");
+    }
+    if (entry.depth == 1 && entry.extent.offset >= 32) StrAppend(&parts, entry.field, " ");
     std::optional<std::string> value;
     if (entry.field == "BufferExtents") value = Plural(number(1, 8), "byte");
     if (entry.field == "NewBuffer") value = StrCat("thread ", number(1, 4));
@@ -277,6 +292,7 @@ void CheckExplained(Case& c, Bytes file) {
   };
   MapLog(c.log, {}, c.names, take, c.findings);
   RequireSame(absl::StrJoin(found, "\n"), absl::StrJoin(wanted, "\n"), "the map has the events");
+  RequireSame(parts, outline, "each buffer has its preamble and its body");
   Require(counted == c.events.size(), "the buffers count their events");
 
   std::set<uint32_t> unknown;
@@ -290,6 +306,13 @@ void CheckExplained(Case& c, Bytes file) {
                                               StrCat("1 to 3; the log has ", unknown.size(),
                                                      " more, such as ", *unknown.begin())),
           "functions outside the map are counted");
+}
+
+void CheckFailedOutput(Case& c) {
+  int writes = 0;
+  TextSink out([&](Bytes) { return ++writes == 1 ? Status(Finding(kIoError, "full")) : Status(); });
+  WriteYaml(c.log, xray::EventOrder::kByThread, c.names, c.findings, out);
+  Require(!out.Flush().ok() && writes == 1, "nothing is written after a write that failed");
 }
 
 void RequireEvents(Bytes log, const std::vector<Event>& events, absl::string_view property) {
@@ -322,6 +345,7 @@ void Check(Bytes input) {
   if (long_run) return;
   CheckStacks(c, seeded);
   seeded.OneIn(2) ? CheckTrace(c) : CheckExplained(c, bytes);
+  if (seeded.OneIn(8)) CheckFailedOutput(c);
   Require(c.findings.Count(Severity::kWarning) == 0, "a valid log draws no warning");
 
   uint64_t left_out = 0;

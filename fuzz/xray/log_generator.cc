@@ -40,7 +40,7 @@ EventList GenerateThreadEvents(Random& random, uint32_t thread, uint16_t version
   const uint32_t apart = thread == 3 && version >= 3 && random.OneIn(2) ? 1 : 0;
   for (uint64_t left = random.Between(1, most); left > 0; --left) {
     tsc += 1 + (random.OneIn(8) ? random.Interesting() % (uint64_t{1} << 34) : random.Below(50));
-    if (random.OneIn(10)) cpu = random.Below(basic ? 256 : 65536);
+    if (random.OneIn(6)) cpu = random.Below(basic ? 256 : 65536);
     Event event{.cpu = cpu,
                 .process = version >= 3 ? FdrBuilder::kProcess + apart : 0,
                 .thread = thread - apart,
@@ -63,6 +63,10 @@ void BuildGeneratedBuffer(const EventList& events, uint16_t version, FdrBuilder&
   log.OpenWithoutCpu(events.front().thread, tsc / 1000, events.front().process).NewCpu(cpu, tsc);
   for (const Event& event : events) {
     const uint64_t largest_delta = HasPayload(event.kind) ? INT32_MAX : UINT32_MAX;
+    if (event.kind == Kind::kCustomEvent && version == 4 && event.tsc % 2 == 0) {
+      log.Custom(event.data, event.tsc, event.cpu);  // It has a CPU and a time of its own.
+      continue;
+    }
     if (event.cpu != cpu) {
       log.NewCpu(cpu = event.cpu, tsc = event.tsc);
     } else if (event.tsc - tsc > largest_delta) {
