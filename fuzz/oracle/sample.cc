@@ -9,6 +9,7 @@
 #include "llvm/ProfileData/ProfileCommon.h"
 #include "llvm/ProfileData/SampleProfReader.h"
 #include "llvm/ProfileData/SampleProfWriter.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/VirtualFileSystem.h"
 #include "llvm/Transforms/IPO/ProfiledCallGraph.h"
 
@@ -44,6 +45,17 @@ sample::Samples SamplesOf(const FunctionSamples& from) {
   return samples;
 }
 
+void SetSampleOption(const char* name, bool value) {
+  static_cast<llvm::cl::opt<bool>*>(llvm::cl::getRegisteredOptions()[name])->setValue(value);
+}
+
+std::string PrintedBy(llvm::function_ref<void(llvm::raw_ostream&)> print) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  print(stream);
+  return text;
+}
+
 }  // namespace
 
 struct LlvmSampleProfile::State {
@@ -56,6 +68,7 @@ struct LlvmSampleProfile::State {
 LlvmSampleProfile::LlvmSampleProfile(Bytes file) : state_(std::make_unique<State>()) {
   FunctionSamples::ProfileIsCS = FunctionSamples::ProfileIsProbeBased = false;
   FunctionSamples::ProfileIsPreInlined = FunctionSamples::UseMD5 = false;
+  FunctionSamples::ProfileIsFS = false;
   auto buffer = llvm::MemoryBuffer::getMemBufferCopy({file.data(), file.size()});
   auto reader = sampleprof::SampleProfileReader::create(buffer, state_->context,
                                                         *llvm::vfs::getRealFileSystem());
@@ -91,14 +104,40 @@ sample::Summary LlvmSampleProfile::Summarize() const {
   return summary;
 }
 
-std::string LlvmSampleProfile::WriteExtBinary(const sample::WriteOptions& options) const {
+std::optional<std::string> LlvmSampleProfile::Write(const sample::WriteOptions& options,
+                                                    size_t size_limit) const {
+  SetSampleOption("extbinary-write-vtable-type-prof", options.vtables);
   llvm::SmallVector<char> file;
   std::unique_ptr<llvm::raw_ostream> stream = std::make_unique<llvm::raw_svector_ostream>(file);
-  auto writer = sampleprof::SampleProfileWriter::create(stream, sampleprof::SPF_Ext_Binary);
+  auto writer = sampleprof::SampleProfileWriter::create(
+      stream, options.encoding == sample::Encoding::kText        ? sampleprof::SPF_Text
+              : options.encoding == sample::Encoding::kRawBinary ? sampleprof::SPF_Binary
+                                                                 : sampleprof::SPF_Ext_Binary);
   if (options.md5) (*writer)->setUseMD5();
   if (options.compress) (*writer)->setToCompressAllSections();
-  Require(!(*writer)->write(state_->profiles()), "LLVM can write what it has read");
-  return {file.begin(), file.end()};
+  if (options.split_layout) (*writer)->setUseCtxSplitLayout();
+  sampleprof::SampleProfileMap pruned = state_->profiles();
+  const std::error_code error = (*writer)->writeWithSizeLimit(pruned, size_limit);
+  if (error == llvm::sampleprof_error::too_large) return std::nullopt;
+  Require(!error, "LLVM can write what it has read");
+  return std::string(file.begin(), file.end());
+}
+
+std::string LlvmSampleProfile::Show() const {
+  return PrintedBy([this](llvm::raw_ostream& out) {
+    state_->reader->dump(out);
+    if (const auto symbols = state_->reader->getProfileSymbolList()) symbols->dump(out);
+    state_->reader->getSummary().printSummary(out);
+    state_->reader->getSummary().printDetailedSummary(out);
+  });
+}
+
+std::string LlvmSampleProfile::ShowAsJson() const {
+  return PrintedBy([this](llvm::raw_ostream& out) { state_->reader->dumpJson(out); });
+}
+
+std::string LlvmSampleProfile::ShowSections() const {
+  return PrintedBy([this](llvm::raw_ostream& out) { state_->reader->dumpSectionInfo(out); });
 }
 
 std::vector<sample::Guid> LlvmSampleProfile::TopDownOrder(uint64_t cold) const {
@@ -117,7 +156,8 @@ std::vector<sample::Guid> LlvmSampleProfile::TopDownOrder(uint64_t cold) const {
   return order;
 }
 
-void LlvmSampleProfile::Nest() {
+void LlvmSampleProfile::Nest(bool copy_to_base) {
+  SetSampleOption("generate-merged-base-profiles", copy_to_base);
   sampleprof::ProfileConverter(state_->profiles()).convertCSProfiles();
 }
 

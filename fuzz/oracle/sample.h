@@ -4,6 +4,7 @@
 #define PROFVET_FUZZ_ORACLE_SAMPLE_H_
 
 #include <memory>
+#include <optional>
 
 #include "base/bytes.h"
 #include "sample/contexts/transforms.h"
@@ -23,10 +24,16 @@ class LlvmSampleProfile {
 
   std::vector<sample::Record> Records() const;
   sample::Summary Summarize() const;
-  std::string WriteExtBinary(const sample::WriteOptions& options) const;
+  // Absent if no record fits in `size_limit` bytes. 0 is no limit.
+  std::optional<std::string> Write(const sample::WriteOptions& options,
+                                   size_t size_limit = 0) const;
+  // The functions, the symbol list and the summary, as `llvm-profdata show` has them.
+  std::string Show() const;
+  std::string ShowAsJson() const;
+  std::string ShowSections() const;
   std::vector<sample::Guid> TopDownOrder(uint64_t cold) const;
 
-  void Nest();
+  void Nest(bool copy_to_base);
   void Flatten();
   void ReduceColdContexts(const sample::ColdContexts& cold);
 

@@ -11,6 +11,7 @@
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
 #include "ops/sample_profiles.h"
+#include "sample/io/fields.h"
 #include "sample/io/reader.h"
 #include "sample/io/rules.h"
 
@@ -96,7 +97,8 @@ void CheckDamagedField(const std::string& file, const Profile& profile, Random& 
       RequireFinding(bad, sample::kBadOffsetTable, {}, "");
     } else if (depth == 1 && absl::StrContains(field, "count") && field != "section count") {
       byte ^= 1;
-      RequireFinding(bad, sample::kStaleSummary, {}, "but it is " + value);
+      RequireFinding(bad, sample::kStaleSummary, {},
+                     absl::StrCat("as ", std::stoull(value) ^ 1, ", but it is ", value));
     } else if (field == "total samples") {
       RequireFinding(bad.substr(0, extent.offset), kTruncated, {}, "");
     }
@@ -129,6 +131,8 @@ void CheckDiff(const Profile& left, Random& random) {
   Profile right = left;
   EditSamples(right.records, [&](Samples& it) {
     it.total += random.Below(2);
+    it.attributes ^= random.Below(2);
+    it.checksum += it.checksum != 0 && random.OneIn(4);
     if (!it.lines.empty()) it.lines.back().count += random.Below(2);
     for (auto* list : {&it.calls, &it.vtables}) list->resize(random.Between(0, list->size()));
     it.inlinees.resize(random.Between(0, it.inlinees.size()));
@@ -161,6 +165,25 @@ void CheckDiff(const Profile& left, Random& random) {
                 ignored),
             "profiles are compared");
   Require(values == ValuesOf(right, left.names), "no difference is left out");
+}
+
+void CheckDiffOfMarks(Random& random) {
+  using sample::Traits;
+  constexpr std::pair<const char*, bool Traits::*> kMarks[] = {{"contexts", &Traits::contexts},
+                                                               {"partial", &Traits::partial}};
+  Profile sides[2];
+  const bool side = random.OneIn(2);
+  const auto& [label, mark] = random.Pick(kMarks);
+  sides[side] = {.symbol_list = {"both", "one"}};
+  sides[side].traits.*mark = true;
+  sides[!side].symbol_list = {"both"};
+  std::string found;
+  sample::Diff(sides[0], sides[1], [&](const Difference& it) {
+    absl::StrAppend(&found, it.function, it.field, " ", (side ? it.right : it.left).value_or("-"),
+                    " ", (side ? it.left : it.right).value_or("-"), "\n");
+  });
+  RequireSame(found, absl::StrCat(label, " yes no\nonesymbol list listed -\n"),
+              "marks and listed symbols are compared");
 }
 
 void CheckFit(Profile profile, Random& random) {
@@ -266,9 +289,13 @@ void CheckReduce(const std::string& file, const Profile& profile) {
       },
       [] { return false; });
   const auto [before, after] = std::pair(*sample::Parse(file), *sample::Parse(least));
+  // The flag for attributes may go with the last of them.
+  const auto shape = [](const format::sample::SectionHeader& it) {
+    return std::pair(it.type, it.type == format::sample::kMetadata ? 0 : it.flags);
+  };
   Require(before.encoding == after.encoding && before.md5 == after.md5 &&
-              before.sections.size() == after.sections.size() &&
-              after.profile.records[0].context.size() == 1 &&
+              std::ranges::equal(before.sections, after.sections, {}, shape, shape) &&
+              after.profile.symbol_list.empty() && after.profile.records[0].context.size() == 1 &&
               ValuesOf(after.profile, {}).size() == 5,
           "reduce leaves only what matters");
 }
@@ -281,12 +308,14 @@ void Check(Bytes input) {
   shape.most_records = 4;
   sample::WriteOptions options = GenerateWriteOptions(aside, {shape.contexts, shape.probes});
   shape.attributes &= options.encoding != sample::Encoding::kRawBinary;
-  const Profile profile = GenerateSampleProfile(random, shape);
-  options.compress = false;
+  Profile profile = GenerateSampleProfile(random, shape);
+  if (aside.OneIn(2)) profile.symbol_list = {"listed"};
+  const uint64_t command = aside.Below(8);
+  options.compress &= command == 0;
   const std::string file = MustWriteSamples(profile, options);
   Require(kSampleFamily.sniff("", file) >= ops::Likeness::kLikely, "a profile is recognised");
-  const uint64_t command = aside.Below(8);
   if (command == 0) return CheckReduce(file, profile);
+  CheckDiffOfMarks(aside);
   if (command < 3) return CheckDiff(profile, aside);
   if (command < 5) return CheckFit(profile, aside);
   if (options.encoding != sample::Encoding::kText) return CheckDamagedField(file, profile, aside);

@@ -4,14 +4,15 @@
 #include <cmath>
 #include <deque>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "fuzz/harness/llvm_tool.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
-#include "fuzz/sample/gcc_file.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
 #include "ops/sample_profiles.h"
@@ -67,22 +68,13 @@ void CheckShow(const MemoryFile& input, Random& random) {
   const sample::ParsedFile file = Parsed(input);
   sample::Profile profile = file.profile;
   Words words = {"show", input.path()};
-  if (!file.sections.empty() && random.OneIn(4)) {
-    words.emplace_back("--show-sec-info-only");
-    return RequireSame(sample::ShowSections(file.sections, file.size), Llvm(words),
-                       "the sections are LLVM's");
-  }
-  if (random.OneIn(4) && !file.md5) {
-    words.emplace_back("--json");
-    return RequireSame(sample::ShowAsJson(profile), Llvm(words), "the JSON is LLVM's");
-  }
   std::set<uint64_t> totals;
   for (const sample::Record& record : profile.records) totals.insert(record.samples.total);
   const uint64_t most = totals.size() == profile.records.size() ? random.Below(4) : 0;
   words.insert(words.end(),
                {"--detailed-summary", "--hot-func-list", absl::StrCat("--topn=", most)});
   if (!profile.symbol_list.empty()) words.emplace_back("--show-prof-sym-list");
-  if (!profile.traits.contexts && !file.md5 && random.OneIn(4)) {
+  if (!profile.traits.contexts && !file.md5 && random.OneIn(2)) {
     const std::string name = profile.names.Spell(random.Pick(profile.records).function());
     words.push_back("--function=" + name);
     profile = sample::SelectFunction(profile, name);
@@ -105,12 +97,18 @@ void CheckOverlap(const MemoryFile& base, const MemoryFile& test, Random& random
       RequireOk(sample::ShowOverlap({base.path(), files[0].profile, hot},
                                     {test.path(), files[1].profile, hot}, details),
                 "profiles of one kind are compared");
-  RequireSameTable(ours,
-                   Llvm({"overlap", base.path(), test.path(), "--function=" + details.name_contains,
-                         absl::StrCat("--value-cutoff=", details.count_at_least),
-                         absl::StrCat("--similarity-cutoff=", cutoff),
-                         absl::StrCat("--profile-summary-hot-count=", hot)}),
-                   111);
+  const std::string theirs =
+      Llvm({"overlap", base.path(), test.path(), "--function=" + details.name_contains,
+            absl::StrCat("--value-cutoff=", details.count_at_least),
+            absl::StrCat("--similarity-cutoff=", cutoff),
+            absl::StrCat("--profile-summary-hot-count=", hot)});
+  // If nothing is hot, LLVM divides 0 by 0. The sign of that depends on the processor.
+  RequireSameTable(
+      ours,
+      absl::StrReplaceAll(theirs,
+                          {{"overlap: -nan%\n    overlap hot", "overlap: 0.000%\n    overlap hot"},
+                           {"overlap: nan%\n    overlap hot", "overlap: 0.000%\n    overlap hot"}}),
+      111);
 }
 
 void CheckMerge(const std::deque<MemoryFile>& files, const SampleShape& shape, Random& random) {
@@ -159,8 +157,12 @@ void CheckMerge(const std::deque<MemoryFile>& files, const SampleShape& shape, R
   Findings ignored;
   const Result<std::string> ours =
       sample::WriteWithin(limited ? limit : UINT64_MAX, profile, how, ignored);
-  if (!ours.ok()) return Require(limited, "only a size limit refuses a profile");
-  RequireSame(*ours, Llvm(words), "the merged file is LLVM's");
+  const std::string theirs = Llvm(words);
+  // Under a limit, LLVM also refuses a profile that the filter has left empty.
+  const bool nothing_fits = !ours.ok() || (limited && profile.records.empty());
+  if (nothing_fits && absl::StrContains(theirs, "Too much profile data")) return;
+  RequireSame(RequireOk(ours, "only what LLVM finds too large is refused"), theirs,
+              "the merged file is LLVM's");
 }
 
 void CheckLlvm13(Random& random) {
@@ -175,33 +177,43 @@ void CheckLlvm13(Random& random) {
 
 void Check(Bytes input) {
   Random random = Random::Replaying(input);
-  const uint64_t command = random.Below(16);
+  // `sample_llvm` has libLLVM judge much of `show` and `merge`, but only the program has `overlap`.
+  enum Command { kOverlap, kShow, kMerge };
+  const Command command = random.Pick({kOverlap, kOverlap, kShow, kMerge});
   Random choices(random.U64());
-  if (command == 15) return CheckLlvm13(random);
-  std::deque<MemoryFile> files;
-  if (command == 14) {
-    files.emplace_back(GenerateGccFile([&](uint64_t limit) { return random.Below(limit); }));
-    return CheckMerge(files, {}, choices);
-  }
+  if (choices.OneIn(24)) return CheckLlvm13(random);
   const SampleShape shape{.contexts = random.OneIn(3),
                           .probes = random.OneIn(3),
                           .vtables = random.OneIn(3),
-                          .most_records = 12};
+                          .most_records = 24};
+  std::deque<MemoryFile> files;
+  sample::Profile profile;
   for (int i = 0; i < 2; ++i) {
-    sample::WriteOptions options = GenerateWriteOptions(random, {shape.contexts, shape.probes});
-    options.md5 &= command % 3 == 0 && options.encoding == Encoding::kExtBinary;
-    sample::Profile profile = GenerateSampleProfile(random, shape);
-    profile.traits.partial = profile.traits.flow_sensitive = command % 3 == 0 && random.OneIn(2);
-    if (random.OneIn(2)) profile.symbol_list = {"a", "b"};
+    sample::WriteOptions options = GenerateWriteOptions(choices, {shape.contexts, shape.probes});
+    options.md5 &= command == kShow && options.encoding == Encoding::kExtBinary;
+    if (i == 0 || choices.OneIn(2)) {
+      profile = GenerateSampleProfile(random, shape);
+    } else {
+      // Two runs of one program have most of their lines in common.
+      profile.records.resize(choices.Between(1, profile.records.size()));
+      EditSamples(profile.records, [&](sample::Samples& it) {
+        for (sample::Line& line : it.lines) line.count += choices.Pick({0, 0, 1, 30});
+        if (choices.OneIn(4)) it.inlinees.clear();
+      });
+    }
+    if (choices.OneIn(2)) profile.symbol_list = {"a", "b"};
     files.emplace_back(MustWriteSamples(profile, options));
   }
-  if (command % 3 == 0) CheckShow(files[0], choices);
-  if (command % 3 == 1) CheckOverlap(files[0], files[choices.OneIn(8) ? 0 : 1], choices);
-  if (command % 3 == 2) CheckMerge(files, shape, choices);
+  if (command == kShow) CheckShow(files[0], choices);
+  if (command == kMerge) CheckMerge(files, shape, choices);
+  if (command == kOverlap) {
+    const bool swapped = choices.OneIn(2);
+    CheckOverlap(files[swapped], files[choices.OneIn(12) ? swapped : !swapped], choices);
+  }
 }
 
 const Registration kTarget({.name = "sample_profdata",
-                            .covers = "lib/sample/.*/(show|overlap|selection|writer|gcc_reader)",
+                            .covers = "lib/sample/.*/(show|overlap|selection|writer)",
                             .run = Check,
                             .generate = ManyChoices,
                             .largest_input = kMostChoices});

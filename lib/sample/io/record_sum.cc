@@ -5,6 +5,7 @@
 #include "absl/hash/hash.h"
 #include "base/bytes.h"
 #include "base/prefetch.h"
+#include "base/threshold.h"
 #include "sample/io/context_sort.h"
 
 namespace profvet::sample {
@@ -36,7 +37,7 @@ size_t EntryCount(const Samples& samples) {
 // Adding walks the whole sum, so many small additions to a large one would take quadratic time.
 bool Dwarfs(const Samples& sum, const Samples& more) {
   const size_t size = EntryCount(sum);
-  return size > 1024 && size > 32 * EntryCount(more);
+  return size > Threshold(1024) && size > Threshold(32) * EntryCount(more);
 }
 
 // `versions` are of one function, sorted by checksum. Leaves the chosen one in the first.
