@@ -2,6 +2,8 @@
 // each function the fit, the module and the explanation that it was made to have.
 
 #include <deque>
+#include <map>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"

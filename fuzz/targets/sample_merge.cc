@@ -3,6 +3,8 @@
 // Each loss is reported with the files behind it.
 
 #include <deque>
+#include <map>
+#include <set>
 
 #include "absl/strings/str_format.h"
 #include "base/saturating.h"
