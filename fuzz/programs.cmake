@@ -34,6 +34,11 @@ else()
   list(FILTER targets EXCLUDE REGEX "_llvm\\.cc$")
 endif()
 
+# Its programs are machine code for x86-64.
+if(NOT TARGET profvet_fuzz_staged)
+  list(FILTER targets EXCLUDE REGEX "/audit_files\\.cc$")
+endif()
+
 add_library(profvet_fuzz_targets OBJECT ${targets})
 target_link_libraries(profvet_fuzz_targets PUBLIC ${helpers} ${product} ${oracle})
 set_target_properties(profvet_fuzz_targets PROPERTIES UNITY_BUILD_MODE GROUP)
