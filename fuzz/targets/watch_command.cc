@@ -48,6 +48,8 @@ std::string LineOf(const audit::Event& event) {
     } else if constexpr (std::is_same_v<Payload, audit::events::End>) {
       absl::StrAppend(&line, " status ", it.status, " signal ", it.signal,
                       it.parent_death ? " parent-death" : "", it.exit_unseen ? " exit-unseen" : "");
+    } else if constexpr (std::is_same_v<Payload, audit::events::Write>) {
+      absl::StrAppend(&line, " ", format::NameOf(it.outcome), " ", it.signal);
     } else if constexpr (requires { it.look; }) {
       for (const audit::Count& count : it.look.memory.value_or(audit::Counts{{0, 0}})) {
         absl::StrAppend(&line, " ", count.index, "=", count.value);

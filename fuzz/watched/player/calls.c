@@ -66,6 +66,8 @@ void ClearCounters(void) {
     callers_may_go = true;
     for (volatile int spins = 0; spins < 200000; ++spins) continue;
     counters[0] = 1;
+  } else if (Below(4) == 0) {
+    OBSERVE("mask in a reset %lx\n", ChangeMask(SIG_BLOCK, 0));
   }
   EndReset();
 }
@@ -88,6 +90,12 @@ void CallSetDumped(const struct Actor* actor, bool is_seen) {
   SetDumped();
 }
 
+void BeginWrite(const struct Actor* actor) {
+  ExpectLook(actor->owner, "reset");
+  Reset();
+  WriteFile();
+}
+
 // Only an open that may create a file, after a call that would write one, is the runtime's.
 static void FailToOpen(const struct Actor* actor, bool is_due) {
   const char* const path = "/dev/null/profile";
@@ -102,7 +110,7 @@ static void FailToOpen(const struct Actor* actor, bool is_due) {
   }
   if (!is_due) return;
   ExpectLook(actor->owner, "open");
-  EXPECT("%d write %lx\n", actor->owner, (uintptr_t)counters);
+  EXPECT("%d write %lx open-failed 0\n", actor->owner, (uintptr_t)counters);
 }
 
 // A signal may come as the audit reports the call, or at any moment near it.

@@ -96,12 +96,21 @@ static void DieOfSignal(const struct Actor* actor) {
                 (long[6]){SYS_tgkill, getpid(), gettid(), number});
 }
 
+// The audit's sink kills it at a breakpoint, at an exec, or at the open of a profile.
 static void DieDuringStop(const struct Actor* actor) {
-  ExpectLook(actor->owner, "dump");
+  const enum { kAtDump, kAtExec, kAtOpen } place = Below(3);
+  if (place == kAtDump) ExpectLook(actor->owner, "dump");
+  if (place == kAtOpen) {
+    BeginWrite(actor);
+    ExpectLook(actor->owner, "open");
+    EXPECT("%d write %lx interrupted 9\n", actor->owner, (uintptr_t)counters);
+  }
   ExpectEnd(actor, 0, SIGKILL, false);
   stage->cue.signal = SIGKILL;
   stage->cue.tid = gettid();
-  CallSetDumped(actor, false);
+  if (place == kAtDump) CallSetDumped(actor, false);
+  if (place == kAtExec) syscall(SYS_execve, "", NULL, NULL);
+  if (place == kAtOpen) open("/dev/null/profile", O_WRONLY | O_APPEND | O_CREAT, 0);
   stage->cue.tid = 0;
   kill(getpid(), SIGKILL);
 }
@@ -133,8 +142,8 @@ static void End(struct Actor* actor) {
   const bool is_alone = actor->parked == 0 && gettid() == getpid();
   const unsigned way = Below(8);
   OBSERVE("ends in way %u\n", way);
-  if (way <= 2) DieOfSignal(actor);
-  if (way == 3) DieDuringStop(actor);
+  if (way <= 1) DieOfSignal(actor);
+  if (way <= 3) DieDuringStop(actor);
   if (way == 4) {
     EXPECT("%d exit 0\n", getpid());
     ExpectEnd(actor, status, 0, false);

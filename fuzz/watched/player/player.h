@@ -36,6 +36,7 @@ extern uint64_t counters[kCounters];
 void ExpectLook(int pid, const char* kind);
 bool IsInsideReset(uintptr_t instruction);
 void CallSetDumped(const struct Actor* actor, bool is_seen);
+void BeginWrite(const struct Actor* actor);
 void CallRuntime(struct Actor* actor);
 void CallFromThreads(struct Actor* actor);
 
