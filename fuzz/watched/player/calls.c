@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <time.h>
+#include <ucontext.h>
 
 #include "fuzz/watched/player/player.h"
 
@@ -35,6 +36,7 @@ __asm__(
     // Two functions share a word, which starts with an instruction that belongs to neither.
     ".p2align 4; push %rbx; function lprofSetProfileDumped; ret; nop\n"
     "function __llvm_profile_set_file_object; push %rbp; record 1; ret\n"
+    "function Detour; ud2\n"
     "function CallWithRegisters\n"
     "  push %rbx; push %rbp; push %rax\n"
     "  mov %rdi, %rax; mov %rsi, %rdi; mov %rdx, %rbx; lea 1(%rdx), %rbp\n"
@@ -51,6 +53,7 @@ void WriteBuffer(void) __asm__("__llvm_profile_write_buffer");
 void Reset(void) __asm__("__llvm_profile_reset_counters");
 void EndReset(void) __asm__("lprofSetProfileDumped");
 void SetFileObject(void) __asm__("__llvm_profile_set_file_object");
+void Detour(void);
 // The flags and the registers that a function may push come from `bits`.
 void CallWithRegisters(void (*function)(void), const char* argument, uint64_t bits);
 
@@ -93,6 +96,7 @@ void CallSetDumped(const struct Actor* actor, bool is_seen) {
 void BeginWrite(const struct Actor* actor) {
   ExpectLook(actor->owner, "reset");
   Reset();
+  is_dumped = false;
   WriteFile();
 }
 
@@ -113,11 +117,23 @@ static void FailToOpen(const struct Actor* actor, bool is_due) {
   EXPECT("%d write %lx open-failed 0\n", actor->owner, (uintptr_t)counters);
 }
 
+static void (*detour_target)(void);
+
+// Leaves the thread as a SIGTRAP does that is sent just as it meets a breakpoint. The kernel then
+// drops the breakpoint's own signal.
+static void EndDetour(int number, siginfo_t* info, void* context) {
+  (void)number, (void)info;
+  const unsigned char* code = (const unsigned char*)detour_target;
+  ((ucontext_t*)context)->uc_mcontext.gregs[REG_RIP] = (greg_t)(code + (*code == 0xcc));
+  ChangeMask(SIG_BLOCK, 1 << (SIGTRAP - 1));
+  tgkill(getpid(), gettid(), SIGTRAP);
+}
+
 // A signal may come as the audit reports the call, or at any moment near it.
 static void CallAmidSignal(void (*function)(void), const char* argument) {
   const int signal = PICK(SIGUSR1, SIGUSR1, SIGTRAP);
   const int handled_before = handled[signal];
-  const enum { kNone, kCued, kTimed } disturbance = Below(3);
+  const enum { kNone, kCued, kTimed, kAtBreakpoint } disturbance = Below(signal == SIGTRAP ? 4 : 3);
   const uint64_t bits = (uint64_t)Below(1U << 31) << 20 | Below(1 << 12);
   int timer = 0;
   if (disturbance == kCued) {
@@ -129,6 +145,11 @@ static void CallAmidSignal(void (*function)(void), const char* argument) {
     syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer);
     const struct itimerspec soon = {.it_value.tv_nsec = 1000 + Below(1U << PICK(13, 15, 17))};
     syscall(SYS_timer_settime, timer, 0, &soon, NULL);
+  } else if (disturbance == kAtBreakpoint) {
+    const struct sigaction action = {.sa_sigaction = EndDetour, .sa_flags = SA_SIGINFO};
+    sigaction(SIGILL, &action, NULL);
+    detour_target = function;
+    function = Detour;
   }
   CallWithRegisters(function, argument, bits);
   if (stage->cue.tid != 0) tgkill(getpid(), gettid(), signal);

@@ -98,10 +98,12 @@ static void DieOfSignal(const struct Actor* actor) {
 
 // The audit's sink kills it at a breakpoint, at an exec, or at the open of a profile.
 static void DieDuringStop(const struct Actor* actor) {
-  const enum { kAtDump, kAtExec, kAtOpen } place = Below(3);
+  // Another thread's end could be reported before the end of the write.
+  const enum { kAtDump, kAtExec, kAtOpen } place = Below(actor->parked == 0 ? 3 : 2);
   if (place == kAtDump) ExpectLook(actor->owner, "dump");
   if (place == kAtOpen) {
     BeginWrite(actor);
+    ++counters[1];
     ExpectLook(actor->owner, "open");
     EXPECT("%d write %lx interrupted 9\n", actor->owner, (uintptr_t)counters);
   }
