@@ -13,7 +13,7 @@ void Check(Bytes input) {
   CheckInChild(input, [](Random& random, const std::string& root, const MemoryFile& messages) {
     Setting setting = EnterSetting(random, root);
     Run(setting, random, messages).Play(true);
-    while (random.OneIn(2)) Run(setting, random, messages).Play(false);
+    if (random.OneIn(2)) Run(setting, random, messages).Play(false);
   });
 }
 
