@@ -53,8 +53,10 @@ std::vector<sock_filter> StopFilter() {
   code.push_back({BPF_JMP | BPF_JEQ | BPF_K, 1, 0, kTraced.seccomp_name});
   give(SECCOMP_RET_ALLOW);
   load(offsetof(seccomp_data, nr));
-  stop_if(SYS_openat, 2, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
-  if (kTraced.open_call) stop_if(*kTraced.open_call, 1, O_CREAT | O_EXCL, O_CREAT, Stop::kOpen);
+  for (const uint32_t flag : {O_CREAT, O_TRUNC}) {
+    stop_if(SYS_openat, 2, flag | O_EXCL, flag, Stop::kOpen);
+    if (kTraced.open_call) stop_if(*kTraced.open_call, 1, flag | O_EXCL, flag, Stop::kOpen);
+  }
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_PDEATHSIG, Stop::kDeathSignal);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_DUMPABLE, Stop::kDumpable);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_SECCOMP, Stop::kAddFilter);

@@ -19,7 +19,7 @@ enum class Stop : uint16_t {
   kExec = 0x9e50,
   kFork,  // Any call that may make a process.
   kThreadExit,
-  kOpen,  // With O_CREAT.
+  kOpen,  // With O_CREAT or O_TRUNC.
   kRename,
   kRenameAt,
   kDeathSignal,

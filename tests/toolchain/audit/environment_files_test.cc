@@ -71,6 +71,15 @@ TEST_F(FilesTest, AMappedFileInASandboxIsKnownByItsNewName) {
   EXPECT_THAT(workspace_.Read("report"), HasSubstr("its mapped file was emptied while in use"));
 }
 
+// cp opens a file that exists without O_CREAT.
+TEST_F(FilesTest, ACopyOverAProfileEmptiesIt) {
+  Build();
+  EXPECT_EQ(Try("LLVM_PROFILE_FILE=x ./a; cp a.c x; :"), "clobbered:3") << outcome_;
+  Build("-mllvm -runtime-counter-relocation");
+  Try("LLVM_PROFILE_FILE=y%c ./a 'cp y copy; cp copy y'");
+  EXPECT_THAT(workspace_.Read("report"), HasSubstr("its mapped file was emptied while in use"));
+}
+
 // No test can time the kill that spare looks are for, so this process looks at itself. A stripped
 // module needs no breakpoints.
 TEST_F(FilesTest, SpareLooksAreKeptOfTheModulesThatAreCheapToRead) {
