@@ -44,7 +44,10 @@ jobs:
     name: ${{ matrix.name }}
     needs: build
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      # Some targets and the generated programs make namespaces, and mount in them.
+      options: --privileged
     timeout-minutes: 90
     strategy:
       fail-fast: false
