@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "tests/support/workspace.h"
 
 namespace profvet {
@@ -32,8 +33,9 @@ class FuzzTool : public ::testing::Test, public Workspace {
     Must("chmod +x llvm-xray");
   }
 
-  Outcome FuzzXray(const std::string& options) const {
-    return Run(kFuzz + ("--tool ./llvm-xray --runs 24 --shrink-seconds 0 " + options));
+  Outcome FuzzXray(const std::string& options, int runs = 24) const {
+    return Run(
+        absl::StrCat(kFuzz, "--tool ./llvm-xray --shrink-seconds 0 --runs ", runs, " ", options));
   }
 };
 
@@ -64,6 +66,7 @@ TEST_F(FuzzTool, TellsEachKindOfDefect) {
     const char* before;
     const char* after;
     const char* line;
+    int runs = 24;
   } faults[] = {
       {"kill -XCPU $$", "", "new hang: `convert`, on an FDR log"},
       {"echo '==1==ERROR: AddressSanitizer: heap-use-after-free on 0x12' >&2; exit 1", "",
@@ -72,11 +75,12 @@ TEST_F(FuzzTool, TellsEachKindOfDefect) {
        "new valid-refused: an FDR log: no '...' thing at N ("},
       {"", "[ ! -f out ] || sed -i 's/tsc: 1/tsc: 2/' out",
        "new wrong-content: an FDR log: wrong events"},
-      {"", "[ $1 != account ] || sed -i '2s/,/,1/' out", " log: wrong accounts"},
+      // Only some runs ask for accounts, and on some logs an erratum would explain wrong ones.
+      {"", "[ $1 != account ] || sed -i '2s/,/,1/' out", " log: wrong accounts", 100},
       {"profvet xray \"$@\" 2>/dev/null; exit 0", "", "new corrupt-accepted: an FDR log: "}};
-  for (const auto& [before, after, line] : faults) {
+  for (const auto& [before, after, line, runs] : faults) {
     WriteXray(before, after);
-    const Outcome outcome = FuzzXray("");
+    const Outcome outcome = FuzzXray("", runs);
     EXPECT_EQ(outcome.status, 1) << outcome;
     EXPECT_THAT(outcome.out, HasSubstr(line));
   }
