@@ -14,6 +14,10 @@ endfunction()
 set(PROFVET_FUZZ OFF CACHE STRING
   "OFF; REPLAY builds the fuzz targets; ENGINES adds libFuzzer and AFL++; COVERAGE measures them")
 set(PROFVET_FUZZ_ORACLE AUTO CACHE STRING "Compare with libLLVM 22: ON, OFF or AUTO")
+option(PROFVET_FUZZ_UNOPTIMISED "Compile this folder at -O0, for runs too short to repay more" OFF)
+if(PROFVET_FUZZ_UNOPTIMISED)
+  add_compile_options(-O0)
+endif()
 
 profvet_add_subdirectories(.)
 if(PROFVET_FUZZ AND PROFVET_DEVELOPER_TARGETS)
