@@ -21,15 +21,7 @@ bool Holds(const FileBook& file, const Counts& counts) {
 void Abridge(FileBook& file) {
   if (file.counts) file.digest = Digest(*file.counts);
   file.counts.reset();
-  for (auto& [module, earnings] : file.content->kept) {
-    earnings.counts = {*std::ranges::max_element(earnings.counts, {}, &Count::value)};
-    earnings.counts.shrink_to_fit();
-    earnings.abridged = true;
-    // The counters that are dropped here count as on file from now on.
-    for (auto& [its_module, counts] : file.content->reached) {
-      if (its_module == module) counts = Least(counts, earnings.counts);
-    }
-  }
+  file.content->Abridge();
 }
 
 uint64_t FirstDifference(const Counts& a, const Counts& b) {

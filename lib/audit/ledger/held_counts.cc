@@ -72,6 +72,21 @@ void FileContent::Reach(ModuleBook& module, const Counts& counts) {
   own = Greatest(own, counts);
 }
 
+void FileContent::Abridge() {
+  for (auto& [module, earnings] : kept) {
+    earnings.counts = {*std::ranges::max_element(earnings.counts, {}, &Count::value)};
+    earnings.counts.shrink_to_fit();
+    earnings.abridged = true;
+    if (!module->IsCoverageOnly()) continue;
+    Counts& own = EntryFor(reached, module);
+    const Counts dropped = Excess(own, earnings.counts);
+    module->files_reaching = Excess(module->files_reaching, dropped);
+    module->presumed_on_file = Greatest(module->presumed_on_file, dropped);
+    own = Least(own, earnings.counts);
+    own.shrink_to_fit();
+  }
+}
+
 void FileContent::Destroy(const LossCause& cause) {
   if (destroyed) return;
   destroyed = cause;

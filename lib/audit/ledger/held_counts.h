@@ -13,6 +13,8 @@ struct FileContent {
   void Keep(ModuleBook& module, const Earnings& earnings);
   // The file now has these counters. That matters only if they are one-byte counters.
   void Reach(ModuleBook& module, const Counts& counts);
+  // Forgets all but the largest count of each module.
+  void Abridge();
   void Destroy(const LossCause& cause);
 
   std::optional<LossCause> destroyed;

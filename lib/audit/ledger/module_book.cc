@@ -88,7 +88,8 @@ void ModuleBook::Lose(Earnings earnings, const LossCause& cause) {
     earnings.counts = Excess(earnings.counts, earlier.counts);
   }
   earnings.from_start = false;
-  if (!earnings.counts.empty()) coverage_losses_.emplace_back(std::move(earnings), cause);
+  if (earnings.counts.empty()) return ReportDoubt(earnings, cause);
+  coverage_losses_.emplace_back(std::move(earnings), cause);
 }
 
 void ModuleBook::ReportLoss(const Earnings& earnings, const LossCause& cause) {
@@ -109,10 +110,21 @@ void ModuleBook::ReportLoss(const Earnings& earnings, const LossCause& cause) {
          earnings, ": " + cause.how, &charge);
 }
 
+// For a loss that has come to nothing. If it was abridged, that says nothing of its other counters.
+void ModuleBook::ReportDoubt(const Earnings& earnings, const LossCause& cause) {
+  if (!earnings.abridged || std::exchange(said_doubt_, true)) return;
+  lost_more = true;
+  Report(FindingFor(kNotAudited, cause.culprit != 0 ? cause.culprit : earnings.earner,
+                    absl::StrCat("coverage of ", BaseName(path), " may be lost: ", cause.how,
+                                 ", and the audit no longer knew all that this older file held"),
+                    cause.file));
+}
+
 ModuleTotals ModuleBook::Finish() {
+  const Counts on_file = Greatest(files_reaching, presumed_on_file);
   for (auto& [earnings, cause] : coverage_losses_) {
-    earnings.counts = Excess(earnings.counts, files_reaching);
-    if (!earnings.counts.empty()) ReportLoss(earnings, cause);
+    earnings.counts = Excess(earnings.counts, on_file);
+    earnings.counts.empty() ? ReportDoubt(earnings, cause) : ReportLoss(earnings, cause);
   }
   return static_cast<ModuleTotals&>(*this);
 }

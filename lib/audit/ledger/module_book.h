@@ -58,11 +58,15 @@ class ModuleBook : public ModuleTotals {
   // One-byte counters only say "reached", so another process can make up for a loss. This says
   // how many files have each counter.
   Counts files_reaching;
+  // Those that abridged files had. Nobody knows any more which file had which.
+  Counts presumed_on_file;
 
  private:
   void ReportLoss(const Earnings& earnings, const LossCause& cause);
+  void ReportDoubt(const Earnings& earnings, const LossCause& cause);
 
   const LedgerOptions& options_;
+  bool said_doubt_ = false;
   std::vector<std::pair<Earnings, LossCause>> coverage_losses_;  // Judged at the end of the run.
 };
 

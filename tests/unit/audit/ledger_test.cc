@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "audit/ledger/held_counts.h"
 #include "audit/ledger/rules.h"
 #include "fuzz/audit/simulation.h"
 
@@ -69,9 +70,17 @@ class LedgerTest : public testing::Test {
     Snapshot(pid, memory);
     ledger_.Add({events::End(), pid});
   }
+  // A whole process with several counters, which writes a new file that is named after it.
+  void RunAndWrite(Pid pid, const Counts& memory) {
+    Start(pid);
+    const std::string path = "/" + std::to_string(pid);
+    ledger_.Add({events::Open{path, {memory}}, pid, 1});
+    ledger_.Add({events::Write{.path = path, .before = Counts(), .after = memory}, pid, 1});
+    ledger_.Add({events::End(), pid});
+  }
   // "rule:pid ..."
   std::string Finish() {
-    ledger_.Finish();
+    totals_ = ledger_.Finish();
     return found_;
   }
 
@@ -79,6 +88,7 @@ class LedgerTest : public testing::Test {
   bool stripped_ = false;
   std::string found_;
   ProcessAccount last_account_;
+  std::vector<ModuleTotals> totals_;
   Ledger ledger_{{.find_counter_map = [](const auto&) { return nullptr; },
                   .report =
                       [this](const Finding& finding) {
@@ -157,6 +167,82 @@ TEST_F(LedgerTest, CoverageIsNotLostWithOneOfTwoFiles) {
   }
   ledger_.Add({events::Truncate{"/pool"}, 9});
   EXPECT_EQ(Finish(), "");
+}
+
+TEST_F(LedgerTest, CoverageThatTwoProcessesWroteIsLostOnce) {
+  flags_ = format::kOneByteCounters;
+  for (const Pid pid : {1, 2}) {
+    Start(pid);
+    Write(pid, 1, pid - 1, 1);
+    End(pid, 1);
+  }
+  ledger_.Add({events::Truncate{"/pool"}, 9});
+  EXPECT_EQ(Finish(), "clobbered:9");
+  EXPECT_EQ(totals_.at(0).lost, Value(1));
+}
+
+TEST_F(LedgerTest, CoverageThatANewcomerFindsInAMappedFileIsOnFile) {
+  flags_ = format::kOneByteCounters;
+  Start(3);
+  End(3, 1);
+  for (const Pid pid : {1, 2}) {
+    Start(pid);
+    const Counts found = Value(pid - 1);
+    ledger_.Add(
+        {events::Write{
+             .path = "/pool", .effect = WriteEffect::kMapped, .before = found, .after = found},
+         pid, 1});
+  }
+  for (const Pid pid : {1, 2}) End(pid, 0);
+  EXPECT_EQ(Finish(), "");
+  EXPECT_EQ(totals_.at(0).earned, Value(1));
+}
+
+// Only the first process reaches counter 1, and only counter 0 is remembered of its file.
+class AbridgedCoverageTest : public LedgerTest {
+ protected:
+  void SetUp() override {
+    flags_ = format::kOneByteCounters;
+    RunAndWrite(1, {{0, 1}, {1, 1}});
+    for (Pid pid = 2; pid <= 18; ++pid) RunAndWrite(pid, Value(1));
+  }
+  void Remove(Pid pid) {
+    ledger_.Add({events::File{.path = "/" + std::to_string(pid), .removed = true}});
+  }
+};
+
+TEST_F(AbridgedCoverageTest, MakesUpForALossWhileItsFileIsThere) {
+  Start(19);
+  ledger_.Add({events::Snapshot{{Counts{{1, 1}}}}, 19, 1});
+  ledger_.Add({events::End(), 19});
+  Remove(18);
+  EXPECT_EQ(Finish(), "");
+}
+
+TEST_F(AbridgedCoverageTest, IsInDoubtIfAnotherFileHasTheCounterThatIsRemembered) {
+  Remove(1);
+  EXPECT_EQ(Finish(), "not-audited:1");
+  EXPECT_TRUE(totals_.at(0).lost_more);
+}
+
+TEST_F(AbridgedCoverageTest, IsInDoubtOnceIfAnEarlierLossHasThatCounter) {
+  for (const Pid pid : {18, 1, 2}) Remove(pid);
+  EXPECT_EQ(Finish(), "not-audited:1");
+}
+
+TEST(FileContent, CountsOnceForEachCounterHoweverOftenItIsAbridged) {
+  const LedgerOptions options{.find_counter_map = [](const auto&) { return nullptr; }};
+  ModuleBook module({.flags = format::kOneByteCounters >> 32}, options);
+  const Counts both = {{0, 1}, {1, 1}};
+  FileContent content;
+  for (int write = 0; write < 2; ++write) {
+    content.Reach(module, both);
+    content.Keep(module, {both});
+    EXPECT_EQ(module.files_reaching, both);
+    content.Abridge();
+    EXPECT_EQ(module.files_reaching, (Counts{{0, 1}}));
+    EXPECT_EQ(module.presumed_on_file, (Counts{{1, 1}}));
+  }
 }
 
 TEST_F(LedgerTest, ALogThatStopsIsNotClean) {
