@@ -36,6 +36,7 @@ bool writes_at_exit = false;
 bool wrote_at_exit = false;
 bool dumped = false;
 bool last_write_failed = false;
+bool wrote_since_fork = false;
 bool finalized = false;  // The module's destructors have run.
 bool released = false;   // It is about to be unmapped.
 // This process was forked, and has since chosen another destination than its family's.
@@ -138,6 +139,7 @@ bool Write(RuntimeLock& lock, bool then_map) {
   }
   if (error != 0) Say("error", "cannot write the profile: ", strerror(error));
   last_write_failed = !stored;
+  wrote_since_fork = true;
   return stored;
 }
 
@@ -173,11 +175,14 @@ bool Guarded(const Action& action, Purpose purpose = Purpose::kOrdinary) {
 // whose holders may be calling the runtime, and a signal handler may exit at any moment.
 void BeforeFork() {
   RuntimeLock lock(Purpose::kFork);
-  if (!lock.held() || lock.nested() || released || dumped || !tally.HasNewCounts()) return;
+  if (!lock.held() || lock.nested() || released || dumped) return;
+  // A second write, or one that fails, founds a family too, but does not note its folder.
+  const bool may_be_new_family = wrote_since_fork && tally.FamilyFounder() != 0;
+  if (!may_be_new_family && !tally.HasNewCounts()) return;
+  wrote_since_fork = false;
   lock.EnterCriticalSection();
   if (has_family_file) LeaveFamilyIfConfined();
   ReturnFamilyCounts();
-  // A second write, or one that fails, founds a family too.
   if (tally.FamilyFounder() == 0 || tally.FamilyFounder() == getpid()) NoteFamilyFolder();
   tally.BeforeFork();
 }

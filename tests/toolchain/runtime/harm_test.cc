@@ -391,12 +391,22 @@ TEST_F(HarmTest, AConfinedChildDoesNotTakeItsParentsCountsAlong) {
     #include <sched.h>
     #include <string.h>
     #include <sys/mount.h>
+    #include <sys/resource.h>
+    // Nothing is counted between the write and the fork.
+    __attribute__((no_profile_instrument_function)) pid_t fail_and_fork(void) {
+      struct rlimit usual;
+      getrlimit(RLIMIT_NOFILE, &usual);
+      setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max});
+      CHECK(__llvm_profile_write_file() != 0);
+      setrlimit(RLIMIT_NOFILE, &usual);
+      return fork();
+    }
     int main(int argc, char** argv) {
       const char* how = argv[1];
       if (strchr(how, 'w')) CHECK(__llvm_profile_write_file() == 0 && __llvm_profile_write_file() == 0);
       run(100);
       if (strchr(how, 'p')) CHECK(unshare(CLONE_NEWPID) == 0);
-      if (fork() != 0) return wait(0) < 0;
+      if ((strchr(how, 'f') ? fail_and_fork() : fork()) != 0) return wait(0) < 0;
       run(10);
       CHECK(unshare(CLONE_NEWNS) == 0);
       const int flags = strchr(how, 'r') ? MS_RDONLY : 0;
@@ -405,8 +415,9 @@ TEST_F(HarmTest, AConfinedChildDoesNotTakeItsParentsCountsAlong) {
       if (strchr(how, 'c')) CHECK(chroot("jail") == 0 && chdir("/") == 0);
     })");
   // A child that sees the same folder, or cannot write at all, adds its own counts.
-  const std::pair<const char*, uint64_t> cases[] = {
-      {"c", 100}, {"t", 100}, {"b", 100}, {"pt", 100}, {"wt", 100}, {"tr", 110}, {"-", 110}};
+  const std::pair<const char*, uint64_t> cases[] = {{"c", 100},  {"t", 100},  {"b", 100},
+                                                    {"pt", 100}, {"wt", 100}, {"ft", 100},
+                                                    {"tr", 110}, {"-", 110}};
   for (const auto& [how, count] : cases) {
     Must(absl::StrCat("rm -rf kept jail; mkdir kept jail; ",
                       "LLVM_PROFILE_FILE=$PWD/kept/new/%m.profraw unshare -rm ./app ", how,
