@@ -42,6 +42,12 @@ size_t CountEqualBytes(Bytes a, Bytes b) {
   return equal;
 }
 
+// How many bytes are right if `expected` is laid over `bytes` so that it ends at `end`.
+size_t CountEqualBytesUpTo(size_t end, Bytes bytes, Bytes expected) {
+  const size_t size = std::min(end, expected.size());
+  return CountEqualBytes(bytes.substr(end - size), expected.substr(expected.size() - size));
+}
+
 // Whether the donor's names start at `offset`. Absent if the bytes end too soon to tell.
 std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const check::Donor& donor) {
   constexpr size_t kTelling = 16;
@@ -53,9 +59,13 @@ std::optional<bool> HasNamesAt(Bytes bytes, uint64_t offset, const check::Donor&
   // Names that repeat themselves are mostly equal even when shifted, so no other place may fit
   // better.
   const size_t equal = CountEqualBytes(found, expected);
-  const size_t elsewhere = bytes.find(start);
-  return equal * 2 > found.size() &&
-         (elsewhere == Bytes::npos || CountEqualBytes(bytes.substr(elsewhere), expected) <= equal);
+  if (equal * 2 <= found.size()) return false;
+  if (const size_t at = bytes.find(start); at != Bytes::npos) {
+    return CountEqualBytes(bytes.substr(at), expected) <= equal;
+  }
+  const Bytes last = expected.substr(expected.size() - start.size());
+  const size_t at = bytes.rfind(last);
+  return at == Bytes::npos || CountEqualBytesUpTo(at + last.size(), bytes, expected) <= equal;
 }
 
 // Runs of one program differ in padding: continuous mode gives the counters pages of their own. So

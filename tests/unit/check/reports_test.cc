@@ -153,6 +153,8 @@ TEST(ReportsTest, CountersThatMayBeShifted) {
   const std::string stray = With(file, counters + 24, kPointer);
   // The names repeat themselves, so most of their bytes are right even where they are shifted.
   Expect("Bytes are missing from the counters", std::string(file).erase(counters, 8), {file});
+  Expect("Bytes are missing from the counters and the names",
+         std::string(file).erase(names - 8, 16), {file});
   Expect("Bytes are inserted into the counters", std::string(file).insert(counters, 8, '\0'));
   Expect("A cut before the names, and one suspect", stray.substr(0, names), {file});
   Expect("A cut before the names, and two suspects",
