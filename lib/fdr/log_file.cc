@@ -76,7 +76,11 @@ bool WriteLog(Ring& ring) {
   Piece piece = ring.FirstPiece();
   uint64_t pieces = 0;
   for (; piece.data != nullptr && WriteAll(file, piece); piece = ring.NextPiece()) ++pieces;
-  if (close(file) != 0 || piece.data != nullptr) {
+  int error = piece.data != nullptr ? errno : 0;
+  // An interrupted close has still closed the file.
+  if (close(file) != 0 && errno != EINTR && error == 0) error = errno;
+  if (error != 0) {
+    errno = error;
     ComplainOfErrno("write", path);
     unlink(path);
     return false;

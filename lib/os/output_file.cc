@@ -99,7 +99,9 @@ bool ForbidsReplacing(int error) {
 // Network file systems report a failed write only when a descriptor is closed.
 bool FlushToServer(int fd) {
   const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-  return copy >= 0 ? close(copy) == 0 : fdatasync(fd) == 0;
+  if (copy >= 0 && close(copy) == 0) return true;
+  // An interrupted close has not waited for the server's answer.
+  return (copy < 0 || errno == EINTR) && TEMP_FAILURE_RETRY(fdatasync(fd)) == 0;
 }
 
 bool WriteAllAt(int fd, Bytes bytes, off_t offset) {

@@ -96,6 +96,15 @@ TEST_F(FdrProcess, AFailedFlushSaysWhyAndCanBeRepeated) {
   EXPECT_EQ(Must("ls"), "later\ntraced\n");
 }
 
+TEST_F(FdrProcess, AnInterruptedCloseNeitherCostsTheLogNorHidesAnError) {
+  Must(
+      "clang-22 -shared -fPIC \"$SOURCE\"/tests/toolchain/resources/interrupt_close.c -o close.so");
+  const std::string command = "LD_PRELOAD=./close.so " + Command("memory 1000") + " > /dev/null";
+  EXPECT_THAT(Run("trap '' XFSZ; ulimit -f 1; " + command).err, HasSubstr("File too large"));
+  Must(command);
+  EXPECT_EQ(CountCalls("xray-log.traced.*"), "1000\n");
+}
+
 TEST_F(FdrProcess, HasRealCpuNumbersAndTimeWithOrWithoutRseq) {
   for (const std::string rseq : {"1", "0"}) {
     std::istringstream naps(Must("rm -f xray-log.*; GLIBC_TUNABLES=glibc.pthread.rseq=" + rseq +

@@ -136,6 +136,20 @@ TEST_F(InterfaceTest, FileObjectTakesTheProfile) {
   EXPECT_EQ(folder_.Read("default.profraw"), "");
 }
 
+TEST_F(InterfaceTest, AFileObjectsFailureIsGivenItsOwnReason) {
+  // A call that succeeds may change errno too.
+  Build(R"(
+    int __wrap_fcntl(int fd, int command) {
+      errno = command == F_GETFL ? EIO : EDOM;
+      return command == F_GETFL ? -1 : 0;
+    }
+    int __wrap_fcntl64(int fd, int command) __attribute__((alias("__wrap_fcntl")));
+    int main(void) { __llvm_profile_set_file_object(fopen("merged", "w+"), 1); })",
+        "-Wl,--wrap=fcntl,--wrap=fcntl64");
+  const Outcome outcome = Run("./app");
+  EXPECT_TRUE(absl::StrContains(outcome.err, "Input/output error")) << outcome;
+}
+
 TEST_F(InterfaceTest, BuffersCarryCountsAndValuesToAnotherRun) {
   Build(R"(
     char buffer[9999];

@@ -49,6 +49,9 @@ TEST_F(LinkTest, OrderFileIsTheStockRuntimes) {
   Must(
       "LLVM_PROFILE_FILE=a ./app; LLVM_PROFILE_FILE=b ./stock; test -s b.order\n"
       "cmp -n `stat -c %s b.order` a.order b.order");
+  Must(
+      "clang-22 -shared -fPIC \"$SOURCE\"/tests/toolchain/resources/interrupt_close.c -o close.so");
+  Must("LD_PRELOAD=./close.so LLVM_PROFILE_FILE=c ./app; cmp a.order c.order");
 }
 
 TEST_F(LinkTest, ProgramsCanWalkAndClearTheValueNodes) {
