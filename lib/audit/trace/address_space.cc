@@ -98,16 +98,16 @@ bool AddressSpace::SeesExit() const {
 void AddressSpace::Rescan(Tid tid) {
   const std::string maps = ReadProcFile(tid, "maps");
   if (maps.empty()) return EmitUnobserved("its memory may not be read");
-  std::vector<std::shared_ptr<LoadedImage>> earlier = std::exchange(modules_, {});
-  std::vector<std::shared_ptr<LoadedImage>> arrived;
+  std::vector<std::shared_ptr<LoadedImage>> earlier = modules_;
+  std::vector<std::shared_ptr<LoadedImage>> present, arrived;
   const auto earlier_code = std::exchange(other_code_, {});
   for (const CodeMapping& mapping : CodeMappings(maps)) {
     const auto is_mapped_here = [&](const auto& module) {
       return module->file == mapping.file && LoadBias(*module->image, mapping) == module->bias;
     };
-    if (std::ranges::any_of(modules_, is_mapped_here)) continue;  // It has several code segments.
+    if (std::ranges::any_of(present, is_mapped_here)) continue;  // It has several code segments.
     if (const auto known = std::ranges::find_if(earlier, is_mapped_here); known != earlier.end()) {
-      modules_.push_back(*known);
+      present.push_back(*known);
       earlier.erase(known);
       continue;
     }
@@ -118,13 +118,15 @@ void AddressSpace::Rescan(Tid tid) {
         EmitUnobserved("cannot read " + mapping.path + ", which may be instrumented");
       } else if (const std::optional<uint64_t> bias = LoadBias(*image, mapping);
                  bias && (image->counter_map != nullptr || !image->hooks.empty())) {
-        modules_.push_back(std::make_shared<LoadedImage>(LoadedImage{image, *bias, mapping.file}));
-        arrived.push_back(modules_.back());
+        present.push_back(std::make_shared<LoadedImage>(LoadedImage{image, *bias, mapping.file}));
+        arrived.push_back(present.back());
         continue;
       }
     }
     other_code_.push_back(place);
   }
+  // Only now, so that every breakpoint can still be found if the audit gives up in the loop.
+  modules_ = std::move(present);
   for (const auto& module : earlier) {
     if (module->IsAudited()) Emit(module->id(), events::Unload());
   }

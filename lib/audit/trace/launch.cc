@@ -57,6 +57,13 @@ std::vector<sock_filter> StopFilter() {
     stop_if(SYS_openat, 2, flag | O_EXCL, flag, Stop::kOpen);
     if (kTraced.open_call) stop_if(*kTraced.open_call, 1, flag | O_EXCL, flag, Stop::kOpen);
   }
+  for (const uint32_t number : {SYS_truncate, SYS_ftruncate}) {
+    stop_if(number, 1, UINT32_MAX, 0, Stop::kEmptying);
+  }
+  stop_at({SYS_openat2}, Stop::kEmptying);  // A filter cannot read its flags.
+#ifdef SYS_creat
+  stop_at({SYS_creat}, Stop::kEmptying);
+#endif
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_PDEATHSIG, Stop::kDeathSignal);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_DUMPABLE, Stop::kDumpable);
   stop_if(SYS_prctl, 0, UINT32_MAX, PR_SET_SECCOMP, Stop::kAddFilter);

@@ -19,7 +19,8 @@ enum class Stop : uint16_t {
   kExec = 0x9e50,
   kFork,  // Any call that may make a process.
   kThreadExit,
-  kOpen,  // With O_CREAT or O_TRUNC.
+  kOpen,      // With O_CREAT or O_TRUNC.
+  kEmptying,  // Another call that may empty a file.
   kRename,
   kRenameAt,
   kDeathSignal,

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +14,15 @@
 #include "base/rules.h"
 
 namespace profvet::audit {
+namespace {
+
+bool CanRead(Tid tid, uint64_t address) {
+  errno = 0;
+  ptrace(PTRACE_PEEKTEXT, tid, address & ~uint64_t{7}, nullptr);
+  return errno == 0;
+}
+
+}  // namespace
 
 Result<int> StopLoop::Run(const std::vector<std::string>& words) {
   ASSIGN_OR_RETURN(const Child command, Launch(words, relay_.original_mask()));
@@ -100,7 +110,11 @@ void StopLoop::LetThrough(Tid tid, int status) {
 bool StopLoop::UndoBreakpoint(Tid tid) const {
   const uint64_t address =
       ReadRegisters(tid).value_or(Registers()).instruction - kTraced.trap_advance;
-  if (!images_.LiftAny(tid, address)) return false;
+  // Since the trap, another thread may have had the breakpoints lifted and locked the audit out.
+  const auto was_lifted = [&] {
+    return shortage_ != 0 && IsHook(address) && !CanRead(tid, address);
+  };
+  if (!images_.LiftAny(tid, address) && !was_lifted()) return false;
   ReturnToBreakpoint(tid, address);
   return true;
 }

@@ -31,10 +31,11 @@ class StopLoop {
   // Called after each round of stops, and at least a few times a second.
   virtual void OnPause() = 0;
   virtual void End() = 0;
-  // These four run after the loop has given up, and must not allocate.
+  // These five run after the loop has given up, and must not allocate.
   virtual void Abandon() = 0;                // Lets the threads through that are being held.
   virtual void RestoreSignals(Tid tid) = 0;  // If they are being held back.
   virtual void LiftBreakpoints(Tid tid) = 0;
+  virtual bool IsHook(uint64_t address) const = 0;  // In any process that was known.
   virtual bool IsTraced(Tid pid) const = 0;
 
   void LetThrough(Tid tid, int status);

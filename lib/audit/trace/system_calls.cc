@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "absl/strings/str_cat.h"
 #include "audit/trace/processor.h"
 
 namespace profvet::audit {
@@ -29,6 +30,27 @@ std::optional<OpenArguments> AsOpen(const SystemCall& call) {
 
 bool IsExchange(const SystemCall& call) {
   return call.number == SYS_renameat2 && (call.arguments[4] & RENAME_EXCHANGE) != 0;
+}
+
+std::optional<FileId> IdOfFile(Tid tid, const std::string& path) {
+  return FileId::At(PrivateDevice(path).empty() ? path : PathToPrivateFile(tid, path).value_or(""));
+}
+
+// At Stop::kEmptying.
+std::optional<FileId> FileThatIsEmptied(Tid tid, const AddressSpace& space,
+                                        const SystemCall& call) {
+  const auto& words = call.arguments;
+  const auto named = [&](int directory, uint64_t name) {
+    return IdOfFile(tid, ResolvePath(tid, directory, space.ReadString(tid, name)));
+  };
+  const auto descriptor = static_cast<int>(words[0]);
+  if (call.number == SYS_openat2) {
+    uint64_t flags = 0;  // The first field of its open_how.
+    space.Read(tid, words[2], reinterpret_cast<char*>(&flags), sizeof flags);
+    return (flags & (O_TRUNC | O_EXCL)) == O_TRUNC ? named(descriptor, words[1]) : std::nullopt;
+  }
+  if (call.number != SYS_ftruncate) return named(AT_FDCWD, words[0]);
+  return FileId::At(ProcPath(tid, absl::StrCat("fd/", descriptor)));
 }
 
 }  // namespace
@@ -85,6 +107,8 @@ void SystemCalls::OnFilter(Tid tid, TracedThread& thread, Stop why) {
   TracedProcess& process = processes_.at(thread.process);
   if (why == Stop::kOpen) {
     if (!thread.open_seen) OnOpen(tid, thread);
+  } else if (why == Stop::kEmptying) {
+    OnOtherEmptying(tid, thread);
   } else if (why == Stop::kRename) {
     OnRename(tid, thread, {AT_FDCWD, arguments[0]}, {AT_FDCWD, arguments[1]});
   } else if (why == Stop::kRenameAt) {
@@ -128,11 +152,22 @@ void SystemCalls::OnOpen(Tid tid, TracedThread& thread) {
 
 void SystemCalls::OnEmptying(Tid tid, TracedThread& thread, const std::string& path) {
   if (!files_.Has(path)) return;
-  const std::optional<FileId> id =
-      FileId::At(PrivateDevice(path).empty() ? path : PathToPrivateFile(tid, path).value_or(""));
+  const std::optional<FileId> id = IdOfFile(tid, path);
   if (!id && files_.HandOver(path)) return;
-  // Without %m, each module that starts empties the file and maps it. Those that had it mapped
-  // then count in its counters, and no look can tell whose counts are whose.
+  AbandonMappingsOf(id, path);
+  thread.if_it_works = events::Truncate{path};
+}
+
+// The next look at a file shows that it was emptied, unless it is mapped and has been filled again.
+void SystemCalls::OnOtherEmptying(Tid tid, const TracedThread& thread) {
+  if (files_.empty()) return;
+  if (const auto id = FileThatIsEmptied(tid, SpaceOf(thread), thread.call))
+    AbandonMappingsOf(id, "");
+}
+
+// Without %m, each module that starts empties the file and maps it. Those that had it mapped then
+// count in its counters, and no look can tell whose counts are whose.
+void SystemCalls::AbandonMappingsOf(std::optional<FileId> id, const std::string& path) {
   for (const auto& [pid, process] : processes_) {
     for (const auto& module : process.space->Audited()) {
       const CounterMapping* mapping = module->mapping.get();
@@ -144,7 +179,6 @@ void SystemCalls::OnEmptying(Tid tid, TracedThread& thread, const std::string& p
       module->is_opaque = true;  // Its own counters have been idle since it mapped the file.
     }
   }
-  thread.if_it_works = events::Truncate{path};
 }
 
 void SystemCalls::OnRename(Tid tid, TracedThread& thread, std::pair<int, uint64_t> from,

@@ -35,6 +35,9 @@ class SystemCalls {
   std::string FileToFlush(const TracedThread& thread) const;
   void OnOpen(Tid tid, TracedThread& thread);
   void OnEmptying(Tid tid, TracedThread& thread, const std::string& path);
+  void OnOtherEmptying(Tid tid, const TracedThread& thread);
+  // `path` is used if there is no `id`.
+  void AbandonMappingsOf(std::optional<FileId> id, const std::string& path);
   void OnRename(Tid tid, TracedThread& thread, std::pair<int, uint64_t> from,
                 std::pair<int, uint64_t> to);
 

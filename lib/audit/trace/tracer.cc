@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <set>
@@ -103,6 +104,12 @@ class Tracer : public StopLoop {
     for (const auto& [pid, process] : processes_) {
       if (process.space != nullptr) process.space->LiftAll(tid);
     }
+  }
+
+  bool IsHook(uint64_t address) const override {
+    return std::ranges::any_of(processes_, [&](const auto& entry) {
+      return entry.second.space != nullptr && entry.second.space->BreakpointAt(address);
+    });
   }
 
   std::optional<std::pair<Tid, int>> NextPutOff() override {

@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -82,6 +83,57 @@ UNCOUNTED static int copy_to_memory(const char* path) {
   return memory;
 }
 
+enum { kTrappers = 32 };
+static pid_t trappers[kTrappers];
+static pthread_barrier_t barrier;
+
+UNCOUNTED static void await_state(pid_t tid, char state) {
+  char path[64], now = 0;
+  sprintf(path, "/proc/%d/stat", tid);
+  for (; now != state; usleep(100)) {
+    FILE* file = fopen(path, "r");
+    fscanf(file, "%*d %*s %c", &now);
+    fclose(file);
+  }
+}
+
+UNCOUNTED static void* trap_on_cue(void* tid) {
+  *(pid_t*)tid = syscall(SYS_gettid);
+  pthread_barrier_wait(&barrier);
+  pthread_barrier_wait(&barrier);
+  __llvm_profile_reset_counters();
+  return NULL;
+}
+
+// Holds the audit until every other thread waits for it. It then hears of the main thread first.
+UNCOUNTED static void* hold_audit(void* unused) {
+  pthread_barrier_wait(&barrier);
+  kill(getppid(), SIGSTOP);
+  await_state(getppid(), 'T');
+  pthread_barrier_wait(&barrier);
+  for (int i = 0; i < kTrappers; ++i) await_state(trappers[i], 't');
+  await_state(getpid(), 't');
+  kill(getppid(), SIGCONT);
+  return unused;
+}
+
+// The parent must be the audit, which gives up when it has no descriptor to look at a new thread.
+UNCOUNTED static void lock_out_behind_traps(void) {
+  struct rlimit usual;
+  prlimit(getppid(), RLIMIT_NOFILE, NULL, &usual);
+  prlimit(getppid(), RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}, NULL);
+  pthread_barrier_init(&barrier, NULL, kTrappers + 2);
+  pthread_t threads[kTrappers + 1];
+  for (int i = 0; i < kTrappers; ++i) pthread_create(&threads[i], NULL, trap_on_cue, &trappers[i]);
+  pthread_create(&threads[kTrappers], NULL, hold_audit, NULL);
+  pthread_barrier_wait(&barrier);
+  prlimit(getppid(), RLIMIT_NOFILE, &usual, NULL);
+  pthread_barrier_wait(&barrier);
+  prctl(PR_SET_DUMPABLE, 0);
+  for (int i = 0; i <= kTrappers; ++i) pthread_join(threads[i], NULL);
+  puts("unharmed");
+}
+
 UNCOUNTED int main(int argc, char** argv) {
   if (argc < 2) return 2;
   KIND("timer") {
@@ -140,6 +192,7 @@ UNCOUNTED int main(int argc, char** argv) {
     wait(&status);
     puts(status == 0 ? "unharmed" : "harmed");
   }
+  KIND("lock-out-behind-traps") lock_out_behind_traps();
   KIND("linger") usleep(500000);
   KIND("memfd-plugin") {
     char path[64];

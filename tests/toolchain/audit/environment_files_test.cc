@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include <system_error>
 
 #include "absl/strings/str_cat.h"
 #include "audit/trace/address_space.h"
@@ -80,6 +83,41 @@ TEST_F(FilesTest, ACopyOverAProfileEmptiesIt) {
   EXPECT_THAT(workspace_.Read("report"), HasSubstr("its mapped file was emptied while in use"));
 }
 
+TEST_F(FilesTest, NoOtherWayToEmptyAProfileIsClean) {
+  // `./empty HOW FILE` then gives the file the content of its input.
+  workspace_.Write("empty.c", R"(
+    #include <fcntl.h>
+    #include <sys/sendfile.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    int main(int argc, char** argv) {
+      const int fd = open(argv[2], O_WRONLY);
+      long how[3] = {O_WRONLY | O_TRUNC};
+      if (*argv[1] == 'c') creat(argv[2], 0666);
+      if (*argv[1] == 'o') syscall(SYS_openat2, AT_FDCWD, argv[2], how, sizeof how);
+      if (*argv[1] == 'r') syscall(SYS_openat2, AT_FDCWD, argv[2], (long[3]){O_RDONLY}, sizeof how);
+      if (*argv[1] == 't') truncate(argv[2], 0);
+      if (*argv[1] == 'f') ftruncate(fd, 0);
+      sendfile(fd, 0, 0, 1 << 20);
+    })");
+  workspace_.Must("clang-22 empty.c -o empty");
+  Build("-mllvm -runtime-counter-relocation");
+  const auto refill = [&](const std::string& how) {
+    return Try("rm -f y; LLVM_PROFILE_FILE=y%c ./a 'cp y copy; ./empty " + how + " y <copy'");
+  };
+  EXPECT_EQ(refill("read"), "-") << outcome_;
+  for (const char* how : {"creat", "openat2", "truncate", "ftruncate"}) {
+    EXPECT_THAT(refill(how), HasSubstr("not-audited:")) << how;
+    EXPECT_THAT(workspace_.Read("report"), HasSubstr("its mapped file was emptied while in use"));
+  }
+  Build();
+  const std::string empty = "export LLVM_PROFILE_FILE=x; rm -f x; ./a; ./empty t x </dev/null; ";
+  EXPECT_THAT(Try(empty + ":"), testing::MatchesRegex("changed-on-file:[0-9]+"));
+  EXPECT_THAT(Try(empty + "./a"), HasSubstr("clobbered:"));
+  EXPECT_THAT(Try("export LLVM_PROFILE_FILE=p-%m; ./a; ./empty t p-* </dev/null; ./a"),
+              testing::MatchesRegex("file-removed:[0-9]+"));
+}
+
 // No test can time the kill that spare looks are for, so this process looks at itself. A stripped
 // module needs no breakpoints.
 TEST_F(FilesTest, SpareLooksAreKeptOfTheModulesThatAreCheapToRead) {
@@ -116,6 +154,35 @@ TEST_F(FilesTest, SpareLooksAreKeptOfTheModulesThatAreCheapToRead) {
   EXPECT_EQ(looks, (std::vector<Counts>{{{0, 1}}, {{0, 5}}}));
   dlclose(small);
   dlclose(large);
+}
+
+// Their breakpoints may yet have to be lifted.
+TEST_F(FilesTest, AScanThatRunsOutOfDescriptorsForgetsNoModule) {
+  workspace_.Write("lib.c", "void work(void) {}");
+  workspace_.Must(R"(
+    clang-22 -fprofile-instr-generate -noprofilelib -shared -fPIC -s lib.c -o old.so
+    cp old.so new.so)");
+  void* const old_library = dlopen(workspace_.Path("old.so").c_str(), RTLD_NOW);
+  const EventSink sink = [](const Event&) {};
+  ImageCache images;
+  AddressSpace space(getpid(), images, sink);
+  space.Rescan(getpid());
+  const auto known = space.Audited();
+  ASSERT_FALSE(known.empty());
+  // It is mapped lower, so the scan meets it first.
+  void* const new_library = dlopen(workspace_.Path("new.so").c_str(), RTLD_NOW);
+  ASSERT_TRUE(old_library != nullptr && new_library != nullptr) << dlerror();
+
+  // One descriptor is enough for the list of mappings, but not for reading a library.
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit tight{static_cast<rlim_t>(Descriptor(dup(STDERR_FILENO)).get()) + 1, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
+  EXPECT_THROW(space.Rescan(getpid()), std::system_error);
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+  EXPECT_EQ(space.Audited(), known);
+  dlclose(old_library);
+  dlclose(new_library);
 }
 
 }  // namespace

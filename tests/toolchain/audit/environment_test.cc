@@ -38,6 +38,13 @@ class EnvironmentTest : public AuditedTest {
 // The audit has no privileges outside this namespace, even if the test has.
 constexpr char kUnprivileged[] = "unshare -r";
 
+TEST_F(EnvironmentTest, ThreadsThatHaveTrappedSurviveALockOutAfterTheAuditGaveUp) {
+  Build("a", "-pthread");
+  EXPECT_THAT(Try("./a lock-out-behind-traps", "unshare -r setpriv --bounding-set -sys_ptrace"),
+              HasSubstr("[out-of-resources]"));
+  EXPECT_EQ(outcome_.out, "unharmed\n");
+}
+
 TEST_F(EnvironmentTest, APathNamesAnotherProgramInTheSandbox) {
   Build("inside/a");
   Build("app/a", "-DOTHER_BUILD");
