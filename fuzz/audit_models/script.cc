@@ -268,7 +268,7 @@ class Episodes : Stage {
   }
 
   // What is appended to the torn file is lost too.
-  void Tear(Process& process, events::Write write, const Earned& kept) {
+  void Tear(Process& process, const events::Write& write, const Earned& kept) {
     const std::string name = BaseName(write.path), who = StrCat("pid ", process.pid);
     const Cause cause{&audit::kTornWrite, who + " tore " + name, write.path, process.pid};
     events::Write torn = write;

@@ -286,6 +286,7 @@ class Model {
 
   std::string FindingsText() const {
     std::vector<Finding> listed;
+    listed.reserve(sites_.size() + without_site_.size());
     for (const Site& site : sites_) listed.push_back(site.Example().finding);
     listed.insert(listed.end(), without_site_.begin(), without_site_.end());
     std::erase_if(listed, [](const Finding& it) {
