@@ -4,6 +4,7 @@
 #include "format/raw_record.h"
 #include "fuzz/harness/packed.h"
 #include "fuzz/objects/elf_writer.h"
+#include "fuzz/objects/plain_dwarf.h"
 
 namespace profvet::fuzz {
 namespace {
@@ -17,20 +18,14 @@ std::string WithSizes(const std::string& text) {
   return out.Take() + '\0' + text;
 }
 
-std::string WithLength(const std::string& unit) {
-  return Packed(static_cast<uint32_t>(unit.size())) + unit;
-}
-
 // One unit of DWARF 4, which has only a range of addresses and a line table.
 void AddDebugInfo(uint64_t functions, ElfImage& image) {
-  constexpr uint16_t kVersion = 4;
-  std::string rows = "\0\11\2"s + Packed(SimulatedCall(0));
+  std::string rows;
   for (uint64_t line = 0; line < 2 * functions; ++line) rows += "\1\2\10\3\1";
-  const std::string header = "\1\1\1\373\16\15\0\1\1\1\1\0\0\0\1\0\0\1\0/src/calls.c\0\0\0\0\0"s;
   image.Add({".debug_abbrev", "\1\21\0\20\27\21\1\22\7\0\0\0"s});
-  image.Add({".debug_info",
-             WithLength(Packed(kVersion, 0, '\10', '\1', 0, SimulatedCall(0), 16 * functions))});
-  image.Add({".debug_line", WithLength(Packed(kVersion) + WithLength(header) + rows + "\0\1\1"s)});
+  image.Add(
+      {".debug_info", DwarfUnit(Packed(0, '\10', '\1', 0, SimulatedCall(0), 16 * functions))});
+  image.Add({".debug_line", DwarfLineTable("/src/calls.c", SimulatedCall(0), rows)});
 }
 
 }  // namespace

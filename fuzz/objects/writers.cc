@@ -3,6 +3,7 @@
 #include "base/compression.h"
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/signed_leb.h"
+#include "fuzz/objects/archive_members.h"
 #include "fuzz/objects/elf_writer.h"
 #include "fuzz/objects/object_files.h"
 
@@ -33,11 +34,6 @@ Flaw Cut(size_t at, Bytes part) { return {at, "", StrCat(": ends before the end 
 std::string Overrun(Bytes part, size_t end) {
   return StrCat(": byte ", end, ": the content of ", part, " runs past its stated end at byte ",
                 end);
-}
-
-std::string MemberOf(Bytes name, Bytes content) {
-  return absl::StrFormat("%-16s%032d%-10d`\n%s%s", name, 0, content.size(), content,
-                         content.size() % 2 != 0 ? "\n" : "");
 }
 
 // Their names differ, and have 16 bytes at most. The first may be the format's for constants.

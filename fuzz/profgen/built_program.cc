@@ -6,6 +6,7 @@
 
 #include "fuzz/harness/packed.h"
 #include "fuzz/harness/signed_leb.h"
+#include "fuzz/objects/plain_dwarf.h"
 #include "fuzz/sample/generator.h"
 
 namespace profvet::fuzz {
@@ -31,19 +32,15 @@ class ProgramBuilder {
         "\3\x1d\1\3\x08\x11\1\x12\6\x3b\x0b\x59\x0b\xb6\x42\6\0\0\0"s;
     entries_ = "\0\0\0\0\x08\1a.c\0"s +
                Packed(kStart, static_cast<uint32_t>(program_.extent().size), uint32_t{0});
-    const std::string header = "\1\1\1\xfb\x0e\x0d\0\1\1\1\1\0\0\0\1\0\0\1\0a.c\0\0\0\0\0"s;
-    lines_.Append(Packed(static_cast<uint32_t>(header.size())) + header + "\0\x09\2"s +
-                  Packed(kStart));
     for (const Scope& function : program_.functions()) AddFunction(function);
-    lines_.Append("\0\1\1"s);
     if (flags_.flow_sensitive) AddSymbol("__llvm_fs_discriminator__", STT_OBJECT, kData, 0, 1);
     MadeSections sections = {{".text", code_},
                              {".symtab", symbols_},
                              {".strtab", names_},
                              {".rodata", "x"},
                              {".debug_abbrev", abbreviations},
-                             {".debug_info", Unit(entries_ + '\0')},
-                             {".debug_line", Unit(lines_.Take())}};
+                             {".debug_info", DwarfUnit(entries_ + '\0')},
+                             {".debug_line", DwarfLineTable("a.c", kStart, lines_.Take())}};
     if (flags_.probes) {
       std::string descriptors;
       for (const std::string& name : built_.names) {
@@ -66,11 +63,6 @@ class ProgramBuilder {
   static constexpr uint64_t kStep = MadeUpProgram::kInstructionSize;
   static constexpr uint16_t kData = 4;      // The number of the section .rodata.
   static constexpr uint8_t kDeclared = 10;  // The line of each function.
-
-  // A unit of DWARF 4, whose length comes first.
-  static std::string Unit(const std::string& body) {
-    return Packed(static_cast<uint32_t>(body.size() + 2), uint16_t{4}) + body;
-  }
 
   // x86-64. A sample says where a branch went, so its operand does not matter.
   static std::string MachineCode(Kind kind) {

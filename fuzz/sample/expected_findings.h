@@ -4,6 +4,7 @@
 #define PROFVET_FUZZ_SAMPLE_EXPECTED_FINDINGS_H_
 
 #include "absl/strings/str_cat.h"
+#include "fuzz/generate/outcome.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/sample/plain.h"
 
@@ -21,8 +22,7 @@ inline void RequireFindings(const std::vector<Finding>& findings,
 }
 
 inline void RequireRefusal(const Status& status, const std::string& part) {
-  RequireFindings(status.ok() ? std::vector<Finding>() : std::vector{status.finding()}, {part},
-                  "a refusal has its place, its cause and its remedy");
+  RequireFindings(FindingsOf(status), {part}, "a refusal has its place, its cause and its remedy");
 }
 
 }  // namespace profvet::fuzz

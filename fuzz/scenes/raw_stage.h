@@ -20,7 +20,7 @@ class RawStage : public Stage {
   }
 
   // Writes the siblings only now, since many a damage turns out not to apply.
-  Scene Take() {
+  Scene Take() override {
     for (uint32_t address = 0; std::string& sibling : scene_.siblings) {
       other_.RunAgain(random_);
       sibling = other_.File(address += 1 << 12);

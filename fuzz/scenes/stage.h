@@ -16,7 +16,7 @@ class Stage {
  public:
   Stage(Random& random, Program program);
 
-  Scene Take();
+  virtual Scene Take();
 
   bool Nothing() { return true; }
 

@@ -11,11 +11,11 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/md5.h"
 #include "fuzz/campaign/target_folder.h"
 #include "fuzz/harness/target.h"
+#include "fuzz/objects/archive_members.h"
 #include "fuzz/objects/elf_writer.h"
 #include "program/code_symbols.h"
 #include "program/libraries.h"
@@ -135,9 +135,7 @@ void CheckLibraries(const std::string& root, Random& random) {
   // A thin archive names its members by their paths, and may name one twice.
   std::string archive = "!<thin>\n";
   for (const std::string& path : {wanted[0], wanted.back(), wanted[0]}) {
-    archive += absl::StrFormat("%-48s%-10d`\n%s/\n", "//", path.size() + 2, path) +
-               (path.size() % 2 == 0 ? "" : "\n");
-    archive += absl::StrFormat("%-48s%-10d`\n", "/0", 999);
+    archive += MemberOf("//", path + "/\n") + MemberHeader("/0", 999);
   }
   MustPutFile(root + "/thin.a", archive);
   const auto members = RequireOk(OpenObjects(*program::ObjectSource::Open(root + "/thin.a")),
@@ -147,9 +145,7 @@ void CheckLibraries(const std::string& root, Random& random) {
           "a thin archive has each member once");
 }
 
-std::string ThinArchiveOf(const char* member) {
-  return absl::StrFormat("!<thin>\n%-48s%-10d`\n", member, 1);
-}
+std::string ThinArchiveOf(const char* member) { return "!<thin>\n" + MemberHeader(member, 1); }
 
 void CheckRefusals(const std::string& root, Random& random) {
   const std::string path = root + "/refused";
