@@ -1,5 +1,6 @@
 // Property: any bytes, taken as an event log, give events or a finding. Each line is read as a
-// table of fields says, and the ledger comes through any order of events.
+// table of fields says, each event survives being written and read again, and the ledger comes
+// through any order of events.
 
 #include "absl/strings/str_split.h"
 #include "audit/ledger/ledger.h"
@@ -147,6 +148,9 @@ void Check(Bytes input) {
        .report = [](const Finding& it) { Require(!it.message.empty(), "a finding has a message"); },
        .process_ended = [](const audit::ProcessAccount&) {}});
   const Status status = audit::ReadEventLog(MemoryFile(input).path(), [&](const Event& event) {
+    Require(RequireOk(audit::DecodeEvent(audit::EncodeEvent(event)), "a written event is read") ==
+                event,
+            "an event comes back unchanged");
     found.push_back(event);
     ledger.Add(event);
   });
@@ -171,7 +175,7 @@ std::string SomeLine(Random& random) {
     }
     if (value.is_number()) value = random.Interesting();
     if (value.is_boolean()) value = random.OneIn(2);
-    if (value.is_string() && random.OneIn(value == "" ? 2 : 16)) value = "x";
+    if (value.is_string() && random.OneIn(value.get<std::string>().empty() ? 2 : 16)) value = "x";
     if (!random.OneIn(3)) line[key] = value;
   }
   const std::string text = JsonLine(line);

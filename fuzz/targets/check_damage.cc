@@ -74,9 +74,16 @@ void CheckFindings(const Scene& scene, const Findings& findings) {
                             sign.place.value_or(Extent()).offset, ": ", sign.message));
     }
   }
-  // Two runs may happen to count the same.
-  const size_t found = findings.list().size() - findings.Count(check::kDuplicateFile);
-  if (scene.only_these && found != scene.signs.size()) Violated("nothing else is found", all);
+  if (scene.only_these && findings.list().size() != scene.signs.size())
+    Violated("nothing else is found", all);
+}
+
+void CheckSibling(const Findings& findings) {
+  for (const Finding& it : findings.list()) {
+    // Its run may happen to count the same as an earlier one.
+    if (it.rule != &check::kDuplicateFile || it.severity != Severity::kNote)
+      Violated("nothing is found in a sibling", Describe(it));
+  }
 }
 
 // Returns what the report must say.
@@ -228,7 +235,7 @@ void Check(Bytes input) {
                 "a survey of readable files succeeds");
   const check::Examination& examined = survey.files()[0];
   CheckFindings(scene, examined.findings);
-  for (size_t i = 1; i < survey.files().size(); ++i) CheckFindings({}, survey.files()[i].findings);
+  for (size_t i = 1; i < survey.files().size(); ++i) CheckSibling(survey.files()[i].findings);
   const check::Retention truth =
       CheckKept(scene, *RequireOk(survey.Salvaged(0), "it is read again"));
   CheckRetention(scene, examined.retention, truth);

@@ -4,6 +4,7 @@
 // program is found among several and in a debug folder, or the finding says why not.
 
 #include <algorithm>
+#include <climits>
 #include <set>
 
 #include "absl/strings/escaping.h"
@@ -17,6 +18,7 @@
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/objects/object_files.h"
+#include "fuzz/reference/plain_merge.h"
 #include "instr/correlate/correlator.h"
 #include "instr/correlate/restore.h"
 #include "instr/correlate/rules.h"
@@ -162,12 +164,12 @@ void CheckChoice(const instr::RawSegment& segment, const std::vector<std::string
 
 // `elf` is put where the build ID leads, or junk is, or nothing.
 void CheckDebugFolder(Bytes file, const std::vector<std::string>& ids, Bytes elf, Random& random) {
-  if (!ids.empty() && ids.back().size() > 64) return;  // No file can have such a name.
   const Scratch scratch = MustMakeScratch();
   const std::string hex = absl::BytesToHexString(ids.empty() ? "x" : ids.back());
   const std::string path =
       scratch.Path(absl::StrCat(".build-id/", hex.substr(0, 2), "/", hex.substr(2), ".debug"));
-  const uint64_t content = ids.empty() ? 0 : random.Below(3);
+  const bool can_exist = !ids.empty() && path.size() - path.rfind('/') - 1 <= NAME_MAX;
+  const uint64_t content = can_exist ? random.Below(3) : 0;
   if (content > 0) MustPutFile(path, content == 1 ? "junk" : elf);
   const correlate::Correlator correlator({}, {scratch.Path("none"), scratch.folder()});
   std::vector<Finding> expected;
@@ -186,19 +188,28 @@ void CheckDebugFolder(Bytes file, const std::vector<std::string>& ids, Bytes elf
                       "a program is looked for by its build ID");
 }
 
+void CheckMerge(const std::string& file, const correlate::Program& program,
+                const std::string& restored) {
+  const std::string thrice = absl::StrCat(file, restored, file);
+  const std::string sum = absl::StrCat(restored, restored, restored);
+  const merge::Options any_counts{.keep_huge_counters = true};
+  const ops::MergeResult result =
+      ops::Merge({.inputs = {{"", 1, thrice}},
+                  .correlator = std::make_shared<correlate::Correlator>(std::vector{program}),
+                  .options = any_counts});
+  Require(result.tally.merged == 1 &&
+              result.file == ops::Merge({.inputs = {{"", 1, sum}}, .options = any_counts}).file,
+          "a merge restores each profile of a file that needs it");
+  Require(result.file.has_value() != PlainConflict({{*instr::ReadRaw(sum), 1}}),
+          "it writes the sum, unless the flags clash");
+}
+
 // In an ELF file, whose sections are all at address 0.
 void CheckFinding(const instr::RawSegment& segment, const std::vector<std::string>& ids,
                   const std::string& restored, Random& random) {
   const std::string file = CountersOnly(segment);
   const correlate::Program program = ProgramOf(segment, 0, 0);
-  const std::string thrice = absl::StrCat(file, restored, file);
-  const std::string sum = absl::StrCat(restored, restored, restored);
-  const ops::MergePolicy any_counts{FailureMode::kWarn};
-  Require(ops::Merge({.inputs = {{"", 1, thrice}},
-                      .policy = any_counts,
-                      .correlator = std::make_shared<correlate::Correlator>(std::vector{program})})
-                  .file == ops::Merge({.inputs = {{"", 1, sum}}, .policy = any_counts}).file,
-          "a merge restores each profile of a file that needs it");
+  CheckMerge(file, program, restored);
   if (program.names.empty() || segment.pointer_size() != 8 ||
       segment.order() != std::endian::little)
     return;

@@ -118,6 +118,24 @@ void CheckValue(Random random) {
           "only one value is left");
 }
 
+// A raw file has the flags of its first profile. Any may go but the last that holds `hash`.
+std::vector<uint64_t> FlagsThatMayLead(Bytes file, uint64_t hash) {
+  constexpr char kValid[] = "each profile of a valid file is read";
+  std::vector<uint64_t> flags;
+  size_t up_to_hash = 0;
+  for (std::optional segment = RequireOk(instr::RawSegment::Open(file), kValid); segment;) {
+    flags.push_back(instr::EmptyProfileLike(*segment).flags);
+    const instr::RawTable table = RequireOk(instr::ResolveRawTable(*segment), kValid);
+    if (std::ranges::count(table.functions, hash, &instr::RawFunction::hash) > 0)
+      up_to_hash = flags.size();
+    instr::RawValues values;
+    RequireOk(instr::ReadRawValues(*segment, table, values), kValid);
+    segment = RequireOk(segment->Next(values.end), kValid);
+  }
+  flags.resize(up_to_hash);
+  return flags;
+}
+
 void Check(Bytes file) {
   const uint64_t seed = Md5Hash(file);
   if (seed % 32 == 0) CheckTrials(Random(seed));
@@ -148,13 +166,9 @@ void Check(Bytes file) {
   const instr::Record& last = left.records[0];
   const instr::Record least{instr::Name("f"),     hash, {last.counters[0]}, {}, {},
                             last.uniform_counters};
-  // A raw file has the flags of its first profile, and that one may go.
-  std::vector<uint64_t> flags = {profile->flags};
-  for (size_t at = 1; encoding == instr::Encoding::kRaw && at < file.size(); ++at) {
-    if (!instr::HasRawMagic(file.substr(at))) continue;
-    const Result<instr::RawSegment> later = instr::RawSegment::Open(file, at);
-    if (later.ok()) flags.push_back(instr::EmptyProfileLike(*later).flags);
-  }
+  const std::vector<uint64_t> flags = encoding == instr::Encoding::kRaw
+                                          ? FlagsThatMayLead(file, hash)
+                                          : std::vector{profile->flags};
   Require(left.records == std::vector{least} && std::ranges::count(flags, left.flags) > 0 &&
               left.traces.empty() && left.binary_ids.empty() && left.vtable_names.empty(),
           "only one counter is left");

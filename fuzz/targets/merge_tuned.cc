@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/md5.h"
 #include "base/names.h"
 #include "base/rules.h"
 #include "base/threshold.h"
@@ -107,6 +108,13 @@ void CheckKernels(const merge::Kernels& kernels, Random& random) {
           "a kernel sees just the differences under its mask");
 }
 
+// The word of a raw file at which a finding points, or 0.
+uint64_t WordAt(Bytes file, const Finding& finding) {
+  const std::endian order = file[0] == '\xff' ? std::endian::big : std::endian::little;
+  const uint64_t at = finding.offset.value_or(file.size());
+  return at < file.size() ? Cursor(file.substr(at), order).U64() : 0;
+}
+
 // What is said of an input that the reader accepts. `ours` tells where a huge counter is, which
 // only the bytes can confirm.
 std::vector<Finding> Oddities(Bytes file, const instr::Profile& profile, bool merged,
@@ -120,16 +128,14 @@ std::vector<Finding> Oddities(Bytes file, const instr::Profile& profile, bool me
     const auto huge =
         std::ranges::find_if(record.counters, [](auto it) { return it > 1ULL << 56; });
     if (is_raw && findings.empty() && huge != record.counters.end()) {
-      const uint64_t at = ours.empty() ? 0 : ours[0].offset.value_or(0);
-      const std::endian order = file[0] == '\xff' ? std::endian::big : std::endian::little;
-      Require(at < file.size() && Cursor(file.substr(at), order).U64() == *huge,
+      Require(!ours.empty() && WordAt(file, ours[0]) == *huge,
               "a huge counter is where its finding says");
       findings.push_back(Expected(merge::kHugeCounter,
                                   absl::StrCat("counter ", huge - record.counters.begin(), " is ",
                                                *huge, " (0x", absl::Hex(*huge), ")"),
                                   {.function = name,
                                    .remedy = merged ? "merged as it is" : "",
-                                   .offset = at,
+                                   .offset = ours[0].offset,
                                    .severity = merged ? Severity::kWarning : Severity::kError}));
     }
     const size_t first = std::ranges::find_if(profile.records, [&](const instr::Record& it) {
@@ -159,7 +165,11 @@ bool CheckOutcome(const merge::InputOutcome& outcome, const std::string& path, B
                                            : kInvalid),
           "the tuned merger leaves out the same inputs");
   // The reader does not mind a huge counter, and goes on to the damage in a later profile.
-  if (!read.ok() && outcome.findings.at(0).rule == &merge::kHugeCounter) return false;
+  if (!read.ok() && !keep_huge_counters && outcome.findings.at(0).rule == &merge::kHugeCounter) {
+    Require(outcome.findings.size() == 1 && WordAt(file, outcome.findings[0]) > 1ULL << 56,
+            "a file is refused for a huge counter only if it has one");
+    return false;
+  }
   std::vector<Finding> expected =
       read.ok() ? Oddities(file, *read, valid, outcome.findings) : FindingsOf(read.status());
   for (Finding& finding : expected) finding.file = path;
@@ -191,15 +201,17 @@ void CheckFile(merge::Merged& merged, const instr::Profile& expected, unsigned t
               "pieces and threads do not change a byte");
 }
 
-void Check(Bytes choices) {
+void CheckMerge(Bytes choices, bool crowd) {
   Random random = Random::Replaying(choices);
   const bool threaded = random.OneIn(4);
   std::atomic<size_t> done = 0;
   merge::Options options{.keep_huge_counters = random.OneIn(4), .on_input_done = [&] { ++done; }};
   const uint64_t copies = random.Below(4);
-  Random alterations(random.U64());
-  Workload workload =
-      choices.size() % 3 == 2 ? GenerateWorkload(random) : GenerateCrowd(alterations);
+  uint64_t seed = random.U64();
+  // A crowd takes more choices than an input has, so the rest of the input goes into its seed.
+  if (crowd) seed ^= Md5Hash(random.String(choices.size()));
+  Random alterations(seed);
+  Workload workload = crowd ? GenerateCrowd(alterations) : GenerateWorkload(random);
   for (uint64_t i = 0; i < copies; ++i) AddAlteredCopy(workload, alterations);
   options.threads = threaded && alterations.OneIn(2) ? 3 : 1;
   options.kernels = &alterations.Pick(merge::AvailableKernels());
@@ -242,6 +254,10 @@ void Check(Bytes choices) {
   Require(decoded.records == expected.records && decoded.traces == expected.traces,
           "records, values and traces are in their documented order");
   CheckFile(merged, expected, options.threads);
+}
+
+void Check(Bytes choices) {
+  for (const bool crowd : {false, true}) CheckMerge(choices, crowd);
 }
 
 const Registration kTarget({

@@ -224,7 +224,10 @@ class Model {
       }
     }
     RequireSameFindings(input.findings, said, "an input has the findings that decide its fate");
-    if (listed != nullptr) CompareRetention(file, mendable, input, *listed);
+    if (listed == nullptr) return;
+    CompareRetention(file, mendable, input, *listed);
+    Require(state != State::kMerged || mendable || listed->recovered == read->records.size(),
+            "an intact file keeps all its functions");
   }
 
   static Finding WithoutAdviceToSalvage(Finding finding) {

@@ -1,6 +1,6 @@
-// Property: for a built program, the counts of addresses are those of the simulated run. They give
-// the profile that the script does, as does a stripped program with its debug file. An input that
-// is damaged or gives nothing is refused with its cause.
+// Property: for a built program, the counts of addresses are those of the simulated run. With any
+// options, they give the profile that the script does, as does a stripped program with its debug
+// file. An input that is damaged or gives nothing is refused with its cause.
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -8,9 +8,11 @@
 #include "absl/strings/str_join.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/profgen/built_program.h"
+#include "fuzz/profgen/command.h"
 #include "fuzz/sample/expected_findings.h"
 #include "fuzz/sample/generator.h"
 #include "sample/profgen/profgen.h"
+#include "sample/profgen/rules.h"
 
 namespace profvet::fuzz::profgen_inputs {
 namespace {
@@ -33,6 +35,15 @@ struct Outcome {
   Status status;
   std::string text;
 };
+
+void RequireSameProfile(const Outcome& ours, const Outcome& expected, absl::string_view property) {
+  for (const Status& status : {ours.status, expected.status}) {
+    if (!status.ok() && status.finding().rule != &profgen::kNoSamples)
+      Violated("only an empty profile is refused", Describe(status.finding()));
+  }
+  Require(ours.status.ok() == expected.status.ok(), property);
+  RequireSame(ours.text, expected.text, property);
+}
 
 // With probes, or without contexts.
 std::string Unsymbolized(const ContextCounts& counts, uint64_t base, bool contexts) {
@@ -111,10 +122,27 @@ void CheckDebugFile(profgen::Job job, ElfImage image, Bytes counts, const Outcom
   if (!ids[1].empty()) image.AddBuildId(ids[1]);
   const MemoryFile bare(stripped.Write());
   const MemoryFile debug(image.Write());
-  job.program = {bare.path(), debug.path()};
+  job.program.path = bare.path();
+  job.program.debug_path = debug.path();
   const Outcome apart(job, kUnsymbolized, counts);
   if (ids[0] == "aaaa" && ids[1] == "bbbb") return RequireRefusal(apart.status, "another build ID");
-  RequireSame(apart.text, direct.text, "a debug file serves as the program's own sections do");
+  RequireSameProfile(apart, direct, "a debug file serves as the program's own sections do");
+}
+
+void CheckReadBack(const profgen::Job& plain, const ElfImage& image, Bytes script, Random& random) {
+  const MemoryFile file(script);
+  ProfgenCommand command{
+      {.input = file.path(), .program = plain.program, .script = plain.script, .base = plain.base}};
+  ChooseOptions(command, /*recursive=*/false, random);
+  const profgen::Job& job = command.job;
+  profgen::Remarks remarks;
+  const std::string counts =
+      RequireOk(profgen::MakeUnsymbolized(job, remarks), "addresses are counted with any options");
+  const Outcome direct(job, kScript, script);
+  const Outcome read(job, kUnsymbolized, counts);
+  RequireSameProfile(read, direct, "the counts give the script's profile");
+  RequireFindings(read.remarks.warnings.list(), {}, "and fit the program");
+  CheckDebugFile(job, image, counts, direct, random);
 }
 
 void Run(Bytes input) {
@@ -159,11 +187,7 @@ void Run(Bytes input) {
     const uint64_t base = job.base == profgen::AddressBase::kZero ? 0 : MadeUpProgram::kStart;
     RequireSame(*counts, Unsymbolized(run.counts, base, stacks), "the counts are the true ones");
   }
-  const Outcome direct(job, kScript, script);
-  const Outcome read(job, kUnsymbolized, *counts);
-  RequireSame(read.text, direct.text, "the counts give the script's profile");
-  RequireFindings(read.remarks.warnings.list(), {}, "and fit the program");
-  CheckDebugFile(job, built.image, *counts, direct, aside);
+  CheckReadBack(job, built.image, script, aside);
 }
 
 const Registration kTarget({

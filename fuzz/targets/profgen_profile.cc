@@ -11,6 +11,7 @@
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/profgen/built_program.h"
+#include "fuzz/profgen/command.h"
 #include "fuzz/sample/generator.h"
 #include "fuzz/sample/plain.h"
 #include "sample/contexts/code_sizes.h"
@@ -23,54 +24,8 @@ namespace {
 namespace profgen = sample::profgen;
 using sample::Profile;
 
-// One job, for both tools.
-struct Command {
-  template <typename Field, typename Value>
-  void Set(const char* option, Field& field, const Value& value) {
-    field = value;
-    words.push_back(absl::StrCat("--", option, "=", value));
-  }
-
-  profgen::Job job;
-  std::vector<std::string> words = {"llvm-profgen-22", "--format=text", "--output=-"};
-};
-
-void ChooseOptions(Command& command, bool recursive, Random& random) {
-  profgen::Job& job = command.job;
-  const auto sometimes = [&](int one_in, const char* option, auto& field, auto value) {
-    if (random.OneIn(one_in)) command.Set(option, field, value);
-  };
-  sometimes(8, "ignore-stack-samples", job.script.ignore_stacks, true);
-  sometimes(8, "use-dwarf-correlation", job.program.ignore_probes, true);
-  sometimes(4, "load-function-from-symbol", job.program.functions_from_symbols, false);
-  sometimes(3, "compress-recursion", job.counting.limits.longest_repeat, random.Below(3));
-  sometimes(5, "csprof-max-context-depth", job.counting.limits.callers, random.Below(4));
-  sometimes(5, "csprof-max-unsymbolized-context-depth", job.unsymbolized_callers, random.Below(3));
-  sometimes(3, "fill-zero-for-all-funcs", job.counting.zeros_for_all_functions, true);
-  sometimes(3, "update-total-samples", job.counting.totals_from_lines, true);
-  profgen::FinishOptions& finish = job.finish;
-  // In a cycle, LLVM loses samples by promotion, and its tail calls follow a hash table's order.
-  sometimes(recursive ? 1 : 3, "csspgo-preinliner", finish.preinline, false);
-  sometimes(recursive ? 1 : 8, "infer-missing-frames", job.counting.longest_tail_calls, 0);
-  sometimes(4, "use-context-cost-for-preinliner", job.sizes_from_code, false);
-  sometimes(2, "sample-profile-hot-inline-threshold", finish.preinliner.hot_threshold,
-            random.Below(3));
-  sometimes(2, "csprof-merge-cold-context", finish.merge_cold, random.OneIn(3));
-  sometimes(3, "csprof-max-cold-context-depth", finish.cold_frames, random.Between(1, 3));
-  sometimes(4, "trim-cold-profile", finish.trim_cold, true);
-  sometimes(2, "gen-cs-nested-profile", finish.nest, false);
-  sometimes(3, "generate-merged-base-profiles", finish.copy_to_base, true);
-  sometimes(8, "mark-all-context-preinlined", finish.mark_all_preinlined, true);
-  sometimes(3, "profile-summary-hot-count", finish.hot_count, random.Below(40));
-  sometimes(3, "profile-summary-cold-count", finish.cold_count,
-            random.Below(random.Pick({4, 200})));
-  sometimes(4, "profile-summary-cutoff-hot", finish.hot_cutoff, random.Below(999999));
-  sometimes(4, "profile-summary-cutoff-cold", finish.cold_cutoff, random.Between(900000, 999999));
-  job.list_symbols = random.OneIn(2);
-}
-
 // False if both tools find nothing to count.
-bool CheckProfile(Command command, bool attributes_meet, Random& random) {
+bool CheckProfile(ProfgenCommand command, bool attributes_meet, Random& random) {
   uint64_t cutoff = 0;
   command.Set("profile-density-cutoff-hot", cutoff, random.Between(1, 999999));
   command.words.emplace_back("--show-density");
@@ -105,7 +60,7 @@ bool CheckProfile(Command command, bool attributes_meet, Random& random) {
   return true;
 }
 
-void CheckCounters(Command command, const MemoryFile& script, Random& random) {
+void CheckCounters(ProfgenCommand command, const MemoryFile& script, Random& random) {
   const bool offsets = random.OneIn(2);
   if (!offsets) command.job.base = profgen::AddressBase::kZero;
   command.words.insert(command.words.end(),
@@ -138,7 +93,7 @@ void Run(Bytes input) {
   const bool from_profile = random.OneIn(4);
   const ProgramShape shape{.recursive = !from_profile && random.OneIn(4), .inlining = true};
   const BuildFlags flags{random.OneIn(2), random.OneIn(6), !from_profile && !random.OneIn(4)};
-  Command command;
+  ProfgenCommand command;
   profgen::Job& job = command.job;
   ChooseOptions(command, shape.recursive, random);
   const MadeUpProgram program(random, shape);

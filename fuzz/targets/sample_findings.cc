@@ -291,7 +291,8 @@ void CheckReduce(const std::string& file, const Profile& profile) {
   const auto [before, after] = std::pair(*sample::Parse(file), *sample::Parse(least));
   // The flag for attributes may go with the last of them.
   const auto shape = [](const format::sample::SectionHeader& it) {
-    return std::pair(it.type, it.type == format::sample::kMetadata ? 0 : it.flags);
+    const bool is_metadata = it.type == format::sample::kMetadata;
+    return std::pair(it.type, it.flags & ~(is_metadata ? format::sample::kMetadataAttributes : 0));
   };
   Require(before.encoding == after.encoding && before.md5 == after.md5 &&
               std::ranges::equal(before.sections, after.sections, {}, shape, shape) &&

@@ -37,6 +37,7 @@ struct Made {
   std::string file;
   uint64_t events = 2 * calls + 2;  // That can be read.
   bool paired = true;
+  bool has_clock_rate = true;
   std::optional<Finding> finding;  // Its texts are parts of the real ones.
 };
 
@@ -122,6 +123,7 @@ void DamageBuffers(Random& random, uint64_t start, uint64_t end, Made& made) {
       return;
     case 5:
       Store(&made.file[8], uint64_t{0});
+      made.has_clock_rate = false;
       return made.Expect(xray::kBadTime, kWarning, {}, "0 ticks", "clock's rate", "each other");
     default:
       made.file.replace(24, 8, Packed(0x31647670, static_cast<uint32_t>(some)));
@@ -270,7 +272,7 @@ void CheckSalvage(const Made& made, const MemoryFile& file, Random& random) {
           "salvage says what it kept and lost");
   const std::string salvaged = output.Read();
   Require(DecodeXrayLog(salvaged).events.size() == made.events, "salvage writes what it kept");
-  if (made.events == 0 || Load<uint64_t>(&salvaged[8]) == 0) return;
+  if (made.events == 0 || !made.has_clock_rate) return;
 
   // Another process's log may join it, if its format is the same and its clock nearly so.
   std::string other = salvaged;
