@@ -20,7 +20,7 @@ ldd "$bin/profvet-libfuzzer" | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|resolv)\.so/ {
 # One program holds every target, and chooses by its own name.
 "$bin/profvet-fuzz" list | while read -r target largest_input _; do
   # That image has none of LLVM's programs, and its container forbids user namespaces.
-  if grep -qE 'harness/llvm_tool\.h|errata/profdata\.h|CLONE_NEWUSER' "fuzz/targets/$target.cc"; then continue; fi
+  if grep -qE 'harness/(llvm_tool|namespaces)\.h|errata/profdata\.h' "fuzz/targets/$target.cc"; then continue; fi
   ln -f "$bin/profvet-libfuzzer" "$OUT/$target" 2>/dev/null || cp "$bin/profvet-libfuzzer" "$OUT/$target"
   printf '[libfuzzer]\nmax_len = %s\n' "$largest_input" >"$OUT/$target.options"
   "$bin/profvet-fuzz" dictionary "$target" >"$OUT/$target.dict"

@@ -2,6 +2,7 @@ if(NOT TARGET profvet_rt)
   return()
 endif()
 profvet_fuzz_library(loaded profvet_fuzz_runtime profvet_audit)
+include(../harness/embedded.cmake)
 
 # A module whose calls of these functions go to the fuzzer first.
 function(profvet_fuzz_module name source)
@@ -13,16 +14,6 @@ function(profvet_fuzz_module name source)
   target_link_libraries(${name} PRIVATE profvet_rt_options pthread)
   add_dependencies(profvet_fuzz_loaded ${name})
 endfunction()
-
-# The modules are compiled in, so that a fuzzer stays one file. A compiler cache would miss changes.
-function(profvet_fuzz_images NAME)
-  list(JOIN ARGN "\\\",\\\"" MODULES)
-  configure_file(images.c.in ${NAME}.c @ONLY)
-  target_sources(profvet_fuzz_loaded PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${NAME}.c)
-  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${NAME}.c PROPERTIES
-    OBJECT_DEPENDS "${ARGN}" SKIP_UNITY_BUILD_INCLUSION ON)
-endfunction()
-set_target_properties(profvet_fuzz_loaded PROPERTIES C_COMPILER_LAUNCHER "")
 
 # Each is the raw version, the size of the counters, and how continuous mode gets at them: not at
 # all, by relocation, or by pages that are linked before or after them.
@@ -45,11 +36,12 @@ foreach(kind 7-480-after 8-9008-none 9-4096-relocated 10-640-before 10-12296-aft
   add_dependencies(${name} profvet_rt_pages)
   list(APPEND modules ${CMAKE_CURRENT_BINARY_DIR}/lib${name}.so)
 endforeach()
-profvet_fuzz_images(module_images ${modules})
+profvet_fuzz_embed(profvet_fuzz_loaded module_images ${modules})
 
 if(TARGET profvet_fdr)
   profvet_fuzz_module(profvet_fuzz_logger logger.cc atexit clock_gettime close getpid mkostemps mmap
     munmap nanosleep posix_fallocate pthread_atfork pthread_key_create pthread_setspecific write)
   target_link_libraries(profvet_fuzz_logger PRIVATE profvet_fdr)
-  profvet_fuzz_images(logger_images ${CMAKE_CURRENT_BINARY_DIR}/libprofvet_fuzz_logger.so)
+  profvet_fuzz_embed(profvet_fuzz_loaded logger_images
+    ${CMAKE_CURRENT_BINARY_DIR}/libprofvet_fuzz_logger.so)
 endif()

@@ -147,7 +147,11 @@ void LibcWatch::Note(LibcCall& call, const std::string& kind) {
     for (const int end : {0, 1}) descriptors_[call.Argument<const int*>(0)[end]] = " pipe";
   }
   if (call.name == "close") descriptors_.erase(first);
-  if (kind == "lock" || kind == "wait") locked_.insert(first);
+  // Where the file system has no locks, a file of the process's own is written without one.
+  if ((kind == "lock" || kind == "wait") &&
+      (static_cast<int>(result) == 0 || call.error == ENOLCK)) {
+    locked_.insert(first);
+  }
   if (kind == "unlock") locked_.erase(first);
 
   if (kind == "mmap" && result != -1 && (call.Argument(3) & MAP_FIXED) == 0 &&

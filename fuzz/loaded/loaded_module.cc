@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "fuzz/harness/embedded.h"
 #include "fuzz/harness/target.h"
 
 extern "C" const char profvet_fuzz_module_images[];
@@ -11,11 +12,7 @@ extern "C" const char profvet_fuzz_module_images[];
 namespace profvet::fuzz {
 
 const std::vector<Bytes>& ModuleImages() {
-  static std::vector<Bytes> images;
-  for (const char* at = images.empty() ? profvet_fuzz_module_images : images.back().end();
-       Load<uint32_t>(at) != 0; at = images.back().end()) {
-    images.emplace_back(at + 4, Load<uint32_t>(at));
-  }
+  static const std::vector<Bytes> images = EmbeddedFiles(profvet_fuzz_module_images);
   return images;
 }
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include <ctime>
+#include <filesystem>
 
 #include "fdr/processor.h"
 #include "fuzz/harness/target.h"
@@ -57,8 +58,11 @@ struct LoggerSystem {
 
   void Create(LibcCall& call) {
     asked = created = call.Argument<char*>(0);
-    if (failing == "mkostemps" || asked.size() > 2000)
-      return created.clear(), call.Fail(ENAMETOOLONG);
+    std::error_code ignored;
+    const std::string folder =
+        std::filesystem::canonical(std::filesystem::absolute(asked).parent_path(), ignored);
+    if (!(folder + "/").starts_with(root + "/")) Violated("files go where the options say", asked);
+    if (failing == "mkostemps") return created.clear(), call.Fail(ENAMETOOLONG);
     descriptor = static_cast<int>(call.Make());
     created = call.Argument<char*>(0);
     Require(fcntl(descriptor, F_GETFD) == FD_CLOEXEC, "a file is made, and is closed on exec");
@@ -67,6 +71,7 @@ struct LoggerSystem {
   static inline thread_local void* key_value = nullptr;  // Of the logger's one key.
 
   Random& random;
+  std::string root;  // No file is made outside it.
   void (*at_thread_exit)(void*) = nullptr;
   void (*in_child)() = nullptr;
   void (*at_exit)() = nullptr;

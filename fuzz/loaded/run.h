@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,12 @@ struct Destination {
 };
 
 struct Fault;
+
+// What happened while a fault was there.
+struct Injection {
+  bool has_struck = false;
+  std::set<std::string> failed_kinds, opened_paths;
+};
 
 inline constexpr char kStartedVariable[] = "__LLVM_PROFILE_RT_INIT_ONCE";
 inline constexpr char kBuildId[] = "0123456789";  // The linker is given it.
@@ -131,8 +138,8 @@ class Run {
 
   // Holds the sum of the files between the last one and all that was counted, and returns it.
   Cells CheckSum();
-  // Brings the fault about while `action` runs. Returns whether it struck.
-  bool Inject(const Fault& fault, const std::function<void()>& action);
+  // Brings the fault about while `action` runs.
+  Injection Inject(const Fault& fault, const std::function<void()>& action);
   void WriteWithFault();
   void WriteWithInterruption();
   void WriteAll();

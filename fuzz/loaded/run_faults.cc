@@ -1,10 +1,12 @@
-// Writes that meet failing calls, signals, removed files and hidden folders. Here `unwritten_` is
-// never cleared, and so is all that the files must come to hold.
+// Writes that meet failing calls, signals, removed files and hidden folders. These steps do not
+// model single files. They use `unwritten_` for everything that was ever counted, which the sum of
+// the files must never exceed, and must equal after a write that succeeds.
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -68,7 +70,8 @@ Cells Run::CheckSum() {
   return stored_ = sum;
 }
 
-bool Run::Inject(const Fault& fault, const std::function<void()>& action) {
+Injection Run::Inject(const Fault& fault, const std::function<void()>& action) {
+  Injection injection;
   uint64_t seen = 0;
   const bool is_watched = random_.OneIn(2);
   watch_.trouble = [&](LibcCall& call, const std::string& kind) {
@@ -76,9 +79,11 @@ bool Run::Inject(const Fault& fault, const std::function<void()>& action) {
     if (is_watched && made_ &&
         absl::StrContains(",pwritev,write,ftruncate,writev,", "," + kind + ","))
       CheckSum();
+    if (kind == "open") injection.opened_paths.insert(call.Argument<const char*>(0));
     if (!absl::StrContains("," + fault.kinds, "," + kind + ",")) return;
     ++seen;
     if (seen <= fault.spared || (!fault.lasts && seen > fault.spared + 1)) return;
+    injection.failed_kinds.insert(kind);
     if (kind == "close") call.Make();
     if (kind == "write log" && !setting_.sandbox && fault.error != ENOSPC) {
       raise(fault.error == EPIPE ? SIGPIPE : SIGXFSZ);
@@ -97,7 +102,8 @@ bool Run::Inject(const Fault& fault, const std::function<void()>& action) {
   action();
   setrlimit(RLIMIT_FSIZE, &usual);
   watch_.trouble = nullptr;
-  return limits || seen > fault.spared;
+  injection.has_struck = limits || !injection.failed_kinds.empty();
+  return injection;
 }
 
 void Run::WriteWithFault() {
@@ -112,23 +118,22 @@ void Run::WriteWithFault() {
   if (fault.kinds == "open," && !fault.lasts && (is_foreign || has_moved)) {
     fault.effect = !is_foreign && is_pool && layout().temporal() ? Fault::kDepends : Fault::kNone;
   }
-  // A write that found its folder missing has used up its second try.
-  if (fault.error == ENOENT && !fault.lasts && absl::StrContains(pattern_, '/'))
-    fault.effect = Fault::kDepends;
   if (fault.error == ENOLCK) fault.effect = object_ ? Fault::kFailure : Fault::kNone;
-  // A refused pool is closed without a word.
-  if (fault.kinds == "close," && is_pool) fault.effect = Fault::kDepends;
 
   const Cells before = CheckSum();
   int status = 0;
-  const bool struck = Inject(fault, [&] { status = Call<int>("write_file"); });
+  const Injection injection = Inject(fault, [&] { status = Call<int>("write_file"); });
+  // A pool that is refused, for a file beside it, has taken no counts that its closing could lose.
+  if (fault.kinds == "close," && is_pool && injection.opened_paths.size() > 1) {
+    fault.effect = Fault::kNone;
+  }
   const Cells after = CheckSum();
   const std::string said = messages_.Read();
-  const Fault::Effect effect = struck ? fault.effect : Fault::kNone;
+  const Fault::Effect effect = injection.has_struck ? fault.effect : Fault::kNone;
   const bool gives_cause = absl::StrContains(said, absl::StrCat(": ", strerror(fault.error), "\n"));
   Require(status != 0 || after == unwritten_, "a write that succeeds has stored every count");
   // A file object is refused if the empty profile of a failed write cannot be cleared out of it.
-  const bool keeps_remains = object_ && struck && absl::StrContains(fault.kinds, "ftruncate") &&
+  const bool keeps_remains = object_ && injection.failed_kinds.contains("ftruncate") &&
                              absl::StrContains(said, "its sections have other sizes");
   Require(absl::StrContains(said, "error: cannot write the profile") == (status != 0) &&
               (status == 0 || gives_cause || keeps_remains),
@@ -166,6 +171,10 @@ void Run::WriteWithInterruption() {
   uint64_t left = random_.Between(1, 30), parents = 0;
   int sent = 0, death_signal = 0;
   prctl(PR_GET_PDEATHSIG, &death_signal);
+  // With its counters mapped, a module writes only if it has new values.
+  const bool may_be_idle =
+      wants_mapping_ && std::equal(unwritten_.begin() + kFirstValue, unwritten_.end(),
+                                   CheckSum().begin() + kFirstValue);
   const bool at_lock = what == "removal" || random_.OneIn(2);
   watch_.trouble = [&](LibcCall& call, const std::string& kind) {
     if (what == "death") {
@@ -190,7 +199,9 @@ void Run::WriteWithInterruption() {
   };
   WriteAll();
   watch_.trouble = nullptr;
-  Require(sent == (parents > 0 ? death_signal : 0),
+  // In a sandbox, the runtime may neither ask for its parent nor send a signal.
+  const bool is_due = what == "death" && !setting_.sandbox && !(may_be_idle && parents == 0);
+  Require(sent == (is_due ? death_signal : 0),
           "the parent-death signal follows a write during which the parent died");
 }
 

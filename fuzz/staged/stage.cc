@@ -39,6 +39,7 @@ Stage::Stage(Random& random, std::string root, std::string pattern)
       root_(std::move(root)),
       pattern_(std::move(pattern)),
       binaries_(Binary::Family(random)) {
+  getrlimit(RLIMIT_FSIZE, &file_size_);
   MakeFolders();
   processes_.push_back({.pattern = pattern_});
   programs_.emplace_back(root_ + "/ld-0", 0);

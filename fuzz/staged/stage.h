@@ -10,6 +10,8 @@
 #ifndef PROFVET_FUZZ_STAGED_STAGE_H_
 #define PROFVET_FUZZ_STAGED_STAGE_H_
 
+#include <sys/resource.h>
+
 #include <deque>
 #include <list>
 #include <map>
@@ -175,6 +177,7 @@ class Stage {
   void Play(Writing& writing);
   bool Merge(Writing& writing);
   void Send(Writing& writing);
+  void LimitFileSize(uint64_t size);
   void SendBytes(Bytes bytes);
   void ExpectWrite(Writing& writing);
   void ExpectDamage(Module& module);
@@ -184,6 +187,7 @@ class Stage {
   Random& random_;
   const std::string root_, pattern_;
   const std::vector<Binary> binaries_;
+  rlimit file_size_{};  // The limit that the run inherits.
   Script script_;
   std::vector<std::pair<std::string, uint64_t>> programs_;  // Each one's path and entry.
   std::vector<Expected> expected_;

@@ -333,7 +333,9 @@ void Stage::EnterSandbox() {
   if (process().sandbox == "overlay") {
     script_.System(SYS_mount, {0, Absolute("/layers"), std::string("tmpfs")});
     for (const char* layer : {"lowerdir", "upperdir", "workdir"}) {
-      const std::string path = Absolute("/layers/") + layer;
+      // A comma or a colon in the root's name would split an absolute path.
+      const std::string path =
+          absl::StrCat(process().folder.empty() ? "" : "../", "layers/", layer);
       script_.System(SYS_mkdir, {path, 0700});
       absl::StrAppend(&options, layer, "=", path, ",");
     }

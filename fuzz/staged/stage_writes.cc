@@ -89,7 +89,8 @@ void Stage::Write(Module& module) {
   writing.mishap = PickMishap(writing);
   writing.is_skipped = writing.is_pool && !module.stripped() && !writing.in_thread &&
                        !binary.has_sites() && writing.mishap != Mishap::kTooLarge &&
-                       before.size != 0 && before.CountsFor(binary) &&
+                       file_size_.rlim_cur == RLIM_INFINITY && before.size != 0 &&
+                       before.CountsFor(binary) &&
                        before.binary->Names().size() == binary.Names().size();
   if (writing.is_skipped && writing.is_refused) {
     // If the write would have changed nothing, its refusal leaves no trace.
@@ -149,7 +150,7 @@ void Stage::Play(Writing& writing) {
   }
   // The tracer looks at the limit when the pool is locked.
   const bool has_limit = writing.mishap == Mishap::kTooLarge;
-  if (has_limit) script_.System(SYS_setrlimit, {RLIMIT_FSIZE, Words({1 << 30, RLIM_INFINITY})});
+  if (has_limit) LimitFileSize(1 << 30);
   writing.suspects = Open(place, writing.is_pool ? O_RDWR : O_WRONLY | O_APPEND,
                           module.stripped() ? nullptr : &module, error);
   if (error != 0) {
@@ -182,8 +183,7 @@ void Stage::Play(Writing& writing) {
     script_.Call(Script::kClose);
     script_.System(SYS_close, {fd_});
   }
-  if (has_limit)
-    script_.System(SYS_setrlimit, {RLIMIT_FSIZE, Words({RLIM_INFINITY, RLIM_INFINITY})});
+  if (has_limit) LimitFileSize(RLIM_INFINITY);
   if (writing.mishap != Mishap::kUnknownFormat) return ExpectWrite(writing);
   Expect(events::Unobserved{"cannot read back " + place.name}, &module);
   module.is_opaque |= writing.is_pool;
@@ -218,6 +218,11 @@ bool Stage::Merge(Writing& writing) {
   return writing.is_compatible;
 }
 
+void Stage::LimitFileSize(uint64_t size) {
+  const uint64_t soft = std::min<uint64_t>(size, file_size_.rlim_cur);
+  script_.System(SYS_setrlimit, {RLIMIT_FSIZE, Words({soft, file_size_.rlim_max})});
+}
+
 void Stage::SendBytes(Bytes bytes) {
   const uint64_t at = script_.Constant(bytes), size = bytes.size();
   const uint64_t first = std::min<uint64_t>(size, random_.Pick({152, 153, 4096}));
@@ -246,7 +251,7 @@ void Stage::Send(Writing& writing) {
   uint64_t sent = size;
   if (mishap == Mishap::kTooLarge) {
     sent = random_.Pick<uint64_t>({0, 8, nearly_all});
-    script_.System(SYS_setrlimit, {RLIMIT_FSIZE, Words({start + sent, RLIM_INFINITY})});
+    LimitFileSize(start + sent);
     if (sent != 0) script_.System(SYS_write, {fd_, profile.bytes, size}, sent);
     script_.System(SYS_write, {fd_, profile.bytes.substr(sent), size - sent}, -EFBIG);
   } else if (mishap == Mishap::kDiesWriting) {
@@ -328,11 +333,15 @@ void Stage::ExpectWrite(Writing& writing) {
   NoteMisplacement(module, writing.place, write);
 
   if (write.after && !binary.one_byte() && !module.is_opaque) {
+    const bool has_gained = std::ranges::any_of(*write.after, [&](audit::Count it) {
+      return it.value > audit::ValueAt(*write.before, it.index) + writing.earned[it.index];
+    });
+    // The tracer must look again before it blames the file. Otherwise it may, and does if another
+    // thread or a signal handler could have counted since the open, or if it did not know the
+    // writer then.
     Expect(events::Snapshot{Look(module)}, &module);
-    expected_.back().is_optional = true;
-    if (std::ranges::any_of(*write.after, [&](audit::Count it) {
-          return it.value > audit::ValueAt(*write.before, it.index) + writing.earned[it.index];
-        })) {
+    expected_.back().is_optional = !has_gained;
+    if (has_gained) {
       Expect(events::Unobserved{write.path + " gained counts that the writer did not have"},
              &module);
       write.after.reset();

@@ -2,11 +2,7 @@
 // the events that docs/event-log.md describes, field for field. The processes are real and take
 // turns; `profvet fuzz --check=recover` plays the races, with a real runtime.
 
-#include <linux/capability.h>
-#include <sched.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -16,8 +12,9 @@
 #include "audit/report/event_log.h"
 #include "audit/trace/tracer.h"
 #include "base/threshold.h"
-#include "fuzz/campaign/target_folder.h"
-#include "fuzz/harness/run.h"
+#include "fuzz/harness/capabilities.h"
+#include "fuzz/harness/in_child.h"
+#include "fuzz/harness/namespaces.h"
 #include "fuzz/staged/stage.h"
 
 namespace profvet::fuzz::audit_files {
@@ -26,22 +23,12 @@ namespace {
 using audit::Event;
 
 // Whoever runs the fuzzer, the run can then mount and chroot, and can lock its tracer out.
-void EnterNamespaces(const std::string& root) {
-  const std::string user = absl::StrCat("0 ", geteuid(), " 1");
-  const std::string group = absl::StrCat("0 ", getegid(), " 1");
-  Require(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0, "the system allows user namespaces");
-  MustPutFile("/proc/self/setgroups", "deny");
-  MustPutFile("/proc/self/uid_map", user);
-  MustPutFile("/proc/self/gid_map", group);
-  Require(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-              mount("none", root.c_str(), "tmpfs", 0, nullptr) == 0 && chdir(root.c_str()) == 0,
+void EnterRoot(const std::string& root) {
+  EnterOwnNamespaces(0);
+  Require(mount("none", root.c_str(), "tmpfs", 0, nullptr) == 0 && chdir(root.c_str()) == 0,
           "the run has a file system of its own");
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  __user_cap_data_struct sets[2] = {};
-  syscall(SYS_capget, &header, sets);
-  sets[0].effective = sets[0].permitted &= ~(1U << CAP_SYS_PTRACE);
-  Require(prctl(PR_CAPBSET_DROP, CAP_SYS_PTRACE) == 0 && syscall(SYS_capset, &header, sets) == 0,
-          "the tracer can give up a capability");
+  DropCapability(CAP_SYS_PTRACE);
+  Require(!HasCapability(CAP_SYS_PTRACE), "the tracer can give up a capability");
 }
 
 // Replaces what the kernel chooses: pids, and the devices of private files.
@@ -83,8 +70,9 @@ void Compare(const std::vector<Event>& seen, const std::vector<staged::Expected>
   if (next < seen.size()) fail("no more");
 }
 
-void PlayInChild(Random& random, const std::string& root) {
-  EnterNamespaces(root);
+void PlayInChild(Random& random, const std::string& folder, const MemoryFile& /*messages*/) {
+  const std::string root = std::filesystem::canonical(folder);
+  EnterRoot(root);
   // Inputs this short would mostly get low thresholds, under which files are forgotten at once.
   threshold_cap = random.OneIn(5) ? random.Between(1, 3) : SIZE_MAX;
   const std::string pattern = random.OneIn(4) ? "" : staged::PickPattern(random);
@@ -107,28 +95,13 @@ void PlayInChild(Random& random, const std::string& root) {
   RequireSame(functions, stage.functions(), "each module has its own functions");
 }
 
-void Check(Bytes input) {
-  // The engine sees nothing of what a child covers, so the input is only a seed.
-  Random random(Random::Replaying(input).U64());
-  Ending ending;
-  {
-    const Scratch scratch = MustMakeScratch();
-    const std::string root = std::filesystem::canonical(scratch.folder());
-    ending = RequireOk(
-        RunInChild([&] { PlayInChild(random, root); }, {.time = std::chrono::seconds(20)}),
-        "a child can be started");
-  }
-  if (ending.succeeded()) return;
-  const size_t mark = ending.err.find(kViolationMark.data());
-  if (mark == std::string::npos) Violated("the tracer neither crashes nor hangs", ending.err);
-  std::fputs(ending.err.c_str(), stderr);
-  std::abort();
-}
+void Check(Bytes input) { CheckInChild(input, PlayInChild); }
 
 const Registration kTarget({
     .name = "audit_files",
     .covers = "lib/audit/trace/",
     .run = Check,
+    .generate = GenerateSeed,
     .largest_input = 8,
 });
 

@@ -11,8 +11,9 @@
 #include "absl/strings/str_join.h"
 #include "fdr/processor.h"
 #include "fuzz/fdr/logger_model.h"
+#include "fuzz/harness/embedded.h"
+#include "fuzz/harness/in_child.h"
 #include "fuzz/harness/packed.h"
-#include "fuzz/loaded/in_child.h"
 #include "fuzz/loaded/logger_system.h"
 #include "fuzz/loaded/module/xray_state.h"
 #include "fuzz/xray/plain_reader.h"
@@ -38,8 +39,8 @@ class Session {
       : random_(random),
         root_(root),
         messages_(messages),
-        system_{random},
-        module_({profvet_fuzz_logger_images + 4, Load<uint32_t>(profvet_fuzz_logger_images)},
+        system_{random, root},
+        module_(EmbeddedFiles(profvet_fuzz_logger_images)[0],
                 [this](LibcCall& call) { system_.See(call); }) {}
 
   void Play() {
@@ -49,8 +50,10 @@ class Session {
     base_ = random_.Pick<std::string>({"xray-log.", "b-", root_ + "/c", root_.substr(1) + "/d"});
     fs::current_path(base_.ends_with("/d") ? "/" : root_);
     // The name of a log then just fits, or just does not.
-    if (random_.OneIn(12))
-      base_.assign(PATH_MAX - 8 - strlen(program_invocation_short_name) + random_.Below(2), '/');
+    if (random_.OneIn(12)) {
+      base_ = root_;
+      base_.resize(PATH_MAX - 8 - strlen(program_invocation_short_name) + random_.Below(2), '/');
+    }
     is_verbose_ = random_.OneIn(2);
     const bool starts = random_.OneIn(3);
     const std::string options =
@@ -399,8 +402,10 @@ class Session {
 
   fdr::InitStatus state_ = kUninitialized;
   std::optional<LoggerModel> model_;
-  std::array<uint64_t, 5> dropped_ = {};  // The last is no reason.
-  // These start near the real ones, which would otherwise never reach the hot path by mistake.
+  // By reason. The last index is that of no reason, for which the logger must answer 0.
+  std::array<uint64_t, 5> dropped_ = {};
+  // The made-up clock starts at the real time and CPU. A logger that wrongly tried the real clock's
+  // fast path would otherwise see a jump, and fall back on the right one.
   uint64_t tsc_ = fdr::ReadTsc(), started_ = 0;
   uint16_t cpu_ = sched_getcpu();
   std::string said_, ring_;

@@ -405,6 +405,8 @@ int ClosedDescriptors() {
 void Check(Bytes input) {
   Random random(Md5Hash(input));
   const Scratch scratch = MustMakeScratch();
+  RequireOk(Unprivileged([&] { return ListFiles(scratch.folder()).status(); }),
+            "TMPDIR can be reached without root's privileges");
   const int closed = ClosedDescriptors();
   random.Pick({CheckOutput, CheckOutput, CheckOutput, CheckDescriptor, CheckDescriptor,
                CheckListing, CheckHardListing, CheckInput, CheckStream, CheckFailedInput})(

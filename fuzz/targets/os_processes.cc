@@ -143,7 +143,7 @@ void CheckBody(Random& random) {
   const int no_handle = random.Pick({0, ENOSYS});
   struct Shared {
     StopFlag stop;
-    pid_t left;
+    pid_t child, left;
   };
   void* memory =
       mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -151,6 +151,7 @@ void CheckBody(Random& random) {
           "the harness can share memory and adopt orphans");
   Shared& shared = *static_cast<Shared*>(memory);
   const auto body = [&] {
+    shared.child = getpid();
     rlimit core{1, 1};
     getrlimit(RLIMIT_CORE, &core);
     int at_parents_end = 0;
@@ -178,12 +179,17 @@ void CheckBody(Random& random) {
   Require(shared.left <= 0 || SignalThatEnds(shared.left) == SIGKILL,
           "nothing is left of a child's group");
   prctl(PR_SET_CHILD_SUBREAPER, 0);
+  const pid_t child = shared.child;  // 0 if its time ran out before it began.
   munmap(memory, sizeof(Shared));
   Require(ending.kind == kind && ending.code == code &&
               ending.succeeded() == (kind == kExited && code == 0),
           "a child's end is told");
   if (kind != kTimedOut) RequireSame(ending.out, out, "a confined child's output is kept");
-  Require(code == 0 || waitpid(std::stoi(ending.err), nullptr, WNOHANG) < 0, "a child is reaped");
+  if (kind == kExited || kind == kSignalled) {
+    RequireSame(ending.err, absl::StrCat(child), "a child's standard error is kept");
+  }
+  Require(child == 0 ? kind == kTimedOut : waitpid(child, nullptr, WNOHANG) < 0,
+          "a child is reaped");
 }
 
 // The last hook fails on purpose, and so reports what the command would have found.

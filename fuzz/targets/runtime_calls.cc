@@ -3,7 +3,7 @@
 // module is linked with the real archives. Processes take turns, so every count is known exactly;
 // `profvet fuzz --compiler` plays the races.
 
-#include "fuzz/loaded/in_child.h"
+#include "fuzz/harness/in_child.h"
 #include "fuzz/loaded/run.h"
 
 namespace profvet::fuzz::runtime_calls {

@@ -2,7 +2,7 @@
 // files stay readable with all that they held. A failure is reported with its cause, and the next
 // write stores each count once.
 
-#include "fuzz/loaded/in_child.h"
+#include "fuzz/harness/in_child.h"
 #include "fuzz/loaded/run.h"
 
 namespace profvet::fuzz::runtime_faults {

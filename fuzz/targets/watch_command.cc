@@ -2,7 +2,6 @@
 // the audit gives up. The audit's events are exactly those that the program's steps imply.
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -11,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <future>
 #include <system_error>
 
 #include "absl/strings/match.h"
@@ -24,10 +24,17 @@
 #include "base/rules.h"
 #include "collect/supervisor.h"
 #include "fuzz/campaign/target_folder.h"
+#include "fuzz/harness/capabilities.h"
+#include "fuzz/harness/in_child.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/harness/target.h"
 #include "fuzz/watched/inheritance.h"
+#include "fuzz/watched/player_image.h"
 #include "os/process.h"
+
+// Null unless a sanitizer runtime is linked.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] void __sanitizer_set_report_fd(void* fd);
 
 namespace profvet::fuzz::watch_command {
 namespace {
@@ -87,6 +94,10 @@ audit::ImageCache& SystemImages() {
   return images;
 }
 
+void SendSanitizerReportsTo(intptr_t fd) {
+  if (__sanitizer_set_report_fd != nullptr) __sanitizer_set_report_fd(reinterpret_cast<void*>(fd));
+}
+
 // Runs in a process of its own, which becomes the watcher.
 class Performance {
  public:
@@ -105,11 +116,13 @@ class Performance {
 
     SetStage(watcher_);
     const Descriptor errors(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, kPlayerDescriptor));
+    SendSanitizerReportsTo(errors.get());
     Inherited inherited = InheritAtRandom(random_);
     const bool is_prepared = watcher_ == kCollect || !random_.OneIn(4);
     const bool is_protected = !is_prepared || PrepareAndCheck(inherited);
     const Result<int> result = watcher_ == kAudit ? Audit() : Collect(folder);
     dup2(errors.get(), STDERR_FILENO);
+    SendSanitizerReportsTo(STDERR_FILENO);
 
     Require(is_protected, "a prepared process is safe from what it has inherited");
     RequireSame(stage_.observed.text, observed, "the program observes what it does unwatched");
@@ -119,6 +132,7 @@ class Performance {
       const Bytes options = inherited.leak_options;
       absl::StrCat(options, options.empty() ? "" : ":", "detect_leaks=0")
           .copy(inherited.leak_options, sizeof inherited.leak_options);
+      Require(has_own_handler_, "the watcher gets its new-handler back");
       JudgeEvents(result);
       CheckLockOuts();
     }
@@ -134,7 +148,10 @@ class Performance {
 
   void SetStage(Watcher watcher) {
     memset(static_cast<void*>(&stage_), 0, offsetof(Stage, observed));
-    stage_.observed.size = stage_.expected.size = 0;
+    for (Journal* journal : {&stage_.observed, &stage_.expected}) {
+      journal->size = 0;
+      journal->text[0] = '\0';
+    }
     stage_.random = seed_;
     stage_.steps_left = steps_;
     stage_.watcher = watcher;
@@ -204,7 +221,7 @@ class Performance {
                                        .label_variable = is_labelled_ ? "LABEL" : ""},
                                       SystemImages());
     setrlimit(RLIMIT_NOFILE, &descriptors_);
-    Require(std::get_new_handler() == own_handler, "the watcher gets its new-handler back");
+    has_own_handler_ = std::get_new_handler() == own_handler;
     return result;
   }
 
@@ -264,10 +281,11 @@ class Performance {
     RequireSame(heard, expected, "the events are those of the program's steps");
   }
 
-  // Most machines let the player take no other ID, so these calls are only put to the audit.
+  // Only root's player can take another ID, so the audit is also asked about made-up calls.
   void CheckLockOuts() {
     constexpr uint64_t kCalls[2][4] = {{SYS_setuid, SYS_setreuid, SYS_setresuid, SYS_setfsuid},
                                        {SYS_setgid, SYS_setregid, SYS_setresgid, SYS_setfsgid}};
+    constexpr size_t kIdsTaken[4] = {1, 2, 3, 1};
     for (const bool of_group : {false, true}) {
       const uint64_t ours = of_group ? getegid() : geteuid();
       for (size_t which = 0; which < 4; ++which) {
@@ -277,7 +295,7 @@ class Performance {
         call.arguments[foreign] = ours + 1;
         const audit::Stop why = of_group ? audit::Stop::kChangeGroup : audit::Stop::kChangeUser;
         Require(audit::MayLockOutTracer(why, call) ==
-                    (foreign <= which % 3 && !stage_.reads_any_process),
+                    (foreign < kIdsTaken[which] && !stage_.reads_any_process),
                 "only a foreign ID locks out the audit, and only without CAP_SYS_PTRACE");
       }
     }
@@ -296,6 +314,7 @@ class Performance {
                                 : Shortage::kNone;
   int events_before_shortage_ = random_.Below(steps_ + 4);
   int shortage_ = 0;  // Its errno, once it has come.
+  bool has_own_handler_ = false;
   rlimit descriptors_{};
   std::string events_;
   Clock::time_point command_ended_;
@@ -318,6 +337,42 @@ void ServeAsOutsider(const Descriptor& requests, pid_t watcher, Stage& stage) {
   }
 }
 
+// Has the kernel kill this process's group once nobody holds the pipe's other end. Unlike the
+// parent-death signal, that reaches the players too, and does so before the watcher's ID is free.
+void DieWithOutsider(const Descriptor& lifeline) {
+  Require(dup2(lifeline.get(), kLifelineDescriptor) >= 0 &&
+              fcntl(kLifelineDescriptor, F_SETOWN, -getpid()) == 0 &&
+              fcntl(kLifelineDescriptor, F_SETSIG, SIGKILL) == 0 &&
+              fcntl(kLifelineDescriptor, F_SETFL, O_ASYNC) == 0,
+          "the harness can tie a group's life to a pipe");
+}
+
+// Linux ignores a limit of 0 if cores go to a program, but starts none at a limit of 1.
+void ForbidCores() {
+  rlimit limit{};
+  getrlimit(RLIMIT_CORE, &limit);
+  limit.rlim_cur = std::min<rlim_t>(1, limit.rlim_max);
+  setrlimit(RLIMIT_CORE, &limit);
+}
+
+void SeeThrough(const Descriptor& requests, pid_t watcher, Stage& stage) {
+  std::promise<void> end;
+  std::future<bool> is_in_time = std::async(std::launch::async, [&, ended = end.get_future()] {
+    const bool has_ended = ended.wait_for(kLongestChildRun) == std::future_status::ready;
+    kill(-watcher, SIGKILL);
+    return has_ended;
+  });
+  ServeAsOutsider(requests, watcher, stage);
+  // The group's ID stays ours until the watcher is reaped.
+  siginfo_t info{};
+  TEMP_FAILURE_RETRY(waitid(P_PID, watcher, &info, WEXITED | WNOWAIT));
+  end.set_value();
+  if (!is_in_time.get()) Violated("the watcher and the players end", stage.observed.text);
+  int status = -1;
+  TEMP_FAILURE_RETRY(waitpid(watcher, &status, 0));
+  if (status != 0) Violated("the watcher ends well", absl::StrCat("wait status ", status));
+}
+
 void Check(Bytes input) {
   // The work is done in other processes, so the engine has nothing to steer by.
   Random random(Md5Hash(input));
@@ -327,20 +382,21 @@ void Check(Bytes input) {
   std::optional<Scratch> scratch;
   if (watcher == kCollect) scratch.emplace(MustMakeScratch());
   const Descriptor memory(memfd_create("stage", MFD_CLOEXEC));
-  int ends[2];
-  Require(ftruncate(memory.get(), sizeof(Stage)) == 0 && pipe2(ends, O_CLOEXEC) == 0,
-          "the harness can make a file and a pipe");
-  const Descriptor requests(ends[0]);
+  int ends[2], lifeline_ends[2];
+  Require(ftruncate(memory.get(), sizeof(Stage)) == 0 && pipe2(ends, O_CLOEXEC) == 0 &&
+              pipe2(lifeline_ends, O_CLOEXEC) == 0,
+          "the harness can make a file and pipes");
+  const Descriptor requests(ends[0]), lifeline(lifeline_ends[0]), hold(lifeline_ends[1]);
   auto* stage = static_cast<Stage*>(
       mmap(nullptr, sizeof(Stage), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0));
   const pid_t child = fork();
   Require(child >= 0, "the harness can fork");
   if (child == 0) {
     setpgid(0, 0);  // Job control does not stop a group whose parents are all inside it.
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    DieWithOutsider(lifeline);
+    close(hold.get());
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    const rlimit no_core{};
-    setrlimit(RLIMIT_CORE, &no_core);
+    ForbidCores();
     dup2(memory.get(), kStageDescriptor);
     dup2(ends[1], kRequestDescriptor);
     dup2(Descriptor(open(player.path().c_str(), O_RDONLY)).get(), kPlayerDescriptor);
@@ -350,10 +406,7 @@ void Check(Bytes input) {
     _exit(0);
   }
   close(ends[1]);
-  ServeAsOutsider(requests, child, *stage);
-  int status = -1;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  if (status != 0) Violated("the watcher ends well", absl::StrCat("wait status ", status));
+  SeeThrough(requests, child, *stage);
   munmap(stage, sizeof(Stage));
 }
 

@@ -1,8 +1,8 @@
 // Property: in a generated /proc, collect finds just the processes and mappings that matter, and it
-// waits for leftover processes as docs/collect.md says.
+// waits for leftover processes as docs/collect.md says. The audit knows whether that /proc is
+// of its own PID namespace.
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -17,11 +17,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "audit/trace/tracee.h"
-#include "base/md5.h"
 #include "collect/supervisor.h"
 #include "fuzz/campaign/target_folder.h"
-#include "fuzz/harness/target.h"
-#include "fuzz/watched/inheritance.h"
+#include "fuzz/harness/in_child.h"
+#include "fuzz/harness/namespaces.h"
+#include "fuzz/watched/player_image.h"
 
 namespace profvet::fuzz::watch_processes {
 namespace {
@@ -30,15 +30,6 @@ namespace fs = std::filesystem;
 
 constexpr int kOwnUser = 1000;
 constexpr char kDrop[] = "/proc/drop";
-
-void EnterOwnNamespaces() {
-  const std::pair<const char*, std::string> settings[] = {
-      {"/proc/self/setgroups", "deny"},
-      {"/proc/self/uid_map", absl::StrCat(kOwnUser, " ", geteuid(), " 1")},
-      {"/proc/self/gid_map", absl::StrCat(kOwnUser, " ", getegid(), " 1")}};
-  Require(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0, "the harness can make a user namespace");
-  for (const auto& [path, text] : settings) MustPutFile(path, text);
-}
 
 // Covers /proc with a new one, which has this process and the files that others refer to.
 void MountProc() {
@@ -300,11 +291,9 @@ void CheckWait(Random& random) {
   Require(!later.IsEarlierCommandRunning(), "a later collector knows that the command has ended");
 }
 
-void CheckAll(Bytes input) {
-  // The work is done in another process, so the engine has nothing to steer by.
-  Random random(Md5Hash(input));
+void CheckAll(Random& random, const std::string& /*folder*/, const MemoryFile& /*messages*/) {
   close_range(3, ~0U, 0);
-  EnterOwnNamespaces();
+  EnterOwnNamespaces(kOwnUser);
   for (const auto check :
        {CheckProcesses, CheckProcesses, random.Pick({CheckOwnership, CheckHandOver}), CheckWait}) {
     MountProc();
@@ -312,15 +301,11 @@ void CheckAll(Bytes input) {
   }
 }
 
-void Check(Bytes input) {
-  const Ending ending = RequireOk(RunInChild([&] { CheckAll(input); }), "the harness can fork");
-  fputs(ending.err.c_str(), stderr);
-  Require(ending.succeeded(), "the checks end well");
-}
+void Check(Bytes input) { CheckInChild(input, CheckAll); }
 
 const Registration kTarget({
     .name = "watch_processes",
-    .covers = "lib/collect/(processes|supervisor)",
+    .covers = "lib/(collect/(processes|supervisor)|audit/trace/tracee)",
     .run = Check,
     .largest_input = 64,
 });

@@ -11,10 +11,6 @@ target_compile_options(profvet_fuzz_player PRIVATE -O0 -g0 -fPIE -fno-sanitize=a
 target_link_options(profvet_fuzz_player PRIVATE -pie -static-libgcc -fno-sanitize=all LINKER:-z,now)
 add_dependencies(profvet_fuzz_watched profvet_fuzz_player)
 
-# The player is compiled in, so that a fuzzer stays one file. A compiler cache would miss changes.
-set(PLAYER ${CMAKE_CURRENT_BINARY_DIR}/profvet_fuzz_player)
-configure_file(image.c.in image.c @ONLY)
-target_sources(profvet_fuzz_watched PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/image.c)
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/image.c PROPERTIES
-  OBJECT_DEPENDS ${PLAYER} SKIP_UNITY_BUILD_INCLUSION ON)
-set_target_properties(profvet_fuzz_watched PROPERTIES C_COMPILER_LAUNCHER "")
+include(../harness/embedded.cmake)
+profvet_fuzz_embed(profvet_fuzz_watched player_images
+  ${CMAKE_CURRENT_BINARY_DIR}/profvet_fuzz_player)

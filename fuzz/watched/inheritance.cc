@@ -1,7 +1,6 @@
 #include "fuzz/watched/inheritance.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -12,17 +11,8 @@
 
 #include "absl/strings/str_cat.h"
 
-extern "C" const char profvet_fuzz_player_image[];
-
 namespace profvet::fuzz {
 namespace {
-
-struct Capabilities {
-  Capabilities() { syscall(SYS_capget, &header, sets); }
-
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
-  __user_cap_data_struct sets[2]{};
-};
 
 uint64_t SetOf(std::initializer_list<int> signals) {
   uint64_t set = 0;
@@ -31,10 +21,6 @@ uint64_t SetOf(std::initializer_list<int> signals) {
 }
 
 }  // namespace
-
-Bytes PlayerImage() {
-  return {profvet_fuzz_player_image + 4, Load<uint32_t>(profvet_fuzz_player_image)};
-}
 
 Inherited InheritAtRandom(Random& random) {
   // A breakpoint resets SIGTRAP, a sanitizer keeps the faults, and libc keeps 32 and 33.
@@ -74,19 +60,6 @@ uint64_t BlockedSignals() {
   uint64_t mask = 0;
   syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, sizeof mask);
   return mask;
-}
-
-bool HasCapability(int capability) {
-  return (Capabilities().sets[0].effective >> capability & 1) != 0;
-}
-
-void DropCapability(int capability) {
-  if (prctl(PR_CAPBSET_DROP, capability) != 0) return;
-  Capabilities own;
-  for (uint32_t* set : {&own.sets->effective, &own.sets->permitted, &own.sets->inheritable}) {
-    *set &= ~(1U << capability);
-  }
-  syscall(SYS_capset, &own.header, own.sets);
 }
 
 }  // namespace profvet::fuzz

@@ -5,23 +5,15 @@
 
 #include <string>
 
-#include "base/bytes.h"
 #include "fuzz/harness/random.h"
 #include "fuzz/watched/stage.h"
 
 namespace profvet::fuzz {
 
-// The player's file.
-Bytes PlayerImage();
-
 // Gives this process a random state, and returns that. It may close the standard descriptors.
 Inherited InheritAtRandom(Random& random);
 std::string DescribeInherited(const Inherited& inherited);
 uint64_t BlockedSignals();
-
-bool HasCapability(int capability);
-// For this process, and for all that it starts.
-void DropCapability(int capability);
 
 }  // namespace profvet::fuzz
 

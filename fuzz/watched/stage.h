@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 // The descriptors that the player inherits.
-enum { kStageDescriptor = 60, kRequestDescriptor, kPlayerDescriptor };
+enum { kStageDescriptor = 60, kRequestDescriptor, kPlayerDescriptor, kLifelineDescriptor };
 
 enum Watcher { kUnwatched, kAudit, kCollect };
 

@@ -74,7 +74,10 @@ static long CallWithStack(Callee callee, const long arguments[6]) {
 }
 #define CALL_KERNEL(...) CallWithStack(syscall, (long[6]){__VA_ARGS__})
 
-// Endings.
+// Endings. An audit that has given up does not tell how a process ended, so each notes that it has
+// come as far as its last call.
+
+static void ObserveLastCall(void) { OBSERVE("makes its last call\n"); }
 
 static void ExpectEnd(const struct Actor* actor, int status, int signal, bool has_stack) {
   const bool owns_memory = actor->owner == getpid();
@@ -92,6 +95,7 @@ static void DieOfSignal(const struct Actor* actor) {
   const int number = Below(3) == 0 || actor->owner != getpid() ? mild : core;
   signal(number, SIG_DFL);
   ExpectEnd(actor, 0, number, number == core && number != SIGQUIT);
+  ObserveLastCall();
   CallWithStack(number == SIGILL ? Illegal : syscall,
                 (long[6]){SYS_tgkill, getpid(), gettid(), number});
 }
@@ -108,6 +112,7 @@ static void DieDuringStop(const struct Actor* actor) {
     EXPECT("%d write %lx interrupted 9\n", actor->owner, (uintptr_t)counters);
   }
   ExpectEnd(actor, 0, SIGKILL, false);
+  ObserveLastCall();
   stage->cue.signal = SIGKILL;
   stage->cue.tid = gettid();
   if (place == kAtDump) CallSetDumped(actor, false);
@@ -136,6 +141,7 @@ static void ChangeCredentials(const struct Actor* actor) {
   if (!locks_out) return;
   ExpectLook(getpid(), "snapshot");
   EXPECT("%d end 0 status 0 signal 0 exit-unseen\n", getpid());
+  ObserveLastCall();
   _exit(0);
 }
 
@@ -156,6 +162,7 @@ static void End(struct Actor* actor) {
   }
   const bool ends_all = way != 5 || !is_alone;
   ExpectEnd(actor, status, 0, ends_all);
+  ObserveLastCall();
   CALL_KERNEL(ends_all ? SYS_exit_group : SYS_exit, status);
 }
 
@@ -252,6 +259,7 @@ static void OutliveParent(struct Actor* actor, const struct Birth* birth) {
   if (!dies_with_it) return;
   signal(SIGHUP, SIG_DFL);
   ExpectEnd(actor, 0, SIGHUP, false);
+  ObserveLastCall();
   ChangeMask(SIG_SETMASK, 0);
 }
 
@@ -276,7 +284,7 @@ static long StartProcess(struct Birth* birth) {
   const bool is_old_call = Below(2);
   long child;
   if (is_old_call && flags == (CLONE_VM | CLONE_VFORK)) {
-    child = vfork();
+    child = vfork();  // NOLINT(bugprone-unsafe-functions): the audit must follow it.
   } else if (flags & CLONE_VM) {
     child = clone(BeBorn, NewStack(), flags | exit_signal, birth);
   } else if (is_old_call) {
@@ -318,6 +326,7 @@ static void BecomeDaemon(struct Actor* actor) {
   if (birth.flags & CLONE_VM) ExpectLook(stage->handshake, "inherit");
   EXPECT("%d end 0 status 7 signal 0", getpid());
   stack_ends_line = true;
+  ObserveLastCall();
   CALL_KERNEL(SYS_exit_group, 7);
 }
 
@@ -456,6 +465,7 @@ int main(int count, char** words) {
   actor.parked = 0;
   actor.is_joined = false;
   HandleSignals();
+  atexit(ObserveLastCall);
   if (stage->lingers) BecomeDaemon(&actor);
   Play(&actor);
 }
