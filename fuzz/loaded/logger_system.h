@@ -35,7 +35,11 @@ struct LoggerSystem {
     const bool is_ring =
         name == "mmap" && (call.Argument(3) & MAP_FIXED) == 0 && in_child != nullptr;
     if (name == "mkostemps") Create(call);
-    if (name == "close" && call.Argument(0) == descriptor) call.Make(), descriptor = -1;
+    if (name == "close" && call.Argument(0) == descriptor) {
+      call.Make();
+      descriptor = -1;
+      if (random.OneIn(4)) call.Fail(EINTR);  // The file is closed all the same.
+    }
     if (name == failing && !is_message && (name != "mmap" || is_ring) && random.OneIn(2) &&
         name != "mkostemps") {
       struck = std::exchange(failing, "");

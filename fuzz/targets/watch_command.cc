@@ -39,6 +39,9 @@ extern "C" [[gnu::weak]] void __sanitizer_set_report_fd(void* fd);
 namespace profvet::fuzz::watch_command {
 namespace {
 
+static_assert(kBelowAuditStops + 1 == static_cast<int>(audit::Stop::kExec) &&
+              kAboveAuditStops - 1 == static_cast<int>(audit::Stop::kAddFilter));
+
 // In the form in which the player notes what it expects.
 std::string LineOf(const audit::Event& event) {
   std::string line =

@@ -10,6 +10,9 @@
 // The descriptors that the player inherits.
 enum { kStageDescriptor = 60, kRequestDescriptor, kPlayerDescriptor, kLifelineDescriptor };
 
+// The numbers on either side of those by which the audit knows the stops of its own filter.
+enum { kBelowAuditStops = 0x9e4f, kAboveAuditStops = 0x9e5c };
+
 enum Watcher { kUnwatched, kAudit, kCollect };
 
 // A signal for the outsider to send. It continues a watcher that this stops.

@@ -370,7 +370,7 @@ static void ChooseDeathSignal(struct Actor* actor) {
 static void AddFilter(struct Actor* actor) {
   struct sock_filter code[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getpgid, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE | PICK(0, 1, 0x9e4f, 0x9e5b)),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE | PICK(0, 1, kBelowAuditStops, kAboveAuditStops)),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   const struct sock_fprog filter = {sizeof code / sizeof *code, code};
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
