@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "audit/ledger/wording.h"
@@ -24,9 +25,27 @@ std::string Flattened(const std::string& text) {
   return flat;
 }
 
+// The text shows bytes that are not UTF-8 as \xNN, where the JSON has only U+FFFD.
+std::string WithJsonsReplacements(absl::string_view text) {
+  std::string replaced;
+  while (!text.empty()) {
+    std::string bytes;
+    for (unsigned byte = 0; absl::StartsWith(text, "\\x") && text.size() >= 4 &&
+                            absl::SimpleHexAtoi(text.substr(2, 2), &byte) && byte >= 0x80;
+         text.remove_prefix(4)) {
+      bytes += static_cast<char>(byte);
+    }
+    if (!bytes.empty()) replaced += Printable(Json::parse(JsonLine(bytes)).get<std::string>());
+    if (text.empty()) break;
+    replaced += text.front();
+    text.remove_prefix(1);
+  }
+  return replaced;
+}
+
 std::string ExpectedStep(const Json& step) {
   std::string text = "    " + step["step"].get<std::string>();
-  if (step.contains("file")) text += " " + audit::BaseName(step["file"]);
+  if (step.contains("file")) text += " " + Printable(audit::BaseName(step["file"]));
   text += ": " + step["memory"].dump() + " in memory";
   if (!step.value("before", Json()).is_null() && !step["after"].is_null()) {
     text += ", " + step["before"].dump() + " -> " + step["after"].dump() + " on file";
@@ -274,7 +293,7 @@ std::string ReportMistake(const Json& json, const std::string& text, bool all) {
   if (json["verdict"] != (has_error ? "faulty" : has_gap ? "not-audited" : "clean")) {
     return "the verdict does not follow from the findings";
   }
-  return TextMistake(json, Flattened(text), all);
+  return TextMistake(json, Flattened(WithJsonsReplacements(text)), all);
 }
 
 }  // namespace profvet::fuzz

@@ -4,6 +4,7 @@
 
 #include "audit/ledger/held_counts.h"
 #include "audit/ledger/rules.h"
+#include "fuzz/audit/reports.h"
 #include "fuzz/audit/simulation.h"
 
 namespace profvet::audit {
@@ -34,6 +35,24 @@ TEST(LedgerProperty, TheOracleNoticesAMissingWrite) {
   }
   std::erase_if(run.events, [](const Event& event) { return event.kind() == EventKind::kWrite; });
   EXPECT_NE(fuzz::LedgerMistake(run), "");
+}
+
+// The stock runtime can write to a name that another thread has just freed.
+TEST(LedgerProperty, TextAndJsonAgreeOnAFileNameThatIsNotText) {
+  int escaped = 0;
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    fuzz::Random random(seed);
+    fuzz::SimulatedRun run = fuzz::SimulateRun(random);
+    for (Event& event : run.events) {
+      if (auto* write = std::get_if<events::Write>(&event.payload))
+        write->path += "\xbc\x1b\xe2\x80";
+    }
+    const Result<fuzz::AuditReports> reports = fuzz::ReportOn(run.events, {.show_healthy = true});
+    ASSERT_TRUE(reports.ok());
+    EXPECT_EQ(fuzz::ReportMistake(reports->json, reports->text, /*all=*/true), "") << reports->text;
+    escaped += reports->text.find(R"(\xbc\x1b\xe2\x80)") != std::string::npos ? 1 : 0;
+  }
+  EXPECT_GT(escaped, 10);
 }
 
 // A program with one counter.
