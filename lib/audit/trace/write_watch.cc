@@ -420,7 +420,9 @@ bool WriteWatch::ReadBack(events::Write& event) {
     event.outcome = WriteOutcome::kInterleaved;
     event.damaged = after.file_size != 0;
   } else if (event.outcome != WriteOutcome::kWritten || !event.after) {
-    event.damaged = after.file_size != 0 && !FileIsReadable();
+    // What follows an append is a later writer's, which may not have finished.
+    const uint64_t end = appends() ? start_ + written_ : UINT64_MAX;
+    event.damaged = after.file_size != 0 && !FileIsReadableUpTo(end);
   }
   if (event.damaged || event.outcome == WriteOutcome::kInterleaved) event.after.reset();
   NoteMisplacement(event);
@@ -442,7 +444,7 @@ void WriteWatch::OnMapped() {
   event.build_id = now.build_id;
   event.offset = now.counters_offset;
   event.size = now.file_size;
-  event.damaged = module_->map().has_value_sites && !FileIsReadable();
+  event.damaged = module_->map().has_value_sites && !FileIsReadableUpTo(UINT64_MAX);
   NoteMisplacement(event);
   files_.Add(path_, id_, module_->image->counter_map);
   if (!CanSpare(file)) file = Descriptor();
@@ -476,9 +478,10 @@ void WriteWatch::NoteMisplacement(events::Write& event) const {
 }
 
 // Reads all of it, so only where something has already gone wrong.
-bool WriteWatch::FileIsReadable() const {
+bool WriteWatch::FileIsReadableUpTo(uint64_t end) const {
   const Descriptor file = OpenFile();
-  return CheckProfiles(ReadProcFile(getpid(), absl::StrCat("fd/", file.get()))).ok();
+  const std::string content = ReadProcFile(getpid(), absl::StrCat("fd/", file.get()));
+  return CheckProfiles(Bytes(content).substr(0, end)).ok();
 }
 
 uint64_t WriteWatch::Position() const {

@@ -86,7 +86,7 @@ class WriteWatch {
   void LoseSight();
   Descriptor OpenFile() const;
   std::optional<StoredProfile> ReadFileAt(uint64_t start) const;
-  bool FileIsReadable() const;
+  bool FileIsReadableUpTo(uint64_t end) const;
   uint64_t Position() const;
   bool appends() const;
 
