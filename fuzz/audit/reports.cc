@@ -12,6 +12,7 @@
 #include "audit/report/recover.h"
 #include "audit/report/report.h"
 #include "base/names.h"
+#include "base/saturating.h"
 
 namespace profvet::fuzz {
 namespace {
@@ -265,21 +266,22 @@ Result<AuditReports> ReportOn(const std::vector<audit::Event>& events,
 }
 
 std::string ReportMistake(const Json& json, const std::string& text, bool all) {
-  // The totals are added, and the sites taken off.
-  std::map<std::string, uint64_t> sums;
+  // The report's sums stop at the largest count, which a corrupt pool file can reach.
+  std::map<std::string, uint64_t> totals = {{"lost", 0}, {"doubled", 0}}, of_sites = totals;
   for (const Json& binary : json["binaries"]) {
-    for (const char* key : {"lost", "doubled"}) sums[key] += binary[key].get<uint64_t>();
+    for (auto& [key, total] : totals) total = SaturatingAdd(total, binary[key].get<uint64_t>());
   }
   std::pair<uint64_t, uint64_t> last_size(UINT64_MAX, 0);
   std::set<std::string> rules_with_sites;
   for (const Json& site : json["sites"]) {
     const bool doubled = absl::StartsWith(site["rule"].get<std::string>(), "doubled");
     const std::pair<uint64_t, uint64_t> size(site["lost_lines"], site["counts"]);
-    sums[doubled ? "doubled" : "lost"] -= size.second;
+    uint64_t& sum = of_sites[doubled ? "doubled" : "lost"];
+    sum = SaturatingAdd(sum, size.second);
     if (size > std::exchange(last_size, size)) return "the sites are out of order";
     rules_with_sites.insert(site["rule"].get<std::string>());
   }
-  if (sums["lost"] != 0 || sums["doubled"] != 0) return "the sites do not add up to the totals";
+  if (of_sites != totals) return "the sites do not add up to the totals";
   bool has_error = false, has_gap = false;
   for (const Json& finding : json["findings"]) {
     has_error |= finding["severity"] == "error";

@@ -55,6 +55,23 @@ TEST(LedgerProperty, TextAndJsonAgreeOnAFileNameThatIsNotText) {
   EXPECT_GT(escaped, 10);
 }
 
+TEST(LedgerProperty, SitesAddUpToATotalThatHasSaturated) {
+  std::vector<Event> run;
+  for (const Pid pid : {1, 2, 3}) {
+    run.push_back({events::Start(), pid});
+    run.push_back({events::Load{.path = "/program"}, pid, 1});
+    const Look look{Counts{{0, UINT64_MAX - 1}}};
+    run.push_back({events::Snapshot{look}, pid, 1});
+    if (pid == 1) run.push_back({events::Reset{look}, pid, 1});
+    run.push_back({events::End(), pid});
+  }
+  const Result<fuzz::AuditReports> reports = fuzz::ReportOn(run, {.show_healthy = true});
+  ASSERT_TRUE(reports.ok());
+  EXPECT_EQ(reports->json["sites"].size(), 2);
+  EXPECT_EQ(reports->json["binaries"][0]["lost"], UINT64_MAX);
+  EXPECT_EQ(fuzz::ReportMistake(reports->json, reports->text, /*all=*/true), "") << reports->text;
+}
+
 // A program with one counter.
 class LedgerTest : public testing::Test {
  protected:
