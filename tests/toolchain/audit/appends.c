@@ -1,6 +1,5 @@
 // Is killed at a chosen point while the stock runtime appends its profile to p.profraw. Link it
-// with
-// --wrap=fwrite,--wrap=fclose.
+// with --wrap=fwrite,--wrap=fclose.
 //
 //   appends N       after N calls of fwrite, or after the last if there are fewer
 //   appends rival   after its last write, while a child has appended only a part of its profile
