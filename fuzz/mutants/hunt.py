@@ -30,6 +30,7 @@ class Verdict:
 
 def survey(judge: Judge, mutants: list[Mutant], seconds: float) -> bool:
     """Runs a judge with no mutant on, and says whether it passed. For a test, `seconds` is 0."""
+    print("Surveying", judge.name, file=sys.stderr)
     with tempfile.NamedTemporaryFile() as file:
         hits = Path(file.name)
         clear_hits(hits)

@@ -1,7 +1,7 @@
 """Runs a command where a mutant can do no harm.
 
 A mutant may remove the wrong folder or signal the wrong process. So it sees only its own processes,
-has no network, and can write only to a /tmp of its own.
+has no network, can write only to a /tmp of its own, and can start only so many processes.
 """
 
 import os
@@ -9,15 +9,17 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-MEMORY_KIB = 6 << 20
+MEMORY_BYTES = 6 << 30
 TMP_BYTES = 2 << 30
+THREADS = 4096
+
+# The machine's root is still root in a user namespace: it may change the kernel's settings under
+# /proc/sys, and no limit on processes holds for it.
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 # Some tests make namespaces of their own, which Linux allows only where /proc is shown whole.
 # The shell stays as process 1, so that the time of all that it reaps is counted.
-FIRST_PROCESS = (
-    f'mount -t proc proc /proc && ulimit -Sc 0 && ulimit -d {MEMORY_KIB} || exit 125; '
-    '"$@"; exit $?'
-)
+FIRST_PROCESS = 'mount -t proc proc /proc || exit 125; "$@"; exit $?'
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,21 @@ def run(
     """A command fails, and is charged all its patience, once it has taken that many seconds."""
     tree = os.getcwd()
     walls = [
+        *(AS_NOBODY if os.geteuid() == 0 else []),
         "bwrap", "--unshare-all", "--as-pid-1", "--new-session", "--die-with-parent",
-        "--uid", "0", "--cap-add", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
-        "--size", str(TMP_BYTES), "--perms", "1777", "--tmpfs", "/tmp", "--ro-bind", tree, tree,
+        "--uid", "0", "--gid", "0", "--cap-add", "ALL",
+        "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
     ]
+    for folder in "/tmp", "/dev/shm":
+        walls += ["--size", str(TMP_BYTES), "--perms", "1777", "--tmpfs", folder]
+    walls += ["--ro-bind", tree, tree]
     if writable:
+        writable.chmod(0o666)
         walls += ["--bind", str(writable), str(writable)]
+    walls += ["prlimit", "--core=0:", f"--data={MEMORY_BYTES}", f"--nproc={THREADS}"]
     child = subprocess.Popen(
         [*walls, "sh", "-c", FIRST_PROCESS, "sh", "timeout", "-k", "1", str(patience), *command],
-        env=os.environ | variables | {"TMPDIR": "/tmp"},
+        env=os.environ | variables | {"TMPDIR": "/tmp", "HOME": "/tmp"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
