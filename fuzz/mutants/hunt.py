@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import judges
+import sandbox
 from judges import Judge
 from mutant import Mutant, built_into, clear_hits, read_hits
 
 FIRST_RUNS = 20
+LAST_LINES = 60
 FIRST_TURN_SECONDS = 0.25
 TURN_GROWTH = 4
 
@@ -31,13 +33,16 @@ class Verdict:
 def survey(judge: Judge, mutants: list[Mutant], seconds: float) -> bool:
     """Runs a judge with no mutant on, and says whether it passed. For a test, `seconds` is 0."""
     print("Surveying", judge.name, file=sys.stderr)
-    with tempfile.NamedTemporaryFile() as file:
+    with tempfile.NamedTemporaryFile() as file, tempfile.TemporaryFile() as output:
         hits = Path(file.name)
         clear_hits(hits)
         runs = FIRST_RUNS
         while True:
-            ending = judge.run(runs, 1, {"PROFVET_MUTANT_HITS": file.name}, hits)
+            ending = judge.run(runs, 1, {}, sandbox.Notes(hits, output))
             if not ending.passed:
+                output.seek(0)
+                last = output.read().decode(errors="replace").splitlines()[-LAST_LINES:]
+                print(f"{judge.name} fails with no mutant on:", *last, sep="\n  ", file=sys.stderr)
                 return False
             if ending.seconds >= seconds / 2:
                 break
@@ -109,8 +114,7 @@ def describe(verdict: Verdict) -> str:
     if not verdict.fuzzer:
         names = [judge.name for judge in verdict.fuzzers_reaching]
         fate += f"; fuzzers that reach it: {', '.join(names[:4]) or 'none'}"
-    return (f"- {mutant.file}:{mutant.line}, {mutant.change} (mutant {mutant.id}): {fate}\n"
-            f"  `{mutant.source()}`")
+    return f"- {mutant.title}: {fate}\n  `{mutant.source()}`"
 
 
 def row(title: str, verdicts: list[Verdict]) -> str:
@@ -124,7 +128,7 @@ def row(title: str, verdicts: list[Verdict]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def report(verdicts: list[Verdict], left_out: list[Judge]) -> None:
+def report(verdicts: list[Verdict]) -> None:
     print("\n| Library | Mutants | Reached by fuzzers | Caught by fuzzers | By fuzzers or tests |")
     print("|---|--:|--:|--:|--:|")
     for library in sorted({verdict.mutant.library for verdict in verdicts}):
@@ -134,9 +138,13 @@ def report(verdicts: list[Verdict], left_out: list[Judge]) -> None:
     for verdict in sorted(verdicts, key=lambda each: (each.mutant.file, each.mutant.line)):
         if not verdict.fuzzer:
             print(describe(verdict))
-    if left_out:
-        print("\nLeft out, since they fail here with no mutant on:\n")
-        print("\n".join(f"- {judge.name}" for judge in left_out))
+
+
+def report_unreached(mutants: list[Mutant], surveyed: list[Judge]) -> None:
+    unreached = set(mutants).difference(*(judge.hits for judge in surveyed))
+    print(f"\nNothing reaches these {len(unreached)} ({len(unreached) / len(mutants):.1%}):\n")
+    for mutant in sorted(unreached, key=lambda each: (each.file, each.line, each.column)):
+        print(f"- {mutant.title}\n  `{mutant.source()}`")
 
 
 def main() -> None:
@@ -145,11 +153,14 @@ def main() -> None:
     for option in "--mutants", "--seconds", "--survey", "--jobs":
         parser.add_argument(option, type=int, required=True)
     parser.add_argument("--only", required=True)
-    parser.add_argument("--no-tests", action="store_true")
+    for option in "--no-tests", "--unreached":
+        parser.add_argument(option, action="store_true")
     options = parser.parse_args()
 
     built = built_into([*options.build.glob("lib/**/*.a"), options.build / "bin/profvet"])
-    mutants = [each for each in built if re.search(options.only, each.file)][: options.mutants]
+    mutants = [each for each in built if re.search(options.only, each.file)]
+    if not options.unreached:
+        mutants = mutants[: options.mutants]
     if not mutants:
         sys.exit(f"fuzz-mutants: no mutant is in a file that matches '{options.only}'")
     print(f"{len(mutants)} mutants, of {len(built)} that are built in.", flush=True)
@@ -160,8 +171,13 @@ def main() -> None:
             *pool.map(lambda judge: survey(judge, mutants, options.survey), fuzzers),
             *pool.map(lambda judge: survey(judge, mutants, 0), tests),
         ]
-        verdicts = [*pool.map(lambda each: hunt(each, fuzzers, tests, options.seconds), mutants)]
-    report(verdicts, [judge for judge, ok in zip(fuzzers + tests, passed) if not ok])
+        if options.unreached:
+            report_unreached(mutants, fuzzers + tests)
+        else:
+            report([*pool.map(lambda each: hunt(each, fuzzers, tests, options.seconds), mutants)])
+    if left_out := [judge for judge, ok in zip(fuzzers + tests, passed) if not ok]:
+        print("\nLeft out, since they fail here with no mutant on:\n")
+        print("\n".join(f"- {judge.name}" for judge in left_out))
 
 
 if __name__ == "__main__":

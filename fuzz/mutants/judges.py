@@ -25,11 +25,11 @@ class Judge:
     hits: dict[Mutant, int] = field(default_factory=dict)
 
     def run(
-        self, runs: int, seed: int, variables: dict[str, str], writable: Path | None = None
+        self, runs: int, seed: int, variables: dict[str, str], notes: sandbox.Notes | None = None
     ) -> sandbox.Ending:
         expected = runs / self.runs_a_second if self.runs_a_second else self.seconds
         patience = HANG_SECONDS * (1 + expected) if self.seconds else 300
-        return sandbox.run(self.command(runs, seed), patience, variables, writable)
+        return sandbox.run(self.command(runs, seed), patience, variables, notes)
 
     def promise(self, mutant: Mutant) -> tuple[bool, float]:
         """The higher, the sooner it is tried."""

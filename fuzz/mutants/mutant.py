@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-HIT_SLOTS = 1 << 18  # As in switch.h.
+HIT_SLOTS = 1 << 21  # As in switch.h.
 
 
 @dataclass(frozen=True, order=True)
@@ -19,6 +19,10 @@ class Mutant:
     @property
     def library(self) -> str:
         return self.file.split("/")[1]
+
+    @property
+    def title(self) -> str:
+        return f"{self.file}:{self.line}, {self.change} (mutant {self.id})"
 
     def source(self) -> str:
         """The line, with a mark before the place that is changed."""

@@ -37,9 +37,8 @@ using llvm::Value;
 
 llvm::cl::opt<std::string> tree("mutant-tree", llvm::cl::desc("The folder that holds lib/"));
 llvm::cl::opt<unsigned> seed("mutant-seed", llvm::cl::desc("Decides which mutants are built in"));
-
-// Each mutant that is built in costs a call, so all of them would slow the fuzzers too much.
-constexpr unsigned kBuiltInOneOf = 32;
+llvm::cl::opt<unsigned> one_of("mutant-one-of", llvm::cl::desc("Builds in one mutant of so many"),
+                               llvm::cl::init(1));
 
 struct Place {
   std::string name;  // lib/base/json.cc:12:7
@@ -208,7 +207,7 @@ class Mutator {
     const std::string title = place_.name + " " + change;
     const uint64_t hash = llvm::xxh3_64bits(std::to_string(seed) + title);
     const auto id = static_cast<uint32_t>(hash >> 33);
-    if (hash % kBuiltInOneOf != 0 || id == 0) return std::nullopt;
+    if (hash % one_of != 0 || id == 0) return std::nullopt;
     instruction_.getModule()->appendModuleInlineAsm(
         llvm::formatv(".pushsection .mutants,\"MS\",@progbits,1\n.asciz \"@mutant {0} {1}\"\n"
                       ".popsection",

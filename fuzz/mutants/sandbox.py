@@ -8,6 +8,7 @@ import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 MEMORY_BYTES = 6 << 30
 TMP_BYTES = 2 << 30
@@ -28,8 +29,16 @@ class Ending:
     seconds: float  # Of processor time, which other work on the machine does not change.
 
 
+@dataclass(frozen=True)
+class Notes:
+    """The files that a run with no mutant on may write."""
+
+    hits: Path
+    output: IO[bytes]
+
+
 def run(
-    command: list[str], patience: float, variables: dict[str, str], writable: Path | None = None
+    command: list[str], patience: float, variables: dict[str, str], notes: Notes | None = None
 ) -> Ending:
     """A command fails, and is charged all its patience, once it has taken that many seconds."""
     tree = os.getcwd()
@@ -42,16 +51,17 @@ def run(
     for folder in "/tmp", "/dev/shm":
         walls += ["--size", str(TMP_BYTES), "--perms", "1777", "--tmpfs", folder]
     walls += ["--ro-bind", tree, tree]
-    if writable:
-        writable.chmod(0o666)
-        walls += ["--bind", str(writable), str(writable)]
+    if notes:
+        notes.hits.chmod(0o666)
+        walls += ["--bind", str(notes.hits), str(notes.hits)]
+        variables = variables | {"PROFVET_MUTANT_HITS": str(notes.hits)}
     walls += ["prlimit", "--core=0:", f"--data={MEMORY_BYTES}", f"--nproc={THREADS}"]
     child = subprocess.Popen(
         [*walls, "sh", "-c", FIRST_PROCESS, "sh", "timeout", "-k", "1", str(patience), *command],
         env=os.environ | variables | {"TMPDIR": "/tmp", "HOME": "/tmp"},
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        stdout=notes.output if notes else subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
     )
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)

@@ -13,7 +13,7 @@
 
 namespace profvet::mutants {
 
-inline constexpr size_t kHitSlots = size_t{1} << 18;  // As in mutant.py.
+inline constexpr size_t kHitSlots = size_t{1} << 21;  // As in mutant.py.
 
 inline bool has_settings = false;
 inline uint32_t chosen = 0;
@@ -36,8 +36,8 @@ inline uint32_t* hits = nullptr;
 }
 
 // It gives no feedback, so that a fuzzer is not led to the mutants.
-extern "C" [[gnu::used, clang::no_sanitize("coverage")]] inline bool ProfvetMutantIsOn(
-    uint32_t id, bool differs) {
+extern "C" [[gnu::used, gnu::noinline, clang::no_sanitize("coverage")]] inline bool
+ProfvetMutantIsOn(uint32_t id, bool differs) {
   if (!has_settings) ReadSettings();  // The profile runtime starts before every constructor.
   if (hits != nullptr && differs) ++hits[id % kHitSlots];
   return id == chosen;
