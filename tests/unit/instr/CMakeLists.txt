@@ -1,1 +1,1 @@
-profvet_test(LIBRARIES profvet_instr profvet_fuzz_generate)
+profvet_test(LIBRARIES profvet_correlate profvet_fuzz_generate profvet_fuzz_objects)

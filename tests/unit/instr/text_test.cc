@@ -60,5 +60,42 @@ TEST(TextProfiles, ANameThatWouldReadBackAsSomethingElseIsRefused) {
   }
 }
 
+TEST(TextProfiles, WhichNamesSurviveDependsOnWhetherTheyComeFirst) {
+  const auto survives = [](const std::string& name, bool is_first) {
+    Profile profile{.records = {{.name = Name(name), .hash = 1, .counters = {1}}}};
+    if (!is_first) profile.records.push_back({.name = Name(" !"), .counters = {1}});
+    const Result<std::string> text = WriteText(profile);
+    EXPECT_TRUE(!text.ok() || SameContent(Must(ReadProfile(*text)), profile)) << name;
+    return text.ok();
+  };
+  for (const char* name : {":x", "\xef\xbb\xbfx", "\x7fx", "\x81x", "\xfex", "\xffx"}) {
+    EXPECT_TRUE(!survives(name, true) && survives(name, false)) << name;
+  }
+  for (const char* name : {"7", " 7", "$7", "$ 0x7"}) {
+    EXPECT_TRUE(survives(name, true) && !survives(name, false)) << name;
+  }
+  for (const char* name : {"x:", "x#", "x7", "$x", "x$7", " x"}) {
+    EXPECT_TRUE(survives(name, true) && survives(name, false)) << name;
+  }
+  for (const std::string& name :
+       std::vector<std::string>{{"x\0y", 3}, " #x", "** External Symbol **"}) {
+    EXPECT_FALSE(survives(name, true) || survives(name, false)) << name;
+  }
+}
+
+TEST(TextProfiles, ANameThatATraceOrAValueCannotHoldIsRefusedWithARemedy) {
+  const auto traced = [](const char* name) {
+    return Profile{.flags = format::kTemporal,
+                   .records = {{.name = Name(name), .counters = {1}}},
+                   .traces = {{1, {Name(name).ref()}}}};
+  };
+  for (const Profile& profile :
+       {traced("a,b"), traced(" a"), Profile{.vtable_names = {Name("#a")}}}) {
+    const Result<std::string> text = WriteText(profile);
+    ASSERT_THAT(Complaint(text), HasSubstr("text cannot hold the name"));
+    EXPECT_THAT(text.finding().remedy, HasSubstr("indexed"));
+  }
+}
+
 }  // namespace
 }  // namespace profvet::instr

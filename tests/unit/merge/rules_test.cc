@@ -188,5 +188,58 @@ TEST(OutputVersion, FrontEndHashesTellClang22FromClang19) {
   EXPECT_EQ(VersionFor({shard(masked)}), 12U);
 }
 
+TEST(OutputVersion, AHashOfNineOrTenStatementCodesIsNoClue) {
+  // Two octal digits are one code, from 1 to 040.
+  for (const auto& [hash, version] : {std::pair(0'40'01'01'01'01'01'01'01'01'40UL, 12U),
+                                      {0'40'01'01'01'01'01'01'01'01'41, 13},
+                                      {0'41'01'01'01'01'01'01'01'01'01, 13},
+                                      {0'01'01'01'01'01'01'01'01'00'01, 13},
+                                      {0'01'01'01'01'01'01'01'01'01, 12},
+                                      {(1UL << 48) - 1, 12},
+                                      {1UL << 48, 13},
+                                      {(1UL << 60) - 1, 13},
+                                      {1UL << 60, 12}}) {
+    EXPECT_EQ(VersionFor({AsRaw(absl::StrCat("f\n", hash, "\n1\n1\n"))}), version) << hash;
+  }
+}
+
+TEST(OutputVersion, BitmapsThatWillBeMisreadDrawAWarning) {
+  for (const auto& [raw, indexed] : {std::pair(9U, 12U), {10, 11}}) {
+    Merged merged = MergeFiles({AsRaw("f\n1\n1\n1\n$1\n1\n", raw)});
+    Must(Encode(merged, {.indexed_version = indexed}));
+    EXPECT_THAT(Messages(merged), HasSubstr(absl::StrCat("version ", indexed, ", some of these")));
+    EXPECT_EQ(merged.findings.Count(Severity::kWarning), 1U);
+  }
+}
+
+TEST(Overflow, EachThatIsListedNamesTheThreeLargestWeightedShares) {
+  const auto eleven = [](uint64_t count) {
+    std::string text;
+    for (int hash = 0; hash < 11; ++hash) absl::StrAppend(&text, "f\n", hash, "\n1\n", count, "\n");
+    return InputOf(absl::StrCat("in", count), Must(instr::ReadProfile(text)));
+  };
+  std::vector<Input> inputs = {eleven(5), eleven(6), eleven(3), eleven(1), eleven(0)};
+  inputs[2].weight = 2;
+  inputs[3].weight = UINT64_MAX;
+  const Merged merged = Merge(inputs);
+  EXPECT_EQ(merged.findings.list().size(), 11U);
+  for (const Finding& finding : merged.findings.list()) {
+    EXPECT_EQ(finding.message,
+              "counter 0 overflows; the largest shares are 1 times 18446744073709551615 from in1, "
+              "6 from in6, 3 times 2 from in3");
+  }
+}
+
+TEST(Traces, AtMost100Of10000FunctionsAreKept) {
+  instr::Profile profile{.flags = format::kTemporal, .trace_stream_size = 101};
+  for (uint64_t i = 0; i < 100; ++i) profile.traces.push_back({1, {i}});
+  profile.traces[0].name_refs.resize(10001);
+  std::vector<instr::Trace> expected = profile.traces;
+  expected[0].name_refs.pop_back();
+  EXPECT_TRUE(Merge({InputOf("a", profile)}).profile.traces == expected);
+  profile.traces.push_back({1, {100}});
+  EXPECT_EQ(Merge({InputOf("a", profile)}).profile.traces.size(), 100U);
+}
+
 }  // namespace
 }  // namespace profvet::merge

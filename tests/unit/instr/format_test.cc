@@ -1,0 +1,132 @@
+// What the headers in lib/format promise, and what a writer puts in fields that no reader needs.
+
+#include <gmock/gmock.h>
+
+#include "format/raw_record.h"
+#include "format/releases.h"
+#include "format/xray.h"
+#include "instr/io/indexed_reader.h"
+#include "instr/io/indexed_writer.h"
+#include "instr/io/raw_segment.h"
+#include "instr/io/raw_writer.h"
+#include "tests/support/results.h"
+
+namespace profvet::instr {
+namespace {
+
+TEST(Formats, EachRawFeatureBeginsAtItsVersion) {
+  using namespace format;
+  for (const auto& [has, since] : {std::pair(&RawHasBinaryIds, 7U),
+                                   {&RawPadsBinaryIds, 8},
+                                   {&RawHasRelativePointers, 8},
+                                   {&RawSignatureHasMagic, 8},
+                                   {&RawAlwaysPadsCounters, 9},
+                                   {&RawHasBitmaps, 9},
+                                   {&RawRefusesHugeCounters, 9},
+                                   {&RawHasVtables, 10},
+                                   {&RawHasUniformCounters, 11}}) {
+    EXPECT_TRUE(has(since) && !has(since - 1)) << since;
+  }
+}
+
+TEST(Formats, EachIndexedVersionHasAFirstReleaseThatReadsIt) {
+  const uint32_t releases[] = {9, 9, 9, 9, 9, 9, 11, 12, 15, 16, 17, 18, 19, 22, 23, 0};
+  for (uint32_t version = 0; version < std::size(releases); ++version) {
+    EXPECT_EQ(format::FirstReleaseWithIndexed(version), releases[version]);
+    EXPECT_EQ(format::IsKnownIndexedVersion(version), version >= 1 && version <= 14);
+  }
+}
+
+TEST(Formats, AFieldThatTheVersionLacksIsZero) {
+  const Profile profile{.records = {{.name = Name("f"), .counters = {1}}}};
+  const std::string raw = Must(WriteRaw(profile, {.version = 4}));
+  const RawSegment segment = Must(RawSegment::Open(raw));
+  for (const auto& field : format::kRawHeaderFields) {
+    EXPECT_TRUE(field.IsIn(4) || segment.header().*field.member == 0) << field.name;
+  }
+  const RawRecord record = segment.RecordAt(0);
+  EXPECT_EQ(record.uniform_ptr | record.bitmap_ptr | record.num_bitmap_bytes, 0U);
+  EXPECT_EQ(segment.record_fields().wave_size, 0U);
+
+  const std::string indexed = Must(WriteIndexed(profile, 5));
+  const format::IndexedHeader header = Must(IndexedFile::Open(indexed)).header();
+  for (const auto& field : format::kIndexedHeaderFields) {
+    EXPECT_TRUE(field.IsIn(5) || header.*field.member == 0) << field.name;
+  }
+  EXPECT_EQ(header.unused, 0U);
+}
+
+TEST(Formats, ARecordThatIsCutKeepsItsWholeFieldsAndHasZerosForTheRest) {
+  const format::RawRecordCodec codec(11, 8, std::endian::big);
+  const format::RawRecordFields& at = codec.fields();
+  for (size_t size = 0; size <= codec.stride(); ++size) {
+    const std::string section(codec.stride() + size, '\1');
+    EXPECT_EQ(codec.CountIn(section.size()), size == 0 ? 1U : 2U);
+    const RawRecord record = codec.Decode(section, 1);
+    for (const auto& [value, end] : {std::pair(record.name_ref, 8U),
+                                     {record.hash, 16},
+                                     {record.counter_ptr, at.counter_ptr + 8},
+                                     {record.uniform_ptr, at.uniform_ptr + 8},
+                                     {record.bitmap_ptr, at.bitmap_ptr + 8},
+                                     {record.function_ptr, at.function_ptr + 8},
+                                     {record.values_ptr, at.values_ptr + 8},
+                                     {record.num_counters, at.num_counters + 4},
+                                     {record.num_sites[2], at.num_value_sites + 6},
+                                     {record.num_bitmap_bytes, at.num_bitmap_bytes + 4}}) {
+      ASSERT_EQ(value != 0, end <= size) << size << " " << end;
+    }
+  }
+}
+
+TEST(Formats, EncodingARecordOverwritesItsFieldsAndNothingElse) {
+  for (const std::endian order : {std::endian::little, std::endian::big}) {
+    for (const auto& [version, width, padding] :
+         {std::tuple(8U, 8U, 0), {8, 4, 4}, {9, 8, 4}, {10, 8, 2}, {11, 4, 6}}) {
+      const format::RawRecordCodec codec(version, width, order);
+      std::string stored(codec.stride(), '\0');
+      for (size_t i = 0; i < stored.size(); ++i) stored[i] = static_cast<char>(i + 1);
+      std::string again(codec.stride() + 1, '\xff');
+      codec.Encode(codec.Decode(stored, 0), again.data());
+      EXPECT_EQ(std::ranges::count(again, '\xff'), padding + 1) << version;
+      for (size_t i = 0; i < stored.size(); ++i) {
+        EXPECT_THAT(again[i], testing::AnyOf(stored[i], '\xff')) << version << " " << i;
+      }
+    }
+  }
+}
+
+TEST(Formats, ARawHeaderNamesTheLastValueKindOfItsVersion) {
+  for (const auto& [version, last] : {std::pair(9U, 1U), {10, 2}}) {
+    const std::string file = Must(WriteRaw({}, {version}));
+    EXPECT_EQ(Must(RawSegment::Open(file)).header().last_value_kind, last);
+  }
+}
+
+TEST(Formats, TheDirectoryIsAtMostThreeQuartersFull) {
+  for (const auto& [names, buckets] :
+       {std::pair(0U, 1U), {2, 1}, {3, 8}, {5, 8}, {6, 16}, {47, 64}, {48, 128}}) {
+    Profile profile;
+    for (size_t i = 0; i < names; ++i) profile.records.push_back({Name(std::to_string(i)), 1, {1}});
+    const std::string file = Must(WriteIndexed(profile, 12));
+    EXPECT_EQ(Must(Must(IndexedFile::Open(file)).ReadDirectory()).bucket_offsets.size(),
+              8 * buckets);
+  }
+}
+
+TEST(Formats, AnXrayHeaderIsTaggedOnlyIfEventsWereDroppedAndItsCountSaturates) {
+  format::xray::FileHeader header;
+  for (const uint64_t count : {uint64_t{1}, uint64_t{UINT32_MAX}, uint64_t{1} << 32, uint64_t{0}}) {
+    header.SetDropped(count);
+    EXPECT_EQ(header.dropped_tag, count == 0 ? 0 : format::xray::kDroppedTag);
+    EXPECT_EQ(header.dropped, std::min<uint64_t>(count, UINT32_MAX));
+  }
+}
+
+TEST(Formats, ASlotOfARingTakesWholeCacheLines) {
+  for (const auto& [buffer, stride] : {std::pair(0U, 64U), {48, 64}, {49, 128}, {4096, 4160}}) {
+    EXPECT_EQ(format::xray::RingStride(buffer), stride);
+  }
+}
+
+}  // namespace
+}  // namespace profvet::instr
