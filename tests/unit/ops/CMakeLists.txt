@@ -1,1 +1,1 @@
-profvet_test(THREADS LIBRARIES profvet_ops)
+profvet_test(THREADS LIBRARIES profvet_ops profvet_fuzz_objects)

@@ -176,6 +176,12 @@ TEST(FamilyTest, AShortageDoesNotMakeAFileUnclaimed) {
   EXPECT_EQ(files.finding().rule, &kOutOfResources);
 }
 
+TEST(FamilyTest, ACommandThatDoesNotApplyPointsToTheOthers) {
+  const Finding finding = DoesNotApply("blame", {.name = "logs"});
+  EXPECT_EQ(Describe(finding), "blame does not apply to logs [unsupported]");
+  EXPECT_THAT(finding.remedy, HasSubstr("profvet --help"));
+}
+
 TEST(PipelineTest, TheRulesThatAdviseSalvageAreListed) {
   for (const absl::Span<const Rule* const> rules :
        {absl::MakeSpan(kBaseRules), absl::MakeSpan(instr::kInstrRules),

@@ -1,0 +1,67 @@
+#include "ops/supplement.h"
+
+#include <gmock/gmock.h>
+
+#include "absl/strings/str_cat.h"
+#include "tests/support/results.h"
+
+namespace profvet::ops {
+namespace {
+
+// The samples are warm from 10 and hot from 100. The counts are cold up to 10 and hot from 1000000.
+instr::Record Supplemented(instr::Record record, const std::string& sampled, uint64_t heat) {
+  Findings findings;
+  Supplement supplement{
+      Must(sample::Read(absl::StrCat(sampled, ":1:0\n 1: ", heat, "\n"), findings)), 2, 0.5F, 10};
+  supplement.samples.stored_summary =
+      sample::Summary{.cutoffs = {{sample::kHotCutoff, 100}, {sample::kColdCutoff, 10}}};
+  instr::Profile profile{.records = {std::move(record), {instr::Name("hot"), 1, {1'000'000}}}};
+  ApplySupplement(supplement, profile, findings);
+  return profile.records[0];
+}
+
+TEST(SupplementTest, RaisesWhatIsColdLargeEnoughAndSampled) {
+  using Counters = std::vector<uint64_t>;
+  const std::tuple<Counters, uint64_t, Counters> cases[] = {
+      {{10, 5}, 9, {10, 5}},         {{10, 5}, 10, {30, 15}},
+      {{10, 5}, 99, {30, 15}},       {{10, 5}, 100, {3'000'000, 1'500'000}},
+      {{5, 11}, 100, {5, 11}},       {{10}, 100, {10}},
+      {{0, 1}, 10, {0, 30}},         {{0, 0, 1}, 10, {UINT64_MAX - 1, 0, 1}},
+      {{0, 0}, 100, {UINT64_MAX, 0}}};
+  for (const auto& [before, heat, after] : cases) {
+    EXPECT_EQ(Supplemented({instr::Name("f"), 1, before}, "f", heat).counters, after) << heat;
+  }
+}
+
+TEST(SupplementTest, ScalesValuesAndUniformCountsAlikeAndNeverUpToAPseudoCount) {
+  instr::Record record{.name = instr::Name("f"), .counters = {10, 5}, .uniform_counters = {9, 1}};
+  record.sites[format::kMemopSize] = {{{8, 2}, {16, UINT64_MAX / 2}}};
+  record = Supplemented(record, "f", 10);
+  EXPECT_THAT(record.uniform_counters, testing::ElementsAre(27, 3));
+  EXPECT_EQ(record.sites[format::kMemopSize][0],
+            (instr::ValueSite{{8, 6}, {16, instr::kLargestCount}}));
+}
+
+TEST(SupplementTest, FindsAStaticFunctionWithOrWithoutAUniqueSuffix) {
+  const std::string unique = "f.__uniq.189702194130118823156495581805298510048";  // MD5 of "a.c".
+  const std::tuple<std::string, std::string, bool> cases[] = {
+      {"a.c;f", "f", true},
+      {"A.CPP;f", "f", true},
+      {"a.cc;f", "f", true},
+      {"a.hpp;f", "f", true},
+      {"a.h;f", "f", true},
+      {"a.rs;f", "f", false},
+      {"a.c;f", unique, true},
+      {"b.c;f", unique, false},
+      {"a.c;f.__uniq.7", "f", true},
+      {"a.c;f.__uniq.7", "f.__uniq.7", true},
+      {"a.c;f.__uniq.7", unique, false}};
+  for (const auto& [name, sampled, found] : cases) {
+    EXPECT_EQ(Supplemented({instr::Name(name), 1, {10, 5}}, sampled, 10).counters[0],
+              found ? 30U : 10U)
+        << name << " " << sampled;
+  }
+}
+
+}  // namespace
+}  // namespace profvet::ops
