@@ -1,5 +1,6 @@
 #include "profvet/c.h"
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <thread>
@@ -167,6 +168,75 @@ TEST(CInterfaceTest, OptionsShapeTheOutput) {
   EXPECT_THAT(CountersOf(sparse), IsEmpty());
 }
 
+TEST(CInterfaceTest, FiltersAndVtableNamesFollowTheirOptions) {
+  EXPECT_THAT(CountersOf(Do(profvet_merge, JobOf({Raw(Specimen())}, {{"no-function", "^[_a]"}}))),
+              ElementsAre(::testing::Key("main")));
+  instr::Profile profile = Specimen();
+  profile.vtable_names = {instr::Name("_ZTV1A")};
+  const Job job = JobOf({Raw(profile)}, {{"num-threads", "1024"}});
+  EXPECT_THAT(Must(instr::ReadProfile(BytesOf(Do(profvet_merge, job)))).vtable_names, IsEmpty());
+  profvet_job_set(job.get(), "keep-vtable-symbols", "true");
+  EXPECT_EQ(Must(instr::ReadProfile(BytesOf(Do(profvet_merge, job)))).vtable_names.size(), 1);
+}
+
+TEST(CInterfaceTest, OnlyTheFailureModeWarnKeepsAHugeCounter) {
+  instr::Profile huge = Specimen();
+  huge.records[0].counters[0] = uint64_t{1} << 57;
+  const auto first_counter = [&](const char* mode) {
+    const Job job = JobOf({Raw(Specimen()), Raw(huge)}, {{"failure-mode", mode}});
+    return CountersOf(Do(profvet_merge, job))["main"].at(0);
+  };
+  EXPECT_EQ(first_counter("all"), 1);
+  EXPECT_EQ(first_counter("warn"), (uint64_t{1} << 57) + 1);
+}
+
+TEST(CInterfaceTest, LossIsAPercentageIfItWasMeasured) {
+  const std::string whole = Raw(Specimen());
+  const auto loss = [](const std::vector<std::string>& files, const Options& options) {
+    return profvet_result_loss(Do(profvet_merge, JobOf(files, options)).get());
+  };
+  EXPECT_EQ(loss({whole, CutInTheNames()}, {{"strict", "true"}, {"failure-mode", "all"}}), 50);
+  EXPECT_LT(loss({whole, ""}, {}), 0);
+  EXPECT_LT(loss({whole, "", CutInTheNames()}, {{"failure-mode", "all"}}), 0);
+  EXPECT_LT(loss({whole, ""}, {{"salvage", "true"}}), 0);
+  EXPECT_LT(profvet_result_loss(Do(profvet_check, JobOf({whole})).get()), 0);
+  for (const std::string unknown : {"fail", "estimate"}) {
+    const Job job =
+        JobOf({whole, ""}, {{"salvage", "true"}, {"max-loss", "50"}, {"unknown-loss", unknown}});
+    EXPECT_EQ(profvet_result_ok(Do(profvet_merge, job).get()), unknown == "estimate");
+  }
+}
+
+TEST(CInterfaceTest, ASiblingLendsNamesButNoCounts) {
+  const Workspace space;
+  const Job job = JobOf({CutInTheNames()}, {{"salvage", "true"}});
+  EXPECT_THAT(CountersOf(Do(profvet_merge, job))["main"], IsEmpty());
+  profvet_job_set(job.get(), "sibling", space.Write("sibling", Raw(Specimen(7))).c_str());
+  EXPECT_THAT(CountersOf(Do(profvet_merge, job))["main"], ElementsAre(1, 9));
+}
+
+TEST(CInterfaceTest, AMissingBinaryOrOutputFolderFailsTheRun) {
+  const Workspace space;
+  const std::string absent = space.Path("absent/file");
+  for (const auto& [run, option] : {std::pair(&profvet_check, "binary"),
+                                    {&profvet_merge, "binary"},
+                                    {&profvet_merge, "output"}}) {
+    const Outcome result =
+        Do(run, JobOf({Raw(Specimen())}, {{"salvage", "true"}, {option, absent}}));
+    EXPECT_FALSE(profvet_result_ok(result.get()));
+    EXPECT_THAT(RulesOf(result), ElementsAre("io-error")) << option;
+    EXPECT_EQ(BytesOf(result), "");
+  }
+}
+
+TEST(CInterfaceTest, ACheckFoldsLikeFindingsUnlessAllAreWanted) {
+  const std::vector<std::string> files(13, "");
+  const Outcome folded = Do(profvet_check, JobOf(files));
+  ASSERT_EQ(RulesOf(folded).size(), 11);
+  EXPECT_EQ(profvet_result_finding(folded.get(), 10)->count, 3);
+  EXPECT_EQ(RulesOf(Do(profvet_check, JobOf(files, {{"all", "true"}}))).size(), 13);
+}
+
 TEST(CInterfaceTest, ABadOptionFailsTheRunAndLeavesTheOutput) {
   const Workspace space;
   for (const auto& bad : Options{{"colour", "true"},
@@ -207,6 +277,13 @@ TEST(CInterfaceTest, NoExceptionEscapes) {
   const Outcome result = Do(profvet_merge, job);
   EXPECT_FALSE(profvet_result_ok(result.get()));
   EXPECT_THAT(RulesOf(result), ElementsAre("out-of-resources"));
+  EXPECT_EQ(profvet_result_finding(result.get(), 0)->line, -1);
+
+  const Built built(profvet_profile_new(0), profvet_profile_free);
+  EXPECT_FALSE(profvet_profile_add_build_id(built.get(), "", PTRDIFF_MAX));
+  const Job other = JobOf({});
+  EXPECT_FALSE(profvet_job_add_profile(other.get(), "built", built.get(), 1));
+  EXPECT_THAT(RulesOf(Do(profvet_merge, other)), ElementsAre("out-of-resources"));
 }
 
 TEST(CInterfaceTest, NullHandlesAreHarmless) {
@@ -245,6 +322,36 @@ TEST(CppInterfaceTest, ReadsMergesAndChecks) {
     for (const uint64_t count : function.counters) total += count;
   }
   EXPECT_EQ(total, 200);
+}
+
+TEST(CppInterfaceTest, WhatAFolderHidesIsReportedAndFailsACheck) {
+  const Workspace space;
+  space.Write("in/whole", Raw(Specimen()));
+  std::filesystem::create_symlink("nowhere", space.Path("in/dangling"));
+  const auto said = [](const api::Outcome& outcome) {
+    std::string text = outcome.ok ? "ok" : "failed";
+    for (const api::Finding& it : outcome.findings) {
+      text += (it.severity == api::Severity::kError ? ", error " : ", warning ") + it.rule;
+    }
+    return text;
+  };
+  EXPECT_EQ(said(api::Check({space.Path("in")})), "ok, warning skipped-entry");
+  // No name is this long, so not even root can tell what the link leads to.
+  std::filesystem::create_symlink(std::string(300, 'x'), space.Path("in/opaque"));
+  EXPECT_EQ(said(api::Check({space.Path("in")})),
+            "failed, warning skipped-entry, error unreadable-folder");
+  EXPECT_EQ(said(api::Merge({space.Path("in")}, space.Path("out"))),
+            "ok, warning skipped-entry, warning unreadable-folder");
+}
+
+TEST(CppInterfaceTest, OptionsOutOfRangeAreClampedAndTheDefaultsKeepAll) {
+  const Workspace space;
+  const std::vector<std::string> idle = {space.Write("idle", Raw(Specimen(0)))};
+  const std::string output = space.Path("out");
+  EXPECT_TRUE(api::Merge(idle, output, {.salvage = true, .max_loss = -1, .threads = 5000}).ok);
+  EXPECT_EQ(api::Read(output).functions.size(), 3);
+  EXPECT_TRUE(api::Merge(idle, output, {.max_loss = 1}).ok);
+  EXPECT_TRUE(api::Merge({idle[0], space.Write("empty", "")}, output, {.salvage = true}).ok);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-profvet_test(LIBRARIES profvet_fuzz_sample)
+profvet_test(LIBRARIES profvet_fuzz_profgen)

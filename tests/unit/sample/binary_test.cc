@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_cat.h"
 #include "os/input_file.h"
 #include "sample/check/check.h"
 #include "sample/contexts/transforms.h"
@@ -91,6 +92,46 @@ TEST(SampleBinary, LoadingOneFunctionSkipsTheBytesOfTheOthers) {
             "[a:1 @ b]:3:0\n[a:1 @ b:2 @ c]:2:0\n");
 }
 
+TEST(SampleBinary, ByDefaultWritesWhatLlvm14Reads) {
+  const Profile profile = ProfileOf("f:1:0\n 1: vtables A:1\n");
+  const ParsedFile file = Must(Parse(FileOf(profile)));
+  EXPECT_EQ(file.version, 103U);
+  EXPECT_EQ(file.sections.size(), 7U);
+  for (const layout::SectionHeader& section : file.sections) EXPECT_EQ(section.flags, 0U);
+}
+
+TEST(SampleBinary, ListsOfTheSmallestItemsFitTheirSections) {
+  for (const char* text :
+       {"[f]:0:0\n", "f:0:0\n 0: 0\n 1: 0\n 2: 0\n", "f:0:0\n 0: 0 f:0 g:0 h:0\n",
+        "f:0:0\n 0: g:0\n", "f:0:0\n 0: vtables A:0\n", "f:0:0\n 0: g:0\n  !Attributes: 1\n"}) {
+    const Profile profile = ProfileOf(text);
+    for (const bool vtables : {false, true}) {
+      EXPECT_EQ(Complaint(Parse(FileOf(profile, {.vtables = vtables}))), "ok") << text;
+    }
+  }
+}
+
+TEST(SampleBinary, ABadContextOfLlvm13IsRefusedAfterItsName) {
+  std::string file = Stored("contexts-llvm13.prof");
+  const size_t at = file.find("[main:3 @ foo]");
+  file.replace(at, 7, "[:12345");
+  EXPECT_EQ(Complaint(Parse(file)), "byte " + std::to_string(at + 15) +
+                                        ": a frame of the context has no function [bad-text]");
+}
+
+TEST(SampleBinary, DamageIsNotSentToSalvage) {
+  const std::string file = FileOf(ProfileOf("f:1:0\n"));
+  for (const std::string& bad :
+       {file.substr(0, file.size() - 1), WithByte(file, layout::kFunctions, 1, 9)}) {
+    Findings findings;
+    Checker(findings).Check("f", bad, [](const Profile&) { ADD_FAILURE(); });
+    ASSERT_EQ(findings.list().size(), 1U);
+    EXPECT_THAT(findings.list()[0].remedy, HasSubstr("Convert the recording again"));
+    EXPECT_EQ(Parse(bad).finding().remedy, findings.list()[0].remedy);
+  }
+  EXPECT_EQ(Parse(Stored("nested-compact.prof")).finding().remedy, "");
+}
+
 TEST(SampleDepth, UpToTheLimitWorksAndPastItIsRefused) {
   std::string frames;
   for (size_t i = 1; i < kDeepestContext; ++i) frames += "f:1 @ ";
@@ -136,6 +177,44 @@ TEST(SampleCheck, FindsAWrongOffsetTable) {
               HasSubstr("[sample-bad-offset-table]"));
 }
 
+TEST(SampleCheck, AWrongOffsetTableIsReportedAtItsStartAndHidesNothingElse) {
+  const std::string sound = FileOf(ProfileOf("f:0:0\ng:0:0\n"));
+  const std::string at = "byte " + std::to_string(SectionOf(sound, layout::kOffsets).offset);
+  const std::string fault =
+      ": the offset table does not lead to this function [sample-bad-offset-table]";
+  // The table is a count, and then a key and an offset for each function.
+  for (const auto& [index, value, function] :
+       {std::tuple(1, 1, ": f"), {2, 5, ": f"}, {3, 0, ": f"}, {4, 0, ": g"}}) {
+    const std::string file = WithByte(sound, layout::kOffsets, index, value);
+    EXPECT_EQ(Checked(file), absl::StrCat("f: ", at, function, fault,
+                                          "\nf: every count is 0, in 2 profiles [sample-empty]\n"));
+    EXPECT_THAT(Complaint(Parse(file, {.only = {GuidOf("f"), GuidOf("g")}})),
+                testing::AllOf(testing::StartsWith(at), testing::EndsWith(fault)));
+  }
+}
+
+TEST(SampleCheck, ComparesOnlyTheCutoffsThatItKnows) {
+  const std::string file = WithByte(FileOf(ProfileOf("f:9:0\n 1: 9\n")), layout::kSummary, 9, 5);
+  EXPECT_THAT(Checked(file), HasSubstr("number of counts at cutoff 10000 as 5, but it is 0"));
+  EXPECT_EQ(Checked(WithByte(file, layout::kSummary, 6, '\x91')), "");
+}
+
+TEST(SampleCheck, ABinaryMustHaveAnOutermostFunctionAndLendsItsNames) {
+  const auto checked = [](const char* defined) {
+    Names binary;
+    binary.Add(defined);
+    Findings findings;
+    Checker(findings, &binary)
+        .Check(
+            "f", FileOf(ProfileOf("[a:1 @ b]:1:0\n[c]:1:0\n"), {.md5 = true}),
+            [&](const Profile& sound) { EXPECT_EQ(sound.names.Spell(GuidOf(defined)), defined); });
+    return Lines(findings.list());
+  };
+  EXPECT_EQ(checked("a") + checked("c"), "");
+  EXPECT_EQ(checked("b"),
+            "f: the binary has no function of the file's 2 profiles [sample-wrong-binary]\n");
+}
+
 TEST(SampleCheck, FindsChecksumConflictsWithinAndBetweenFiles) {
   EXPECT_THAT(Checked("[a:1 @ f]:1:0\n !CFGChecksum: 1\n[a:2 @ f]:1:0\n !CFGChecksum: 2\n"),
               HasSubstr("f: has checksum 2 in [a:2 @ f], but 1 in another context"));
@@ -160,6 +239,15 @@ TEST(SampleCheck, FindsNamesWithOneGuid) {
   const std::string tail = "cKSMd5zYpgqf1YRDhkmxHkhPWptrkoyz28wnI9V0aHeAuaKnak:1:0\n";
   EXPECT_THAT(Checked("TEXTCOLLBYfGiJUETHQ4hE" + tail + "TEXTCOLLBYfGiJUETHQ4hA" + tail),
               HasSubstr("has the same GUID as TEXTCOLLBYfGiJUETHQ4hA"));
+  const Names both =
+      ProfileOf("TEXTCOLLBYfGiJUETHQ4hA" + tail + "TEXTCOLLBYfGiJUETHQ4hE" + tail).names;
+  Names copied;
+  copied.Add(both);
+  Names joined = ProfileOf("TEXTCOLLBYfGiJUETHQ4hE" + tail).names;
+  joined.Add(ProfileOf("TEXTCOLLBYfGiJUETHQ4hA" + tail).names);
+  for (const Names& names : {both, copied, joined}) {
+    EXPECT_THAT(names.shadowed(), testing::ElementsAre(HasSubstr("Q4hE")));
+  }
 }
 
 TEST(SampleCheck, ListsEveryBadLine) {

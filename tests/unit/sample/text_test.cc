@@ -42,11 +42,36 @@ TEST(SampleText, NamesMayHoldColonsAndSpaces) {
   EXPECT_EQ(ProfileOf("[ns::f:3 @ g]:9:0").records[0].context[0], (Frame{GuidOf("ns::f"), {3}}));
 }
 
+TEST(SampleText, NumbersMayFillTheirFields) {
+  const char* text =
+      "f:18446744073709551615:9999999999999999999\n 4294967295.4294967295: 1\n"
+      " !CFGChecksum: 18446744073709551615\n !Attributes: 4294967295\n";
+  EXPECT_EQ(Rewritten(text), text);
+  EXPECT_EQ(Rewritten("f:000000000000000000001:0\n"), "f:1:0\n");
+  EXPECT_EQ(Rewritten("[f:-2.1 @ g]:1:0\n"), "[f:4294967294.1 @ g]:1:0\n");
+}
+
+TEST(SampleText, OnlyAnAtSignBetweenSpacesPartsFrames) {
+  for (const char* name : {"a@b", "a @b", "a@ b", "a@@ b", "a @", "@ b", "a:1x", "a:", "a:-"}) {
+    Names names;
+    EXPECT_EQ(Must(ParseContext(name, names)), (Context{{GuidOf(name)}})) << name;
+  }
+  EXPECT_EQ(Rewritten("[a@ @ b@c @ d]:1:0\n"), "[a@:0 @ b@c:0 @ d]:1:0\n");
+  EXPECT_THAT(Complaint(Parse("[ @ b]:1:0\n")), HasSubstr("has no function"));
+}
+
+TEST(SampleText, HasNoVersionAndNoMd5Table) {
+  const ParsedFile file = Must(Parse("adcg:1:0\n"));
+  EXPECT_EQ(std::tuple(file.encoding, file.size, file.version, file.md5),
+            std::tuple(Encoding::kText, 9U, 0U, false));
+}
+
 TEST(SampleText, ErrorsNameTheLineAndTheCause) {
   const std::pair<const char*, const char*> cases[] = {
       {"f:1:0\n\t1: 1\n", "line 2: indented with a tab"},
       {"f:1:0\n -1: 1\n", "line 2: expected OFFSET"},
       {"f:1:0\n 65536: 1\n", "line 2: the line offset 65536 is above 65535"},
+      {"f:1:0\n 65536: a.b:1\n", "line 2: the line offset 65536 is above 65535"},
       {"f:1:0\n 1.4294967296: 1\n", "line 2: expected OFFSET"},
       {"f:1:0\n\n 1: 18446744073709551616\n", "line 3: expected a count below 2^64"},
       {"f:1:0\n 1: 1 g\n", "line 2: expected TARGET:COUNT, found 'g'"},
@@ -130,6 +155,14 @@ TEST(SampleNames, SuffixesAreStrippedAsTheCompilerDoes) {
   EXPECT_THAT(SpellingsOf("f.__uniq.1.part.2.llvm.3"),
               testing::ElementsAre("f.__uniq.1.part.2.llvm.3", "f.__uniq.1", "f"));
   EXPECT_THAT(SpellingsOf("f.llvm.1.cold"), testing::ElementsAre("f.llvm.1.cold"));
+}
+
+TEST(SampleNames, ADecimalNumeralIsAGuidFromTwoToThe32) {
+  EXPECT_EQ(ParseGuid("4294967295"), std::nullopt);
+  EXPECT_EQ(ParseGuid("04294967296"), std::nullopt);
+  EXPECT_EQ(ParseGuid("4294967296"), 4294967296U);
+  EXPECT_EQ(Names().Spell(4294967295, Radix::kDecimal), "0xffffffff");
+  EXPECT_EQ(Names().Spell(4294967296, Radix::kDecimal), "4294967296");
 }
 
 }  // namespace

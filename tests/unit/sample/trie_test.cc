@@ -1,7 +1,8 @@
 #include <gmock/gmock.h>
 
+#include "absl/strings/str_cat.h"
 #include "sample/contexts/call_graph.h"
-#include "sample/contexts/preinliner.h"
+#include "sample/contexts/context_views.h"
 #include "tests/unit/sample/profiles.h"
 
 namespace profvet::sample {
@@ -91,6 +92,36 @@ TEST_F(SampleTrie, AnotherChecksumIsDroppedAndReported) {
   EXPECT_EQ(conflicts_[0].dropped_checksum, 1U);
 }
 
+TEST_F(SampleTrie, AnEqualOrUnknownChecksumIsNoConflict) {
+  for (const auto& [base, called] : {std::pair("0", "7"), {"7", "0"}, {"7", "7"}, {"1", "1"}}) {
+    Load(absl::StrCat("[f]:1:0\n 1: 1\n !CFGChecksum: ", base,
+                      "\n[m:1 @ f]:2:0\n 1: 2\n !CFGChecksum: ", called));
+    trie_->PromoteCallSite(*At("m"), {1}, GuidOf("f"));
+    EXPECT_EQ(
+        Text(),
+        absl::StrCat("[f]:3:0\n 1: 3\n !CFGChecksum: ", std::max<std::string>(base, called), "\n"));
+  }
+  EXPECT_TRUE(conflicts_.empty());
+}
+
+TEST_F(SampleTrie, OfTwoChecksumsWithEqualTotalsTheSmallerStays) {
+  Load("[f]:5:1\n !CFGChecksum: 1\n[m:1 @ f]:5:2\n !CFGChecksum: 2\n");
+  trie_->BaseProfile(GuidOf("f"));
+  EXPECT_EQ(Text(), "[f]:5:1\n !CFGChecksum: 1\n");
+}
+
+TEST_F(SampleTrie, AFunctionLosesItsSuffixesOnlyIfItIsNotFoundWithThem) {
+  Load("[f]:1:0\n[f.llvm.1]:2:0\n[g.llvm.1:1 @ x]:3:0\n[g]:4:0\n");
+  const auto found = [&](const char* name) {
+    return ContextsOfFunction(*trie_, name, profile_.names);
+  };
+  EXPECT_EQ(found("f.llvm.1"), NodeList{At("f.llvm.1")});
+  EXPECT_EQ(found("f.llvm.2"), NodeList{At("f")});
+  EXPECT_EQ(found("g.llvm.1"), NodeList{At("g")});
+  EXPECT_EQ(ShowNodesAsJson(found("h"), {}), "{\"version\": 1, \"contexts\": [\n]}\n");
+  EXPECT_EQ(trie_->Find({}), nullptr);
+}
+
 TEST_F(SampleTrie, CallsWeighTheGreaterOfTargetAndEntryCount) {
   Load("[0x1]:1:0\n 1: 9 0x2:9 0x5:99\n[0x1:1 @ 0x2]:1:4\n[0x1:2 @ 0x2]:1:30\n[0x3:1 @ 0x2]:1:7\n");
   EXPECT_EQ(CallGraphOf(*trie_), (CallGraph{{1, {{2, 39}}}, {2, {}}, {3, {{2, 0}}}}));
@@ -111,20 +142,6 @@ TEST(SampleCallGraph, ALongChainNeedsNoStack) {
   CallGraph graph = {{100000, {}}};
   for (Guid function = 0; function < 100000; ++function) graph[function][function + 1] = 1;
   EXPECT_TRUE(std::ranges::is_sorted(TopDownOrder(graph, 0)));
-}
-
-TEST(SamplePreInliner, StopsAtTheBudget) {
-  std::string text = "[m]:1:0\n 1: 1000\n";
-  for (const char* callee : {"1 @ a]:9:900\n", "2 @ b]:9:800\n", "3 @ c]:9:700\n"}) {
-    text += std::string("[m:") + callee;
-    for (int line = 0; line < 50; ++line) text += " " + std::to_string(line) + ": 1\n";
-  }
-  Profile profile = ProfileOf(text);
-  Conflicts conflicts;
-  PreInline(profile, {}, conflicts);
-  EXPECT_THAT(TextOf(profile),
-              testing::AllOf(testing::HasSubstr("[m:1 @ a]"), testing::HasSubstr("[m:2 @ b]"),
-                             testing::HasSubstr("[c]")));
 }
 
 }  // namespace
