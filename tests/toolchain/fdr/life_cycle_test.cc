@@ -86,6 +86,11 @@ TEST_F(FdrProcess, BuffersInMemoryEqualTheFile) {
             "buffers\ntraced\n");
 }
 
+TEST_F(FdrProcess, DescriptorZeroServesLikeAnyOtherAndIsGivenBack) {
+  EXPECT_EQ(Must(Command("closed-input", "file_backed=true") + " <&- 2>&1"), "");
+  EXPECT_EQ(CountCalls("xray-log.* ring"), "3\n3\n");
+}
+
 TEST_F(FdrProcess, AFailedFlushSaysWhyAndCanBeRepeated) {
   const Outcome outcome = Run("XRAY_OPTIONS=xray_logfile_base=later/t. " + Command("retry"));
   EXPECT_THAT(outcome.err, testing::ContainsRegex("cannot create .*later/t.traced.*No such file"));

@@ -40,6 +40,24 @@ TEST_F(InterfaceTest, VersionMismatchIsReportedAndNothingIsWritten) {
   }
 }
 
+TEST_F(InterfaceTest, CallsFailWithTheWrongArchiveAndSucceedWithNothingToWrite) {
+  Build(R"(
+    char buffer[9999];
+    int main(void) {
+      printf("%d %d ", __llvm_profile_write_file(), __llvm_profile_dump());
+      printf("%d %d ", __llvm_profile_set_file_object(stdout, 0), __llvm_profile_write_buffer(buffer));
+      const uint64_t size = profvet_write_profile(buffer, sizeof buffer);
+      printf("%d %d ", size != 0, __llvm_profile_check_compatibility(buffer, size));
+      printf("%d", __llvm_profile_merge_from_buffer(buffer, size));
+    })",
+        "-fno-profile-instr-generate");
+  EXPECT_EQ(Must("./app 2>&1"), "0 0 0 0 1 0 0");
+  EXPECT_EQ(Must("$CC -I $PROGRAMS -I $SOURCE/include -fprofile-generate app.c "
+                 "${RUNTIME/_v10/_v9}; ./a.out"),
+            "-1 -1 1 -1 0 1 1");
+  EXPECT_TRUE(Profiles().empty());
+}
+
 TEST_F(InterfaceTest, FlagsRefusesWhatItHasNoRuntimeFor) {
   folder_.Write("old cc", "#!/bin/sh\necho 'Debian clang version 12.0.1'");
   Must("chmod +x 'old cc'");

@@ -211,6 +211,10 @@ TEST_F(OnceTest, DestructorsThatCallIntoFinishedModulesAreCounted) {
   Must("./app");
   EXPECT_EQ(Calls(), "2");
   EXPECT_EQ(Calls("lib_work"), "2");
+  // In the log, the library begins again for what it counts after its end.
+  EXPECT_EQ(Must(R"sh(PROFVET_LOG=log ./app
+      jq -rs 'group_by(.module) | map(map(.event) | join(" ")) | sort[]' log)sh"),
+            "load open write open write unload\nload open write unload load open write unload\n");
 }
 
 TEST_F(OnceTest, LoadingALibraryAgainTruncatesNothing) {

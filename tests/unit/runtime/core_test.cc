@@ -74,6 +74,47 @@ TEST(Merging, ValueDataDoesNotGrowOverALaterProfile) {
   EXPECT_EQ(file.Read(), two);
 }
 
+TEST(Tally, AnySingleCountBitOrValueIsNewUntilItIsPassedOnAndPendingUntilItIsWritten) {
+  for (const uint64_t flags : {uint64_t{0}, uint64_t{format::kOneByteCounters}}) {
+    MadeModule made({10 | flags, {{.counters = 4200, .bitmap_bytes = 3, .sites = {0, 1, 0}}}}, 0,
+                    24);
+    runtime::Tally& tally = made.tally();
+    const auto pass_on_and_write = [&](uint64_t index, uint64_t count) {
+      EXPECT_TRUE(tally.HasNewCounts() && !tally.HasPendingCounts());
+      EXPECT_EQ(std::pair(tally.NewCount(index), tally.PendingCount(index)), std::pair(count, 0UL));
+      tally.BeforeFork();
+      EXPECT_TRUE(!tally.HasNewCounts() && tally.HasPendingCounts());
+      EXPECT_EQ(std::pair(tally.NewCount(index), tally.PendingCount(index)), std::pair(0UL, count));
+      EXPECT_TRUE(tally.WritePending([](const runtime::Counts&) { return true; }));
+    };
+    for (int round = 0; round < 2; ++round, tally.Reset()) {
+      for (const size_t index : {0, 1, 2, 5, 7, 17, 40, 63, 511, 512, 4095, 4096, 4199}) {
+        made.Count(0, index, 1);
+        pass_on_and_write(index, 1);
+      }
+      for (char& byte : made.module().bitmap) {
+        byte = 4;
+        pass_on_and_write(0, 0);
+      }
+      for (const uint64_t size : {1, 2, 3, 1}) {
+        made.CountValue(0, kMemopSize, 0, size, 1);
+        pass_on_and_write(0, 0);
+      }
+    }
+  }
+}
+
+TEST(ValueStore, HoldsAsManyValuesAtASiteAsTheStockRuntime) {
+  MadeModule made({.functions = {{}, {.sites = {1, 0, 0}}}}, 0, 0);
+  EXPECT_EQ(made.store().limit(), 24);
+  made.CountValue(1, 0, 0, 0, 1);  // The compiler has made no site for this function.
+  EXPECT_EQ(made.store().limit(), 255);
+  for (const uint32_t limit : {1, 255, 256}) {
+    made.store().SetLimit(limit);
+    EXPECT_EQ(made.store().limit(), std::min(limit, 255U));
+  }
+}
+
 // Each thread has values of its own, so no two increments meet, but all compete for the slots.
 TEST(ValueThreads, NoValueIsLostWhileOthersAreAddedAndWritten) {
   constexpr uint32_t kThreads = 4;

@@ -209,6 +209,12 @@ static void Retry() {
   REQUIRE(system("mkdir later") == 0);
 }
 
+// For a run without standard input. Keeps a copy of the ring file.
+static void ClosedInput() {
+  Leaves(3);
+  REQUIRE(dup(0) == -1 && system("cp xray-log.*.ring ring") == 0);
+}
+
 TRACED void Nap() {
   usleep(20'000);
   asm volatile("");
@@ -272,13 +278,21 @@ int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)();
-  } scenarios[] = {{"walk", WalkInThreads},   {"signals", Signals},
-                   {"threads", ShortThreads}, {"fork", Fork},
-                   {"restarts", Restarts},    {"killed", Killed},
-                   {"crash", Crash},          {"memory", InMemory},
-                   {"retry", Retry},          {"cpus", EachCpu},
-                   {"clock", WithFakeClock},  {"alignments", Alignments},
-                   {"walk-alone", WalkAlone}, {"stack", StackUse}};
+  } scenarios[] = {{"walk", WalkInThreads},
+                   {"signals", Signals},
+                   {"threads", ShortThreads},
+                   {"fork", Fork},
+                   {"restarts", Restarts},
+                   {"killed", Killed},
+                   {"crash", Crash},
+                   {"memory", InMemory},
+                   {"retry", Retry},
+                   {"cpus", EachCpu},
+                   {"clock", WithFakeClock},
+                   {"alignments", Alignments},
+                   {"walk-alone", WalkAlone},
+                   {"stack", StackUse},
+                   {"closed-input", ClosedInput}};
   mode = argv[1];
   config = argv[2];
   amount = argc > 4 ? atol(argv[4]) : 0;
