@@ -55,8 +55,25 @@ TEST_F(XrayCommands, SalvageJoinsOnlyLogsOfOneFormat) {
   Write("old", FdrBuilder(3).Buffer(8, 5).Enter(1).Finish());
   EXPECT_THAT(Must("profvet salvage -o out good other"), HasSubstr("recovered 7 events"));
   ExpectFailure("profvet salvage -o no good old", 2, "another format");
+  ExpectFailure("profvet salvage -o no old good", 2, "Salvage it by itself.");
   ExpectFailure("head -c 50 good > cut; profvet salvage -o no cut", 1, "wrote nothing");
   EXPECT_FALSE(Exists("no"));
+}
+
+TEST_F(XrayCommands, SalvageGoesOnPastALogThatIsLost) {
+  Must("head -c 20 good >cut");
+  for (const std::string inputs : {"cut good", "good cut"}) {
+    EXPECT_THAT(Run("profvet salvage -o out " + inputs).out, HasSubstr("recovered 6 events"));
+    EXPECT_EQ(Must("profvet diff good out && rm out"), "");
+  }
+  ExpectFailure("profvet salvage -o /dev/full good", 2, "No space left");
+}
+
+TEST_F(XrayCommands, DiffRefusesDamageOnEitherSideButNotAWarning) {
+  ExpectFailure("profvet diff good bad", 2, "[xray-missing-cpu-record]");
+  ExpectFailure("profvet diff bad good", 2, "[xray-missing-cpu-record]");
+  Write("padded", Read("good") + std::string(8, '\0'));
+  EXPECT_EQ(Must("profvet diff good padded"), "");
 }
 
 TEST_F(XrayCommands, AccountSortsAndCuts) {

@@ -1,1 +1,1 @@
-profvet_test(LIBRARIES profvet_coverage)
+profvet_test(LIBRARIES profvet_coverage profvet_fuzz_objects)

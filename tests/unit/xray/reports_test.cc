@@ -139,11 +139,61 @@ TEST_F(Reports, StacksPastTheDepthLimitLoseNoTime) {
   builder.Buffer(7, 0);
   for (int i = 0; i < 3000; ++i) builder.Enter(1);
   for (int i = 0; i < 3000; ++i) builder.Exit(1);
+  builder.Enter(2).Exit(2, 0);
   const auto nodes = BuildStacks(Open(builder), Threads::kApart, findings_);
   uint64_t self = 0;
   for (const StackNode& node : nodes) self += node.self;
-  EXPECT_EQ(nodes.size(), kDeepestStack);
+  ASSERT_EQ(nodes.size(), kDeepestStack + 1);
   EXPECT_EQ(self, 5999U);
+  for (size_t level = 0; level < kDeepestStack; ++level) {
+    ASSERT_EQ(nodes[level].count, 1U) << level;
+    ASSERT_EQ(nodes[level].total, 5999 - 2 * level);
+  }
+  EXPECT_EQ(nodes.back().parent, StackNode::kRoot);
+}
+
+TEST_F(Reports, QuantilesAreTakenAtTheirRanks) {
+  FdrBuilder builder(5, 1 << 20);
+  builder.Buffer(7, 0);
+  for (uint32_t i = 0; i < 1000; ++i) builder.Enter(1).Exit(1, i * 7 % 1000);
+  EXPECT_THAT(Account(Open(builder), findings_),
+              ElementsAre(FunctionAccount{1, 1000, 0, 500, 900, 990, 999, 499'500, 499'500}));
+}
+
+TEST_F(Reports, TimeThatRunsBackwardsGivesNoNegativeDuration) {
+  const Log log =
+      Open(FdrBuilder().Buffer(7, 100).Enter(1, 0).Enter(2).Exit(2, 9).NewCpu(1, 50).Exit(1));
+  EXPECT_THAT(Account(log, findings_), ElementsAre(FunctionAccount{1, 1, 0, 0, 0, 0, 0, 0, 0},
+                                                   FunctionAccount{2, 1, 9, 9, 9, 9, 9, 9, 9}));
+  EXPECT_THAT(
+      fuzz::CollectText([&](TextSink& out) { WriteChromeTrace(log, names_, findings_, out); }),
+      HasSubstr(R"("main","ph":"E","pid":100,"tid":7,"ts":0.000})"));
+}
+
+TEST_F(Reports, YamlHasEachClockFlagAndAListEvenWithoutEvents) {
+  for (const uint32_t flags : {1, 2}) {
+    Log log = Open(FdrBuilder());
+    log.header.clock_flags = flags;
+    EXPECT_EQ(fuzz::CollectText([&](TextSink& out) {
+                WriteYaml(log, EventOrder::kByTime, names_, findings_, out);
+              }),
+              absl::StrCat("---\nheader:\n  version:         5\n  type:            1\n",
+                           flags == 1 ? "  constant-tsc:    true\n  nonstop-tsc:     false\n"
+                                      : "  constant-tsc:    false\n  nonstop-tsc:     true\n",
+                           "  cycle-frequency: 1000000000\nrecords: []\n...\n"));
+  }
+}
+
+TEST(TextSink, HandsOnLongOutputBeforeTheEnd) {
+  size_t written = 0;
+  TextSink out([&](Bytes piece) {
+    written += piece.size();
+    return Status();
+  });
+  for (int i = 0; i < 1000; ++i) out.Append(std::string(1000, 'x'));
+  EXPECT_GT(written, 900'000U);
+  Must(out.Flush());
+  EXPECT_EQ(written, 1'000'000U);
 }
 
 TEST_F(Reports, ACallThatNeverEndsRunsUpToTheLastEvent) {
@@ -175,11 +225,24 @@ TEST_F(Reports, IdsOutsideTheMapAreReported) {
               HasSubstr("such as 4 [xray-unknown-function]"));
 }
 
+TEST(FunctionNames, AreDemangledOnlyOnRequestAndNumberedIfEmpty) {
+  FunctionNames names({"_Z5parsev", ""}, false);
+  EXPECT_EQ(names.Name(0) + names.Name(1) + names.Name(2), "#0_Z5parsev#2");
+}
+
 TEST(DurationText, KeepsThreeDigits) {
   EXPECT_EQ(DurationText(0), "0.00ns");
   EXPECT_EQ(DurationText(81e-9), "81.0ns");
   EXPECT_EQ(DurationText(999.7e-6), "1.00ms");
   EXPECT_EQ(DurationText(1234), "1234s");
+}
+
+TEST(DurationText, DropsADecimalOrChangesUnitWhereRoundingWouldAddADigit) {
+  const std::pair<double, const char*> cases[] = {
+      {9.994e-9, "9.99ns"}, {9.996e-9, "10.0ns"}, {99.94e-9, "99.9ns"}, {99.95e-9, "100ns"},
+      {999.4e-9, "999ns"},  {999.6e-9, "1.00us"}, {999.4e-6, "999us"},  {999.6e-6, "1.00ms"},
+      {0.9994, "999ms"},    {0.9995, "1.00s"},    {999.6, "1000s"}};
+  for (const auto& [seconds, text] : cases) EXPECT_EQ(DurationText(seconds), text);
 }
 
 TEST(XrayMap, NumbersFunctionsInSectionOrder) {

@@ -89,6 +89,8 @@ TEST(Verify, RefusesAnUnusableHeader) {
   EXPECT_THAT(Verdict(fuzz::BasicLog(4, {})), HasSubstr("reads versions 1 to 3 [unsupported]"));
   EXPECT_THAT(Verdict(FdrBuilder(1, 0).Finish()), HasSubstr("buffers of 0 bytes [malformed]"));
   EXPECT_THAT(Verdict("plain text"), HasSubstr("is not an XRay log"));
+  EXPECT_THAT(Verdict("text"), HasSubstr("is not an XRay log"));
+  EXPECT_THAT(Verdict("tex"), HasSubstr("inside the file header [truncated]"));
 }
 
 TEST(Verify, AWrongSizeDoesNotCostTheNextBuffer) {
@@ -154,6 +156,10 @@ TEST(Verify, WarnsWhenTimeRunsBackwards) {
               HasSubstr("time goes back by 10 ticks [xray-bad-time]\n2"));
   EXPECT_THAT(Verdict(OneCall().Buffer(7, 100).Enter(1).Finish()),
               HasSubstr("buffer 1 of thread 7: starts 1 tick before"));
+  const Event late{.thread = 7, .tsc = 9}, other{.thread = 8}, early{.thread = 7, .tsc = 6};
+  EXPECT_THAT(Verdict(fuzz::BasicLog(3, {late, early})), HasSubstr("goes back by 3 ticks"));
+  EXPECT_THAT(Verdict(fuzz::BasicLog(3, {late, other, early})),
+              HasSubstr("byte 96: thread 7: starts 3 ticks before"));
 }
 
 TEST(Verify, IgnoresWhateverFillsAVersion1Buffer) {
