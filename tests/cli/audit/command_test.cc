@@ -77,6 +77,25 @@ TEST_F(AuditCommandTest, JobControlStopsAndResumesBoth) {
   EXPECT_EQ(outcome.status, 3) << outcome;
 }
 
+TEST_F(AuditCommandTest, AStopSignalToTheAuditAloneStopsBothEachTime) {
+  const Outcome outcome = Run(R"(
+    mkfifo gate
+    set -m
+    profvet audit -- sh -c 'echo $$ >pid; read line <gate; exit 3' &
+    audit=$!
+    set +m
+    await '[[ -s pid ]]'
+    for signal in TSTP TSTP TTIN TTOU; do
+      kill -$signal $audit
+      await '[[ $(state $audit) == T && $(state $(<pid)) == [tT] ]]'
+      kill -CONT $audit
+      await '[[ $(state $(<pid)) == S ]]'
+    done
+    echo >gate
+    wait $audit)");
+  EXPECT_EQ(outcome.status, 3) << outcome;
+}
+
 TEST_F(AuditCommandTest, TheCommandKeepsItsTerminal) {
   const Outcome outcome = Run(
       R"(script -qec "profvet audit -- sh -c 'test -t 0 -a -t 1 && stty -echo && exit 4'" /dev/null)");

@@ -39,6 +39,13 @@ TEST_F(EventLogTest, EventsComeBackAsTheyWereWritten) {
   EXPECT_TRUE(events_ == written);
 }
 
+TEST_F(EventLogTest, AFailureToWriteNamesTheLog) {
+  EventLogWriter writer = Must(EventLogWriter::Create("/dev/full"));
+  writer.Write(fork_);
+  EXPECT_EQ(Complaint(writer.status()),
+            "/dev/full: cannot write: No space left on device [io-error]");
+}
+
 TEST_F(EventLogTest, TheStoredLogOfVersion1IsWrittenAgainByteForByte) {
   const std::string stored = workspace_.Must("cat $SOURCE/corpus/logs/version-1.jsonl");
   ASSERT_EQ(Read(stored), "ok");

@@ -16,6 +16,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,10 @@ UNCOUNTED static void run(int calls) {
 }
 
 UNCOUNTED static void ignore(int signal) { (void)signal; }
+
+UNCOUNTED static void open_profile(int signal) {
+  open(getenv("LLVM_PROFILE_FILE"), O_RDONLY | O_NONBLOCK);
+}
 
 static int signal_to_send = SIGUSR1;
 UNCOUNTED static void* send_signals(void* target) {
@@ -181,11 +186,17 @@ UNCOUNTED int main(int argc, char** argv) {
     return 0;
   }
   KIND("memfd-exec") fexecve(copy_to_memory(argv[0]), (char*[]){"copy", "plain", NULL}, environ);
-  KIND("launch-without-process-vm-readv") {
-    filter(SYS_process_vm_readv, SECCOMP_RET_ERRNO | EPERM);
-    execvp(argv[2], argv + 2);
+  KIND("launch-without") {  // The number of a system call, and a command.
+    filter(atoi(argv[2]), SECCOMP_RET_ERRNO | EPERM);
+    execvp(argv[3], argv + 3);
   }
   run(100);
+  KIND("restart-open") {  // The open at exit waits for a reader, which a signal handler provides.
+    unlink(__llvm_profile_get_filename());
+    mkfifo(__llvm_profile_get_filename(), 0600);
+    signal(SIGALRM, open_profile);
+    ualarm(50000, 0);
+  }
   KIND("fork-and-reset") {
     if (fork() == 0) __llvm_profile_reset_counters();
     int status = 0;

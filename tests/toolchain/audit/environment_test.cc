@@ -2,6 +2,7 @@
 // namespaces, so these tests fail where the system forbids those.
 
 #include <gmock/gmock.h>
+#include <sys/syscall.h>
 
 #include "absl/strings/str_cat.h"
 #include "tests/toolchain/audit/audited.h"
@@ -68,6 +69,10 @@ TEST_F(EnvironmentTest, AbsoluteLinksStayInsideAnotherRoot) {
   const std::string before = "LLVM_PROFILE_FILE=/link/x.profraw unshare -r";
   ExpectClean("unshare --root=jail /a plain", 100, before);
   EXPECT_THAT(workspace_.Read("report"), HasSubstr("/jail/real/x.profraw"));
+  ExpectClean("unshare --root=jail /a plain", 100,
+              absl::StrCat("LLVM_PROFILE_FILE=/real/y.profraw jail/a launch-without ", SYS_openat2,
+                           " unshare -r"));
+  EXPECT_THAT(workspace_.Read("report"), HasSubstr("/jail/real/y.profraw"));
   workspace_.Write("pivot", "mount --bind jail jail; cd jail; pivot_root . old; exec /a plain");
   ExpectClean("unshare -m sh pivot", 100, "PATH=$PATH:/usr/sbin:/sbin " + before);
   EXPECT_THAT(Try("sh -c 'unshare --root=jail /a plain; unshare -m sh pivot; :'",
@@ -171,7 +176,20 @@ TEST_F(EnvironmentTest, SeccompFiltersOfTheProgramAndOfTheAudit) {
   Build("a");
   ExpectClean("./a ask-for-tracer");
   EXPECT_EQ(Try("./a forbid-open"), "open-failed:1") << outcome_;
-  ExpectClean("./a plain", 100, "./a launch-without-process-vm-readv");
+  ExpectClean("./a plain", 100, absl::StrCat("./a launch-without ", SYS_process_vm_readv));
+  EXPECT_THAT(Try("touch ran", absl::StrCat("./a launch-without ", SYS_seccomp)),
+              HasSubstr("seccomp failed: Operation not permitted [cannot-trace]"));
+  EXPECT_FALSE(workspace_.Exists("ran"));
+  EXPECT_EQ(workspace_.Must("unshare -r setpriv --bounding-set -sys_admin "
+                            "profvet audit -- grep NoNewPrivs /proc/self/status"),
+            "NoNewPrivs:\t1\n");
+}
+
+TEST_F(EnvironmentTest, AnOpenThatASignalRestartsIsOneWrite) {
+  Build("a");
+  EXPECT_EQ(Try("./a restart-open", "LLVM_PROFILE_FILE=pipe.profraw"), "warning:not-audited:1");
+  EXPECT_THAT(outcome_.err, HasSubstr("cannot read back"));
+  EXPECT_THAT(outcome_.err, testing::Not(HasSubstr("in the middle of another write")));
 }
 
 TEST_F(EnvironmentTest, OnlyTheAuditNeedsProc) {
@@ -182,6 +200,8 @@ TEST_F(EnvironmentTest, OnlyTheAuditNeedsProc) {
     const Outcome outcome = workspace_.Run(before + " profvet audit -- touch ran");
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.err, HasSubstr("/proc is missing, or belongs to another PID namespace"));
+    EXPECT_THAT(outcome.err, HasSubstr("cause: The audit finds a process's modules and files"));
+    EXPECT_THAT(outcome.err, HasSubstr("Mount it, as `unshare --mount-proc` does."));
     EXPECT_FALSE(workspace_.Exists("ran"));
   }
 }

@@ -72,6 +72,19 @@ TEST_F(Losses, ProgramsThatShareASourceLineShareItsSite) {
             "[3]\n");
 }
 
+TEST_F(Losses, ASiteDoesWithoutWhatCannotBeReadOrIsAmbiguous) {
+  const std::string site = R"sh(
+      rm -rf raw; profvet audit --report r -- ./b quit || :
+      jq -r '(.sites[] | "\(.key) \(.line)"), .lines.unknown[]' r)sh";
+  const std::string spoil = "printf %099d 9 >junk; llvm-objcopy-22 a b --update-section ";
+  EXPECT_EQ(Do(spoil + ".debug_info=junk" + site), "lost-to-exit a.c:Quit null\n");
+  EXPECT_EQ(
+      Do(spoil + "__llvm_covmap=junk" + site),
+      Do("echo lost-to-exit b:Quit $(at site-exit)") + "no coverage mapping can be read from b\n");
+  workspace_.Write("twin.c", "static void Quit(void) {} void Twin(void) { Quit(); }");
+  EXPECT_EQ(Do("build twin.c -Wl,--build-id=none; mv a b" + site), "lost-to-exit b:Quit null\n");
+}
+
 TEST_F(Losses, ABaselineAcceptsItsSitesAfterAnEditAndNoOthers) {
   Do(R"(profvet audit --write-baseline accepted -- ./a quit crash || :
         sed -i '1i // One more line.' a.c; build; rm -r raw

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <csignal>
+
 #include "audit/ledger/held_counts.h"
 #include "audit/ledger/rules.h"
 #include "fuzz/audit/reports.h"
@@ -123,6 +125,7 @@ class LedgerTest : public testing::Test {
   uint64_t flags_ = 0;
   bool stripped_ = false;
   std::string found_;
+  std::string messages_;
   ProcessAccount last_account_;
   std::vector<ModuleTotals> totals_;
   Ledger ledger_{{.find_counter_map = [](const auto&) { return nullptr; },
@@ -130,6 +133,7 @@ class LedgerTest : public testing::Test {
                       [this](const Finding& finding) {
                         found_ += (found_.empty() ? "" : " ") + std::string(finding.rule->name) +
                                   ":" + std::to_string(finding.pid.value_or(0));
+                        messages_ += finding.message + "\n";
                       },
                   .process_ended = [this](ProcessAccount it) { last_account_ = std::move(it); }}};
 };
@@ -172,6 +176,26 @@ TEST_F(LedgerTest, AFallingCounterIsAFaultUnlessAResetCouldGoUnseen) {
   Write(2, 5, 90, 95);
   End(2, 5);
   EXPECT_EQ(Finish(), "counter-decreased:1 not-audited:2 lost-to-reset:2");
+}
+
+TEST_F(LedgerTest, AParentDeathSignalInsideAWriteIsNamed) {
+  Start(1);
+  Open(1, 7);
+  ledger_.Add({events::Write{.outcome = WriteOutcome::kInterrupted, .signal = SIGTERM}, 1, 1});
+  ledger_.Add({events::End{.signal = SIGTERM, .parent_death = true}, 1});
+  EXPECT_EQ(Finish(), "lost-to-signal:1");
+  EXPECT_EQ(messages_,
+            "pid 1 lost 7 counts in 1 counter: SIGTERM on parent death, inside the write\n");
+}
+
+TEST_F(LedgerTest, CountsInAMappedFileThatWasRemovedEarlierAreLostToo) {
+  Start(1);
+  ledger_.Add(
+      {events::Write{.effect = WriteEffect::kMapped, .before = Counts(), .after = Counts()}, 1, 1});
+  for (const uint64_t now : {3, 10}) ledger_.Add({events::MappedCounts{Value(now), true}, 1, 1});
+  End(1, 0);
+  EXPECT_EQ(Finish(), "file-removed:1 file-removed:1");
+  EXPECT_EQ(totals_.at(0).lost, Value(10));
 }
 
 TEST_F(LedgerTest, CoverageThatAnotherProcessWritesIsNotLost) {
@@ -258,6 +282,9 @@ TEST_F(AbridgedCoverageTest, MakesUpForALossWhileItsFileIsThere) {
 TEST_F(AbridgedCoverageTest, IsInDoubtIfAnotherFileHasTheCounterThatIsRemembered) {
   Remove(1);
   EXPECT_EQ(Finish(), "not-audited:1");
+  EXPECT_EQ(messages_,
+            "coverage of program may be lost: 1 was removed, and the audit no longer knew all that "
+            "this older file held\n");
   EXPECT_TRUE(totals_.at(0).lost_more);
 }
 
