@@ -75,6 +75,77 @@ TEST(PerfScript, DamageCostsOneSample) {
   EXPECT_EQ(Parsed("\ta\n\tb?\n\tc\n 0x5/0x6\n\td\n 0x7/0x8\n"), "bad 2\n1x d 7>8\n");
 }
 
+TEST(PerfScript, APidIsPaddedToFiveColumnsAndACountIsNot) {
+  for (const auto& [heading, sample] : {std::pair("12345 ", "1x pid 12345"),
+                                        {"12345 \r", "1x pid 12345"},
+                                        {"12345", "12345x"},
+                                        {"1234 ", "1234x"},
+                                        {"12345  ", "12345x"},
+                                        {"app 7/8", "1x pid 7"}}) {
+    EXPECT_EQ(Parsed(absl::StrCat(heading, "\n\ta\n 0x1/0x2\n")), absl::StrCat(sample, " a 1>2\n"));
+  }
+}
+
+TEST(PerfScript, EachFieldOfAMappingIsNeeded) {
+  const std::string whole = "PERF_RECORD_MMAP2 7/8: [0x40(0x10) @ 0x20 <41>]: r-xp /a\n";
+  EXPECT_THAT(MappingsIn("[\n# " + whole + "[]\n"),
+              testing::ElementsAre(Mapping{7, 0x40, 0x10, 0x20, true, "A", "/a"}));
+  EXPECT_EQ(Parsed("# " + whole), "map 7 40 20 x A/a\n");
+  EXPECT_EQ(Parsed("0x1/0x2 0x3/" + whole), "bad 1\nmap 7 40 20 x A/a\n");
+  for (const auto& [good, bad] : {std::pair("2 7", "27"),
+                                  {"7/", "x/"},
+                                  {"/8", "/x"},
+                                  {" [", " x["},
+                                  {"0x40", "0xz"},
+                                  {"0x10", ""},
+                                  {" @", " x@"},
+                                  {"0x20", "2z"},
+                                  {"41", "411"},
+                                  {"41", "4z"},
+                                  {"]:", "]"},
+                                  {" /a", ""}}) {
+    EXPECT_EQ(Parsed(absl::StrReplaceAll(whole, {{good, bad}})), "bad 1\n") << good;
+  }
+}
+
+TEST(PerfScript, HasStacksIfHalfOfTheFirstHundredSamplesDo) {
+  const auto script = [](int flat, int stacked) {
+    std::string text;
+    for (int i = 0; i < flat + stacked; ++i) text += i < flat ? "0x1/0x2\n" : "\ta\n 0x1/0x2\n";
+    return text;
+  };
+  EXPECT_EQ(HasStacks("\ta\n/0/0y\n"), std::nullopt);
+  EXPECT_EQ(HasStacks(script(50, 50) + script(9, 0)), true);
+  EXPECT_EQ(HasStacks(script(51, 200)), false);
+  EXPECT_EQ(HasStacks(script(50, 49)), false);
+  for (const std::string frame : {"\t?", " 12", "1a"})
+    EXPECT_EQ(HasStacks(frame + "\n0x1/0x2\n"), true);
+  for (const std::string other : {"12\n", "\ta/b\n", " ?\n", "\ta\n4a "}) {
+    EXPECT_EQ(HasStacks(other + "0x1/0x2\n"), false) << other;
+  }
+}
+
+TEST(PerfScript, IsCutAfterBranchesOrElseAfterABlankLineOrElseAnyLine) {
+  for (const std::string text : {"|", "|0x1/0x2", "a\nb\n|c", "\n|a\n", "a\n\nb\n \n|c\n",
+                                 "/0/0X2\n|\na\n", "0x1/0x2\n0x1/0x2\n|0x1/0x2"}) {
+    EXPECT_EQ(WholeSamplesIn(absl::StrReplaceAll(text, {{"|", ""}})), text.find('|')) << text;
+  }
+}
+
+TEST(PerfScript, DamageIsQuotedWithItsKind) {
+  fuzz::Random random(1);
+  const fuzz::MadeUpProgram program(random);
+  for (const auto& [script, message] :
+       {std::pair("0x1/0x2  0x3/z 0x5/0x6", "'0x3/z' is not a whole branch record"),
+        {" a b? 0x1/0x2 ", "'a b? 0x1/0x2' has other fields than a pid, an address and branches"},
+        {"\t?\n 0x1/0x2", "'?' is neither the address of a frame nor a list of branches"},
+        {"PERF_RECORD_MMAP", "'PERF_RECORD_MMAP' is not an mmap event"},
+        {" what\t", "'what' is not a sample"}}) {
+    EXPECT_THAT(ReadMadeUpScript(script, program, {}).remarks,
+                HasSubstr(absl::StrCat("line 1: ", message)));
+  }
+}
+
 class MadeUpRun : public testing::TestWithParam<uint64_t> {
  protected:
   fuzz::Random random_{GetParam()};
