@@ -1,1 +1,1 @@
-profvet_test(LIBRARIES profvet_program)
+profvet_test(LIBRARIES profvet_program profvet_fuzz_objects)
