@@ -132,6 +132,25 @@ TEST(SampleBinary, DamageIsNotSentToSalvage) {
   EXPECT_EQ(Parse(Stored("nested-compact.prof")).finding().remedy, "");
 }
 
+TEST(SampleBinary, AnOffsetTableServesOnlyTheFunctionsThatFollowIt) {
+  std::string file = FileOf(ProfileOf("f:9:0\n 1: h:1\ng:1:0\n"), {.split_layout = true});
+  Store<uint64_t>(&file[18 + 4 * 32 + 24], 0);  // The size of the second table.
+  EXPECT_EQ(TextOf(Must(Parse(file, {.only = {GuidOf("g")}})).profile), "g:1:0\n");
+  EXPECT_EQ(Checked(file), "");
+}
+
+TEST(SampleDepth, MetadataHasTheSameLimit) {
+  Profile profile = ProfileOf("f:1:0\n !CFGChecksum: 1\n");
+  Samples* innermost = &profile.records[0].samples;
+  for (size_t depth = 2; depth <= kDeepestContext + 1; ++depth) {
+    innermost = &innermost->inlinees.emplace_back().samples;
+    if (depth < kDeepestContext) continue;
+    size_t damaged_sections = 0;
+    Must(Parse(FileOf(profile), {.on_damage = [&](const Finding&) { ++damaged_sections; }}));
+    EXPECT_EQ(damaged_sections, depth > kDeepestContext ? 2U : 0U);
+  }
+}
+
 TEST(SampleDepth, UpToTheLimitWorksAndPastItIsRefused) {
   std::string frames;
   for (size_t i = 1; i < kDeepestContext; ++i) frames += "f:1 @ ";

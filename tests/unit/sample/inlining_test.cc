@@ -116,10 +116,36 @@ TEST(SampleCodeSizes, AContextHasTheBytesOfItsLongestInlineStack) {
     const CodeSizes sizes = Must(CodeSizes::OfPrograms({elf.path()}, profile));
     EXPECT_FALSE(sizes.empty());
     const ContextTrie trie(profile.records);
+    std::map<Guid, std::set<uint64_t>> known;
     for (const auto& [context, samples] : profile.records) {
       const ContextTrie::Node& node = *trie.Find(context);
       EXPECT_EQ(sizes.Of(node), samples.total) << seed << " " << Spell(context, {});
       EXPECT_EQ(CodeSizes().Of(node), 0U);
+      known[node.function].insert(samples.total);
+    }
+    // Where no stack matches, the size is that of some copy of the function.
+    for (const auto& [function, copies] : known) {
+      const ContextTrie alone({Record{{{function}}}});
+      EXPECT_THAT(copies, testing::Contains(sizes.Of(*alone.Nodes()[0]))) << seed;
+    }
+  }
+}
+
+TEST(SampleCallKinds, ComeOnlyFromProbesWithTheSameChecksum) {
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    fuzz::Random random(seed);
+    const fuzz::MadeUpProgram program(random, {.inlining = true});
+    const bool probes = seed > 0;
+    const fuzz::BuiltProgram built = BuildProgram(program, {probes}, random);
+    CallKinds kinds;
+    Must(kinds.AddFile(fuzz::MemoryFile(built.elf).path()));
+    for (const auto& [call, indirect] : built.indirect) {
+      const auto [caller, probe] = call;
+      const uint64_t checksum = 1 + (caller >> 20);
+      const CallKind kind = indirect ? CallKind::kIndirect : CallKind::kDirect;
+      EXPECT_EQ(kinds.At(caller, checksum, {probe}), probes ? kind : CallKind::kUnknown);
+      EXPECT_EQ(kinds.At(caller, checksum + 1, {probe}), CallKind::kUnknown);
+      EXPECT_EQ(kinds.At(caller, checksum, {1}), CallKind::kUnknown);  // A block's probe.
     }
   }
 }

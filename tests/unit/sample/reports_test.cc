@@ -52,6 +52,55 @@ TEST(SampleShow, AWideCellPushesTheNextOneSpaceOn) {
   EXPECT_EQ(TableRow({0, 3, 7}, {"abc", "d", "e"}), "abc d  e\n");
 }
 
+constexpr char kFirstRun[] =
+    "f:60:3\n 1: 30\n 2: 10\n 3: i:20\n  1: 10\n  2: 10\ng:30:0\n 1: 9\n 2: 9\n 3: 9\n 4: 3\n"
+    "h:10:0\n 1: 10\n";
+
+TEST(SampleShow, CountsAllHotFunctionsButListsOnlyTheFirst) {
+  EXPECT_EQ(
+      ShowHotFunctions(ProfileOf(kFirstRun), {.cutoffs = {{kHotCutoff, 10, 5}}}, 1),
+      R"(2 out of 3 functions with profile (66.67%) are considered hot functions (max sample >= 10).
+70 out of 100 profile counts (70.00%) are from hot functions.
+ Total sample (%)       Max sample        Entry sample    Function name
+ 60 (60.00%)            30                30              f
+)");
+}
+
+// The report is that of llvm-profdata 22 with --profile-summary-hot-count=10 --value-cutoff=15.
+TEST(SampleOverlap, MeasuresSharedAndUniqueLinesInlineesAndFunctions) {
+  const Profile second = ProfileOf(
+      "f:100:0\n 1: 50\n 2: 5\n 4: 45\ng:80:0\n 1: 20\n 2: 9\n 3: 1\n 5: j:50\n  1: 25\n  2: 25\n"
+      "k:15:0\n 1: 15\nl:5:0\n 1: 5\n");
+  EXPECT_EQ(
+      Must(ShowOverlap({"a", ProfileOf(kFirstRun), 10}, {"b", second, 10}, {.count_at_least = 15})),
+      R"(Profile overlap information for base_profile: a and test_profile: b
+Program level:
+  Whole program profile similarity: 39.038%
+  Whole program sample overlap: 21.951%
+    percentage of samples unique in base profile: 33.000%
+    percentage of samples unique in test profile: 57.500%
+    total samples in base profile: 100
+    total samples in test profile: 200
+  Function overlap: 40.000%
+    overlap functions: 2
+    functions unique in base profile: 1
+    functions unique in test profile: 2
+  Hot-function overlap: 25.000%
+    overlap hot functions: 1
+    hot functions unique in base profile: 1
+    hot functions unique in test profile: 2
+  Hot-block overlap: 10.000%
+    overlap hot blocks: 1
+    hot blocks unique in base profile: 4
+    hot blocks unique in test profile: 5
+Function-level details:
+Base weight    Test weight    Similarity   Overlap   Base unique   Test unique   Base samples   Test samples   Function name
+60.00%         50.00%         49.50%       28.00%    33.33%        45.00%        60             100            f
+30.00%         40.00%         33.75%       20.88%    10.00%        62.50%        30             80             g
+0.00%          7.50%          0.00%        0.00%     0.00%         100.00%       0              15             k
+)");
+}
+
 TEST(SampleOverlap, ListsTheFunctionsThatReachALimit) {
   const Profile base = ProfileOf("f:8:0\n 1: 4\n 2: 4\n");
   const Profile test = ProfileOf(FileOf(ProfileOf("f:8:0\n 1: 8\n"), {.md5 = true}));

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_replace.h"
+#include "sample/io/selection.h"
 #include "tests/unit/sample/profiles.h"
 
 namespace profvet::sample {
@@ -47,6 +48,7 @@ TEST(SampleText, NumbersMayFillTheirFields) {
       "f:18446744073709551615:9999999999999999999\n 4294967295.4294967295: 1\n"
       " !CFGChecksum: 18446744073709551615\n !Attributes: 4294967295\n";
   EXPECT_EQ(Rewritten(text), text);
+  EXPECT_EQ(Rewritten("f:1:0\n 65535.0: 1\n 65536.0: 1\n"), "f:1:0\n 65535: 1\n 65536.0: 1\n");
   EXPECT_EQ(Rewritten("f:000000000000000000001:0\n"), "f:1:0\n");
   EXPECT_EQ(Rewritten("[f:-2.1 @ g]:1:0\n"), "[f:4294967294.1 @ g]:1:0\n");
 }
@@ -58,6 +60,30 @@ TEST(SampleText, OnlyAnAtSignBetweenSpacesPartsFrames) {
   }
   EXPECT_EQ(Rewritten("[a@ @ b@c @ d]:1:0\n"), "[a@:0 @ b@c:0 @ d]:1:0\n");
   EXPECT_THAT(Complaint(Parse("[ @ b]:1:0\n")), HasSubstr("has no function"));
+}
+
+TEST(SampleText, ItsLinesTellWhatKindOfProfileItIs) {
+  const std::pair<const char*, Traits> cases[] = {
+      {"f:1:0\n !Attributes: 5\n !Flat\n", {}},
+      {"f:1:0\n !Attributes: 2\ng:1:0\n !Attributes: 1\n", {.pre_inlined = true}},
+      {"f:1:0\n 1: g:1\n  !CFGChecksum: 0\n", {.probes = true}},
+      {"[f]:1:0\ng:1:0\n", {.contexts = true}},
+      {"f:1:0\n 1: 1 g.__uniq.1:1\n", {.unique_suffixes = true}}};
+  for (const auto& [text, traits] : cases) {
+    const Profile profile = ProfileOf(text);
+    EXPECT_EQ(profile.traits, traits) << text;
+    EXPECT_EQ(ProfileOf(FileOf(profile, {.md5 = true})).traits, traits) << text;
+    EXPECT_EQ(SelectFunction(profile, "f").traits, traits) << text;
+  }
+}
+
+TEST(SampleText, ANulInTheFirst64BytesMeansThatItIsNoText) {
+  for (const auto& [start, size, complaint] : {std::tuple("adcg", 63, "GCC's format"),
+                                               {"adcg", 64, "a NUL byte in text"},
+                                               {"text", 63, "not a sample profile"},
+                                               {"text", 64, "a NUL byte in text"}}) {
+    EXPECT_THAT(Complaint(Parse(start + std::string(size - 4, 'x') + '\0')), HasSubstr(complaint));
+  }
 }
 
 TEST(SampleText, HasNoVersionAndNoMd5Table) {
