@@ -234,6 +234,22 @@ TEST_F(BoundsTest, OnlyAShortageInRestoringRecordsStopsASurvey) {
               ElementsAre("the program's records do not account for its counters"));
 }
 
+TEST_F(BoundsTest, RestoredRecordsNameEachSuspectAtItsPlaceButCannotVouchForPadding) {
+  const std::vector<uint64_t> counters = {kAddress, kAddress, 1, 2};
+  const auto examine = [&](const std::string& file) {
+    return Examine(file, cache_, nullptr, {}, [&](const instr::RawSegment&) {
+      return Raw({.records = {{instr::Name("f"), 1, counters}}});
+    });
+  };
+  const Examination whole = examine(CountersOnly(counters));
+  ASSERT_EQ(whole.findings.list().size(), 2U);
+  EXPECT_THAT(Describe(whole.findings.list()[0]), HasSubstr("byte 128: f: counter 0 is suspect"));
+  EXPECT_THAT(Describe(whole.findings.list()[1]), HasSubstr("byte 136: f: counter 1 is suspect"));
+  const Retention padded = examine(With(CountersOnly({1, 2, 3, 4}), 32, uint64_t{8})).retention;
+  EXPECT_EQ(padded.records_kept, 0U);
+  EXPECT_TRUE(padded.records_unknown && padded.counts_unknown);
+}
+
 TEST_F(BoundsTest, WindowsCountersWithoutRecordsAreMappedAtTheirSkew) {
   std::vector<std::string> counters;
   salvage::Explain(CountersOnly({uint64_t{5} << 56, uint64_t{7} << 56, 0}), {.depth = 2},

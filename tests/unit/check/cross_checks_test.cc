@@ -47,6 +47,18 @@ TEST(CrossChecksTest, TwoBuildsOfOneProgramShareEnoughNames) {
   }
 }
 
+TEST(CrossChecksTest, ADuplicateHasTheSameCountersBitmapsAndValuesButAnyPadding) {
+  instr::Profile profile = Specimen();
+  profile.records[2].bitmap = {1};
+  profile.records[2].sites[format::kMemopSize] = {{{8, 1}}};
+  const std::string file = Raw(profile);
+  const instr::RawSections at = SectionsOf(file);
+  EXPECT_THAT(SaidOfSecond(file, file + std::string(8, '\0')), HasSubstr("[duplicate-file]"));
+  for (const uint64_t offset : {at.counters.offset, at.bitmaps.offset, uint64_t{file.size() - 8}}) {
+    EXPECT_EQ(SaidOfSecond(file, With(file, offset, '\3')), "") << offset;
+  }
+}
+
 TEST(CrossChecksTest, EqualFilesAreCopiesOnlyIfTheirAddressWasRandom) {
   const std::pair<uint64_t, bool> cases[] = {{0x0fff'ffff'fff8, false}, {0x1000'0000'0000, true},
                                              {0x5555'4fff'fff8, true},  {0x5555'5000'0000, false},

@@ -111,6 +111,17 @@ TEST(PipelineTest, ATrustedInputIsNeverLeftOut) {
   }
 }
 
+TEST(PipelineTest, EachTrustedInputIsJudgedAndItsRefusalIsAnError) {
+  const merge::Input part = merge::InputOf("part", Specimen());
+  for (const size_t place : {0, 1, 2}) {
+    MergeRequest request{.trusted = {{part, part, part}}};
+    request.trusted.inputs[place] = {"empty", 1, Bytes()};
+    const Status failure = Merge(request).failure;
+    ASSERT_THAT(Complaint(failure), testing::StartsWith("empty: "));
+    EXPECT_EQ(failure.finding().severity, Severity::kError);
+  }
+}
+
 TEST(PipelineTest, LossFromBeforeTheMergeCountsAgainstTheLimit) {
   MergeRequest request{.trusted = {{merge::InputOf("part", Specimen())}},
                        .known_loss = {.kept = 100, .lost = 25},

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "fuzz/objects/elf_writer.h"
+#include "instr/check/rules.h"
 #include "instr/io/text_writer.h"
 #include "ops/instrumentation.h"
 #include "ops/line_blame.h"
@@ -26,7 +27,8 @@ class GivenProgramsTest : public ::testing::Test {
   }
 
   // Adds the program that writes such profiles. Its names lie 4 GiB above its records.
-  void AddProgram(const std::string& name, const instr::Profile& profile) {
+  void AddProgram(const std::string& name, const instr::Profile& profile,
+                  const std::string& library = "") {
     constexpr uint64_t kRecords = uint64_t{1} << 32;
     const std::string file = check::Raw(profile);
     const instr::RawSegment raw = Must(instr::RawSegment::Open(file));
@@ -39,6 +41,7 @@ class GivenProgramsTest : public ::testing::Test {
     const uint16_t constants = image.Add({".rodata", section({8, 8}), 3 * kRecords});
     image.AddSymbols({{"__llvm_profile_raw_version", constants, 3 * kRecords, 8, STT_OBJECT}});
     for (const std::string& id : profile.binary_ids) image.AddBuildId(id);
+    if (!library.empty()) image.AddDynamic({{DT_NEEDED, library}});
     binaries_.push_back(space_.Write(name, image.Write()));
   }
 
@@ -104,6 +107,36 @@ TEST_F(GivenProgramsTest, ANameThatOverEightModulesHaveDoesNotChooseAmongThem) {
     EXPECT_THAT(Check(kInstrFamily, file),
                 testing::HasSubstr(i == 8 ? "is not in common1 (" : "is not in rare ("));
   }
+}
+
+TEST_F(GivenProgramsTest, ASilentLibraryIsOnlyANoteIfItIsUnnamedAndTheProfileMayBeSparse) {
+  const auto silent = [](const char* severity) {
+    return testing::HasSubstr(absl::StrCat(severity, ": libx.so: wrote nothing"));
+  };
+  AddProgram("libx.so", ProfileOf("x"));
+  AddProgram("p", ProfileOf("a"), "libx.so");
+  EXPECT_THAT(Check(kInstrFamily, Must(instr::WriteText(ProfileOf("a")))), silent("warning"));
+  binaries_.erase(binaries_.begin());
+  EXPECT_THAT(Check(kInstrFamily, Must(instr::WriteText(ProfileOf("a")))), silent("note"));
+  EXPECT_THAT(Check(kInstrFamily, check::Raw(ProfileOf("a"))), silent("warning"));
+}
+
+TEST_F(GivenProgramsTest, BuildsAreNotMixedIfBothAreAmongThePrograms) {
+  const instr::Profile old = ProfileOf("Ab", {"an old build"}),
+                       now = ProfileOf("ab", {"a new one"});
+  const std::string file = check::Raw(old) + check::Raw(now);
+  AddProgram("now", now);
+  EXPECT_THAT(Check(kInstrFamily, file), testing::HasSubstr("[mixed-builds]"));
+  AddProgram("old", old);
+  EXPECT_EQ(Check(kInstrFamily, file), "compared: 3 matching");
+}
+
+TEST_F(GivenProgramsTest, InputsThatCannotBeSummedAreAFindingAndNoFailure) {
+  AddProgram("p", ProfileOf("a"));
+  Findings findings;
+  Must(CheckProfiles({{"ir", 1, ":ir\na\n97\n1\n1\n"}, {"fe", 1, "a\n97\n1\n2\n"}},
+                     {.binaries = binaries_}, findings));
+  EXPECT_EQ(findings.Count(check::kMixedKinds), 1U);
 }
 
 TEST_F(GivenProgramsTest, APseudoCountFitsAnyNumberOfCountersAndWeighsNothing) {

@@ -42,6 +42,39 @@ TEST(SupplementTest, ScalesValuesAndUniformCountsAlikeAndNeverUpToAPseudoCount) 
             (instr::ValueSite{{8, 6}, {16, instr::kLargestCount}}));
 }
 
+TEST(SupplementTest, ByDefaultARecordNeedsTenCountersAndTheSumDecidesWhatIsCold) {
+  Findings findings;
+  const Supplement supplement{Must(sample::Read("f:1:0\n 1: 1\n", findings))};
+  const auto first_after = [&](size_t counters, size_t zeros) {
+    instr::Profile profile{.records = {{instr::Name("f"), 1, std::vector<uint64_t>(counters, 5)},
+                                       {instr::Name("hot"), 1, {1'000'000}}}};
+    std::fill_n(profile.records[0].counters.rbegin(), zeros, 0);
+    ApplySupplement(supplement, profile, findings);
+    return profile.records[0].counters[0];
+  };
+  EXPECT_EQ(first_after(9, 0), 5U);
+  EXPECT_EQ(first_after(10, 7), 3'000'000U);
+  EXPECT_EQ(first_after(10, 8), UINT64_MAX);
+  EXPECT_TRUE(findings.empty());
+}
+
+TEST(SupplementTest, SaysWhatItCouldNotMatch) {
+  Findings findings;
+  const Supplement supplement{Must(sample::Read("f:1:0\n 1: 1\n", findings))};
+  instr::Profile profile{
+      .records = {{instr::Name("a.c;f"), 1, {1}}, {instr::Name("b.c;f"), 1, {1}}}};
+  ApplySupplement(supplement, profile, findings);
+  profile.records = {{instr::Name("g"), 1, {1}}};
+  ApplySupplement(supplement, profile, findings);
+  ASSERT_EQ(findings.list().size(), 2U);
+  EXPECT_EQ(Describe(findings.list()[0]),
+            "f: several files have a static function of this name [not-supplemented]");
+  const Finding& none = findings.list()[1];
+  EXPECT_EQ(none.message, "no sampled function is in the inputs");
+  EXPECT_THAT(none.cause, testing::HasSubstr("another program"));
+  EXPECT_THAT(none.remedy, testing::HasSubstr("Compare the names"));
+}
+
 TEST(SupplementTest, FindsAStaticFunctionWithOrWithoutAUniqueSuffix) {
   const std::string unique = "f.__uniq.189702194130118823156495581805298510048";  // MD5 of "a.c".
   const std::tuple<std::string, std::string, bool> cases[] = {

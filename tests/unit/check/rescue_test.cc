@@ -1,0 +1,131 @@
+// What is found and rescued in each field, and next to each kind of damage.
+
+#include "absl/strings/str_cat.h"
+#include "instr/check/blame.h"
+#include "instr/check/indexed_examine.h"
+#include "tests/unit/check/specimen.h"
+
+namespace profvet::check {
+namespace {
+
+TEST(RescueTest, BothEndsOfEachFieldOfARecordAreComparedAndRestored) {
+  for (const instr::RawFormat& format :
+       {instr::RawFormat{8, 4, std::endian::big}, {9, 4}, {10, 8, std::endian::big}, {11, 8}}) {
+    instr::Profile profile = Specimen();
+    if (format.version > 8) profile.records[2].bitmap = {5};
+    const std::string whole = Raw(profile, format);
+    const instr::RawSegment segment = Must(instr::RawSegment::Open(whole));
+    const format::RawRecordFields& at = segment.record_fields();
+    const std::pair<std::string, Extent> fields[] = {
+        {"FuncHash", {8, 8}},
+        {"CounterPtr", {at.counter_ptr, format.pointer_size}},
+        {"BitmapPtr", {at.bitmap_ptr, format.pointer_size}},
+        {"NumCounters", {at.num_counters, 4}},
+        {"NumValueSites",
+         {at.num_value_sites, uint64_t{2} * format::RawValueKinds(format.version)}},
+        {"NumBitmapBytes", {at.num_bitmap_bytes, 4}}};
+    for (const auto& [name, extent] : fields) {
+      if (extent.offset == 0) continue;  // This version lacks the field.
+      for (const uint64_t within : {extent.offset, extent.end() - 1}) {
+        const uint64_t byte = segment.RecordOffset(2) + within;
+        const Checked checked(With<char>(whole, byte, whole[byte] ^ 1), {whole});
+        EXPECT_THAT(checked.said,
+                    HasSubstr(absl::StrCat("byte ", byte, ": a.c:helper: ", name, " of record 2")));
+        EXPECT_EQ(checked.records, profile.records) << format.version << " " << name;
+      }
+    }
+  }
+}
+
+TEST(RescueTest, IdleCountersAreZeroedOnlyIfTheZerosReachTheLastNumberOfCounters) {
+  for (const std::endian order : {std::endian::little, std::endian::big}) {
+    std::string file =
+        Raw({.records = {{instr::Name("f"), 1, std::vector<uint64_t>(20)}}}, {.order = order});
+    const uint64_t count = SectionsOf(file).records.offset + 48;
+    file.pop_back();
+    EXPECT_THAT(Checked(file).said, Not(HasSubstr("[zeroed-range]")));
+    const uint64_t low_byte = order == std::endian::big ? count + 3 : count;
+    file[low_byte - 1] = 1;
+    EXPECT_THAT(Checked(With(file, low_byte, '\0')).said,
+                HasSubstr(absl::StrCat("byte ", low_byte, ": ", count + 176 - low_byte,
+                                       " bytes are zero")));
+  }
+}
+
+TEST(RescueTest, ZerosExplainNoByteBeforeThemAndAreNoCut) {
+  const std::string whole = Raw(Specimen());
+  const instr::RawSections at = SectionsOf(whole);
+  const uint64_t last = at.records.end() - 64;
+  const std::string file = With(whole, last - 1, '\1').replace(last, 72, 72, '\0');
+  const Checked checked(file.substr(0, at.counters.end()), {whole});
+  EXPECT_THAT(checked.said, HasSubstr("NumBitmapBytes of record 1"));
+  EXPECT_THAT(checked.said, Not(HasSubstr("NameRef")));
+  EXPECT_THAT(checked.retention.details, testing::Contains("some counters are zeroed"));
+}
+
+TEST(RescueTest, AProfileIsFoundAfterAnyNumberOfStrayBytes) {
+  for (const std::endian order : {std::endian::little, std::endian::big}) {
+    for (size_t size = 1; size <= 9; ++size) {
+      LayoutCache cache;
+      const std::string file = std::string(size, '\1') + Raw(Specimen(), {.order = order});
+      EXPECT_EQ(SplitRaw(file, cache).back().extent.offset, size);
+    }
+  }
+}
+
+TEST(RescueTest, OneByteCountersHaveNoPaddingAndEvenOneCanBeCutOff) {
+  instr::Profile profile{.flags = format::kOneByteCounters,
+                         .records = {{instr::Name("f"), 1, {1}}}};
+  const std::string single = Raw(profile);
+  EXPECT_THAT(Checked(single.substr(0, SectionsOf(single).counters.offset)).retention.details,
+              ElementsAre("the counters are gone"));
+  profile.records[0].counters = {1, 1};
+  EXPECT_THAT(Checked(With(Raw(profile), 128 + 48, uint32_t{1})).said,
+              HasSubstr("no record claims 1 counter after those of record 0 [counter-gap]"));
+}
+
+TEST(RescueTest, AnIndexedItemIsFoundOnceItIsWholeButNeverInsideAnother) {
+  const auto scan = [](Bytes file) {
+    std::vector<Extent> items;
+    ScanIndexedRecords(file, [&](const instr::IndexedRecord& record) {
+      items.push_back({record.item_offset, record.extent.end() - record.item_offset});
+    });
+    return items;
+  };
+  instr::Profile profile{.records = {{instr::Name("f"), 1, {5}}}};
+  const std::string file = Must(instr::WriteIndexed(profile, 12));
+  const Extent item = scan(file).at(0);
+  EXPECT_THAT(scan(file.substr(0, item.end())), ElementsAre(item));
+  EXPECT_THAT(scan(file.substr(0, item.end() - 1)), IsEmpty());
+  profile.records[0].name = instr::Name(file.substr(item.offset, item.size));
+  EXPECT_EQ(scan(Must(instr::WriteIndexed(profile, 12))).size(), 1U);
+}
+
+TEST(RescueTest, AnIndexedFileWithABadHeaderHasNoKindToHoldAgainstOthers) {
+  LayoutCache cache;
+  const std::string file = Must(instr::WriteIndexed(Specimen(), 12));
+  EXPECT_THAT(Examine(file, cache, nullptr).flags, ElementsAre(0));
+  const Examination damaged = Examine(With(file, 0, 'x'), cache, nullptr);
+  EXPECT_EQ(damaged.retention.records_kept, 3U);
+  EXPECT_THAT(damaged.flags, IsEmpty());
+}
+
+TEST(BlameTest, AnOutlierIsOverAHundredTimesTheMedianOrImplausible) {
+  const auto outliers = [](const std::vector<uint64_t>& values) {
+    std::vector<std::vector<Share>> shares;
+    shares.reserve(values.size());
+    for (const uint64_t value : values) shares.push_back({{"f", "", {{"counter 0", value}}}});
+    const BlamedCounter counter = Blame(shares).at(0).counters.at(0);
+    std::string inputs;
+    for (const BlamedCounter::Part& part : counter.parts) {
+      absl::StrAppend(&inputs, part.input, part.outlier ? "! " : " ");
+    }
+    return inputs;
+  };
+  EXPECT_EQ(outliers({2, 200, 0}), "1 0 ");
+  EXPECT_EQ(outliers({2, 201, 0}), "1! 0 ");
+  EXPECT_EQ(outliers({0xf000'0000, 0xdeadbeef, 0xf000'0000}), "1! 0 2 ");
+}
+
+}  // namespace
+}  // namespace profvet::check
