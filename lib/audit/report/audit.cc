@@ -43,7 +43,13 @@ void AuditResult::Add(Finding finding, bool has_site) {
 Audit::Audit(AuditOptions options)
     : options_(std::move(options)),
       ledger_({.find_counter_map =
-                   [this](const events::Load& load) { return images_.CounterMapOf(load); },
+                   [this](const events::Load& load) {
+                     std::shared_ptr<const CounterMap> map = images_.CounterMapOf(load);
+                     // A file that there is no descriptor for must not pass for one that is gone.
+                     if (map == nullptr && FoundFile::At(load.path))
+                       NoteShortage(program::OpenIfObject(load.path).status());
+                     return map;
+                   },
                .report = [this](Finding finding) { OnFinding(std::move(finding)); },
                .process_ended = [this](ProcessAccount it) { OnProcessEnded(std::move(it)); },
                .functions = options_.functions,

@@ -4,7 +4,10 @@
 
 #include <string>
 
-#include "tests/support/workspace.h"
+#include "audit/report/event_log.h"
+#include "audit/report/report.h"
+#include "tests/support/results.h"
+#include "tests/toolchain/audit/audited.h"
 
 namespace profvet::audit {
 namespace {
@@ -83,6 +86,30 @@ TEST_F(Losses, ASiteDoesWithoutWhatCannotBeReadOrIsAmbiguous) {
       Do("echo lost-to-exit b:Quit $(at site-exit)") + "no coverage mapping can be read from b\n");
   workspace_.Write("twin.c", "static void Quit(void) {} void Twin(void) { Quit(); }");
   EXPECT_EQ(Do("build twin.c -Wl,--build-id=none; mv a b" + site), "lost-to-exit b:Quit null\n");
+}
+
+TEST_F(Losses, AShortageAtAnyEventIsReportedOrChangesNothing) {
+  for (const std::string run : {"./a quit", "./a kill", "./ir quit"}) {
+    if (run == "./ir quit") Do("clang-22 -g -fprofile-generate a.c -o ir");
+    Do("profvet audit --log log -- " + run + " || :");
+    std::vector<Event> log;
+    Must(ReadEventLog(workspace_.Path("log"), [&](const Event& event) { log.push_back(event); }));
+    const auto replay = [&](size_t starved) {
+      Audit audit({.make_index = true});
+      AuditResult result;
+      for (size_t step = 0; step <= log.size(); ++step) {
+        std::optional<DescriptorLimit> none;
+        if (step == starved) none.emplace(0);
+        step < log.size() ? audit.Add(log[step]) : static_cast<void>(result = audit.Finish());
+      }
+      return result.shortage.ok() ? CostOfLosses(result, true) + result.index.Encode() : "short";
+    };
+    const std::string whole = replay(SIZE_MAX);
+    EXPECT_THAT(whole, HasSubstr("lost-to-"));
+    for (size_t step = 0; step <= log.size(); ++step) {
+      EXPECT_THAT(replay(step), testing::AnyOf(whole, "short")) << run << ", step " << step;
+    }
+  }
 }
 
 TEST_F(Losses, ABaselineAcceptsItsSitesAfterAnEditAndNoOthers) {
