@@ -125,5 +125,30 @@ TEST(Writers, RefuseToDropData) {
               HasSubstr("temporal traces"));
 }
 
+TEST(IndexedDamage, EachPartAroundTheRecordsIsValidated) {
+  Profile profile = TwoFunctions();
+  profile.flags = format::kTemporal;
+  profile.binary_ids = {"id"};
+  profile.vtable_names = {Name("v")};
+  profile.traces = {{1, {2}}};
+  const std::string good = Must(WriteIndexed(profile, 12));
+  const format::IndexedHeader at = Must(IndexedFile::Open(good)).header();
+  for (const auto& [offset, complaint] :
+       {std::pair(uint64_t{0}, "byte 0: not an indexed profile [unknown-format]"),
+        {at.binary_ids_offset + 8, "the binary IDs runs past its stated end"},
+        {at.vtable_names_offset + 8, "the names runs past its stated end"},
+        {at.traces_offset, "inside the temporal traces"},
+        {at.traces_offset + 24, "inside the temporal traces"}}) {
+    EXPECT_THAT(Complaint(ReadIndexed(std::string(good).replace(offset, 1, "c"))),
+                HasSubstr(complaint));
+  }
+}
+
+TEST(IndexedDamage, TheMemProfFlagCountsFromVersion8) {
+  EXPECT_EQ(Must(ReadProfile(Must(WriteIndexed({.flags = format::kMemProf}, 7)))).flags, 0U);
+  EXPECT_THAT(Complaint(ReadProfile(Must(WriteIndexed({.flags = format::kMemProf}, 8)))),
+              HasSubstr("byte 8: the profile has a MemProf section"));
+}
+
 }  // namespace
 }  // namespace profvet::instr

@@ -7,6 +7,7 @@
 #include "format/xray.h"
 #include "instr/io/indexed_reader.h"
 #include "instr/io/indexed_writer.h"
+#include "instr/io/raw_reader.h"
 #include "instr/io/raw_segment.h"
 #include "instr/io/raw_writer.h"
 #include "tests/support/results.h"
@@ -126,6 +127,44 @@ TEST(Formats, ASlotOfARingTakesWholeCacheLines) {
   for (const auto& [buffer, stride] : {std::pair(0U, 64U), {48, 64}, {49, 128}, {4096, 4160}}) {
     EXPECT_EQ(format::xray::RingStride(buffer), stride);
   }
+}
+
+TEST(Formats, AnIndexedRecordIsPaddedWithZeros) {
+  Record record{.name = Name("f"), .hash = 9, .counters = {5}, .bitmap = {6}, .uniformity = {7}};
+  record.sites[format::kMemopSize] = {{{64, 3}}};
+  ByteWriter expected;
+  for (const uint64_t word : {9, 1, 5, 1, 6, 1, 7}) expected.U64(word);
+  for (const uint32_t half : {40, 1, 1, 1}) expected.U32(half);  // Size, kinds, kind, sites.
+  for (const uint64_t word : {1, 64, 3}) expected.U64(word);
+  EXPECT_THAT(Must(WriteIndexed({.records = {record}}, 14)), testing::HasSubstr(expected.Take()));
+}
+
+TEST(Formats, OnlyTheFirstProfileOfARawFileDecidesWhetherItHasATrace) {
+  Profile profile{.records = {{.name = Name("f"), .counters = {1}}}};
+  const std::string plain = Must(WriteRaw(profile));
+  profile.flags = format::kTemporal;
+  profile.traces = {{1, {Name("f").ref()}}};
+  profile.trace_stream_size = 1;
+  const std::string traced = Must(WriteRaw(profile));
+  EXPECT_EQ(Must(ReadRaw(traced + plain)).traces, profile.traces);
+  EXPECT_TRUE(Must(ReadRaw(plain + traced)).traces.empty());
+}
+
+TEST(Formats, CountersStartWhereMostFunctionsThatHaveAnySay) {
+  const std::string file = Must(WriteRaw({}));
+  const RawSegment segment = Must(RawSegment::Open(file));
+  const auto at = [](uint64_t offset, uint32_t counters) {
+    return RawFunction{.counters_offset = offset, .num_counters = counters};
+  };
+  EXPECT_EQ(FindCounterSkew(segment, {}), 0U);
+  EXPECT_EQ(FindCounterSkew(segment, {at(0, 0), at(8, 0), at(16, 5), at(7, 1), at(15, 1)}), 7U);
+}
+
+TEST(Formats, ACounterIsUniformFromNinetyPercent) {
+  const Record record{.counters = {100, 100, 0, UINT64_MAX, UINT64_MAX, 1, 1, 1, 1},
+                      .uniform_counters = {90, 89, 0, UINT64_MAX, UINT64_MAX / 2, 1, 1, 1, 0},
+                      .uniformity = {0x7f}};
+  EXPECT_THAT(UniformityBits(record), testing::ElementsAre(0b0110'1101, 0xfe));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/md5.h"
 #include "base/threshold.h"
 #include "instr/io/indexed_writer.h"
+#include "instr/io/raw_segment.h"
 #include "instr/io/raw_writer.h"
 #include "instr/io/read.h"
 #include "instr/merge/encode.h"
@@ -239,6 +240,40 @@ TEST(Traces, AtMost100Of10000FunctionsAreKept) {
   EXPECT_TRUE(Merge({InputOf("a", profile)}).profile.traces == expected);
   profile.traces.push_back({1, {100}});
   EXPECT_EQ(Merge({InputOf("a", profile)}).profile.traces.size(), 100U);
+}
+
+TEST(PseudoCounts, BeginJustAboveTheLargestCountInEveryEncoding) {
+  const uint64_t largest = instr::kLargestCount;
+  const uint64_t warm = largest + 1;
+  const uint64_t hot = largest + 2;
+  for (const auto& [first, second, sum] : {std::tuple(uint64_t{5}, warm, uint64_t{5}),
+                                           {5, hot, 5},
+                                           {5, largest, largest},
+                                           {warm, warm, warm},
+                                           {warm, hot, hot},
+                                           {largest, warm, largest}}) {
+    std::vector<std::string> files = {absl::StrCat("f\n1\n1\n", first, "\n"),
+                                      absl::StrCat("f\n1\n1\n", second, "\n")};
+    EXPECT_THAT(MergeFiles(files).profile.records.at(0).counters, ElementsAre(sum));
+    for (std::string& file : files) {
+      file = Must(instr::WriteIndexed(Must(instr::ReadProfile(file)), 12));
+    }
+    EXPECT_THAT(MergeFiles(files).profile.records.at(0).counters, ElementsAre(sum));
+  }
+}
+
+TEST(Records, ThatShareTheirCountersInARawFileAreSummedAndCappedApart) {
+  const auto sharing = [](const std::string& count, uint32_t version) {
+    std::string file = AsRaw("f\n1\n1\n" + count + "\ng\n1\n1\n0\n", version);
+    const instr::RawSegment raw = Must(instr::RawSegment::Open(file));
+    Store(&file[raw.RecordOffset(1) + raw.record_fields().counter_ptr],
+          raw.codec().PointerTo(1, 0, raw.header().counters_delta));
+    return file;
+  };
+  const std::string five = sharing("5", 10);
+  const Merged merged = MergeFiles({five, sharing("7", 9)});
+  for (const size_t i : {0, 1}) EXPECT_THAT(merged.profile.records.at(i).counters, ElementsAre(12));
+  EXPECT_EQ(Merge({{.weight = UINT64_MAX, .content = five}}).findings.Count(kCounterOverflow), 2U);
 }
 
 }  // namespace

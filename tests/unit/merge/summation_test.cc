@@ -48,6 +48,36 @@ TEST(Layouts, RunsOfOneModuleShareOneWhereverItWasLoaded) {
   }
 }
 
+TEST(Layouts, HoldTheirOwnProfileUpToItsRecordsEvenIfItIsCut) {
+  const std::string run = RunOfModule({}, 1);
+  const size_t end = Must(instr::RawSegment::Open(run)).sections().records.end();
+  const std::string file = run + run.substr(0, end + 8);
+  const instr::RawSegment cut = Must(instr::RawSegment::Open(file, run.size()));
+  LayoutCache<Layout> cache;
+  const auto layout = cache.LayoutOf(cut);
+  ASSERT_NE(layout, nullptr);
+  EXPECT_EQ(layout->front().file(), run.substr(0, end));
+  EXPECT_NE(cache.LayoutOf(cut), layout);
+}
+
+TEST(Layouts, IncludeADeltaOnlyIfRecordsPointIntoItsSection) {
+  using Header = format::RawHeader;
+  const auto includes = [](uint64_t Header::* delta, const Header& header) {
+    return IsLayoutField({"", 4, delta}, header);
+  };
+  EXPECT_TRUE(includes(&Header::counters_delta, {.version = 8, .num_records = 1}));
+  EXPECT_FALSE(includes(&Header::counters_delta, {.version = 8}));
+  EXPECT_TRUE(includes(&Header::bitmap_delta, {.num_records = 1, .num_bitmap_bytes = 1}));
+  EXPECT_FALSE(includes(&Header::bitmap_delta, {.num_records = 1}));
+  EXPECT_FALSE(includes(&Header::bitmap_delta, {.num_bitmap_bytes = 1}));
+  EXPECT_TRUE(includes(&Header::uniform_delta, {.num_records = 1, .num_uniform_counters = 1}));
+  EXPECT_FALSE(includes(&Header::uniform_delta, {.num_records = 1}));
+}
+
+TEST(Kernels, EndWithThoseThatEveryProcessorRuns) {
+  EXPECT_EQ(std::string(AvailableKernels().back().name), "baseline");
+}
+
 TEST(Layouts, AFileThatDiffersFromAKnownOneInAnyByteIsReadForWhatItIs) {
   for (const instr::RawFormat& raw : kDialects) {
     const std::string known = RunOfModule(raw, 1);
