@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -125,10 +126,18 @@ class Confinement {
  private:
   explicit Confinement(const RunLimits& limits) : limits_(limits) {}
 
+  // Takes all that the pipe holds now, which can be several chunks. It does not read until the pipe
+  // is empty, since a writer might keep it from ever being so.
   static void ReadInto(const Pipe& pipe, std::string& text) {
-    char chunk[1 << 16];
-    const ssize_t got = read(pipe.read_end.get(), chunk, sizeof chunk);
-    if (got > 0) text.append(chunk, std::min<size_t>(got, kLongestOutput - text.size()));
+    int left = 0;
+    ioctl(pipe.read_end.get(), FIONREAD, &left);
+    do {
+      char chunk[1 << 16];
+      const ssize_t got = read(pipe.read_end.get(), chunk, sizeof chunk);
+      if (got <= 0) return;
+      text.append(chunk, std::min<size_t>(got, kLongestOutput - text.size()));
+      left -= got;
+    } while (left > 0);
   }
 
   static bool HasEnded(pid_t child) {

@@ -1,16 +1,23 @@
 #include "os/child.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 
+#include "absl/strings/str_cat.h"
+#include "base/allocation.h"
 #include "base/rules.h"
+#include "os/input_file.h"
 #include "os/process.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
+#include "tests/unit/os/in_child.h"
 
 namespace profvet {
 namespace {
@@ -88,6 +95,89 @@ TEST(RunProgram, EnforcesItsLimitsAndGivesNoInput) {
             Ending::Kind::kTimedOut);
   EXPECT_EQ(Must(RunProgram({"sh", "-c", "cat; ulimit -v"}, {.memory = uint64_t{1} << 50})).out,
             "1099511627776\n");
+}
+
+TEST(Child, ThatIsHeldNeverRunsIfItsParentDies) {
+  const auto orphan = [] {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (fork() == 0)
+      Must(Child::Start({"true"}, {.after_fork = [](pid_t) -> Status { _exit(0); }}));
+    int statuses = 0;
+    for (int status = 0; wait(&status) > 0;) statuses += ShellStatus(status);
+    return std::to_string(statuses);
+  };
+  EXPECT_EQ(AnswerOfChild(orphan), "127");
+}
+
+TEST(Child, ReportsALackOfMemoryBeforeExec) {
+  const Child child =
+      Must(Child::Start({"true"}, {.before_exec = []() -> Status { FailAllocation(); }}));
+  EXPECT_EQ(Complaint(child.AwaitExec()), "true: cannot run: out of memory [out-of-resources]");
+  EXPECT_EQ(StatusOf(child), 127);
+}
+
+TEST(PrepareProcess, ChangesThreeSignalsAndCanPutAllBack) {
+  const auto ignored = [] {
+    std::string flags;
+    for (const int signal : {SIGHUP, SIGPIPE, SIGXFSZ, SIGCHLD, SIGSYS}) {
+      struct sigaction action{};
+      sigaction(signal, nullptr, &action);
+      flags += action.sa_handler == SIG_IGN ? 'I' : '-';
+    }
+    return flags;
+  };
+  for (const bool ignore : {false, true}) {
+    const auto prepare = [&] {
+      for (const int signal : {SIGHUP, SIGPIPE, SIGXFSZ, SIGCHLD, SIGSYS}) {
+        std::signal(signal, ignore ? SIG_IGN : SIG_DFL);
+      }
+      PrepareProcess();
+      const std::string prepared = ignored();
+      for (const int signal : {SIGHUP, SIGSYS}) std::signal(signal, ignore ? SIG_DFL : SIG_IGN);
+      RestoreInheritedState();
+      return prepared + " " + ignored();
+    };
+    EXPECT_EQ(AnswerOfChild(prepare), ignore ? "III-I IIIII" : "-II-- -----");
+  }
+}
+
+TEST(PrepareProcess, HoldsThePlaceOfAClosedStreamAndOfNoOther) {
+  const auto prepare = [] {
+    close_range(3, ~0U, 0);
+    close(STDIN_FILENO);
+    PrepareProcess();
+    return absl::StrCat(dup(1), " ", fcntl(0, F_GETFD), " ", Complaint(ReadFile("-")));
+  };
+  EXPECT_EQ(AnswerOfChild(prepare), "3 1 -: cannot open: Bad file descriptor [io-error]");
+}
+
+TEST(RunInChild, KeepsTheStartOfAnEndlessOutput) {
+  const Ending ending = Must(RunInChild([] {
+    _exit(WriteAll(STDOUT_FILENO, "a" + std::string(kLongestOutput + 100000, 'b')) ? 0 : 1);
+  }));
+  EXPECT_TRUE(ending.succeeded());
+  EXPECT_EQ(ending.out.size(), kLongestOutput);
+  EXPECT_EQ(ending.out.substr(0, 2), "ab");
+}
+
+// Where a page has 64 KiB, every pipe is this large.
+TEST(RunInChild, KeepsAllThatALargePipeHoldsAtTheEnd) {
+  const std::string text(1 << 20, 'x');
+  const auto fill_and_leave = [&] {
+    fcntl(STDOUT_FILENO, F_SETPIPE_SZ, text.size());
+    _exit(WriteAll(STDOUT_FILENO, text) ? 0 : 1);
+  };
+  for (int round = 0; round < 10; ++round) {
+    EXPECT_EQ(Must(RunInChild(fill_and_leave)).out.size(), text.size());
+  }
+}
+
+TEST(RunInChild, DoesNotRepeatWhatThisProcessHasBuffered) {
+  const auto print_then_run = [] {
+    std::fputs("once", stdout);
+    return " and " + Must(RunInChild([] { std::fflush(stdout); })).out;
+  };
+  EXPECT_EQ(AnswerOfChild(print_then_run), "once and ");
 }
 
 }  // namespace
