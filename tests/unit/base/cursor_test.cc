@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/rules.h"
 #include "tests/support/results.h"
 
 namespace profvet {
@@ -57,6 +58,26 @@ TEST(Cursor, StringWithoutEndIsTruncated) {
   EXPECT_EQ(cursor.CString(), "ab");
   EXPECT_EQ(cursor.CString(), "");
   EXPECT_FALSE(cursor.ok());
+}
+
+TEST(Cursor, APartThatIsNotThereHasTheFailureOfTheWhole) {
+  Cursor file("abc");
+  const Cursor part = file.Sub(4);
+  EXPECT_EQ(Complaint(part.status()), "byte 3: ends at byte 3, inside the data [truncated]");
+  EXPECT_FALSE(file.Holds(0));
+}
+
+TEST(Cursor, StaysWhereItFailed) {
+  Cursor cursor("abcdef", std::endian::little, 10);
+  cursor.Skip(2);
+  cursor.Fail(Status());
+  EXPECT_EQ(cursor.remaining(), 4U);
+  cursor.Fail(kMalformed, 11, "first");
+  cursor.Fail(Finding(kTruncated, "second"));
+  cursor.Seek(10);
+  EXPECT_EQ(cursor.offset(), 12U);
+  EXPECT_TRUE(cursor.AtEnd());
+  EXPECT_EQ(Complaint(cursor.status()), "byte 11: first [malformed]");
 }
 
 }  // namespace

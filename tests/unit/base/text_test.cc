@@ -1,9 +1,15 @@
 #include <gmock/gmock.h>
 
+#include <clocale>
+#include <tuple>
+
 #include "absl/strings/str_cat.h"
 #include "base/json.h"
+#include "base/lines.h"
 #include "base/names.h"
+#include "base/pattern.h"
 #include "base/rules.h"
+#include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
 namespace profvet {
@@ -52,6 +58,48 @@ TEST(Findings, AreValidJsonWhateverTheBytes) {
   const Json parsed = Json::parse(JsonLine(ToJson(finding)));
   EXPECT_EQ(parsed["function"], "a\"\n\xef\xbf\xbd");
   EXPECT_EQ(parsed["offset"], 8);
+}
+
+TEST(Names, AreDemangledUpTo64KiB) {
+  const auto mangled = [](const std::string& name) {
+    return absl::StrCat("_ZN", name.size(), name, "17h0123456789abcdefE");
+  };
+  const std::string longest(1 << 16, 'a');
+  EXPECT_TRUE(Demangle(mangled(longest)) == longest);
+  EXPECT_TRUE(Demangle(mangled(longest + "a")) == mangled(longest + "a"));
+}
+
+TEST(Names, ThatAreOnlyPartlyMangledStayAsTheyAre) {
+  for (const std::string& name : {std::string("_Z1fv\0x", 7), std::string("_RNvCs1234_5hello")}) {
+    EXPECT_EQ(Demangle(name), name);
+  }
+}
+
+TEST(Names, AreShownUpToTheLastCodePoint) {
+  EXPECT_EQ(Printable("\xf4\x8f\xbf\xbf"), "\xf4\x8f\xbf\xbf");
+  EXPECT_EQ(Printable("\xf4\x90\x80\x80"), "\\xf4\\x90\\x80\\x80");
+  EXPECT_EQ(Printable(Bytes("a\0b", 3)), "a\\x00b");
+  EXPECT_EQ(uselocale(nullptr), LC_GLOBAL_LOCALE);
+}
+
+TEST(LineReader, SaysWhereItIsFromBeforeTheFirstLineToTheEnd) {
+  LineReader lines = Must(LineReader::Open("#\nab\n\nc"));
+  const auto place = [&] { return std::tuple(lines.line(), lines.offset(), lines.remaining()); };
+  EXPECT_EQ(lines.Peek(), "ab");
+  EXPECT_EQ(place(), std::tuple(1U, 0U, 7U));
+  EXPECT_EQ(lines.Next(), "ab");
+  EXPECT_EQ(place(), std::tuple(2U, 2U, 2U));
+  EXPECT_EQ(lines.Next(), "c");
+  EXPECT_EQ(lines.Next(), std::nullopt);
+  EXPECT_EQ(place(), std::tuple(4U, 6U, 0U));
+}
+
+TEST(Pattern, ThatIsMalformedIsRefusedWithTheReason) {
+  EXPECT_THAT(Complaint(Pattern::Compile("a(")),
+              testing::StartsWith("'a(' is not a regular expression: Unmatched ("));
+  for (const char* bad : {"*", "[a", "[b-a]", "a{2,1}", "a{1", "\\", "\\1", "[[:x:]]"}) {
+    EXPECT_THAT(Complaint(Pattern::Compile(bad)), testing::EndsWith("[usage]")) << bad;
+  }
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -64,6 +65,15 @@ TEST(ParallelFor, ReusesItsHelperOnlyWhileThreadsAreKept) {
   }
   EXPECT_EQ(jobs_that_the_helper_has_done(), 1);
   EXPECT_EQ(jobs_that_the_helper_has_done(), 1);
+}
+
+TEST(AvailableThreads, IsOneOnOneProcessor) {
+  std::jthread([] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    EXPECT_EQ(AvailableThreads(), 1U);
+  }).join();
 }
 
 TEST(CpuQuota, OfVersion2IsTheLowestOnTheWayUpAndIsRoundedUp) {
