@@ -237,6 +237,11 @@ Result<std::vector<std::string>> Intake::Take() {
 
 Status Intake::TakeAll() {
   RETURN_IF_ERROR(Scan(true));
+  {
+    // Once the watching stops, a drop that was deleted cannot be told from the end of the watch.
+    const std::scoped_lock lock(mutex_);
+    ReadEvents();
+  }
   StopWatching();
   ReadEvents();
   events_ = Descriptor();
