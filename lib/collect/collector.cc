@@ -10,6 +10,7 @@
 #include "base/md5.h"
 #include "base/names.h"
 #include "base/threshold.h"
+#include "collect/build_ids.h"
 #include "collect/files.h"
 #include "collect/receipts.h"
 #include "collect/rules.h"
@@ -198,6 +199,13 @@ Result<ops::MergeResult> Collector::MergeParts(ops::MergeRequest request) {
   }
   request.options.threads = options_.threads;
   request.correlator = options_.correlator;
+  ASSIGN_OR_RETURN(std::set<std::string> ids, SavedBuildIds(folder_));
+  if (!ids.empty()) {
+    request.adjust = [&ids](instr::Profile& sum, Findings&) {
+      ids.insert(sum.binary_ids.begin(), sum.binary_ids.end());
+      sum.binary_ids.assign(ids.begin(), ids.end());
+    };
+  }
   ops::MergeResult merged = ops::Merge(request);
   if (merged.failure.ok() || !merged.inputs.empty()) return merged;
   // A run can lose too much without leaving any file. The caller has the causes to add.
@@ -210,9 +218,10 @@ Status Collector::MergePartsIntoOne() {
                    MergeParts({.output = {.keep_vtable_names = true}}));
   RETURN_IF_ERROR(merged.failure);
   for (const Finding& finding : merged.findings.list()) {
-    // An encoding's notes say what the final one will say again.
-    if (finding.rule != &merge::kLeftOut && finding.rule != &merge::kVersionSkew) {
-      findings_.Add(finding);
+    if (finding.rule == &merge::kLeftOut) {
+      RETURN_IF_ERROR(SaveBuildIds(folder_, merged.profile.binary_ids));
+    } else if (finding.rule != &merge::kVersionSkew || finding.severity != Severity::kNote) {
+      findings_.Add(finding);  // A note on this part's version need not hold for the output.
     }
   }
   const std::string& file = *merged.file;

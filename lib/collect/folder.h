@@ -8,6 +8,7 @@
 //   notes/inbox            a link to the inbox
 //   notes/RULE.SUBJECT     an empty file for each loss that left no damaged file behind
 //   notes/audit.*          the report and the profile of an audit of the command
+//   notes/build-ids        those that the parts have no place for: see build_ids.h
 //   notes/receipts         what to check that audit against: see receipts.h
 //   state                  which held files are parts of the total, and which are spent
 //

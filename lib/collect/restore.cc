@@ -129,9 +129,10 @@ Result<Collected> FinishAudited(Collector& collector, const Folder& folder, cons
   }
   ops::MergeResult restored = ops::Merge(request);
   for (const Finding& finding : merged.findings.list()) {
-    // These are about an encoding that is not the output's.
-    if (finding.rule != &merge::kLeftOut && finding.rule != &merge::kVersionSkew)
-      restored.findings.Add(finding);
+    // Such notes are about an encoding that is not the output's.
+    const bool on_encoding =
+        finding.rule == &merge::kLeftOut || finding.rule == &merge::kVersionSkew;
+    if (!on_encoding || finding.severity != Severity::kNote) restored.findings.Add(finding);
   }
   if (!collected.measured) {
     restored.inputs = std::move(merged.inputs);
