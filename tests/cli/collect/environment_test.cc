@@ -113,6 +113,24 @@ TEST_F(CollectInNamespaces, ReportsAProcessThatCannotReachTheInbox) {
   }
 }
 
+// The workspace is closed to other users, and /var/tmp is always fit.
+TEST_F(CollectInNamespaces, RootsInboxGoesToTheFirstSystemFolderThatIsFit) {
+  if (!Path("").starts_with("/tmp/")) GTEST_SKIP() << "the mounts might hide the workspace";
+  Write("script", R"sh(
+    inbox() { profvet collect -o out "$@" -- sh -c './worker 1; echo "${LLVM_PROFILE_FILE%/profvet-inbox-*}"'; }
+    mount -t tmpfs -o size=2g none /var/tmp
+    for options in 1g 1g,mode=755 1023m 1g,mode=757 1g,mode=775 1g,mode=700 1g,ro; do
+      mount -t tmpfs -o size=$options none /dev/shm
+      inbox
+      find /dev/shm /var/tmp -mindepth 1
+    done
+    test "$(inbox --inbox=.)" -ef .
+    export -f inbox
+    test "$(unshare --map-user=5 bash -c inbox)" = "$(pwd -P)/out.collect")sh");
+  EXPECT_EQ(Do("unshare -rm bash -e script | xargs"),
+            "/dev/shm /dev/shm /var/tmp /var/tmp /var/tmp /var/tmp /var/tmp\n");
+}
+
 TEST_F(CollectAsRoot, KeepsWorkersOfAnotherUserWithAnyUmaskAndBelowAClosedFolder) {
   for (const std::string mode : {"755", "700"}) {
     EXPECT_EQ(Do("chmod 755 . worker; chmod " + mode + R"sh( ..

@@ -1,0 +1,1 @@
+profvet_test(LIBRARIES profvet_collect profvet_fuzz_runtime)
