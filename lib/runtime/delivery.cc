@@ -212,7 +212,9 @@ Update StoreByName(const Request& request) {
       update = {error, foreign ? "it cannot be opened" : nullptr};
       break;
     }
+    if (fd == STDERR_FILENO) SetProfileIsAtStandardError(true);
     update = StoreInOpenFile(request, fd, logged, replaced);
+    if (fd == STDERR_FILENO) SetProfileIsAtStandardError(false);
     // Network file systems report a full disk only now.
     if (close(fd) != 0 && errno != EINTR && update.ok()) {
       Say("error", "cannot finish ", request.path, ": ", strerror(errno));

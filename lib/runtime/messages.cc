@@ -8,6 +8,8 @@
 namespace profvet::runtime {
 namespace {
 
+bool profile_is_at_standard_error = false;
+
 int WriteWhole(int fd, View bytes) {
   while (!bytes.empty()) {
     const ssize_t done = write(fd, bytes.data(), bytes.size());
@@ -41,7 +43,10 @@ int WriteQuietly(int fd, View bytes) {
   return error;
 }
 
+void SetProfileIsAtStandardError(bool is_there) { profile_is_at_standard_error = is_there; }
+
 void PrintLine(char* line, size_t size) {
+  if (profile_is_at_standard_error) return;
   for (char& c : Region(line, size)) {
     if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') c = '?';
   }

@@ -14,6 +14,9 @@ namespace profvet::runtime {
 // or 0.
 int WriteQuietly(int fd, View bytes);
 
+// Where standard error is closed, a profile can get its descriptor. No message is printed then.
+void SetProfileIsAtStandardError(bool is_there);
+
 // Prints one line, with control characters replaced. `line` has room for one more character.
 void PrintLine(char* line, size_t size);
 

@@ -34,6 +34,28 @@ TEST_F(SurroundingsTest, DescriptorZeroServesLikeAnyOtherAndIsGivenBack) {
   }
 }
 
+TEST_F(SurroundingsTest, WithoutStandardErrorNoMessageLandsInTheProfile) {
+  Build(R"(
+    #include <sys/resource.h>
+    int main(int argc, char** argv) {
+      run(10);
+      if (argc > 1) setrlimit(RLIMIT_FSIZE, &(struct rlimit){atoi(argv[1]), atoi(argv[1])});
+      CHECK(__llvm_profile_write_file() == 0);
+      dup2(1, 2), __llvm_profile_set_filename("/dev/full");
+    })");
+  // The log reaches the size limit in its third line, while the pool is open. Messages resume once
+  // there is a place for them.
+  EXPECT_EQ(
+      Must(R"sh(
+    export LLVM_PROFILE_FILE=%m.profraw PROFVET_LOG=log
+    ./app >/dev/null; room=$(head -n 2 log | wc -c)
+    printf '%4096s' >log; ./app $((4096 + room + 50)) 2>&-
+    jq -r .event log)sh"),
+      "profvet runtime: error: cannot write the profile to /dev/full: No space left on device\n"
+      "load\nopen\n");
+  EXPECT_EQ(AllCounts()["work#0"], 20);
+}
+
 TEST_F(SurroundingsTest, EachMessageIsOneLineThatGivesTheCause) {
   Build(R"(
     #include <sys/mman.h>
@@ -65,11 +87,10 @@ TEST_F(SurroundingsTest, EachMessageIsOneLineThatGivesTheCause) {
               message.empty() ? "" : "profvet runtime: " + message + "\n");
   }
   EXPECT_EQ(CountsIn("default.profraw")["work#0"], 10);
-  // The longest name that there is, and the same when the first folder must be put before it.
-  const std::string longest = "export LLVM_PROFILE_FILE=.$(printf %4085s | tr ' ' /)a.profraw\n";
-  EXPECT_EQ(Must("rm *.profraw\n" + longest + "./app 2>&1; ./app chdir 2>&1 | cut -c 18-52"),
-            cannot + "\n");
-  EXPECT_EQ(AllCounts()["work#0"], 0);
+  // The longest name that there is fits only until the first folder must be put before it.
+  EXPECT_EQ(Must(R"sh(export LLVM_PROFILE_FILE=.$(printf %3839s | tr ' ' /)$(printf %0255d 0)
+      ./app 2>&1; ./app chdir 2>&1 | cut -c 18-52; ls 0* | wc -l)sh"),
+            cannot + "\n1\n");
 }
 
 TEST_F(SurroundingsTest, AFullPipeIsWaitedFor) {
@@ -130,7 +151,7 @@ TEST_F(SurroundingsTest, OnlyTheFirstModuleEmptiesTheFileAndNeverUnderAMapping) 
       run(10);
       if (argc == 1) return 0;
       __llvm_profile_dump();
-      clearenv();
+      unsetenv("__LLVM_PROFILE_RT_INIT_ONCE");
       CHECK(dlopen("./lib.so", RTLD_NOW) != NULL);
     })");
   Must("printf x >default.profraw; ./app load");
