@@ -377,7 +377,7 @@ TEST_F(HarmTest, CountsFromBeforeAForkDoNotFollowAProcessElsewhere) {
       {"- /dev/null c", 100, 0}, {"- /dev/zero c", 100, 0}, {"- /dev/full c", 100, 0},
       {"- + c", 100, 0},         {"- +m c", 100, 0},        {"- other c", 100, 10},
       {"- other cf", 100, 10},   {"- other c_", 100, 10},   {"- other p_", 0, 110},
-      {"/dev/null - p", 110, 0},
+      {"/dev/null - p", 110, 0}, {"+ - p", 110, 0},
   };
   for (const auto& [arguments, in_usual_file, in_other_file] : cases) {
     RunAfresh("%m", absl::StrCat("sh -c ': >other; ./app ", arguments, "; :' | cat"));

@@ -109,6 +109,11 @@ TEST_F(OnceTest, RepeatedWritesDoNotGrowTheFile) {
   const std::string size = Must("./app 1; stat -c %s default.profraw");
   EXPECT_EQ(Must("./app 50; stat -c %s default.profraw"), size);
   EXPECT_EQ(Calls(), "50");
+  // A run that appends adds to its own profile, and not to the one before.
+  const std::string first = folder_.Read("default.profraw");
+  Must("__LLVM_PROFILE_RT_INIT_ONCE=1 ./app 3");
+  const std::string both = folder_.Read("default.profraw");
+  EXPECT_TRUE(both.starts_with(first) && both.size() == 2 * first.size());
 }
 
 TEST_F(OnceTest, AFailedWriteIsMadeUpByTheNext) {
@@ -223,7 +228,7 @@ TEST_F(OnceTest, LoadingALibraryAgainTruncatesNothing) {
     #include "prelude.h"
     int main(int argc, char** argv) {
       for (int i = 0; i < 3; i++) {
-        clearenv();
+        i == 2 ? clearenv() : unsetenv("__LLVM_PROFILE_RT_INIT_ONCE");
         setenv("LLVM_PROFILE_FILE", argv[1], 1);
         void* library = dlopen("./lib.so", RTLD_NOW);
         ((void (*)(void))dlsym(library, "lib_work"))();

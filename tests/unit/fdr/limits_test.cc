@@ -4,7 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "fdr/options.h"
+#include "fdr/processor.h"
 #include "fdr/recorder.h"
 #include "fuzz/fdr/logger_driver.h"
 #include "fuzz/xray/log_builder.h"
@@ -13,9 +16,11 @@
 namespace profvet::fdr {
 namespace {
 
-bool IsMapped(const void* place) {
+// A sanitizer may map zeros of its own where pages have just been freed.
+bool HoldsMark(const char* place) {
   const auto address = reinterpret_cast<uintptr_t>(place);
-  return msync(reinterpret_cast<void*>(address - address % getpagesize()), 1, MS_ASYNC) == 0;
+  return msync(reinterpret_cast<void*>(address - address % getpagesize()), 1, MS_ASYNC) == 0 &&
+         *place == 'x';
 }
 
 // Memory that outlasts the ring would be somebody else's.
@@ -29,6 +34,7 @@ TEST(Ring, FullBuffersAndTheirPiecesLieInMemoryThatGoesWithTheLastReference) {
         last = ring.Take();
         ASSERT_EQ(last->sequence, taken);
       }
+      Ring::DataOf(last)[size - 1] = 'x';
       Ring::Publish(last, size);
       ring.Close();
       ring.FirstPiece();
@@ -37,8 +43,8 @@ TEST(Ring, FullBuffersAndTheirPiecesLieInMemoryThatGoesWithTheLastReference) {
       ASSERT_TRUE(ring.TryRetain());
       for (const bool held : {true, false}) {
         ring.Release();
-        ASSERT_EQ(IsMapped(Ring::DataOf(last) + size - 1), held) << size;
-        ASSERT_EQ(IsMapped(static_cast<const char*>(piece.data) + piece.size - 1), held) << size;
+        ASSERT_EQ(HoldsMark(Ring::DataOf(last) + size - 1), held) << size;
+        ASSERT_EQ(HoldsMark(static_cast<const char*>(piece.data) + piece.size - 1), held) << size;
         ASSERT_EQ(ring.spare(), !held);
       }
       ASSERT_FALSE(ring.TryRetain());
@@ -75,6 +81,25 @@ TEST(LoggerLimits, EachKindOfCallTakesIdsOf28BitsAndNoMore) {
     driver.Start(128, 1);
     for (const xray::Event& event : {largest, beyond, largest}) driver.Log(event);
     EXPECT_EQ(fuzz::DecodeXrayLog(driver.Flush()).events, std::vector(2, largest));
+  }
+}
+
+TEST(LoggerLimits, ACallWithTheLargestIdAndDeltaCanBeErased) {
+  fuzz::LoggerDriver driver;
+  for (const uint64_t beyond : {0, 1}) {
+    driver.Start(128, 1, UINT64_MAX);
+    driver.Log({.kind = xray::Kind::kEntry, .id = 0xfffffff});
+    driver.Log({.kind = xray::Kind::kExit, .id = 0xfffffff, .tsc = wire::kLargestDelta + beyond});
+    EXPECT_EQ(fuzz::DecodeXrayLog(driver.Flush()).events.size(), 2 * beyond);
+  }
+}
+
+TEST(Processor, HasAnInvariantTscIfTheKernelSaysSo) {
+  std::ifstream description("/proc/cpuinfo");
+  for (std::string word; description >> word;) {
+    if (word == "nonstop_tsc") {
+      ASSERT_TRUE(TscIsInvariant());
+    }
   }
 }
 

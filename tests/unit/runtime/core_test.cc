@@ -74,6 +74,26 @@ TEST(Merging, ValueDataDoesNotGrowOverALaterProfile) {
   EXPECT_EQ(file.Read(), two);
 }
 
+TEST(Merging, ValueDataGrowsIntoZerosThatFollowIt) {
+  MadeModule made(kOneSite, 0, 24);
+  const std::string before = made.Write();
+  made.CountValue(0, kMemopSize, 0, 5, 1);
+  for (const size_t zeros : {8, 16, 24}) {
+    const MemoryFile file(before + std::string(zeros, '\0'));
+    std::string expected = made.Write();
+    const runtime::View values = runtime::View(expected).subspan(PlanImage(made.module(), 0).end);
+    const runtime::Counts counts{.counters = made.module().counters.data(),
+                                 .values = {values, true}};
+    runtime::Placement placement;
+    ASSERT_TRUE(MergeIntoProfile({file.descriptor(), before.size() + zeros}, made.module(), counts,
+                                 {}, placement)
+                    .ok());
+    EXPECT_EQ(placement.image.end, expected.size());
+    expected.resize(std::max(expected.size(), before.size() + zeros));
+    EXPECT_EQ(file.Read(), expected);
+  }
+}
+
 TEST(Tally, AnySingleCountBitOrValueIsNewUntilItIsPassedOnAndPendingUntilItIsWritten) {
   for (const uint64_t flags : {uint64_t{0}, uint64_t{format::kOneByteCounters}}) {
     MadeModule made({10 | flags, {{.counters = 4200, .bitmap_bytes = 3, .sites = {0, 1, 0}}}}, 0,

@@ -163,6 +163,15 @@ TEST(AddressMap, FollowsFunctionsAndTheInsideOfVtablesToAnotherRun) {
   }
 }
 
+TEST(ValueBlock, WithoutValuesHasAHeaderAndPaddedLengths) {
+  for (const auto& [sites, size] : {std::pair<uint16_t, uint64_t>{1, 40}, {8, 40}, {9, 48}}) {
+    const MadeModule made({.functions = {{}, {.sites = {sites, 0, 1}}}}, 0, 24);
+    EXPECT_EQ(CountSites(made.module()).empty_size, size);
+    EXPECT_EQ(CountSites(made.module()).sites, sites + 1);
+    EXPECT_EQ(made.Write().size(), PlanImage(made.module(), size).end);
+  }
+}
+
 TEST(ValueBlock, KeepsItsSlackAndHasZerosThereAndInItsPadding) {
   const MadeModule made({.functions = {{.sites = {0, 1, 0}}}}, 0, 24);
   const auto block = [](uint32_t size, uint64_t count) {

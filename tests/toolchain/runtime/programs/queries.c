@@ -20,10 +20,13 @@ int __llvm_profile_write_buffer_internal(), __llvm_write_binary_ids();
 Bound __llvm_profile_iterate_data(Bound);
 void* __llvm_get_function_addr(Bound);
 
+#define BYTES(count) buffer, buffer + count
 #if RAW >= 9
 #define PARTS BOUNDS(data), BOUNDS(counters), BOUNDS(bitmap), BOUNDS(names)
+#define OTHER_PARTS BYTES(0), BYTES(800), BYTES(21), BYTES(145), BYTES(48), BYTES(16)
 #else
 #define PARTS BOUNDS(data), BOUNDS(counters), BOUNDS(names)
+#define OTHER_PARTS BYTES(0), BYTES(800), BYTES(145)
 #endif
 
 void work(void) {}
@@ -34,6 +37,7 @@ int main(int argc, char** argv) {
   call();
   uint64_t pad[6] = {9, 9, 9, 9, 9, 9};
   SHOW(get_data_size, BOUNDS(data));
+  SHOW(get_size_for_buffer_internal, OTHER_PARTS);
 #if RAW >= 8
   SHOW(counter_entry_size);
   SHOW(get_num_data, BOUNDS(data));
