@@ -211,7 +211,6 @@ std::shared_ptr<FileBook> FileBooks::FileBeforeWrite(const events::Write& write,
       file->module->AddToEarned(gained);
       file->content->Reach(*file->module, gained);
       file->content->Keep(*file->module, {gained, file->last_writer});
-      file->counts = Greatest(*file->counts, *write.before);
     }
   } else if (file != nullptr) {
     const bool starts_over = write.appended
