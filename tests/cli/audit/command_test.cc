@@ -92,7 +92,7 @@ TEST_F(AuditCommandTest, AStopSignalToTheAuditAloneStopsBothEachTime) {
       await '[[ $(state $(<pid)) == S ]]'
     done
     echo >gate
-    wait $audit)");
+    wait -f $audit)");
   EXPECT_EQ(outcome.status, 3) << outcome;
 }
 

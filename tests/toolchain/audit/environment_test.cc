@@ -72,7 +72,7 @@ TEST_F(EnvironmentTest, AbsoluteLinksStayInsideAnotherRoot) {
   ExpectClean("unshare --root=jail /a plain", 100,
               absl::StrCat("LLVM_PROFILE_FILE=/real/y.profraw jail/a launch-without ", SYS_openat2,
                            " unshare -r"));
-  EXPECT_THAT(workspace_.Read("report"), HasSubstr("/jail/real/y.profraw"));
+  EXPECT_THAT(workspace_.Must(R"(grep '"event":"open"' log)"), HasSubstr("/jail/real/y.profraw"));
   workspace_.Write("pivot", "mount --bind jail jail; cd jail; pivot_root . old; exec /a plain");
   ExpectClean("unshare -m sh pivot", 100, "PATH=$PATH:/usr/sbin:/sbin " + before);
   EXPECT_THAT(Try("sh -c 'unshare --root=jail /a plain; unshare -m sh pivot; :'",

@@ -110,6 +110,9 @@ TEST_F(KindsTest, ContinuousMode) {
   Expect("./kinds quick-exit", "-", 100, "p-%c%m.profraw");
   Expect("./kinds spawn", "-", 110, "p-%c%m.profraw");
   Expect("./kinds plugin-and-dump", "-", 100, "p-%c%m.profraw");
+  Expect("sh -c 'export LD_PRELOAD=./plugin.so; ./kinds plugin; ./kinds plugin; :'", "-", 200,
+         "p-%c%m.profraw");
+  EXPECT_EQ(Recovered("plugin_call"), 14);
   Expect("sh -c './kinds ten; ./kinds ten; :'", "-", 20, "p-%c%m.profraw");
   Expect("sh -c './kinds ten; ./kinds ten; :'", "clobbered:3", 20, "p-%c.profraw");
   Expect("./kinds plugin", "clobbered:1 warning:not-audited:1", 100, "p-%c.profraw");

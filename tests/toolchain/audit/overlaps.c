@@ -37,8 +37,35 @@ static void handler(int signal) {
 /* These have no counters, which would change in the middle of every write. */
 #define UNCOUNTED __attribute__((no_profile_instrument_function))
 
+static pid_t probed_process;
+static int probe;
+static volatile sig_atomic_t probe_arrived, probe_waited;
+
+UNCOUNTED static void note_probe(int signal) { probe_arrived = 1; }
+
 UNCOUNTED static void interrupt_once(void) {
-  if (interrupts-- > 0) raise(SIGUSR1);
+  if (interrupts-- <= 0) return;
+  if (probe == 0) return (void)raise(SIGUSR1);
+  syscall(SYS_tgkill, probed_process, probed_process, probe);
+  probe_waited = !probe_arrived;
+}
+
+/* Sends each signal inside a rewrite of the pool file. Prints those that arrive at once, and a
+ * question mark for one that never does. */
+UNCOUNTED static void probe_each_signal(void) {
+  probed_process = getpid();
+  __llvm_profile_write_file();
+  for (probe = 1; probe <= SIGRTMIN; ++probe) {
+    const struct sigaction action = {.sa_handler = note_probe, .sa_flags = SA_NODEFER};
+    if (sigaction(probe, &action, NULL) != 0) continue;
+    __llvm_profile_reset_counters();
+    probe_arrived = 0;
+    interrupts = 1;
+    __llvm_profile_write_file();
+    if (!probe_waited) dprintf(1, "%d ", probe);
+    if (!probe_arrived) dprintf(1, "? ");
+  }
+  _exit(0);
 }
 
 size_t __real_fwrite(const void* data, size_t size, size_t count, FILE* file);
@@ -175,6 +202,7 @@ int main(int argc, char** argv) {
     while (*calls == 0) usleep(100);
     execlp("true", "true", (char*)NULL);
   }
+  if (is("each-signal")) probe_each_signal();
   if (is("untraced")) clone_untraced();
   if (is("map-own-file")) map_own_file();
   if (is("reset-beside-thread")) reset_beside_thread();

@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <sys/ptrace.h>
 
+#include <csignal>
+
 #include "absl/strings/str_cat.h"
 #include "tests/toolchain/audit/audited.h"
 
@@ -45,6 +47,16 @@ TEST_F(OverlapsTest, ForksAndHandlersWaitForAResetOrAMerge) {
     EXPECT_FALSE(IsNotAudited(mode)) << mode << outcome_;
     EXPECT_EQ(Recovered(), 300) << mode;
   }
+}
+
+TEST_F(OverlapsTest, OnlyFaultsAndSignalsThatMustKeepTheirOrderCutAMergeShort) {
+  std::string at_once;
+  for (const int signal : {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGCONT, SIGTSTP,
+                           SIGTTIN, SIGTTOU, SIGSYS, SIGRTMIN}) {
+    absl::StrAppend(&at_once, signal, " ");
+  }
+  EXPECT_FALSE(IsNotAudited("each-signal")) << outcome_;
+  EXPECT_EQ(outcome_.out, at_once);
 }
 
 TEST_F(OverlapsTest, ThreadsCountUntilAnExecEndsThem) {

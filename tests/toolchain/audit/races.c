@@ -1,5 +1,5 @@
-/* Programs that give scheduler.c its cue. Each calls `work` 10 times, and then a child or a thread
- * calls it 5 times. */
+/* Programs that give scheduler.c its cue. Each calls `work` 10 times, and in most a child or a
+ * thread then calls it 5 times. */
 
 #include <pthread.h>
 #include <signal.h>
@@ -65,6 +65,10 @@ UNCOUNTED int main(int argc, char** argv) {
     if (fork() == 0) _exit(0);
     done = 1;
     pthread_join(thread, NULL);
+  }
+  KIND("exec") {
+    cue(0);
+    execv(argv[2], argv + 2);
   }
   KIND("exec-beside-thread") {
     pthread_create(&thread, NULL, count_and_idle, NULL);

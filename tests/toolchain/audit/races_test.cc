@@ -49,6 +49,7 @@ TEST_F(RacesTest, TheChildOfAParentThatIsKilledInTheForkKeepsItsCounts) {
            {"fork", "Pksp", unseen},
            {"fork", "kspP", unseen},
            {"fork", "Ptr", ""},
+           {"fork-under-reaper", "Pksp", unseen},
            {"fork-under-reaper", "kspPtt", unseen},
        }) {
     SCOPED_TRACE(steps);
@@ -89,6 +90,10 @@ TEST_F(RacesTest, CountsThatAnExecMayHaveHiddenAreInDoubt) {
             "an exec ended its threads before their counts could be read\n");
   EXPECT_EQ(Lines("log", R"("event":"snapshot")"), looks) << "an earlier look stands in";
   EXPECT_EQ(Recovered(), 15);
+
+  // Its memory is a new one, which must not be taken for the old.
+  EXPECT_EQ(Race("exec /bin/true", PTRACE_EVENT_EXEC, "kpp"), "") << outcome_;
+  EXPECT_EQ(Recovered(), 10);
 
   // The child counts after its parent's last look, and is in its exec when the parent is gone.
   EXPECT_EQ(Race("vfork /bin/true", kAtCue, "KPrpP"), "") << outcome_;

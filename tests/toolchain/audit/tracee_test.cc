@@ -6,11 +6,11 @@
 #include <gtest/gtest.h>
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <new>
 #include <stdexcept>
@@ -18,7 +18,7 @@
 #include "audit/trace/processor.h"
 #include "audit/trace/tracer.h"
 #include "tests/support/results.h"
-#include "tests/support/workspace.h"
+#include "tests/toolchain/audit/audited.h"
 
 namespace profvet::audit {
 namespace {
@@ -53,6 +53,38 @@ TEST(Tracee, AWorkingDirectoryMayBeOutsideTheRoot) {
 }
 
 #ifdef __x86_64__
+TEST(Tracee, AnEmulatedInstructionDoesWhatTheProcessorWould) {
+  static std::array<int64_t, 4> words = {0, 1, -1, 0};
+  const StoppedCopy copy;
+  const auto first = reinterpret_cast<uint64_t>(words.data());
+  // Runs `code` as if it were at `first`, with all six arithmetic flags set.
+  const auto after = [&](uint64_t code, uint64_t length) {
+    user_regs_struct all{};
+    ptrace(PTRACE_GETREGS, copy.tid, nullptr, &all);
+    all.rbx = 11;
+    all.rbp = 22;
+    all.rsp = first + 32;
+    all.eflags |= 0x8d5;
+    ptrace(PTRACE_SETREGS, copy.tid, nullptr, &all);
+    EXPECT_TRUE(EmulateInstruction(copy.tid, first, code));
+    ptrace(PTRACE_GETREGS, copy.tid, nullptr, &all);
+    EXPECT_EQ(all.rip, first + length);
+    return all;
+  };
+  for (const auto& [push, value] : {std::pair{0x53, 11}, {0x55, 22}}) {
+    EXPECT_EQ(after(push, 1).rsp, first + 24);
+    EXPECT_EQ(ptrace(PTRACE_PEEKDATA, copy.tid, first + 24, nullptr), value);
+  }
+  EXPECT_EQ(after(0x9090'9087654321bf, 5).rdi, 0x87654321);  // mov
+  after(0x90909090'fa1e0ff3, 4);                             // endbr64
+  // cmpq of each word with 0 gives zero and parity, nothing, and sign and parity.
+  for (const auto& [offset, flags] : {std::pair{-8, 0x44}, {0, 0}, {8, 0x84}}) {
+    const uint64_t code = 0x3d8348 | uint64_t{static_cast<uint32_t>(offset)} << 24;
+    EXPECT_EQ(after(code, 8).eflags & 0x8d5, flags) << offset;
+  }
+  EXPECT_FALSE(EmulateInstruction(copy.tid, first, 0x01'00000000'3d8348));  // With 1.
+}
+
 TEST(Tracee, AnInstructionThatWouldFaultIsLeftToTheThread) {
   constexpr uint64_t kPush = 0x55, kCompare = 0x3d8348;
   const StoppedCopy copy;
@@ -70,27 +102,20 @@ TEST(Tracee, AnInstructionThatWouldFaultIsLeftToTheThread) {
 
 TEST(Tracee, ADescriptorIsKeptOnlyIfEightMoreAreLeft) {
   const Descriptor file(open("/dev/null", O_RDONLY));
-  rlimit usual{};
-  getrlimit(RLIMIT_NOFILE, &usual);
   for (const rlim_t above : {7, 8}) {
-    const rlimit few{file.get() + 1 + above, usual.rlim_max};
-    setrlimit(RLIMIT_NOFILE, &few);
+    const DescriptorLimit limit(file.get() + 1 + above);
     EXPECT_EQ(CanSpare(file), above == 8);
   }
-  setrlimit(RLIMIT_NOFILE, &usual);
 }
 
 TEST(Trace, SaysWhyItCannotStartAndGivesBackTheHandlerForMemory) {
   const TraceOptions options{.command = {"true"}, .sink = [](const Event&) {}};
   ImageCache images;
-  rlimit usual{};
-  getrlimit(RLIMIT_NOFILE, &usual);
-  const rlimit none{0, usual.rlim_max};
-  setrlimit(RLIMIT_NOFILE, &none);
-  const Result<int> starved = Trace(options, images);
-  setrlimit(RLIMIT_NOFILE, &usual);
-  EXPECT_EQ(Complaint(starved), "/proc: cannot read: Too many open files [out-of-resources]");
-
+  {
+    const DescriptorLimit none(0);
+    EXPECT_EQ(Complaint(Trace(options, images)),
+              "/proc: cannot read: Too many open files [out-of-resources]");
+  }
   const std::new_handler own = [] { abort(); };
   const std::new_handler outer = std::set_new_handler(own);
   EXPECT_EQ(Complaint(Trace(options, images)), "ok");

@@ -1,7 +1,8 @@
 #include "audit/ledger/ledger.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include <cerrno>
 #include <csignal>
 
 #include "audit/ledger/held_counts.h"
@@ -158,6 +159,23 @@ TEST_F(LedgerTest, TheChildIsBlamedWhoeverWritesFirst) {
   EXPECT_EQ(Finish(), "doubled-by-fork:2 doubled-by-fork:3");
 }
 
+TEST_F(LedgerTest, WhatAMergeAddedToMemoryIsInheritedToo) {
+  Start(1);
+  Open(1, 5);
+  ledger_.Add(
+      {events::Write{.effect = WriteEffect::kMerged, .before = Value(10), .after = Value(15)}, 1,
+       1});
+  Fork(1, 2, 15);
+  messages_.clear();
+  Write(2, 15, 0, 15);
+  EXPECT_EQ(
+      messages_,
+      "pid 2 doubled 15 counts in 1 counter: inherited from pid 1 at fork, and written twice\n");
+  for (const Pid pid : {1, 2}) End(pid, 15);
+  ledger_.Add({events::Truncate{"/pool"}, 9});
+  EXPECT_THAT(messages_, testing::HasSubstr("\npid 1 lost 15 counts"));
+}
+
 TEST_F(LedgerTest, AFileThatGainsTooLittleIsAMismatch) {
   Start(1);
   Write(1, 100, 0, 60);
@@ -186,6 +204,55 @@ TEST_F(LedgerTest, AParentDeathSignalInsideAWriteIsNamed) {
   EXPECT_EQ(Finish(), "lost-to-signal:1");
   EXPECT_EQ(messages_,
             "pid 1 lost 7 counts in 1 counter: SIGTERM on parent death, inside the write\n");
+}
+
+TEST_F(LedgerTest, ATornWriteSaysWhyItStopped) {
+  Start(1);
+  for (auto [write, why] : std::vector<std::pair<events::Write, std::string>>{
+           {{.outcome = WriteOutcome::kInterleaved}, "another process changed it meanwhile"},
+           {{.outcome = WriteOutcome::kInterrupted}, "it ended, inside the write"},
+           {{.outcome = WriteOutcome::kInterrupted, .signal = SIGHUP}, "SIGHUP, inside the write"},
+           {{.outcome = WriteOutcome::kFailed, .error = EPERM}, "Operation not permitted"},
+           {{}, "the profile is incomplete"},
+           {{.effect = WriteEffect::kMapped},
+            "continuous mode writes no value data; compile with -mllvm -disable-vp"}}) {
+    write.path = "/p";
+    write.damaged = true;
+    ledger_.Add({write, 1, 1});
+    ledger_.Add({events::HandOver{"/p"}});
+    EXPECT_EQ(std::exchange(messages_, ""), "pid 1 left p unreadable at 0 bytes: " + why + "\n");
+  }
+}
+
+TEST_F(LedgerTest, WhatAWriterFindsInAMappedFileIsEarnedOnce) {
+  for (const Pid pid : {1, 2}) {
+    Start(pid);
+    const Counts found = Value(7 * (pid - 1));
+    ledger_.Add(
+        {events::Write{.effect = WriteEffect::kMapped, .before = found, .after = found}, pid, 1});
+  }
+  ledger_.Add({events::MappedCounts{Value(9)}, 1, 1});
+  for (const Pid pid : {1, 2}) End(pid, 0);
+  EXPECT_EQ(Finish(), "");
+  EXPECT_EQ(totals_.at(0).earned, Value(9));
+}
+
+TEST_F(LedgerTest, WhatIsAppendedToATornFileIsLost) {
+  for (const Pid pid : {1, 2}) {
+    Start(pid);
+    Open(pid, 5 * pid);
+    ledger_.Add({events::Write{.path = "/p",
+
+                               .appended = true,
+                               .damaged = pid == 1,
+                               .offset = 100 * pid,
+                               .size = 150 * pid},
+                 pid, 1});
+    End(pid, 5 * pid);
+  }
+  Finish();
+  EXPECT_THAT(messages_, testing::EndsWith("pid 2 lost 10 counts in 1 counter: pid 1 tore p\n"));
+  EXPECT_EQ(totals_.at(0).lost, Value(15));
 }
 
 TEST_F(LedgerTest, CountsInAMappedFileThatWasRemovedEarlierAreLostToo) {

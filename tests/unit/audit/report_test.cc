@@ -20,6 +20,7 @@ class RecoverTest : public testing::Test {
   ModuleTotals& AddModule(const std::vector<instr::Name>& names, uint32_t counters,
                           uint32_t bitmap_bytes, Counts earned, uint32_t version = 10) {
     std::vector<program::FunctionRecord> records;
+    records.reserve(names.size());
     for (uint64_t i = 0; i < names.size(); ++i) {
       records.push_back(
           {names[i].ref(), 1, 8 * i * counters, i * bitmap_bytes, counters, bitmap_bytes});
@@ -82,7 +83,8 @@ Site SiteThatLost(coverage::LineSet lines) {
 }
 
 TEST(ReportText, TheLinesOfASiteAreCutPastAHundredBytes) {
-  for (const auto& [length, end] : {std::pair{94, ":1,3,5\n"}, {95, ":1,3,...\n"}}) {
+  for (const auto& [length, end] :
+       {std::pair{94, ":1,3,5\n"}, {95, ":1,3,...\n"}, {96, ":1,3,...\n"}, {97, ":1,...\n"}}) {
     const std::string file(length, 'x');
     AuditResult result;
     result.sites.push_back(SiteThatLost({{"/src/" + file, {1, 3, 5}}}));
@@ -100,6 +102,9 @@ TEST(ReportText, ListsTenErrorsAndTenOtherSitesUnlessAllAreWanted) {
   EXPECT_EQ(std::ranges::count(text, '\n'), 2 * 20 + 1);
   EXPECT_THAT(text, testing::EndsWith("\nand 3 more sites; --all lists them\n"));
   EXPECT_EQ(std::ranges::count(CostOfLosses(result, true), '\n'), 2 * 23);
+  result.sites.erase(result.sites.begin() + 21, result.sites.end());
+  EXPECT_THAT(CostOfLosses(result, false),
+              testing::EndsWith("\nand 1 more site; --all lists them\n"));
 }
 
 TEST(ReportText, StepsThatAreNotShownIncludeThoseThatWereNotKept) {
