@@ -60,6 +60,13 @@ TEST_F(XrayCommands, SalvageJoinsOnlyLogsOfOneFormat) {
   EXPECT_FALSE(Exists("no"));
 }
 
+TEST_F(XrayCommands, SalvageNamesTheDamageButDoesNotAdviseItself) {
+  ExpectFailure("profvet salvage -o out bad", 0, "[xray-missing-cpu-record]");
+  const std::string said = Must("profvet salvage -o out \"$SOURCE\"/corpus/xray/*v1.ring 2>&1");
+  EXPECT_THAT(said, HasSubstr("[xray-dropped-events]"));
+  EXPECT_THAT(said, testing::Not(HasSubstr("[xray-unflushed-ring]")));
+}
+
 TEST_F(XrayCommands, SalvageGoesOnPastALogThatIsLost) {
   Must("head -c 20 good >cut");
   for (const std::string inputs : {"cut good", "good cut"}) {

@@ -130,6 +130,30 @@ TEST_F(CoverageReports, ExportsEscapeWhatTheirSyntaxCannotHold) {
   }
 }
 
+TEST_F(CoverageReports, ByDefaultATableHasTheColumnsOfLlvmCovAndNoColour) {
+  Add("f", "a.c", {Code({1, 1}, {3, 2})}, {0});
+  TextBuffer out;
+  WriteFileTable(Made(), out);
+  EXPECT_THAT(std::string(out.text()),
+              testing::ContainsRegex("\na.c +1 +1 +0.00% +1 +1 +0.00% +3 +3 +0.00% +0 +0 +-\n"));
+  SegmentBuilder builder;
+  const Summary summary = SummarizeFunction(coverage_.functions.at(0), builder);
+  EXPECT_EQ(summary.functions, (Tally{0, 1}));
+  EXPECT_EQ(summary.instantiations, (Tally{0, 1}));
+}
+
+TEST_F(CoverageReports, ASkippedLineHasNoCount) {
+  Add("f", "a.c",
+      {Code({1, 1}, {4, 2}), {.start = {2, 1}, .end = {3, 9}, .kind = RegionKind::kSkipped}}, {7});
+  const Listing listing = ListFile(Made().coverage, 0);
+  LineWalker walker(listing.segments);
+  for (const uint32_t number : {1, 2, 3, 4}) {
+    const Line line = walker.At(number);
+    EXPECT_EQ(line.mapped, number == 1 || number == 4);
+    EXPECT_EQ(line.count, line.mapped ? 7U : 0U);
+  }
+}
+
 TEST_F(CoverageReports, ATableIsYellowFromEightyPercent) {
   for (const uint32_t ran : {79, 80, 99}) {
     const std::string name = std::to_string(ran);
@@ -329,7 +353,8 @@ TEST(TestIndexTest, ClaimsWhatAnEditorChangedAndSaysWhatToDo) {
   EXPECT_TRUE(TestIndex::Claims(Bytes("\xff\xfeP\0r\0o\0f\0vet-index 1", 21)));
   EXPECT_FALSE(TestIndex::Claims("profvet-indexes"));
   for (const char* text :
-       {"profvet-index 2\n", "profvet-index 1\n", "profvet-index 1\nlines 1\n"}) {
+       {"profvet-index 2\n", "profvet-index 1\n", "profvet-index 1\nlines 1\nend\n",
+        "profvet-index 1\ntest t\nfile f\nlines 1 0 0\nend\n"}) {
     EXPECT_THAT(TestIndex::Parse(text).finding().remedy, HasSubstr("Write the index again"));
   }
 }

@@ -73,6 +73,14 @@ TEST(Verify, FindsEveryCutThatIsNotBetweenBuffers) {
   }
 }
 
+TEST(Verify, FindsEveryStatedSizeThatEndsInsideThePreamble) {
+  for (uint64_t size = 0; size < 64; ++size) {
+    std::string log = OneCall().Finish().substr(0, 48 + size);
+    Store(&log[33], size);
+    EXPECT_THAT(Verdict(log), HasSubstr("[xray-bad-extents]\n0")) << size;
+  }
+}
+
 TEST(Verify, TellsAnEmptyLogFromACorruptOne) {
   const std::string empty = "warning: the log has no events [xray-empty-log]\n0";
   EXPECT_EQ(Verdict(FdrBuilder().Finish()), empty);
