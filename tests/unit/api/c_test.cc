@@ -252,6 +252,16 @@ TEST(CInterfaceTest, ABadOptionFailsTheRunAndLeavesTheOutput) {
   }
 }
 
+TEST(CInterfaceTest, AnUnknownOptionAndADecodedInputHaveTheirOwnRemedies) {
+  const Outcome unknown = Do(profvet_merge, JobOf({}, {{"colour", "true"}}));
+  EXPECT_THAT(profvet_result_finding(unknown.get(), 0)->remedy, HasSubstr("profvet/c.h"));
+  const Job job = JobOf({});
+  profvet_job_add_profile(job.get(), "built",
+                          Built(profvet_profile_new(0), profvet_profile_free).get(), 1);
+  const Outcome refused = Do(profvet_check, job);
+  EXPECT_THAT(profvet_result_finding(refused.get(), 0)->remedy, HasSubstr("Merge the profile"));
+}
+
 TEST(CInterfaceTest, AMistakeInBuildingReachesTheResult) {
   const uint64_t one = 1;
   const std::function<int(profvet_profile*)> mistakes[] = {

@@ -100,6 +100,27 @@ TEST(SampleBinary, ByDefaultWritesWhatLlvm14Reads) {
   for (const layout::SectionHeader& section : file.sections) EXPECT_EQ(section.flags, 0U);
 }
 
+TEST(SampleBinary, AFileTellsItsEncoding) {
+  for (const Encoding encoding : {Encoding::kExtBinary, Encoding::kRawBinary, Encoding::kText}) {
+    const std::string file = FileOf(ProfileOf("f:1:0\n"), {encoding});
+    EXPECT_EQ(Must(Parse(file)).encoding, encoding);
+    EXPECT_EQ(HasMagic(file), encoding != Encoding::kText);
+  }
+}
+
+TEST(SampleBinary, CompressionLeavesOnlyEmptySectionsEmpty) {
+  const std::string plain = FileOf({});
+  for (const layout::SectionHeader& packed : Must(Parse(FileOf({}, {.compress = true}))).sections) {
+    EXPECT_EQ(packed.size == 0, SectionOf(plain, packed.type).size == 0) << packed.type;
+  }
+}
+
+TEST(SampleBinary, ASecondNameTableEndsTheContextTable) {
+  std::string file = FileOf(ProfileOf("[f:1 @ g]:1:0\n"));
+  file.replace(18 + 3 * 32, 32, file.substr(18 + 32, 32));  // In place of the offset table.
+  EXPECT_THAT(Complaint(Parse(file)), HasSubstr("has contexts but no context table"));
+}
+
 TEST(SampleBinary, ListsOfTheSmallestItemsFitTheirSections) {
   for (const char* text :
        {"[f]:0:0\n", "f:0:0\n 0: 0\n 1: 0\n 2: 0\n", "f:0:0\n 0: 0 f:0 g:0 h:0\n",
@@ -249,6 +270,8 @@ TEST(SampleCheck, FindsWhatLlvmWouldConfuse) {
   EXPECT_THAT(Checked("[0x7:1 @ 0x409]:1:0\n[0x7:2 @ 0x3e8]:1:0\n"),
               HasSubstr("0x7:2 @ 0x3e8: has the same key in LLVM as [0x7:1 @ 0x409]"));
   EXPECT_THAT(Checked("[0x409:1 @ 0x5]:1:0\n[0x3e8:2 @ 0x5]:1:0\n"),
+              HasSubstr("[sample-key-collision]"));
+  EXPECT_THAT(Checked("[0x7:0.1 @ 0x1]:1:0\n[0x7:0 @ 0x2100000001]:1:0\n"),
               HasSubstr("[sample-key-collision]"));
   EXPECT_EQ(Checked("[0x7:1 @ 0x409]:1:0\n[0x7:3 @ 0x3e8]:1:0\n"), "");
 }

@@ -4,7 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "fuzz/harness/memory_file.h"
+#include "fuzz/harness/packed.h"
 #include "fuzz/profgen/built_program.h"
 #include "sample/contexts/code_sizes.h"
 #include "sample/contexts/loader.h"
@@ -101,13 +103,29 @@ void AddScopes(const fuzz::MadeUpProgram::Scope& scope, const fuzz::BuiltProgram
   }
 }
 
+// Sets more bits in the discriminator of each inlined call, beside its probe's index. In the DWARF
+// entry it follows the lines of the function and of the call.
+std::string WithDiscriminatorBits(std::string elf, uint32_t bits) {
+  for (uint32_t probe = 9; probe < 16; ++probe) {
+    for (const uint8_t line : {10, 12, 14}) {
+      const auto entry = [&](uint32_t more) {
+        return fuzz::Packed(uint8_t{10}, line, probe << 3 | 7 | more);
+      };
+      absl::StrReplaceAll({{entry(0), entry(bits)}}, &elf);
+    }
+  }
+  return elf;
+}
+
 TEST(SampleCodeSizes, AContextHasTheBytesOfItsLongestInlineStack) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
     fuzz::Random random(seed);
     Profile profile{.traits = {.probes = seed % 2 == 0}};
     const fuzz::MadeUpProgram program(random, {.inlining = true});
     const fuzz::BuiltProgram built = BuildProgram(program, {profile.traits.probes}, random);
-    const fuzz::MemoryFile elf(built.elf);
+    // Bit 28 announces a base discriminator in bits 16 to 18. Bits 19 to 25 are a percentage.
+    const fuzz::MemoryFile elf(
+        WithDiscriminatorBits(built.elf, 127 << 19 | (seed % 4 == 0 ? 1 << 28 | 7 << 16 : 0)));
     EXPECT_TRUE(Must(CodeSizes::OfPrograms({elf.path()}, profile)).empty());
     for (const auto& function : program.functions()) {
       AddScopes(function, built, {}, profile);

@@ -130,6 +130,28 @@ TEST(SampleText, RefusesToWriteANameThatWouldNotReadBack) {
   }
 }
 
+TEST(SampleText, AShortNameIsRefusedJustWhereItWouldNotReadBack) {
+  std::vector<std::string> names = {""};
+  for (size_t i = 0; names[i].size() < 4; ++i) {
+    for (const char last : Bytes("a1: @")) names.push_back(names[i] + last);
+  }
+  for (const char* form : {"$:1:1\n", "[x:1 @ $:1 @ y]:1:1\n", "[x:1 @ $]:1:1\n",
+                           "x:1:1\n 1: 1 y:3 $:2 z:1\n", "x:1:1\n 1: $:1\n"}) {
+    for (const std::string& name : names) {
+      // The writer takes no chance with a frame that starts like the end of a separator.
+      if (form[0] == '[' && name.starts_with("@ ")) continue;
+      Profile profile = ProfileOf(absl::StrReplaceAll(form, {{"$", Names().Spell(GuidOf(name))}}));
+      profile.names.Add(name);
+      const std::string text = absl::StrReplaceAll(form, {{"$", name}});
+      const Result<ParsedFile> read = Parse(text);
+      Findings warnings;
+      EXPECT_EQ(Write(profile, {Encoding::kText}, warnings).ok(),
+                read.ok() && read->profile.records == profile.records)
+          << text;
+    }
+  }
+}
+
 TEST(SampleText, VtablesAreWrittenOnceWhereverTheyAre) {
   const char* text = "f:1:0\n 1: 1\n 1: vtables A:1 \n 1: g:1\n 2: vtables B:2 \n";
   EXPECT_EQ(Rewritten(text), text);

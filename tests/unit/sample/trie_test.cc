@@ -69,6 +69,14 @@ TEST_F(SampleTrie, PromotionMovesAndMergesTheSubtree) {
   EXPECT_EQ(Text(), "[f]:75:8\n 1: 75\n !Attributes: 2\n[f:1 @ g]:20:0\n");
 }
 
+TEST_F(SampleTrie, APromotedNodeLosesItsSiteAndItsCalleesKeepTheirs) {
+  Load("[m:3 @ f:1 @ g]:1:0\n");
+  const ContextTrie::Node& base = trie_->Promote(*At("m:3 @ f"));
+  EXPECT_EQ(base.site, Location{});
+  EXPECT_EQ(At("f:1 @ g")->site, Location{1});
+  EXPECT_TRUE(At("m")->children.empty());
+}
+
 TEST_F(SampleTrie, InlinedContextsAreNotPromoted) {
   Load("[m:1 @ f]:1:0\n[m:1 @ g]:2:0\n[m:2 @ f]:4:0\n[n:2 @ f]:8:0\n");
   ContextTrie::MarkInlined(*At("m:1 @ f"));
