@@ -136,6 +136,8 @@ TEST_F(Folders, AnInboxIsNotOpenToWorkersWithoutItsAclOrItsModes) {
   EXPECT_FALSE(Refusing(SYS_setxattr, EOPNOTSUPP, open));
   const bool is_protected = space.Must("cat /proc/sys/fs/protected_regular || true") != "0\n";
   EXPECT_EQ(space.Must("stat -c %a " + InDrop("")), is_protected ? "733\n" : "1733\n");
+  const bool at_first = open();
+  EXPECT_EQ(open(), at_first) << "as after resuming";
   for (const char* mode : {"701", "710"}) {
     space.Must(absl::StrCat("chmod ", mode, " ."));
     EXPECT_FALSE(open()) << mode;

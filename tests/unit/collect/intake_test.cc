@@ -99,6 +99,7 @@ TEST(Intake, SetsTheStartsAndWritesUnderASharedIdAgainstTheProfiles) {
                         {"ssw", kDamaged, "killed;"},
                         {"sssw", 1, "killed;killed;"},
                         {"sssww", 2, "killed;"},
+                        {"st.w", 1, "killed;"},
                         {"s.t.t.w", 1, "killed;killed;"},
                         {"s", kDamaged, ""},
                         {"sw.sw.sw", 1, ""},

@@ -119,6 +119,18 @@ TEST(ListFiles, WarnsOfWhatItCannotLookAtBelowAFolderButFailsForTheFolderItself)
   EXPECT_THAT(AnswerOfChild(list), testing::EndsWith("Input/output error [io-error]"));
 }
 
+TEST(ReadBuffer, GivesEachFileWholeAndPageAlignedAsTheyGrowAndShrink) {
+  const Workspace workspace;
+  ReadBuffer buffer;
+  char fill = 'a';
+  for (const size_t size : {1, 4096, 4097, 1 << 20, 5, 8 << 20}) {
+    const std::string content(size, fill++);
+    const Bytes got = Must(buffer.Read(workspace.Write("in", content)));
+    EXPECT_TRUE(got == content) << size;
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(got.data()) % 4096, 0U);
+  }
+}
+
 TEST(InputList, HasAWeightOfOneUnlessItGivesAnother) {
   EXPECT_EQ(Must(ParseInputList("a\n# 0,b\n 1,c,d\n07 , e \n")),
             (std::vector<WeightedInput>{{"a", 1}, {"c,d", 1}, {"e", 7}}));

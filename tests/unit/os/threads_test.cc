@@ -84,6 +84,8 @@ TEST(CpuQuota, OfVersion2IsTheLowestOnTheWayUpAndIsRoundedUp) {
   mounts.Write("free/cpu.max", "max 100000\n");
   EXPECT_EQ(CpuQuota("0::/pod/box/job\n", mounts.Path("")), 3);
   EXPECT_EQ(CpuQuota("0::/free\n", mounts.Path("")), std::nullopt);
+  mounts.Write("a.slice:runtime:1/cpu.max", "200000 100000\n");
+  EXPECT_EQ(CpuQuota("0::/a.slice:runtime:1\n", mounts.Path("")), 2);
   mounts.Write("cpu.max", "1000 100000\n");
   EXPECT_EQ(CpuQuota("0::/\n", mounts.Path("")), 1);
 }
