@@ -167,5 +167,49 @@ TEST(Formats, ACounterIsUniformFromNinetyPercent) {
   EXPECT_THAT(UniformityBits(record), testing::ElementsAre(0b0110'1101, 0xfe));
 }
 
+TEST(Formats, AnAddressNamesTheVtableThatItLiesIn) {
+  Profile profile{.records = {{.name = Name("f"), .counters = {1}}}, .vtable_names = {Name("v")}};
+  profile.records[0].sites[format::kVtableTarget] = {{{0, 1}}};
+  std::string file = Must(WriteRaw(profile));
+  const uint64_t vtable = Must(RawSegment::Open(file)).sections().vtables.offset;
+  const auto is_named = [&](uint64_t start, uint32_t size, uint64_t address) {
+    Store(&file[vtable + 8], start);
+    Store(&file[vtable + 16], size);
+    Store(&file[file.size() - 16], address);
+    return Must(ReadRaw(file)).records[0].sites[format::kVtableTarget][0][0].value != 0;
+  };
+  for (uint64_t address = 0; address < 4; ++address) {
+    EXPECT_EQ(is_named(1, 1, address), address == 1);
+    EXPECT_EQ(is_named(1, 2, address), address == 1 || address == 2);
+    EXPECT_FALSE(is_named(0, 8, address) || is_named(1, 0, address)) << address;
+  }
+}
+
+TEST(Formats, WholeCountersLeaveOutTheSkewAndACutCounter) {
+  const std::string file =
+      Must(WriteRaw({.records = {{.name = Name("f"), .counters = {1, 2, 3}}}}));
+  const uint64_t start = Must(RawSegment::Open(file)).sections().counters.offset;
+  for (const auto& [held, skew, whole] :
+       {std::tuple(24U, 0U, 24U), {23, 0, 16}, {24, 7, 16}, {22, 7, 8}, {3, 7, 0}}) {
+    const RawSegment cut = Must(RawSegment::Open(Bytes(file).substr(0, start + held)));
+    EXPECT_EQ(cut.WholeCounters(skew), file.substr(start + skew, whole));
+  }
+}
+
+// Writers set only the fields that they need.
+TEST(Formats, HeadersStartAsZeros) {
+  const auto is_zeros = [](const auto& header) {
+    const Bytes bytes(reinterpret_cast<const char*>(&header), sizeof header);
+    return bytes.find_first_not_of('\0') == Bytes::npos;
+  };
+  format::RawHeader raw;
+  format::IndexedHeader indexed;
+  format::xray::FileHeader log;
+  format::xray::RingHeader ring;
+  format::xray::RingSlot slot;
+  EXPECT_TRUE(is_zeros(raw) && is_zeros(indexed) && is_zeros(log) && is_zeros(slot));
+  EXPECT_TRUE(is_zeros(ring.slots) && is_zeros(ring.dropped) && is_zeros(ring.padding));
+}
+
 }  // namespace
 }  // namespace profvet::instr

@@ -1,4 +1,4 @@
-// `show` and `overlap` on the smallest counts.
+// `show` and `overlap` on the smallest profiles.
 
 #include "instr/io/report.h"
 
@@ -43,6 +43,24 @@ TEST(Reports, ATotalOfOneOverlapsAndATotalOfZeroIsNamed) {
   EXPECT_THAT(overlap(one, "g\n1\n1\n1\n"), HasSubstr("Edge profile only in test_profile: 100.0"));
   EXPECT_EQ(overlap(one, zero), "Sum of edge counts for profile test is 0.\n");
   EXPECT_EQ(overlap(zero, one), "Sum of edge counts for profile base is 0.\n");
+}
+
+TEST(Reports, ListTracesByNumberAndBuildIdsWhereTheEncodingHasThem) {
+  Profile profile = Must(ReadProfile(":temporal_prof_traces\n2\n5\n3\nf,f\n4\nf\nf\n1\n1\n1\n"));
+  EXPECT_THAT(Report(profile, {.binary_ids = true, .version = true, .traces = true}),
+              testing::EndsWith("Total count: 1\nProfile version: 0\n"
+                                "Temporal Profile Traces (samples=2 seen=5):\n"
+                                "  Temporal Profile Trace 0 (weight=3 count=2):\n    f\n    f\n"
+                                "  Temporal Profile Trace 1 (weight=4 count=1):\n    f\n"));
+  const auto ending = [&](Encoding encoding) {
+    profile.origin.encoding = encoding;
+    return Report(profile, {.binary_ids = true}).substr(Report(profile, {}).size());
+  };
+  EXPECT_EQ(ending(Encoding::kRaw), "");
+  EXPECT_EQ(ending(Encoding::kIndexed), "Binary IDs: \n");
+  profile.binary_ids = {"\1\xab"};
+  EXPECT_EQ(ending(Encoding::kRaw), "Binary IDs: \n01ab\n");
+  EXPECT_EQ(ending(Encoding::kText), "");
 }
 
 }  // namespace

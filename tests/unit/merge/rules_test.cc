@@ -204,6 +204,17 @@ TEST(OutputVersion, AHashOfNineOrTenStatementCodesIsNoClue) {
   }
 }
 
+TEST(OutputVersion, AnIndexedInputKeepsItsOwnWhateverItsHashes) {
+  for (const std::string hash : {"1", "0x0b435d4c487d49fc", "0xdb435d4c487d49fc"}) {
+    const instr::Profile profile = Must(instr::ReadProfile("f\n" + hash + "\n1\n1\n"));
+    for (uint32_t version = 5; version <= 14; ++version) {
+      Merged merged = MergeFiles({Must(instr::WriteIndexed(profile, version))});
+      EXPECT_EQ(Must(instr::ReadProfile(Must(Encode(merged)))).origin.version, version) << hash;
+      EXPECT_EQ(Messages(merged), "");
+    }
+  }
+}
+
 TEST(OutputVersion, BitmapsThatWillBeMisreadDrawAWarning) {
   for (const auto& [raw, indexed] : {std::pair(9U, 12U), {10, 11}}) {
     Merged merged = MergeFiles({AsRaw("f\n1\n1\n1\n$1\n1\n", raw)});
@@ -237,9 +248,10 @@ TEST(Traces, AtMost100Of10000FunctionsAreKept) {
   profile.traces[0].name_refs.resize(10001);
   std::vector<instr::Trace> expected = profile.traces;
   expected[0].name_refs.pop_back();
-  EXPECT_TRUE(Merge({InputOf("a", profile)}).profile.traces == expected);
+  const Options defaults;
+  EXPECT_TRUE(Merge({InputOf("a", profile)}, defaults).profile.traces == expected);
   profile.traces.push_back({1, {100}});
-  EXPECT_EQ(Merge({InputOf("a", profile)}).profile.traces.size(), 100U);
+  EXPECT_EQ(Merge({InputOf("a", profile)}, defaults).profile.traces.size(), 100U);
 }
 
 TEST(PseudoCounts, BeginJustAboveTheLargestCountInEveryEncoding) {
