@@ -1,1 +1,1 @@
-profvet_test(LIBRARIES profvet_salvage)
+profvet_test(LIBRARIES profvet_salvage profvet_fuzz_coverage_models)

@@ -250,6 +250,17 @@ TEST_F(BoundsTest, RestoredRecordsNameEachSuspectAtItsPlaceButCannotVouchForPadd
   EXPECT_TRUE(padded.records_unknown && padded.counts_unknown);
 }
 
+TEST_F(BoundsTest, JunkAfterCountersWithoutRecordsCostsNoBitmap) {
+  const instr::Profile profile{.records = {{instr::Name("f"), 1, {1, 2}, {5}}}};
+  const std::string file = With(With(CountersOnly({1, 2}), 56, '\1'), 64, '\7') +
+                           std::string("\5\0\0\0\0\0\0\0junk", 12);
+  std::vector<instr::Record> records;
+  Examine(
+      file, cache_, nullptr, [&](const instr::Profile& kept) { records = kept.records; },
+      [&](const instr::RawSegment&) { return Raw(profile); });
+  EXPECT_EQ(records, profile.records);
+}
+
 TEST_F(BoundsTest, WindowsCountersWithoutRecordsAreMappedAtTheirSkew) {
   std::vector<std::string> counters;
   salvage::Explain(CountersOnly({uint64_t{5} << 56, uint64_t{7} << 56, 0}), {.depth = 2},
@@ -266,6 +277,24 @@ TEST_F(BoundsTest, ALongNameIsCutAndAHugeOneIsNotDemangled) {
   EXPECT_EQ(ShownName(most + "a"), most + "...");
   const std::string huge = "_Z4800" + std::string(4800, 'a') + "v";
   EXPECT_EQ(ShownName(huge), huge.substr(0, 300) + "...");
+}
+
+TEST_F(BoundsTest, TheMapOfATornProfileEndsWhereTheNextStarts) {
+  std::string map;
+  salvage::Explain(file_.substr(0, 200) + file_, {.depth = 0}, [&](const MapEntry& entry) {
+    absl::StrAppend(&map, entry.field, " ", entry.extent.offset, "+", entry.extent.size, ", ");
+  });
+  EXPECT_THAT(map, HasSubstr("function records 160+40, header 200+128, "));
+}
+
+TEST_F(BoundsTest, BuildIdsAreMappedWithOrWithoutPadding) {
+  for (const uint64_t size : {11, 16}) {
+    const MapOptions options;
+    std::vector<Extent> ids;
+    const auto sink = [&](const MapEntry& entry) { ids.push_back(entry.extent); };
+    MapWriter(file_, options, sink).AddBinaryIds({0, 2 * size}, {"abc", "def"});
+    EXPECT_THAT(ids, ElementsAre(Extent{0, size}, Extent{size, size}));
+  }
 }
 
 TEST_F(BoundsTest, SectionsOfAMapNeverOverlap) {

@@ -72,6 +72,7 @@ TEST_F(IndexedTest, AZeroedBinaryIdIsALoss) {
 TEST_F(IndexedTest, JoinedFilesAreNoticed) {
   const Checked checked(file_ + file_);
   EXPECT_THAT(checked.said, HasSubstr("[trailing-data]"));
+  EXPECT_TRUE(checked.retention.records_unknown);
   EXPECT_TRUE(checked.retention.counts_unknown);
 }
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "instr/check/blame.h"
 #include "instr/check/indexed_examine.h"
+#include "instr/io/sections.h"
 #include "tests/unit/check/specimen.h"
 
 namespace profvet::check {
@@ -82,6 +83,67 @@ TEST(RescueTest, OneByteCountersHaveNoPaddingAndEvenOneCanBeCutOff) {
   profile.records[0].counters = {1, 1};
   EXPECT_THAT(Checked(With(Raw(profile), 128 + 48, uint32_t{1})).said,
               HasSubstr("no record claims 1 counter after those of record 0 [counter-gap]"));
+}
+
+TEST(RescueTest, AnOddHeaderFieldThatAMergeIgnoresIsNamedAtItsPlace) {
+  const std::string file = Raw(Specimen());
+  EXPECT_EQ(Checked(With(file, 120, '\3')).said,
+            "byte 120: ValueKindLast is 3, not 2 [malformed]\n");
+  EXPECT_EQ(Checked(With(file, 12, '\1')).said,
+            "byte 8: the version has unknown flags 0x100000000 [malformed]\n");
+}
+
+TEST(RescueTest, WithoutRecordsABuildIdVouchesForOneWrongHeaderField) {
+  const std::string whole = Raw(Specimen());
+  const std::string file = With(whole, 24, '\4').substr(0, SectionsOf(whole).records.offset);
+  EXPECT_THAT(Checked(file, {whole}).said, HasSubstr("NumData is 0x4 here"));
+  EXPECT_THAT(Checked(With(file, 40, '\4'), {whole}).said, Not(HasSubstr("[odd-sibling]")));
+}
+
+TEST(RescueTest, ASiblingWithTheSameSizesOutranksAMajorityWithOthers) {
+  instr::Profile larger = Specimen();
+  larger.records[2].counters.push_back(1);
+  const std::string whole = Raw(Specimen());
+  const Checked checked(whole.substr(0, whole.size() - 9), {Raw(larger), Raw(larger), whole});
+  EXPECT_THAT(checked.said, Not(HasSubstr("[odd-sibling]")));
+  EXPECT_EQ(checked.records, Specimen().records);
+}
+
+TEST(RescueTest, WithoutABuildIdASiblingLendsItsHeaderOnlyIfAllNamesAgree) {
+  instr::Profile profile = Specimen();
+  profile.binary_ids.clear();
+  const std::string whole = Raw(profile), file = With(whole, 40, '\x31');
+  EXPECT_THAT(Checked(file, {whole}).retention.details, ElementsAre("header taken from sibling"));
+  profile.records[2].name = instr::Name("a.c:helped");
+  EXPECT_THAT(Checked(file, {Raw(profile)}).said, Not(HasSubstr("[odd-sibling]")));
+}
+
+TEST(RescueTest, ACutBitmapIsALossOfExtrasOnly) {
+  instr::Profile profile = Specimen();
+  profile.records[0].bitmap = {5, 6};
+  const std::string file = Raw(profile);
+  const uint64_t end = SectionsOf(file).bitmaps.end();
+  EXPECT_FALSE(Checked(file.substr(0, end), {file}).retention.extras_lost);
+  const Checked cut(file.substr(0, end - 1), {file});
+  EXPECT_TRUE(cut.retention.extras_lost);
+  EXPECT_FALSE(cut.retention.counts_unknown);
+  EXPECT_THAT(cut.records.at(0).bitmap, ElementsAre(5, 0));
+}
+
+TEST(RescueTest, UniformCountersAreKeptOnlyIfAllAreThere) {
+  instr::Profile profile = Specimen();
+  for (instr::Record& record : profile.records) record.uniform_counters = record.counters;
+  const std::string file = Raw(profile, {.version = 11});
+  const uint64_t end = SectionsOf(file).uniform_counters.end();
+  EXPECT_EQ(Checked(file.substr(0, end), {file}).records, profile.records);
+  EXPECT_EQ(Checked(file.substr(0, end - 1), {file}).records, Specimen().records);
+}
+
+TEST(RescueTest, ACutStreamGivesNoMoreNamesThanItHasBytes) {
+  std::string names = Must(instr::EncodeNames(std::vector(1000, instr::Name("f")), true));
+  names.pop_back();
+  Cursor section(names);
+  EXPECT_EQ(RescueNameList(section).size(), names.size());
 }
 
 TEST(RescueTest, AnIndexedItemIsFoundOnceItIsWholeButNeverInsideAnother) {

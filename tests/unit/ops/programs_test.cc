@@ -39,7 +39,8 @@ class GivenProgramsTest : public ::testing::Test {
                kRecords + raw.header().counters_delta});
     image.Add({"__llvm_prf_names", section(raw.sections().names), 2 * kRecords});
     const uint16_t constants = image.Add({".rodata", section({8, 8}), 3 * kRecords});
-    image.AddSymbols({{"__llvm_profile_raw_version", constants, 3 * kRecords, 8, STT_OBJECT}});
+    if (!stripped_)
+      image.AddSymbols({{"__llvm_profile_raw_version", constants, 3 * kRecords, 8, STT_OBJECT}});
     for (const std::string& id : profile.binary_ids) image.AddBuildId(id);
     if (!library.empty()) image.AddDynamic({{DT_NEEDED, library}});
     binaries_.push_back(space_.Write(name, image.Write()));
@@ -75,6 +76,7 @@ class GivenProgramsTest : public ::testing::Test {
 
   const Workspace space_;
   std::vector<std::string> binaries_;
+  bool stripped_ = false;
 };
 
 TEST_F(GivenProgramsTest, ThereIsAComparisonIfThereAreFunctionsOrABuildId) {
@@ -137,6 +139,15 @@ TEST_F(GivenProgramsTest, InputsThatCannotBeSummedAreAFindingAndNoFailure) {
   Must(CheckProfiles({{"ir", 1, ":ir\na\n97\n1\n1\n"}, {"fe", 1, "a\n97\n1\n2\n"}},
                      {.binaries = binaries_}, findings));
   EXPECT_EQ(findings.Count(check::kMixedKinds), 1U);
+}
+
+TEST_F(GivenProgramsTest, ACutFileIsComparedAsEvenAStrippedProgramRestoresIt) {
+  const instr::Profile profile = ProfileOf("ab", {"the build"});
+  const std::string file = check::Raw(profile);
+  stripped_ = true;
+  AddProgram("p", profile);
+  EXPECT_THAT(Check(kInstrFamily, file.substr(0, check::SectionsOf(file).names.offset)),
+              testing::EndsWith("compared: 2 matching"));
 }
 
 TEST_F(GivenProgramsTest, APseudoCountFitsAnyNumberOfCountersAndWeighsNothing) {

@@ -33,6 +33,12 @@ TEST(SupplementTest, RaisesWhatIsColdLargeEnoughAndSampled) {
   }
 }
 
+TEST(SupplementTest, TheEntriesOfInlinedCopiesAddUp) {
+  const std::string inlined = "g:6:0\n 1: f:6\n  1: 6\n";
+  EXPECT_EQ(Supplemented({instr::Name("f"), 1, {10, 5}}, inlined + "f", 3).counters[0], 10U);
+  EXPECT_EQ(Supplemented({instr::Name("f"), 1, {10, 5}}, inlined + "f", 4).counters[0], 30U);
+}
+
 TEST(SupplementTest, ScalesValuesAndUniformCountsAlikeAndNeverUpToAPseudoCount) {
   instr::Record record{.name = instr::Name("f"), .counters = {10, 5}, .uniform_counters = {9, 1}};
   record.sites[format::kMemopSize] = {{{8, 2}, {16, UINT64_MAX / 2}}};
@@ -44,7 +50,8 @@ TEST(SupplementTest, ScalesValuesAndUniformCountsAlikeAndNeverUpToAPseudoCount) 
 
 TEST(SupplementTest, ByDefaultARecordNeedsTenCountersAndTheSumDecidesWhatIsCold) {
   Findings findings;
-  const Supplement supplement{Must(sample::Read("f:1:0\n 1: 1\n", findings))};
+  Supplement supplement;
+  supplement.samples = Must(sample::Read("f:1:0\n 1: 1\n", findings));
   const auto first_after = [&](size_t counters, size_t zeros) {
     instr::Profile profile{.records = {{instr::Name("f"), 1, std::vector<uint64_t>(counters, 5)},
                                        {instr::Name("hot"), 1, {1'000'000}}}};

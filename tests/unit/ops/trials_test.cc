@@ -66,7 +66,7 @@ TEST(TrialsTest, TheSymptomIsTheEndingAndTheFirstComplaint) {
   const std::pair<Ending, std::string> cases[] = {
       {{kTimedOut}, "a timeout"},
       {{kSignalled, 11, "noise"}, "signal 11"},
-      {{kExited, 1, "", "\n first 0x1f a_1\nsecond"}, "exit status 1 and 'first N a_1'"},
+      {{kExited, 1, "", "\n 1st 0x1f a_1\nsecond"}, "exit status 1 and 'N N a_1'"},
       {{kExited, 1, "error: out", "noise\nFatal: err"}, "exit status 1 and 'Fatal: err'"}};
   for (const auto& [ending, text] : cases) {
     const Symptom symptom(ending, std::nullopt);
