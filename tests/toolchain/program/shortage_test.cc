@@ -1,5 +1,5 @@
-// A lack of memory or descriptors is never taken for a fact about a file. These tests lower real
-// limits, which the sanitizers do not survive.
+// A lack of memory, descriptors or a library is never taken for a fact about a file. These tests
+// lower real limits, which the sanitizers do not survive.
 
 #include <elf.h>
 #include <gmock/gmock.h>
@@ -53,6 +53,17 @@ TEST_F(ShortageTest, ASearchWithoutDescriptorsFails) {
   EXPECT_THAT(Complaint(FindDebugFile(*file)), HasSubstr("[out-of-resources]"));
   EXPECT_THAT(Complaint(search.Next()),
               testing::AllOf(HasSubstr("ld.so.cache"), HasSubstr("[out-of-resources]")));
+}
+
+TEST_F(ShortageTest, WithoutZydisThePackageIsNamed) {
+  const Outcome outcome =
+      space_.Run(R"(clang-22 --target=x86_64-linux-gnu -nostdlib -shared -fuse-ld=lld a.c -o x86
+      for release in 4.{0..9}; do touch "libZydis.so.$release"; done
+      LD_LIBRARY_PATH=$PWD profvet profgen --binary=x86 --perfscript=a.c -o out)");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err,
+              testing::AllOf(HasSubstr("x86: cannot decode x86-64 code"),
+                             HasSubstr("Install the package that holds libZydis.so.4.")));
 }
 
 TEST_F(ShortageTest, OneFileThatIsTooLargeDoesNotSpoilTheNext) {

@@ -6,6 +6,8 @@
 #include "sample/profgen/recursion.h"
 #include "sample/profgen/symbolizer.h"
 #include "sample/profgen/tail_calls.h"
+#include "sample/profgen/unsymbolized.h"
+#include "tests/support/results.h"
 
 namespace profvet::sample::profgen {
 namespace {
@@ -58,6 +60,25 @@ TEST(Ranges, AddUpAndSaturate) {
   EXPECT_THAT(RunsOf({{1, 4, 5}, {4, 6, UINT64_MAX}, {9, 9, 0}}),
               ElementsAre(profgen::Run{1, 4, 5}, profgen::Run{4, 5, UINT64_MAX},
                           profgen::Run{5, 7, UINT64_MAX}, profgen::Run{9, 10, 0}));
+}
+
+TEST(UnsymbolizedCounts, AreSortedAndSummedWhenRead) {
+  Names names;
+  const Counters counters =
+      Must(ReadUnsymbolized("[g]\n0\n0\n [f:1 @ g] \n3\n5-5:0\n1-3:2\n1-2:1\n2\n2->1:0\n3->1:1\n"
+                            "[f:1 @ g]\n1\n1-3:4\n1\n3->1:1\n[]\n0\n0\n",
+                            16, false, names));
+  EXPECT_EQ(WriteUnsymbolized(counters, 0, names),
+            "[]\n  0\n  0\n[f:1 @ g]\n  3\n  11-12:1\n  11-13:6\n  15-15:0\n  1\n  13->11:2\n[g]\n "
+            " 0\n  0\n");
+}
+
+TEST(UnsymbolizedCounts, EachHaveJustTwoAddressesAndANumber) {
+  Names names;
+  for (const std::string line : {"z->1:1", "1->z:1", "1->1:a", "1->1:1:1", "1->1->1:1", "1-1:1"}) {
+    EXPECT_EQ(Complaint(ReadUnsymbolized("0\n1\n" + line + "\n", 0, false, names)),
+              "line 3: '" + line + "' is not FROM->TO:COUNT [bad-text]");
+  }
 }
 
 TEST(Discriminators, AreTakenApart) {

@@ -6,8 +6,10 @@
 #include "base/rules.h"
 #include "fuzz/objects/elf_writer.h"
 #include "fuzz/objects/plain_dwarf.h"
+#include "fuzz/profgen/built_program.h"
 #include "sample/profgen/perf.h"
 #include "sample/profgen/profgen.h"
+#include "sample/profgen/unsymbolized.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
@@ -116,6 +118,16 @@ TEST_F(SmallProgram, ALineThatOverflowsByUnrollingIsMarked) {
   }
 }
 
+TEST_F(SmallProgram, AFunctionThatDidNotRunGetsZerosOnlyOnRequest) {
+  fuzz::Random random(1);
+  const fuzz::MadeUpProgram program(random);
+  image_ = BuildProgram(program, {}, random).image;
+  Job job = JobFor(InputKind::kUnsymbolized, "1\n0-0:1\n0\n");
+  EXPECT_EQ(Must(MakeProfile(job, remarks_)).records.size(), 1U);
+  job.counting.zeros_for_all_functions = true;
+  EXPECT_EQ(Must(MakeProfile(job, remarks_)).records.size(), program.functions().size());
+}
+
 TEST_F(SmallProgram, OneCallIsEnoughForAProfile) {
   const Profile profile =
       Must(MakeProfile(JobFor(InputKind::kUnsymbolized, "0\n1\n9->0:1\n"), remarks_));
@@ -132,6 +144,36 @@ TEST_F(SmallProgram, AProfileThatIsReadIsTrimmedBelowTheColdCount) {
   EXPECT_EQ(remarks_.account, "read 2 profiles");
   EXPECT_EQ(profile.records.size(), 1U);
   EXPECT_THAT(profile.symbol_list, ElementsAre("f"));
+}
+
+TEST_F(SmallProgram, AnyAddressInTheCountersMakesItsFunctionSampled) {
+  const auto file = image_.Opened();
+  const auto map = Must(program::FunctionMap::Read(*file, {.fill_from_symbols = true}));
+  using Functions = std::vector<uint32_t>;
+  for (const auto& [text, functions] : {std::pair("[0x8]\n0\n0\n", Functions{1}),
+                                        {"1\n7-7:1\n0\n", {0}},
+                                        {"0\n1\n7->11:1\n", {0}},
+                                        {"0\n1\n11->8:1\n", {1}},
+                                        {"0\n1\n7->8:1\n", {0, 1}},
+                                        {"0\n1\n8->7:1\n", {0, 1}}}) {
+    Names names;
+    EXPECT_EQ(SampledFunctions(Must(ReadUnsymbolized(text, 0x1000, true, names)), *map), functions)
+        << text;
+  }
+}
+
+TEST_F(SmallProgram, InlinedInitializersGoAndAllThatStaysCanBeMarkedAsPreinlined) {
+  Job job = JobFor(InputKind::kProfile,
+                   "f:5:0\n 1: g:2\n  1: __tls_init:1\n 2: __cxx_global_var_init.1:1\n");
+  for (const bool mark : {false, true}) {
+    job.finish.mark_all_preinlined = mark;
+    const Profile profile = Must(MakeProfile(job, remarks_));
+    EXPECT_EQ(profile.traits.pre_inlined, mark);
+    std::vector<bool> marks;
+    Walk(profile.records.at(0).samples,
+         [&](const Samples& it) { marks.push_back(it.attributes == kShouldBeInlined); });
+    EXPECT_THAT(marks, ElementsAre(mark, mark));
+  }
 }
 
 TEST_F(SmallProgram, DamagedDwarfIsBlamedOnTheProgramWhateverTheInput) {

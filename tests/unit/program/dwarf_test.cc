@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "base/compression.h"
 #include "fuzz/harness/memory_file.h"
 #include "fuzz/objects/elf_writer.h"
 #include "fuzz/objects/plain_dwarf.h"
@@ -158,6 +159,24 @@ TEST(DwarfUnits, DamageIsNeverTakenForTheEnd) {
                           .Image()
                           .Opened()),
             "");
+}
+
+TEST(DwarfUnits, ASectionMayBeCompressedByNameAndAnEmptyOneIsNone) {
+  DwarfEntries unit;
+  unit.Open(DW_TAG_compile_unit, {})
+      .Open(DW_TAG_subprogram,
+            {TextOf(DW_AT_name, "f"), StartAt(0x1000), NumberOf(DW_AT_high_pc, 1)});
+  fuzz::ElfImage image = unit.Close().Image();
+  const std::string plain = image.sections[2].content;
+  image.sections[2] = {
+      ".zdebug_info",
+      "ZLIB" + Packed(Reorder<uint64_t>(plain.size(), std::endian::big)) + Deflate(plain)};
+  EXPECT_EQ(RangesIn(*image.Opened()), "f*1000-1001 ");
+  for (const fuzz::ElfSection& none :
+       {fuzz::ElfSection{".debug_info"}, {".debug_info", plain, 0, 0, SHT_NOBITS}}) {
+    image.sections[2] = none;
+    EXPECT_EQ(Must(DwarfFile::Read(*image.Opened())), nullptr);
+  }
 }
 
 TEST(FunctionMaps, SymbolsWithASizeStandInUnderTheirFunctionsName) {

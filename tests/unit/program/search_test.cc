@@ -78,6 +78,7 @@ TEST_F(MadeUpSystem, EachFolderWinsOverThoseAfterIt) {
   }
   // An empty entry stands for the current folder, though an empty list does not.
   EXPECT_EQ(Libraries({{DT_NEEDED, "x.so"}}, "/absent:"), "x.so ok");
+  EXPECT_EQ(Libraries({{DT_NEEDED, "x.so"}, {DT_RPATH, ""}}), "/lib/aarch64-linux-gnu/x.so ok");
   const std::string platform = reinterpret_cast<const char*>(getauxval(AT_PLATFORM));
   space_.Write(absl::StrCat("bin/", platform, "/", platform, "/y.so"), plain_.Write());
   EXPECT_EQ(Libraries({{DT_NEEDED, "$ORIGIN/$PLATFORM/${PLATFORM}/y.so"}}),
