@@ -70,6 +70,7 @@ TEST_F(LogTest, SelectedCountersAreLoggedInMemoryAndOnFile) {
 TEST_F(LogTest, AMappedFileIsNotTakenForRemovedAfterChdir) {
   Build("int main(void) { run(10); return chdir(\"/\"); }");
   Must("PROFVET_LOG=log LLVM_PROFILE_FILE=a%c.profraw ./app; profvet audit --from-log log");
+  EXPECT_EQ(Must("tail -n 1 log | jq -r .event"), "unload\n");
 }
 
 TEST_F(LogTest, AProfileStillWaitsForTheReaderOfItsPipe) {

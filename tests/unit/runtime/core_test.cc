@@ -108,6 +108,7 @@ TEST(Tally, AnySingleCountBitOrValueIsNewUntilItIsPassedOnAndPendingUntilItIsWri
       EXPECT_TRUE(tally.WritePending([](const runtime::Counts&) { return true; }));
     };
     for (int round = 0; round < 2; ++round, tally.Reset()) {
+      EXPECT_FALSE(tally.HasNewCounts());
       for (const size_t index : {0, 1, 2, 5, 7, 17, 40, 63, 511, 512, 4095, 4096, 4199}) {
         made.Count(0, index, 1);
         pass_on_and_write(index, 1);
@@ -122,6 +123,29 @@ TEST(Tally, AnySingleCountBitOrValueIsNewUntilItIsPassedOnAndPendingUntilItIsWri
       }
     }
   }
+}
+
+TEST(Tally, AFirstWriteThatFailsLeavesEvenOneBitPendingButNotInAChildForkedMeanwhile) {
+  for (const bool in_child : {false, true}) {
+    MadeModule made({.functions = {{.bitmap_bytes = 1}}}, 0, 24);
+    made.module().bitmap[0] = 1;
+    made.tally().Write([&](const runtime::Counts&) {
+      if (in_child) made.tally().AfterForkInChild();
+      return false;
+    });
+    EXPECT_EQ(made.tally().HasPendingCounts(), !in_child);
+  }
+}
+
+TEST(ValueStore, AValueThatDisplacesAWrittenOneIsWrittenInFull) {
+  MadeModule made(kOneSite, 0, 1);
+  const MemoryFile file;
+  std::optional<uint64_t> start;
+  for (const uint64_t size : {3, 5}) {
+    made.CountValue(0, kMemopSize, 0, size, size);
+    ASSERT_TRUE(made.WriteTo(file.descriptor(), start).ok());
+  }
+  EXPECT_EQ(FirstRecord(file.Read()).sites[kMemopSize][0], instr::ValueSite({{3, 3}, {5, 5}}));
 }
 
 TEST(ValueStore, HoldsAsManyValuesAtASiteAsTheStockRuntime) {

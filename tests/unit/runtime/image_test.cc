@@ -116,7 +116,9 @@ TEST(OwnRecords, DoNotFitIfOneNearEitherEndLeavesItsSections) {
 TEST(Remains, AreAWholeEmptyHeaderItsPaddingAndZeros) {
   const MadeModule made(kEveryPart, 0, 24);
   const auto are_remains = [&](const std::string& bytes, uint64_t lost = 0) {
-    return HoldsOnlyRemains({MemoryFile(bytes).descriptor(), bytes.size() + lost}, made.module());
+    const MemoryFile file(bytes);
+    return ClearRemains({file.descriptor(), bytes.size() + lost}, made.module(), {.refusal = ""})
+        .ok();
   };
   std::string empty(runtime::kLargestHeader, '\0');
   empty.resize(runtime::EncodeHeader({.magic = format::kRawMagic64, .version = 10}, empty.data()));
