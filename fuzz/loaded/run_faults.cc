@@ -132,11 +132,8 @@ void Run::WriteWithFault() {
   const Fault::Effect effect = injection.has_struck ? fault.effect : Fault::kNone;
   const bool gives_cause = absl::StrContains(said, absl::StrCat(": ", strerror(fault.error), "\n"));
   Require(status != 0 || after == unwritten_, "a write that succeeds has stored every count");
-  // A file object is refused if the empty profile of a failed write cannot be cleared out of it.
-  const bool keeps_remains = object_ && injection.failed_kinds.contains("ftruncate") &&
-                             absl::StrContains(said, "its sections have other sizes");
   Require(absl::StrContains(said, "error: cannot write the profile") == (status != 0) &&
-              (status == 0 || gives_cause || keeps_remains),
+              (status == 0 || gives_cause),
           "a write that fails says why");
   Require(effect == Fault::kDepends || ((status != 0) == (effect == Fault::kFailure) &&
                                         gives_cause == (effect != Fault::kNone)),

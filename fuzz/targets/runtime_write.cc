@@ -131,9 +131,11 @@ void CheckRemains(const ModuleShape& shape, Random& random) {
                             bytes.data()));
   bytes += std::string(padding, 'x') + std::string(flaw == 3 ? 0 : random.Pick({0, 8, 9000}), '\0');
   if (flaw == 5) bytes += 'x';
-  Require(
-      HoldsOnlyRemains({MemoryFile(bytes).descriptor(), bytes.size()}, made.module()) == (flaw > 5),
-      "only what a killed writer left is replaced");
+  const MemoryFile file(bytes);
+  const runtime::Update update =
+      ClearRemains({file.descriptor(), bytes.size()}, made.module(), {.refusal = "it is foreign"});
+  Require(update.ok() == (flaw > 5) && file.Read() == (update.ok() ? "" : bytes),
+          "only what a killed writer left is replaced");
 }
 
 void Check(Bytes input) {

@@ -93,7 +93,8 @@ Update MergeOrAppend(const Request& request, LockedFile file, LoggedWrite& logge
     logged.merged = update.ok();
     if (update.refusal == nullptr) return update;
     if (request.in_pool) {
-      if (!HoldsOnlyRemains(file, self.module) || ftruncate(file.fd, 0) != 0) return update;
+      update = ClearRemains(file, self.module, update);
+      if (!update.ok()) return update;
       file.size = 0;
     }
   }

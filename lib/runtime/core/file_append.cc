@@ -74,25 +74,30 @@ Update AppendProfile(LockedFile file, const Module& module, const Counts& counts
   return {error};
 }
 
-bool HoldsOnlyRemains(LockedFile file, const Module& module) {
+Update ClearRemains(LockedFile file, const Module& module, Update otherwise) {
+  static constexpr char kUnreadable[] = "it cannot be read";
   char bytes[kLargestHeader];
   const ssize_t size = ReadAt(file.fd, 0, bytes);
+  if (size < 0) return {errno, kUnreadable};
   format::RawHeader header;
-  if (size < 0 || !DecodeHeader(module.raw_version(), View(bytes, size), header)) return false;
-  if (header.magic != format::kRawMagic64 || header.version != module.version ||
+  if (!DecodeHeader(module.raw_version(), View(bytes, size), header) ||
+      header.magic != format::kRawMagic64 || header.version != module.version ||
       header.num_records != 0 || header.num_counters != 0) {
-    return false;
+    return otherwise;
   }
   // Whatever follows the padding must be zeros.
-  Scratch rest(kWholeWrite);
   uint64_t offset = format::RawHeaderSize(module.raw_version());
-  if (!rest.ok() || header.padding_before_counters > file.size - offset) return false;
+  if (header.padding_before_counters > file.size - offset) return otherwise;
+  Scratch rest(kWholeWrite);
+  if (!rest.ok()) return {ENOMEM, kUnreadable};
   for (offset += header.padding_before_counters; offset < file.size;) {
     const ssize_t got = ReadAt(file.fd, offset, rest.region());
-    if (got <= 0 || !IsAll(View(rest.data(), got), '\0')) return false;
+    if (got < 0) return {errno, kUnreadable};
+    if (got == 0 || !IsAll(View(rest.data(), got), '\0')) return otherwise;
     offset += got;
   }
-  return true;
+  if (ftruncate(file.fd, 0) != 0) return {errno, "an unfinished profile in it cannot be cleared"};
+  return {};
 }
 
 }  // namespace profvet::runtime

@@ -34,8 +34,9 @@ struct Update {
 Update AppendProfile(LockedFile file, const Module& module, const Counts& counts,
                      uint64_t alignment, Placement& placement);
 
-// Whether the file holds nothing but the empty profile that a killed append leaves.
-bool HoldsOnlyRemains(LockedFile file, const Module& module);
+// Empties a file that holds nothing but the empty profile that a killed or failed append leaves.
+// Any other file is left alone, and `otherwise` is returned.
+Update ClearRemains(LockedFile file, const Module& module, Update otherwise);
 
 struct MergeOptions {
   uint64_t page = 0;    // If set, the profile must be laid out for mapping with this page size.
