@@ -50,13 +50,13 @@ instr::Profile EarnedProfile(const ModuleTotals& module, AuditResult& result) {
 }
 
 // No count was lost or doubled to cause these, so they are notes.
-void NoteNegativeRegions(const instr::Profile& recovered, AuditResult& result) {
+Status NoteNegativeRegions(const instr::Profile& recovered, AuditResult& result) {
   std::deque<coverage::CoverageMap> maps;
   std::vector<const coverage::CoverageMap*> mapped;
   for (const ModuleTotals& module : result.modules) {
     if (module.counter_map == nullptr) continue;
-    Result<coverage::CoverageMap> map = MappingOf(*module.counter_map);
-    if (map.ok() && !map->functions.empty()) mapped.push_back(&maps.emplace_back(*std::move(map)));
+    ASSIGN_OR_RETURN(coverage::CoverageMap map, MappingOf(*module.counter_map));
+    if (!map.functions.empty()) mapped.push_back(&maps.emplace_back(std::move(map)));
   }
   Findings negatives;
   ops::CheckRegions(mapped, recovered, nullptr, 1, negatives);
@@ -65,6 +65,7 @@ void NoteNegativeRegions(const instr::Profile& recovered, AuditResult& result) {
     finding.message = "in the recovered profile, " + finding.message;
     result.Add(std::move(finding));
   }
+  return {};
 }
 
 }  // namespace
@@ -97,7 +98,7 @@ Result<std::string> RecoverProfile(AuditResult& result) {
       result.Add(finding);
     }
   }
-  NoteNegativeRegions(merged.profile, result);
+  RETURN_IF_ERROR(NoteNegativeRegions(merged.profile, result));
   return *std::move(merged.file);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "audit/report/event_log.h"
+#include "audit/report/recover.h"
 #include "audit/report/report.h"
 #include "tests/support/results.h"
 #include "tests/toolchain/audit/audited.h"
@@ -110,6 +111,16 @@ TEST_F(Losses, AShortageAtAnyEventIsReportedOrChangesNothing) {
       EXPECT_THAT(replay(step), testing::AnyOf(whole, "short")) << run << ", step " << step;
     }
   }
+}
+
+TEST_F(Losses, AShortageThatKeepsTheRecoveredRegionsFromBeingCheckedIsReported) {
+  Do("profvet audit --log log -- ./a quit || :");
+  Audit audit({});
+  Must(ReadEventLog(workspace_.Path("log"), [&](const Event& event) { audit.Add(event); }));
+  AuditResult result = audit.Finish();
+  Must(RecoverProfile(result));
+  const DescriptorLimit none(0);
+  EXPECT_THAT(Complaint(RecoverProfile(result)), HasSubstr("[out-of-resources]"));
 }
 
 TEST_F(Losses, ABaselineAcceptsItsSitesAfterAnEditAndNoOthers) {
