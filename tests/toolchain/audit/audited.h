@@ -4,7 +4,6 @@
 #define PROFVET_TESTS_TOOLCHAIN_AUDIT_AUDITED_H_
 
 #include <gtest/gtest.h>
-#include <sys/resource.h>
 
 #include <string>
 
@@ -14,21 +13,6 @@ namespace profvet::audit {
 
 // Put it before a command.
 inline constexpr char kAudit[] = "profvet audit --report report --log log --recover recovered --";
-
-// While it lives, the test's process gets no descriptor from `limit` up.
-class DescriptorLimit {
- public:
-  explicit DescriptorLimit(rlim_t limit) {
-    getrlimit(RLIMIT_NOFILE, &usual_);
-    const rlimit lowered{limit, usual_.rlim_max};
-    setrlimit(RLIMIT_NOFILE, &lowered);
-  }
-  DescriptorLimit(const DescriptorLimit&) = delete;
-  ~DescriptorLimit() { setrlimit(RLIMIT_NOFILE, &usual_); }
-
- private:
-  rlimit usual_{};
-};
 
 class AuditedTest : public testing::Test {
  protected:

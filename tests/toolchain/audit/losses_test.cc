@@ -7,6 +7,7 @@
 #include "audit/report/event_log.h"
 #include "audit/report/recover.h"
 #include "audit/report/report.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/support/results.h"
 #include "tests/toolchain/audit/audited.h"
 
@@ -99,8 +100,8 @@ TEST_F(Losses, AShortageAtAnyEventIsReportedOrChangesNothing) {
       Audit audit({.make_index = true});
       AuditResult result;
       for (size_t step = 0; step <= log.size(); ++step) {
-        std::optional<DescriptorLimit> none;
-        if (step == starved) none.emplace(0);
+        std::optional<LoweredLimit> none;
+        if (step == starved) none.emplace(RLIMIT_NOFILE, 0);
         step < log.size() ? audit.Add(log[step]) : static_cast<void>(result = audit.Finish());
       }
       return result.shortage.ok() ? CostOfLosses(result, true) + result.index.Encode() : "short";
@@ -119,7 +120,7 @@ TEST_F(Losses, AShortageThatKeepsTheRecoveredRegionsFromBeingCheckedIsReported) 
   Must(ReadEventLog(workspace_.Path("log"), [&](const Event& event) { audit.Add(event); }));
   AuditResult result = audit.Finish();
   Must(RecoverProfile(result));
-  const DescriptorLimit none(0);
+  const LoweredLimit none(RLIMIT_NOFILE, 0);
   EXPECT_THAT(Complaint(RecoverProfile(result)), HasSubstr("[out-of-resources]"));
 }
 

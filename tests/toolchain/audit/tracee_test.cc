@@ -17,6 +17,7 @@
 
 #include "audit/trace/processor.h"
 #include "audit/trace/tracer.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/support/results.h"
 #include "tests/toolchain/audit/audited.h"
 
@@ -103,7 +104,7 @@ TEST(Tracee, AnInstructionThatWouldFaultIsLeftToTheThread) {
 TEST(Tracee, ADescriptorIsKeptOnlyIfEightMoreAreLeft) {
   const Descriptor file(open("/dev/null", O_RDONLY));
   for (const rlim_t above : {7, 8}) {
-    const DescriptorLimit limit(file.get() + 1 + above);
+    const LoweredLimit limit(RLIMIT_NOFILE, file.get() + 1 + above);
     EXPECT_EQ(CanSpare(file), above == 8);
   }
 }
@@ -112,7 +113,7 @@ TEST(Trace, SaysWhyItCannotStartAndGivesBackTheHandlerForMemory) {
   const TraceOptions options{.command = {"true"}, .sink = [](const Event&) {}};
   ImageCache images;
   {
-    const DescriptorLimit none(0);
+    const LoweredLimit none(RLIMIT_NOFILE, 0);
     EXPECT_EQ(Complaint(Trace(options, images)),
               "/proc: cannot read: Too many open files [out-of-resources]");
   }

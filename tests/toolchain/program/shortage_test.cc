@@ -3,7 +3,6 @@
 
 #include <elf.h>
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 
 #include <filesystem>
 #include <new>
@@ -12,6 +11,7 @@
 #include "program/debug_link.h"
 #include "program/dwarf_file.h"
 #include "program/library_search.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
@@ -19,21 +19,6 @@ namespace profvet::program {
 namespace {
 
 using ::testing::HasSubstr;
-
-class LoweredLimit {
- public:
-  LoweredLimit(int resource, rlim_t most) : resource_(resource) {
-    getrlimit(resource, &before_);
-    const rlimit lowered{most, before_.rlim_max};
-    setrlimit(resource, &lowered);
-  }
-  LoweredLimit(const LoweredLimit&) = delete;
-  ~LoweredLimit() { setrlimit(resource_, &before_); }
-
- private:
-  int resource_;
-  rlimit before_{};
-};
 
 class ShortageTest : public testing::Test {
  protected:

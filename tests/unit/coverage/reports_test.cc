@@ -1,12 +1,10 @@
 // Reports of small programs that are written out as regions: their limits and their failures.
 
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 
 #include <deque>
 #include <numeric>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "coverage/annotate.h"
@@ -17,6 +15,7 @@
 #include "coverage/rules.h"
 #include "coverage/tables.h"
 #include "coverage/test_index.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/support/results.h"
 #include "tests/support/workspace.h"
 
@@ -223,11 +222,7 @@ TEST_F(CoverageReports, AShortageIsAFailureAndNoMissingSource) {
   TextBuffer out;
   std::vector<Status> statuses;
   {
-    rlimit usual{};
-    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
-    const rlimit none{0, usual.rlim_max};
-    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
-    const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
+    const LoweredLimit none(RLIMIT_NOFILE, 0);
     statuses = {WriteAnnotated(report, out, findings_), WriteHtmlPage(report, out, findings_),
                 WriteAnnotatedFolder(report, space_.Path("out"), findings_)};
   }

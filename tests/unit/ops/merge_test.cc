@@ -1,10 +1,7 @@
 #include "ops/merge.h"
 
-#include <sys/resource.h>
-
 #include <filesystem>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "base/rules.h"
 #include "instr/check/rules.h"
@@ -12,6 +9,7 @@
 #include "instr/io/rules.h"
 #include "ops/family.h"
 #include "ops/merge_plan.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/unit/check/specimen.h"
 
 namespace profvet::ops {
@@ -33,11 +31,7 @@ uint64_t TotalOf(const MergeResult& result) {
 
 template <typename Work>
 auto WithoutDescriptors(Work work) {
-  rlimit usual{};
-  getrlimit(RLIMIT_NOFILE, &usual);
-  const rlimit none{0, usual.rlim_max};
-  setrlimit(RLIMIT_NOFILE, &none);
-  const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
+  const LoweredLimit none(RLIMIT_NOFILE, 0);
   return work();
 }
 

@@ -1,15 +1,14 @@
 // Summing, renaming, trimming and shrinking profiles.
 
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "fuzz/harness/memory_file.h"
 #include "sample/contexts/transforms.h"
 #include "sample/io/losses.h"
 #include "sample/merge/merger.h"
 #include "sample/reduce/sample_profile.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/unit/sample/profiles.h"
 
 namespace profvet::sample {
@@ -50,12 +49,8 @@ TEST(SampleSum, ALossWithinAFileNamesTheFileAndTheFirstCounter) {
 
 TEST(SampleSum, AShortageFailsAMergeAndBlamesNoInput) {
   const std::vector<WeightedInput> inputs = {{"/dev/null"}};
-  rlimit usual{};
-  getrlimit(RLIMIT_NOFILE, &usual);
   const Merged merged = [&] {
-    const rlimit none{0, usual.rlim_max};
-    setrlimit(RLIMIT_NOFILE, &none);
-    const absl::Cleanup restore = [&] { setrlimit(RLIMIT_NOFILE, &usual); };
+    const LoweredLimit none(RLIMIT_NOFILE, 0);
     return Merge(inputs, {});
   }();
   EXPECT_THAT(Complaint(merged.status), HasSubstr("[out-of-resources]"));
