@@ -9,6 +9,7 @@
 #include "fuzz/generate/model.h"
 #include "fuzz/harness/target.h"
 #include "instr/check/diff.h"
+#include "instr/check/raw_parts.h"
 #include "instr/io/read.h"
 #include "instr/merge/merge.h"
 #include "instr/salvage/survey.h"
@@ -82,6 +83,20 @@ size_t CheckInventsNothing(const Profiles& salvaged, const instr::Profile& truth
   return count;
 }
 
+// A raw profile that holds a second magic number, and is cut behind it, is also what a killed
+// writer and the next one would leave.
+bool LooksTorn(Bytes file, size_t cut, check::LayoutCache& cache) {
+  if (!instr::HasRawMagic(file)) return false;
+  size_t start = 0;
+  for (const check::RawPart& part : check::SplitRaw(file, cache)) {
+    if (part.extent.offset <= cut) start = part.extent.offset;
+  }
+  for (size_t at = start + 1; at < cut; ++at) {
+    if (instr::HasRawMagic(file.substr(at, cut - at))) return true;
+  }
+  return false;
+}
+
 void Check(Bytes file) {
   const Result<instr::Profile> truth = instr::ReadProfile(file);
   check::LayoutCache cache;
@@ -99,6 +114,7 @@ void Check(Bytes file) {
     if (truth->origin.encoding == instr::Encoding::kText && instr::ReadProfile(prefix).ok()) {
       continue;
     }
+    if (LooksTorn(file, prefix.size(), cache)) continue;
     CheckInventsNothing(Salvage(prefix, cache, none), *truth);
     CheckInventsNothing(Salvage(prefix, cache, sibling), *truth);
   }
@@ -106,11 +122,8 @@ void Check(Bytes file) {
     return;
   }
   const Bytes prefix = file.substr(0, instr::RawSegment::Open(file)->sections().counters.end());
+  if (LooksTorn(file, prefix.size(), cache)) return;
   const size_t salvaged = CheckInventsNothing(Salvage(prefix, cache, sibling), *truth);
-  // With a second magic number, it is also what a killed writer and the next one would leave.
-  for (size_t at = 1; at < prefix.size(); ++at) {
-    if (instr::HasRawMagic(prefix.substr(at))) return;
-  }
   Require(salvaged == truth->records.size(),
           "a file that is cut after its counters loses no function");
 }
