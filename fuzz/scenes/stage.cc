@@ -134,6 +134,7 @@ bool Stage::StrayCount() {
        random_.Pick(strays),
        {std::max(believed * 16 + 16, uint64_t{1} << 44), &check::kCounterUnreachable, "..."},
        {believed * 16}});
+  if (value == 0) return false;  // The file would have lost its only count, and gained no stray.
   Victim().counters[counter] = value;
   Rewrite();
   const bool by_pattern = rule == &check::kCounterPoison || rule == &check::kCounterNearOverflow;
