@@ -3,6 +3,7 @@
 import argparse
 import functools
 import re
+import shutil
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -30,19 +31,29 @@ class Verdict:
     seconds: float = 0
 
 
-def survey(judge: Judge, mutants: list[Mutant], seconds: float) -> bool:
-    """Runs a judge with no mutant on, and says whether it passed. For a test, `seconds` is 0."""
+def survey(judge: Judge, mutants: list[Mutant], seconds: float, kept: Path) -> bool:
+    """Runs a judge with no mutant on, and says whether it passed. For a test, `seconds` is 0.
+
+    A failing input goes to the folder `kept`, since libFuzzer does not repeat itself from a seed.
+    """
     print("Surveying", judge.name, file=sys.stderr)
-    with tempfile.NamedTemporaryFile() as file, tempfile.TemporaryFile() as output:
+    with (
+        tempfile.NamedTemporaryFile() as file,
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryDirectory() as failures,
+    ):
         hits = Path(file.name)
         clear_hits(hits)
         runs = FIRST_RUNS
         while True:
-            ending = judge.run(runs, 1, {}, sandbox.Notes(hits, output))
+            ending = judge.run(runs, 1, {}, sandbox.Notes(hits, output, Path(failures)))
             if not ending.passed:
                 output.seek(0)
                 last = output.read().decode(errors="replace").splitlines()[-LAST_LINES:]
                 print(f"{judge.name} fails with no mutant on:", *last, sep="\n  ", file=sys.stderr)
+                if any(Path(failures).iterdir()):
+                    shutil.copytree(failures, kept / judge.name, dirs_exist_ok=True)
+                    print(f"Its input is in {kept / judge.name}", file=sys.stderr)
                 return False
             if ending.seconds >= seconds / 2:
                 break
@@ -166,10 +177,11 @@ def main() -> None:
     print(f"{len(mutants)} mutants, of {len(built)} that are built in.", flush=True)
     fuzzers = judges.fuzzers(options.build)
     tests = [] if options.no_tests else judges.tests(options.build)
+    kept = options.build / "failures"
     with ThreadPoolExecutor(options.jobs) as pool:
         passed = [
-            *pool.map(lambda judge: survey(judge, mutants, options.survey), fuzzers),
-            *pool.map(lambda judge: survey(judge, mutants, 0), tests),
+            *pool.map(lambda judge: survey(judge, mutants, options.survey, kept), fuzzers),
+            *pool.map(lambda judge: survey(judge, mutants, 0, kept), tests),
         ]
         if options.unreached:
             report_unreached(mutants, fuzzers + tests)

@@ -45,8 +45,8 @@ def target(build: Path, name: str, largest_input: str, covers: str) -> Judge:
     return Judge(name, covers=covers, command=lambda runs, seed: [
         "env", f"PROFVET_FUZZ_TARGET={name}", f"{build}/fuzz/bin/profvet-libfuzzer",
         f"-runs={runs}", f"-seed={seed}", f"-max_len={largest_input}", f"-timeout={HANG_SECONDS}",
-        f"-dict={inputs}/dictionary", "-artifact_prefix=/tmp/", "-print_funcs=0", "-reload=0",
-        "-entropic=0",  # As in scripts/fuzz-common.sh.
+        f"-dict={inputs}/dictionary", f"-artifact_prefix={sandbox.FAILURES}/", "-print_funcs=0",
+        "-reload=0", "-entropic=0",  # As in scripts/fuzz-common.sh.
         # libFuzzer keeps what it finds in the first folder, which is empty here.
         "/dev/shm", f"{inputs}/seeds",
     ])
@@ -60,7 +60,7 @@ def programs(build: Path, check: str, covers: str) -> Judge:
     return Judge(f"programs-{check}", covers=covers, command=lambda runs, seed: [
         profvet, "fuzz", "--compiler", "clang-22", f"--link-flags={flags}", f"--check={check}",
         "--namespaces", f"--runs={runs}", f"--seed={seed}", "-j", "1", "--shrink-seconds=0",
-        "-o", "/tmp/findings",
+        "-o", f"{sandbox.FAILURES}/findings",
     ])
 
 

@@ -13,6 +13,7 @@ from typing import IO
 MEMORY_BYTES = 6 << 30
 TMP_BYTES = 2 << 30
 THREADS = 4096
+FAILURES = "/tmp/failures"  # Where a command leaves what made it fail.
 
 # The machine's root is still root in a user namespace: it may change the kernel's settings under
 # /proc/sys, and no limit on processes holds for it.
@@ -35,6 +36,7 @@ class Notes:
 
     hits: Path
     output: IO[bytes]
+    failures: Path  # A folder, which the command sees as FAILURES.
 
 
 def run(
@@ -50,10 +52,12 @@ def run(
     ]
     for folder in "/tmp", "/dev/shm":
         walls += ["--size", str(TMP_BYTES), "--perms", "1777", "--tmpfs", folder]
-    walls += ["--ro-bind", tree, tree]
+    walls += ["--dir", FAILURES, "--ro-bind", tree, tree]
     if notes:
         notes.hits.chmod(0o666)
+        notes.failures.chmod(0o777)
         walls += ["--bind", str(notes.hits), str(notes.hits)]
+        walls += ["--bind", str(notes.failures), FAILURES]
         variables = variables | {"PROFVET_MUTANT_HITS": str(notes.hits)}
     walls += ["prlimit", "--core=0:", f"--data={MEMORY_BYTES}", f"--nproc={THREADS}"]
     child = subprocess.Popen(

@@ -1,7 +1,9 @@
 """What a mutant must not be able to do, whoever starts the hunt. scripts/fuzz-ci runs this."""
 
 import os
+import tempfile
 import unittest
+from pathlib import Path
 
 import sandbox
 
@@ -20,6 +22,14 @@ class Sandbox(unittest.TestCase):
     def test_keeps_files_and_the_kernels_settings_from_writes(self) -> None:
         for path in "/usr", "/var/tmp", "/proc/sys/kernel/core_pattern":
             self.assertTrue(passes(f"test -e {path} && ! test -w {path}"), path)
+
+    def test_hands_out_what_made_a_survey_fail(self) -> None:
+        script = f"echo input >{sandbox.FAILURES}/crash"
+        self.assertTrue(passes(script))
+        with tempfile.NamedTemporaryFile() as file, tempfile.TemporaryDirectory() as folder:
+            notes = sandbox.Notes(Path(file.name), file, Path(folder))
+            self.assertTrue(sandbox.run(["sh", "-c", script], 60, {}, notes).passed)
+            self.assertEqual((notes.failures / "crash").read_text(), "input\n")
 
     def test_limits_processes(self) -> None:
         self.assertTrue(passes(f"grep -q 'processes *{sandbox.THREADS} ' /proc/self/limits"))
