@@ -85,10 +85,10 @@ size_t CheckInventsNothing(const Profiles& salvaged, const instr::Profile& truth
 
 // A raw profile that holds a second magic number, and is cut behind it, is also what a killed
 // writer and the next one would leave.
-bool LooksTorn(Bytes file, size_t cut, check::LayoutCache& cache) {
-  if (!instr::HasRawMagic(file)) return false;
+bool LooksTorn(Bytes file, const std::vector<check::RawPart>& parts, size_t cut) {
+  if (parts.empty()) return false;
   size_t start = 0;
-  for (const check::RawPart& part : check::SplitRaw(file, cache)) {
+  for (const check::RawPart& part : parts) {
     if (part.extent.offset <= cut) start = part.extent.offset;
   }
   for (size_t at = start + 1; at < cut; ++at) {
@@ -107,6 +107,8 @@ void Check(Bytes file) {
 
   check::Donors sibling;
   for (const auto& layout : whole.layouts) sibling.AddProfile(layout, "sibling");
+  std::vector<check::RawPart> parts;
+  if (instr::HasRawMagic(file)) parts = check::SplitRaw(file, cache);
   Random random(file.size());
   for (int i = 0; i < 6; ++i) {
     const Bytes prefix = file.substr(0, random.Below(file.size()));
@@ -114,7 +116,7 @@ void Check(Bytes file) {
     if (truth->origin.encoding == instr::Encoding::kText && instr::ReadProfile(prefix).ok()) {
       continue;
     }
-    if (LooksTorn(file, prefix.size(), cache)) continue;
+    if (LooksTorn(file, parts, prefix.size())) continue;
     CheckInventsNothing(Salvage(prefix, cache, none), *truth);
     CheckInventsNothing(Salvage(prefix, cache, sibling), *truth);
   }
@@ -122,7 +124,7 @@ void Check(Bytes file) {
     return;
   }
   const Bytes prefix = file.substr(0, instr::RawSegment::Open(file)->sections().counters.end());
-  if (LooksTorn(file, prefix.size(), cache)) return;
+  if (LooksTorn(file, parts, prefix.size())) return;
   const size_t salvaged = CheckInventsNothing(Salvage(prefix, cache, sibling), *truth);
   Require(salvaged == truth->records.size(),
           "a file that is cut after its counters loses no function");
