@@ -75,6 +75,11 @@ bool PatternHas(absl::string_view pattern, char specifier) {
   return false;
 }
 
+bool IsNoteOnEncoding(const Finding& finding) {
+  return finding.severity == Severity::kNote &&
+         (finding.rule == &merge::kLeftOut || finding.rule == &merge::kVersionSkew);
+}
+
 Collector::Collector(Folder& folder, CollectorOptions options)
     : folder_(folder),
       options_(std::move(options)),
@@ -220,9 +225,8 @@ Status Collector::MergePartsIntoOne() {
   for (const Finding& finding : merged.findings.list()) {
     if (finding.rule == &merge::kLeftOut) {
       RETURN_IF_ERROR(SaveBuildIds(folder_, merged.profile.binary_ids));
-    } else if (finding.rule != &merge::kVersionSkew || finding.severity != Severity::kNote) {
-      findings_.Add(finding);  // A note on this part's version need not hold for the output.
     }
+    if (!IsNoteOnEncoding(finding)) findings_.Add(finding);
   }
   const std::string& file = *merged.file;
   ASSIGN_OR_RETURN(const std::string name, folder_.WriteSum(file));

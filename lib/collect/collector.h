@@ -22,6 +22,10 @@ Finding StoppedWaiting();
 // Whether a pattern for LLVM_PROFILE_FILE has the specifier, such as 'm' for %m and %4m.
 bool PatternHas(absl::string_view pattern, char specifier);
 
+// Whether a merge's finding only tells how its own file was encoded. It says nothing of the output
+// if that file is merged again.
+bool IsNoteOnEncoding(const Finding& finding);
+
 struct CollectorOptions {
   std::string pattern = "%p.profraw";
   // Parts that take more than this, and four times the last merge, are merged into one.

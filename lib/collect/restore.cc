@@ -6,7 +6,6 @@
 #include "base/names.h"
 #include "collect/rules.h"
 #include "instr/io/read.h"
-#include "instr/merge/rules.h"
 
 namespace profvet::collect {
 namespace {
@@ -129,10 +128,7 @@ Result<Collected> FinishAudited(Collector& collector, const Folder& folder, cons
   }
   ops::MergeResult restored = ops::Merge(request);
   for (const Finding& finding : merged.findings.list()) {
-    // Such notes are about an encoding that is not the output's.
-    const bool on_encoding =
-        finding.rule == &merge::kLeftOut || finding.rule == &merge::kVersionSkew;
-    if (!on_encoding || finding.severity != Severity::kNote) restored.findings.Add(finding);
+    if (!IsNoteOnEncoding(finding)) restored.findings.Add(finding);
   }
   if (!collected.measured) {
     restored.inputs = std::move(merged.inputs);
