@@ -40,6 +40,21 @@ TEST_F(LinkTest, QueriesAnswerAsTheStockRuntimesDo) {
   }
 }
 
+TEST_F(LinkTest, SizeOfABufferIncludesThePaddingOfVtableNames) {
+  BuildBoth(R"(
+    unsigned long __llvm_profile_get_size_for_buffer_internal();
+    int main(void) {
+      static char at[8];
+      for (int names = 0; names <= 5; names += 5) {
+        printf("%lu ", __llvm_profile_get_size_for_buffer_internal(at, at, at, at, at, at, at, at,
+                                                                   at, at, at, at + names) % 8);
+      }
+    })",
+            "-w");
+  EXPECT_EQ(Must("./app"), "0 0 ");
+  EXPECT_EQ(Must("./stock"), "0 5 ");
+}
+
 TEST_F(LinkTest, OrderFileIsTheStockRuntimes) {
   llvm_ = 16;
   BuildBoth(
