@@ -20,6 +20,21 @@ class AuditCommandTest : public testing::Test {
     )" + script);
   }
 
+  // Runs `steps` while the audit, $audit, is a job of its own and its command, $(<pid), waits.
+  void ExpectAJobToSurvive(const std::string& steps) const {
+    const Outcome outcome = Run(R"(
+      mkfifo gate
+      set -m
+      profvet audit -- sh -c 'echo $$ >pid; read line <gate; exit 3' &
+      audit=$!
+      set +m
+      await '[[ -s pid ]]'
+    )" + steps + R"(
+      echo >gate
+      wait -f $audit)");
+    EXPECT_EQ(outcome.status, 3) << outcome;
+  }
+
   Workspace workspace_;
 };
 
@@ -62,38 +77,20 @@ TEST_F(AuditCommandTest, ASignalToTheAuditReachesTheCommand) {
 }
 
 TEST_F(AuditCommandTest, JobControlStopsAndResumesBoth) {
-  const Outcome outcome = Run(R"(
-    mkfifo gate
-    set -m
-    profvet audit -- sh -c 'echo $$ >pid; read line <gate; exit 3' &
-    audit=$!
-    set +m
-    await '[[ -s pid ]]'
+  ExpectAJobToSurvive(R"(
     kill -TSTP -- -$audit
     await '[[ $(state $audit) == T && $(state $(<pid)) == [tT] ]]'
-    kill -CONT -- -$audit
-    echo >gate
-    wait -f $audit)");
-  EXPECT_EQ(outcome.status, 3) << outcome;
+    kill -CONT -- -$audit)");
 }
 
 TEST_F(AuditCommandTest, AStopSignalToTheAuditAloneStopsBothEachTime) {
-  const Outcome outcome = Run(R"(
-    mkfifo gate
-    set -m
-    profvet audit -- sh -c 'echo $$ >pid; read line <gate; exit 3' &
-    audit=$!
-    set +m
-    await '[[ -s pid ]]'
+  ExpectAJobToSurvive(R"(
     for signal in TSTP TSTP TTIN TTOU; do
       kill -$signal $audit
       await '[[ $(state $audit) == T && $(state $(<pid)) == [tT] ]]'
       kill -CONT $audit
       await '[[ $(state $(<pid)) == S ]]'
-    done
-    echo >gate
-    wait -f $audit)");
-  EXPECT_EQ(outcome.status, 3) << outcome;
+    done)");
 }
 
 TEST_F(AuditCommandTest, TheCommandKeepsItsTerminal) {

@@ -2,13 +2,13 @@
 
 #include <dlfcn.h>
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
 #include "audit/trace/address_space.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/toolchain/audit/audited.h"
 
 namespace profvet::audit {
@@ -174,12 +174,11 @@ TEST_F(FilesTest, AScanThatRunsOutOfDescriptorsForgetsNoModule) {
   ASSERT_TRUE(old_library != nullptr && new_library != nullptr) << dlerror();
 
   // One descriptor is enough for the list of mappings, but not for reading a library.
-  rlimit usual{};
-  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
-  const rlimit tight{static_cast<rlim_t>(Descriptor(dup(STDERR_FILENO)).get()) + 1, usual.rlim_max};
-  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
-  EXPECT_THROW(space.Rescan(getpid()), std::system_error);
-  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+  {
+    const rlim_t lowest_free = Descriptor(dup(STDERR_FILENO)).get();
+    const LoweredLimit limit(RLIMIT_NOFILE, lowest_free + 1);
+    EXPECT_THROW(space.Rescan(getpid()), std::system_error);
+  }
   EXPECT_EQ(space.Audited(), known);
   dlclose(old_library);
   dlclose(new_library);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -13,6 +12,7 @@
 #include "instr/io/read.h"
 #include "runtime/core/buffer.h"
 #include "runtime/core/file_writes.h"
+#include "tests/support/lowered_limit.h"
 #include "tests/support/results.h"
 
 static std::atomic<int> mappings_before_failure = -1;
@@ -190,17 +190,15 @@ TEST(GatheredWrites, PutAnyNumberOfPiecesInTheirPlaces) {
 
 TEST(DiskSpace, AFileMayReachTheSizeLimitButNotPassIt) {
   LargeRun run;
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
+  const auto save_within = [&](rlim_t bytes) {
+    const LoweredLimit limit(RLIMIT_FSIZE, bytes);
+    return run.Save().error;
+  };
   for (const size_t size : {1, 2}) {  // A new profile, and then a merge that makes it grow.
     run.CountValue(0, format::kMemopSize, 0, size, 2);
     for (const int lacking : {1, 0}) {
       const std::string before = run.file.Read();
-      const rlimit tight{run.Write().size() - lacking, usual.rlim_max};
-      setrlimit(RLIMIT_FSIZE, &tight);
-      const int error = run.Save().error;
-      setrlimit(RLIMIT_FSIZE, &usual);
-      EXPECT_EQ(error, lacking * EFBIG);
+      EXPECT_EQ(save_within(run.Write().size() - lacking), lacking * EFBIG);
       EXPECT_EQ(run.file.Read() == before, lacking == 1);
     }
   }
