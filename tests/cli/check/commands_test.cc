@@ -88,6 +88,8 @@ TEST_F(CommandsTest, MixedInputsAreNamed) {
   rebuilt.flags = format::kIrLevel;
   space_.Write("ir", Raw(rebuilt));
   EXPECT_THAT(Said("profvet check runs ir"), Is(1, "ir: has IR-level counters, against front-end"));
+  EXPECT_THAT(Said("head -c -8 ir >cut; profvet check runs cut"),
+              Is(1, "cut: has IR-level counters, against front-end"));
   space_.Write("bytes",
                Raw({.flags = format::kOneByteCounters, .records = {{instr::Name("f"), 1, {1}}}}));
   EXPECT_THAT(Said("profvet check runs bytes"), Is(1, "bytes: has one-byte coverage"));

@@ -160,6 +160,19 @@ TEST_F(KindsTest, RecoveryOfAHealthyRunEqualsTheMergeAndKeepsMcdcBitmaps) {
     llvm-cov-22 show --show-mcdc a.out --instr-profile recovered | grep 'Executed MC/DC')");
 }
 
+// The compiler takes a function that lacks its value sites for a stale one.
+TEST_F(KindsTest, TheCompilerTakesARecoveredProfileOfFunctionsWithValueSites) {
+  workspace_.Write("main.c", R"(
+    void work(void) {}
+    void (*volatile call)(void) = work;
+    char from[8], to[8];
+    int main(int argc, char** argv) { call(); __builtin_memcpy(to, from, argc); })");
+  workspace_.Must("clang-22 -O1 -fprofile-generate main.c");
+  EXPECT_EQ(Try("./a.out"), "-");
+  workspace_.Must("clang-22 -O1 -Werror -fprofile-use=recovered -c main.c");
+  EXPECT_EQ(Recovered(), 1);
+}
+
 TEST_F(KindsTest, RecoveryLeavesOutAProgramWhoseBitmapRunsPastItsSection) {
   workspace_.Write("main.c", "int main(int argc, char** argv) { return argc > 1 && argc > 2; }");
   // Bytes 60 to 63 of the record hold the size of its bitmap.

@@ -40,6 +40,17 @@ TEST_F(RealLimits, ManyThreadsAreNoReasonToRunOutOfAddressSpace) {
   space_.Must("prlimit --as=$((400 << 20)) profvet merge -j64 counts -o out; cmp out right");
 }
 
+TEST_F(RealLimits, ASecondThreadStartsOnlyWithRoomForTwo) {
+  for (const char* limit : {"as", "data"}) {
+    const auto calls_within = [&](int mebibytes) {
+      return space_.Must(absl::StrCat("strace -e trace=clone,clone3 prlimit --", limit, "=",
+                                      mebibytes << 20, " profvet merge -j2 counts -o out 2>&1"));
+    };
+    EXPECT_THAT(calls_within(255), Not(HasSubstr("clone"))) << limit;
+    EXPECT_THAT(calls_within(256), HasSubstr("clone")) << limit;
+  }
+}
+
 TEST_F(RealLimits, TooLittleAddressSpaceIsAFinding) {
   space_.Must("truncate -s 1G counts/huge");
   const Outcome outcome =
