@@ -1,8 +1,9 @@
 #include "sample/contexts/transforms.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <tuple>
 
+#include "absl/container/flat_hash_map.h"
 #include "sample/contexts/context_trie.h"
 
 namespace profvet::sample {
@@ -60,6 +61,10 @@ class Nester {
   std::vector<Record> Take() && { return std::move(functions_); }
 
  private:
+  // A base profile or an inlinee in one: the number of its caller, its site and its function.
+  using SumKey = std::tuple<size_t, uint64_t, Guid>;
+  static constexpr size_t kNoCaller = SIZE_MAX;
+
   // Takes a call's count off its line and the total. True if that leaves the line at 0.
   static bool TakeOutCall(Samples& caller, const ContextTrie::ChildKey& call) {
     const auto line = std::ranges::lower_bound(caller.lines, call.site, {}, &Line::at);
@@ -70,15 +75,24 @@ class Nester {
     return line->count == 0;
   }
 
-  // As in LLVM, the sum keeps the attributes of the first samples that are added to it.
   void AddToBase(Guid function, Samples samples) {
-    if (!seen_.insert(function).second) samples.attributes = 0;
+    KeepFirstAttributes({kNoCaller, 0, function}, samples);
     functions_.push_back({{{function}}, std::move(samples)});
+  }
+
+  // As in LLVM, a sum keeps the attributes of the first samples that are added to it, at any depth.
+  void KeepFirstAttributes(const SumKey& key, Samples& samples) {
+    const auto [entry, is_first] = sum_numbers_.emplace(key, sum_numbers_.size());
+    if (!is_first) samples.attributes = 0;
+    const size_t caller = entry->second;
+    for (Inlinee& inlinee : samples.inlinees) {
+      KeepFirstAttributes({caller, inlinee.at.packed(), inlinee.callee}, inlinee.samples);
+    }
   }
 
   bool copy_to_base_;
   std::vector<Record> functions_;
-  std::unordered_set<Guid> seen_;
+  absl::flat_hash_map<SumKey, size_t> sum_numbers_;
 };
 
 }  // namespace
