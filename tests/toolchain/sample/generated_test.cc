@@ -102,6 +102,13 @@ TEST_F(SampleAgainstLlvm, ReshapingAndFilteringAgree) {
   }
 }
 
+TEST_F(SampleAgainstLlvm, NestingKeepsTheFirstAttributesOfAnInlineeThatIsSummed) {
+  Write("in",
+        "[a:1 @ f]:10:1\n 1: 10\n[a:1 @ f:2 @ g]:5:1\n 1: 5\n !Attributes: 1\n"
+        "[b:1 @ f]:20:1\n 1: 20\n[b:1 @ f:2 @ g]:7:1\n 1: 7\n !Attributes: 2\n");
+  ExpectSame("merge --sample --text in --convert-sample-profile-layout=nest");
+}
+
 TEST_F(SampleAgainstLlvm, PromotionAndPreInliningAgreeWithProfgen) {
   const std::string profgen = ProfgenCommand() + "--llvm-sample-profile=in ";
   const auto expect_same = [&](const std::string& theirs, const std::string& ours) {
