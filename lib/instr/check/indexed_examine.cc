@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -22,6 +23,13 @@ constexpr uint64_t kItemHeadSize = 24;
 uint64_t VersionWordOf(Bytes file) {
   Cursor cursor(file);
   cursor.Skip(8);
+  return cursor.U64();
+}
+
+// Where the records end by the header, which is past the end of a file that is cut inside them.
+uint64_t StatedEndOfRecords(Bytes file) {
+  Cursor cursor(file);
+  cursor.Skip(32);
   return cursor.U64();
 }
 
@@ -158,7 +166,12 @@ class IndexedExaminer {
     profile_.records.clear();
     offsets_.clear();
     item_offset_ = 0;
-    ScanIndexedRecords(file_, [&](const instr::IndexedRecord& stored) { Keep(stored); });
+    // A name has one item. A second is part of a repeated block, or of an older file.
+    absl::flat_hash_map<Bytes, uint64_t> first_item;
+    ScanIndexedRecords(file_, [&](const instr::IndexedRecord& stored) {
+      const uint64_t first = first_item.emplace(stored.name, stored.item_offset).first->second;
+      if (first == stored.item_offset) Keep(stored);
+    });
   }
 
   void SetFlagsFromHeader() {
@@ -278,6 +291,7 @@ void ScanIndexedRecords(Bytes file, absl::FunctionRef<void(const instr::IndexedR
   if (!format::IsKnownIndexedVersion(version)) return;
   // Bytes spent on false starts. The bound keeps the scan linear.
   uint64_t budget = 16 * file.size();
+  const uint64_t stated_end = std::max<uint64_t>(file.size(), StatedEndOfRecords(file));
   std::vector<instr::IndexedRecord> records;
   for (uint64_t at = 16; at + kItemHeadSize <= file.size();) {
     Cursor item(file.substr(at), std::endian::little, at);
@@ -287,7 +301,7 @@ void ScanIndexedRecords(Bytes file, absl::FunctionRef<void(const instr::IndexedR
     const uint64_t data_size = head.U64();
     ++at;
     if (ref >> 32 == 0 || data_size < 16 || name_size > std::min(budget, head.remaining()) ||
-        data_size > head.remaining() - name_size) {
+        data_size > stated_end - head.offset() - name_size) {
       continue;
     }
     // Misread counters make long false names, which would use up the budget; they are full of
@@ -297,7 +311,10 @@ void ScanIndexedRecords(Bytes file, absl::FunctionRef<void(const instr::IndexedR
       continue;
     }
     budget -= name_size;
-    if (Md5Hash(head.Take(name_size)) != ref || data_size > budget) continue;
+    if (Md5Hash(head.Take(name_size)) != ref) continue;
+    // The file is cut inside this item, so all that follows is its data.
+    if (data_size > head.remaining()) return;
+    if (data_size > budget) continue;
     budget -= data_size;
     records.clear();
     instr::IndexedRecord record;

@@ -161,6 +161,29 @@ TEST(RescueTest, AnIndexedItemIsFoundOnceItIsWholeButNeverInsideAnother) {
   EXPECT_THAT(scan(file.substr(0, item.end() - 1)), IsEmpty());
   profile.records[0].name = instr::Name(file.substr(item.offset, item.size));
   EXPECT_EQ(scan(Must(instr::WriteIndexed(profile, 12))).size(), 1U);
+
+  profile.records[0] = {instr::Name("g"), 1, {5}};
+  profile.records[0].bitmap.resize(item.size);
+  std::string outer = Must(instr::WriteIndexed(profile, 12));
+  const uint64_t inside = scan(outer).at(0).end() - 2 * item.size;
+  outer.replace(inside, item.size, file, item.offset, item.size);
+  EXPECT_THAT(scan(outer.substr(0, inside + item.size)), IsEmpty());
+}
+
+TEST(RescueTest, ARepeatedBlockOfAnIndexedFileDoublesNoCount) {
+  const std::string file = Must(instr::WriteIndexed(Specimen(), 12));
+  const instr::IndexedFile indexed = Must(instr::IndexedFile::Open(file));
+  const Checked repeated(file.substr(0, indexed.header().directory_offset) +
+                         file.substr(indexed.buckets_offset()));
+  EXPECT_THAT(repeated.records, testing::UnorderedElementsAreArray(Specimen().records));
+}
+
+TEST(RescueTest, AnIndexedItemWithAWildSizeCostsNoOther) {
+  const std::string file = Must(instr::WriteIndexed(Specimen(), 12));
+  const uint64_t size_field = Must(instr::IndexedFile::Open(file)).buckets_offset() + 2 + 16;
+  for (const size_t size : {file.size(), file.size() - 1}) {
+    EXPECT_EQ(Checked(With(file, size_field + 2, '\x01').substr(0, size)).records.size(), 2U);
+  }
 }
 
 TEST(RescueTest, AnIndexedFileWithABadHeaderHasNoKindToHoldAgainstOthers) {
